@@ -1,0 +1,17 @@
+# SPDX-License-Identifier: GPL-2.0
+
+CFLAGS += -O2 -g -Wall -Wextra -D_GNU_SOURCE $(KHDR_INCLUDES)
+
+# Every executable script is a test, and every rds_*.c a program that tests use.
+TEST_PROGS := $(shell find *.sh -perm -u+x)
+TEST_FILES := $(filter-out $(TEST_PROGS),$(wildcard *.sh)) settings
+TEST_GEN_FILES := $(basename $(wildcard rds_*.c))
+LOCAL_HDRS := $(wildcard *.h)
+
+ifneq ($(wildcard ../lib.mk),)
+include ../lib.mk
+else
+include standalone.mk
+endif
+
+$(TEST_GEN_FILES): util.c

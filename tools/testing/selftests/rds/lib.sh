@@ -1,0 +1,396 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034
+#
+# A test runs on node a, and reaches node b over a path that it never disturbs.
+# Both nodes have these files in the same directory, and RDS loaded.
+#
+#          node a                                      node b
+#  +--------------------+                      +--------------------+
+#  | A4   192.0.2.1     |                      |                    |
+#  | A4H  192.0.2.3     |      data cable      | B4   192.0.2.2     |
+#  | A6   2001:db8::1   | RDS_DEV ---- RDS_DEV | B6   2001:db8::2   |
+#  | A6H  2001:db8::3   |   netem      netem   |                    |
+#  | ALL  fe80::1       |                      | BLL  fe80::2       |
+#  | ALLH fe80::3       |                      |                    |
+#  |                    | ---- RDS_REMOTE ---> |                    |
+#  +--------------------+     control path     +--------------------+
+#
+# RDS breaks ties by address, so a has one address below b's and one above (H).
+
+: "${RDS_REMOTE:=}"		# runs one shell command on b: "ssh -n root@b"
+: "${RDS_DEV:=eth0}"		# the data interface, on both nodes
+: "${RDS_RXE:=rxe0}"		# the Soft-RoCE device on it
+: "${RDS_TRANSPORT:=rdma}"	# rdma or tcp
+: "${RDS_SCALE:=short}"		# tiny, short or full
+: "${RDS_WAIT:=120}"		# seconds before waiting counts as failure
+: "${RDS_CASE:=}"		# run only the cases that match this regex
+export RDS_DEV RDS_RXE RDS_TRANSPORT RDS_SCALE RDS_WAIT
+
+A4=${RDS_A4:-192.0.2.1}
+A4H=${RDS_A4H:-192.0.2.3}
+B4=${RDS_B4:-192.0.2.2}
+A6=${RDS_A6:-2001:db8::1}
+A6H=${RDS_A6H:-2001:db8::3}
+B6=${RDS_B6:-2001:db8::2}
+ALL=${RDS_ALL:-fe80::1}%$RDS_DEV
+ALLH=${RDS_ALLH:-fe80::3}%$RDS_DEV
+BLL=${RDS_BLL:-fe80::2}%$RDS_DEV
+
+KSFT_FAIL=1
+KSFT_SKIP=4
+
+[[ ${BASH_SOURCE[0]} != */* ]] || cd "${BASH_SOURCE[0]%/*}" || exit
+TEST_DIR=$PWD
+PATH=$TEST_DIR:$PATH
+
+# Assertions
+
+fail()
+{
+	echo "$*" >&2
+	return $KSFT_FAIL
+}
+
+# skip REASON: end the case as skipped.
+skip()
+{
+	echo "$*" >"$CASE_DIR/skip"
+	exit $KSFT_SKIP
+}
+
+# assert EXPRESSION: in shell arithmetic.
+assert()
+{
+	(($1)) || fail "not true: $1"
+}
+
+# wait_for COMMAND...: until it succeeds.
+wait_for()
+{
+	local deadline=$((SECONDS + RDS_WAIT))
+
+	until "$@"; do
+		((SECONDS < deadline)) || fail "timed out on: $*" || return
+		sleep 0.2
+	done
+}
+
+# scaled TINY SHORT FULL: print the count for this run.
+scaled()
+{
+	case $RDS_SCALE in
+	tiny)	echo "$1" ;;
+	short)	echo "$2" ;;
+	full)	echo "$3" ;;
+	*)	fail "unknown RDS_SCALE: $RDS_SCALE" ;;
+	esac
+}
+
+# Running things
+
+# on a|b COMMAND...: run a program, or a function of this file, on a node.
+on()
+{
+	local name script
+
+	if [[ $1 == a ]]; then
+		"${@:2}"
+		return
+	fi
+	[[ $RDS_REMOTE ]] || fail "RDS_REMOTE is not set" || return
+	for name in "${!RDS_@}"; do
+		script+="export $name=${!name@Q}; "
+	done
+	shift
+	$RDS_REMOTE "${script}source ${TEST_DIR@Q}/lib.sh; ${*@Q}"
+}
+
+on_both()
+{
+	on a "$@" && on b "$@"
+}
+
+declare -A JOB_NODE JOB_WAITER
+
+job_main()
+{
+	echo "pid $BASHPID"
+	exec "$@"
+}
+
+# job_start NAME a|b PROGRAM...: run in the background, until the case ends.
+job_start()
+{
+	: >"$CASE_DIR/$1"
+	on "$2" job_main "${@:3}" >>"$CASE_DIR/$1" 2>&1 &
+	JOB_NODE[$1]=$2
+	JOB_WAITER[$1]=$!
+}
+
+# job_said NAME REGEX: has it printed such a line? Sets BASH_REMATCH.
+job_said()
+{
+	local line
+
+	while read -r line; do
+		[[ ! $line =~ $2 ]] || return 0
+	done <"$CASE_DIR/$1"
+	return 1
+}
+
+job_running()
+{
+	kill -0 "${JOB_WAITER[$1]}" 2>/dev/null
+}
+
+job_ended()
+{
+	! job_running "$1"
+}
+
+job_said_or_ended()
+{
+	job_said "$@" || job_ended "$1"
+}
+
+# job_expect NAME REGEX: wait until it has printed such a line.
+job_expect()
+{
+	wait_for job_said_or_ended "$@" || return
+	job_said "$@" || fail "$1 ended without saying: $2"
+}
+
+# job_signal NAME SIGNAL
+job_signal()
+{
+	job_expect "$1" '^pid ([0-9]+)$' &&
+		on "${JOB_NODE[$1]}" kill "-$2" "${BASH_REMATCH[1]}"
+}
+
+# job_wait NAME...: wait for the end; fails if a job does.
+job_wait()
+{
+	local name
+
+	for name; do
+		wait "${JOB_WAITER[$name]}" || fail "$name: exit status $?" ||
+			return
+	done
+}
+
+# job_value NAME KEY: print the number from its first "KEY=number".
+job_value()
+{
+	job_said "$1" "(^| )$2=([0-9]+)" || fail "$1 did not report $2" || return
+	echo "${BASH_REMATCH[2]}"
+}
+
+# Cases and KTAP
+
+CASE_NAMES=()
+CASE_COMMANDS=()
+CASE_DEFERRED=()
+
+# add_case NAME COMMAND...
+add_case()
+{
+	[[ $1 =~ $RDS_CASE ]] || return 0
+	CASE_NAMES+=("$1")
+	shift
+	CASE_COMMANDS+=("${*@Q}")
+}
+
+# defer COMMAND...: run when the case ends, however it does; last one first.
+defer()
+{
+	CASE_DEFERRED=("${*@Q}" "${CASE_DEFERRED[@]}")
+}
+
+case_end()
+{
+	local status=$? name line
+
+	set +e
+	for name in "${!JOB_NODE[@]}"; do
+		! job_running "$name" || job_signal "$name" KILL
+		wait "${JOB_WAITER[$name]}" 2>/dev/null
+		((status)) || continue
+		while read -r line; do
+			[[ $line == pid\ * ]] || echo "$name: $line"
+		done <"$CASE_DIR/$name"
+	done
+	for line in "${CASE_DEFERRED[@]}"; do
+		eval "$line" || status=$KSFT_FAIL
+	done
+	exit "$status"
+}
+
+# case_run COMMAND: in a subshell, where any command that fails ends the case.
+case_run()
+(
+	CASE_DIR=$(mktemp -d "$TEST_TMP/XXXXXX") || exit
+	trap case_end EXIT
+	set -eu
+	shopt -s inherit_errexit
+	eval "$1"
+)
+
+comment_lines()
+{
+	local line
+
+	while IFS= read -r line || [[ $line ]]; do
+		echo "# $line"
+	done
+}
+
+# Run the cases, report them in KTAP and exit.
+run_cases()
+{
+	local n result status=$KSFT_SKIP skips
+
+	TEST_TMP=$(mktemp -d) || exit
+	trap 'rm -rf "$TEST_TMP"' EXIT
+	echo "KTAP version 1"
+	echo "1..${#CASE_NAMES[@]}"
+	for n in "${!CASE_NAMES[@]}"; do
+		case_run "${CASE_COMMANDS[n]}" 2>&1 | comment_lines
+		result=${PIPESTATUS[0]}
+		skips=("$TEST_TMP"/*/skip)
+		if ((result == 0)); then
+			echo "ok $((n + 1)) ${CASE_NAMES[n]}"
+			((status == KSFT_FAIL)) || status=0
+		elif ((result == KSFT_SKIP)) && [[ -e ${skips[0]} ]]; then
+			echo "ok $((n + 1)) ${CASE_NAMES[n]} # SKIP $(<"${skips[0]}")"
+			rm "${skips[0]}"
+		else
+			echo "not ok $((n + 1)) ${CASE_NAMES[n]}"
+			status=$KSFT_FAIL
+		fi
+	done
+	exit "$status"
+}
+
+# The cable
+#
+# Taking the interface down, or adding a qdisc under load, breaks Soft-RoCE's
+# management queue pair for good. So netem is there from the start, and only
+# its settings change.
+
+# netem [OPTION...]: set what happens to the packets that this node sends.
+netem()
+{
+	tc qdisc change dev "$RDS_DEV" root netem limit 100000 "$@"
+}
+
+# Once on each node, before any traffic.
+cable_init()
+{
+	tc qdisc replace dev "$RDS_DEV" root netem limit 100000
+}
+
+# cable_loss PERCENT
+cable_loss()
+{
+	on_both netem loss "$1%"
+}
+
+cable_cut()
+{
+	cable_loss 100
+}
+
+cable_restore()
+{
+	cable_loss 0
+}
+
+# The device and the modules. These act on one node: use "on".
+
+rxe_add()
+{
+	# rdma_rxe 6.12 needs this without depending on it.
+	modprobe -q crc32_generic || :
+	modprobe rdma_rxe && rdma link add "$RDS_RXE" type rxe netdev "$RDS_DEV"
+}
+
+rxe_remove()
+{
+	rdma link delete "$RDS_RXE"
+}
+
+# rds_loaded [MODULE]: print ours, stock or none.
+rds_loaded()
+{
+	local dir=/sys/module/${1:-rds} version=
+
+	[[ ! -e $dir/version ]] || read -r version <"$dir/version"
+	if [[ $version == ng-* ]]; then
+		echo ours
+	elif [[ -e $dir ]]; then
+		echo stock
+	else
+		echo none
+	fi
+}
+
+# rds_expect ours|stock: a transport only links against its own core.
+rds_expect()
+{
+	local found
+
+	found=$(rds_loaded rds)
+	[[ $found == "$1" ]] ||
+		fail "$HOSTNAME: wanted $1 modules, found $found" || return
+	[[ -e /sys/module/rds_$RDS_TRANSPORT ]] ||
+		fail "$HOSTNAME: rds_$RDS_TRANSPORT is not loaded"
+}
+
+# rds_load ours|stock [MODULE.PARAMETER=VALUE...]
+#
+# By path, since modprobe knows only one module of each name.
+rds_load()
+{
+	local dir module path word parameters
+
+	dir=/lib/modules/$(uname -r)
+	case $1 in
+	ours)	dir=${RDS_MODULE_DIR:-$dir/updates} ;;
+	stock)	dir=$dir/kernel/net/rds ;;
+	*)	fail "rds_load: ours or stock, not $1"; return ;;
+	esac
+	[[ -e /sys/module/rdma_cm ]] || modprobe -q rdma_cm || :
+
+	for module in rds rds_rdma rds_tcp; do
+		parameters=()
+		for word in "${@:2}"; do
+			[[ $word != "$module".* ]] || parameters+=("${word#*.}")
+		done
+		for path in "$dir/$module".ko*; do
+			[[ ! -e $path ]] || insmod "$path" "${parameters[@]}" ||
+				return
+		done
+	done
+	rds_expect "$1"
+}
+
+rds_unload()
+{
+	local module
+
+	for module in rds_tcp rds_rdma rds; do
+		[[ ! -e /sys/module/$module ]] || rmmod $module || return
+	done
+}
+
+# rds_switch ours|stock [MODULE.PARAMETER=VALUE...]
+rds_switch()
+{
+	rds_unload && rds_load "$@"
+}
+
+# rds_reload [MODULE.PARAMETER=VALUE...]
+rds_reload()
+{
+	rds_switch "$(rds_loaded rds)" "$@"
+}
