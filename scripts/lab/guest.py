@@ -1,0 +1,168 @@
+# SPDX-License-Identifier: GPL-2.0
+"""One QEMU guest: its process, its console and its command channel."""
+
+import os
+import re
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from host import LabError
+from image import Flavour, Image
+
+Sink = Callable[[str], None]
+
+# The first line of everything that a kernel says about its own bugs.
+_REPORT = re.compile(r"""
+    WARNING: | \bBUG\b | KASAN: | UBSAN: | ODEBUG: | Oops | Kernel\ panic
+  | general\ protection\ fault | cut\ here | blocked\ for\ more\ than
+  | detected\ (expedited\ )?stall | INFO:\ trying\ to\ register
+  | unregister_netdevice:\ waiting | new\ suspected\ memory\ leak
+""", re.X)
+
+_EXIT = re.compile(r"(.*)@@lab-exit (\d+)")
+
+
+class GuestLost(LabError):
+    """A guest died or ran out of time."""
+
+
+def _accelerator() -> list[str]:
+    # A nested machine may offer /dev/kvm and yet be unable to run a guest.
+    if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
+            and os.access("/dev/kvm", os.R_OK | os.W_OK)):
+        return ["-accel", "kvm", "-cpu", "host"]
+    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
+
+
+def _command_line(node: str, flavour: Flavour) -> str:
+    words = ["console=ttyS0", "loglevel=5", "oops=panic", "panic=-1",
+             "sysrq_always_enabled", "printk.devkmsg=on", "net.ifnames=0",
+             # Emulated time is too uneven for these to be judged by.
+             "no_timer_check", "tsc=reliable",
+             # Nothing to defend here, and each costs emulated time.
+             "mitigations=off", "nokaslr", "cryptomgr.notests",
+             f"LAB_NODE={node}"]
+    if flavour.modules == "ours" and not flavour.kernel.checking:
+        words.append("slub_debug=FZP")
+    return " ".join(words)
+
+
+class Guest:
+    def __init__(self, node: str, flavour: Flavour, echo: bool) -> None:
+        self.node = node
+        self.flavour = flavour
+        self.console: list[str] = []
+        self._echo = echo
+        self._checked = 0
+        self._pending = b""
+        self._serial, self._serial_far = socket.socketpair()
+        self._control, self._control_far = socket.socketpair()
+        self._reader = threading.Thread(target=self._read_console, daemon=True)
+        self._qemu: subprocess.Popen[bytes] | None = None
+
+    def boot(self, image: Image, cables: Sequence[socket.socket], cpus: int,
+             lifetime: int, terminal: bool) -> None:
+        """Start QEMU, which ends with this process or after `lifetime`."""
+        argv = [
+            "setpriv", "--pdeathsig", "TERM",
+            "timeout", "--foreground", "-k", "5", str(lifetime),
+            "qemu-system-x86_64", "-machine", "q35", *_accelerator(),
+            "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+            "-smp", str(cpus or self.flavour.kernel.cpus),
+            "-m", str(self.flavour.kernel.memory_mib),
+            "-kernel", str(image.kernel), "-initrd", str(image.initramfs),
+            "-append", _command_line(self.node, self.flavour),
+            "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
+                       "readonly=on,multidevs=remap",
+            "-chardev", f"socket,id=con,mux=on,fd={self._serial_far.fileno()}",
+            "-serial", "chardev:con",
+            "-chardev", f"socket,id=ctl,fd={self._control_far.fileno()}",
+            "-device", "virtio-serial-pci,max_ports=2",
+            "-device", "virtserialport,chardev=ctl"]
+        for n, cable in enumerate(cables):
+            argv += ["-netdev", f"socket,id=eth{n},fd={cable.fileno()}",
+                     "-device", f"virtio-net-pci,netdev=eth{n},romfile=,"
+                     f"rx_queue_size=1024,mac=02:00:00:00:0{n}:0{self.node}"]
+        if terminal:
+            argv += ["-chardev", "stdio,id=tty,signal=off",
+                     "-serial", "chardev:tty"]
+
+        far_ends = [self._serial_far, self._control_far, *cables]
+        self._qemu = subprocess.Popen(
+            argv, pass_fds=[end.fileno() for end in far_ends],
+            stdin=None if terminal else subprocess.DEVNULL,
+            stdout=None if terminal else self._serial_far.fileno(),
+            stderr=self._serial_far.fileno())
+        for end in far_ends:
+            end.close()
+        self._reader.start()
+
+    def halt(self) -> None:
+        if self._qemu:
+            self._echo = False
+            self._qemu.terminate()
+            self._qemu.wait()
+            self._reader.join()
+        self._serial.close()
+        self._control.close()
+
+    def alive(self) -> bool:
+        return self._qemu is not None and self._qemu.poll() is None
+
+    def _read_console(self) -> None:
+        try:
+            for raw in self._serial.makefile("rb"):
+                line = raw.decode(errors="replace").rstrip()
+                self.console.append(line)
+                if self._echo:
+                    print(f"# [{self.node}] {line}", flush=True)
+        except ConnectionResetError:
+            pass
+
+    def new_reports(self) -> list[str]:
+        """The kernel's bug reports since the last call, one line each."""
+        lines = self.console[self._checked:]
+        self._checked += len(lines)
+        return [line for line in lines if _REPORT.search(line)]
+
+    def show_tasks(self) -> None:
+        """Have even a wedged kernel print its blocked and running tasks."""
+        for key in b"8wl":
+            if not self.alive():
+                return
+            # C-a b makes QEMU send a break, which is SysRq on a serial line.
+            self._serial.sendall(b"\x01b" + bytes([key]))
+            for _ in range(15):
+                seen = len(self.console)
+                time.sleep(1)
+                if len(self.console) == seen:
+                    break
+
+    def start(self, command: str) -> None:
+        """Start a bash command; poll() collects its output and status."""
+        line = command.replace("\\", "\\\\").replace("\n", "\\n")
+        try:
+            self._control.sendall(line.encode() + b"\n")
+        except ConnectionError:
+            raise GuestLost(f"guest {self.node} died") from None
+
+    def poll(self, sink: Sink) -> int | None:
+        """Wait briefly. Returns the command's status once it has ended."""
+        self._control.settimeout(0.2)
+        try:
+            self._pending += self._control.recv(65536)
+        except (TimeoutError, ConnectionError):
+            return None
+        *lines, self._pending = self._pending.split(b"\n")
+        status = None
+        for raw in lines:
+            line = raw.decode(errors="replace")
+            if end := _EXIT.fullmatch(line):
+                line, status = end[1], int(end[2])
+            if line or not end:
+                sink(line)
+        return status

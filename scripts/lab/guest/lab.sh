@@ -1,0 +1,114 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# The lab's own steps inside a guest. Every command from the host starts here.
+
+# shellcheck source=/dev/null
+[[ ! -e /run/lab.env ]] || source /run/lab.env
+# shellcheck source=../../../tools/testing/selftests/rds/lib.sh
+source /lab/tests/lib.sh
+
+# lab_start ours|stock [NAME=value...]
+lab_start()
+{
+	local modules=$1
+
+	shift
+	printf 'export %q\n' "$@" >/run/lab.env
+	# For librdmacm programs. The checking kernel has it built in.
+	modprobe -q rdma_ucm
+	cable_init && rxe_add && rds_load "$modules"
+}
+
+# lab_mark STATUS TEXT...: write to the console, and pass a status on.
+lab_mark()
+{
+	echo "${*:2}" >/dev/kmsg
+	return "$1"
+}
+
+# A second witness besides the console: bad page, oops, warning, soft lockup.
+lab_untainted()
+{
+	local taint
+
+	read -r taint </proc/sys/kernel/tainted
+	((!(taint & (1 << 5 | 1 << 7 | 1 << 9 | 1 << 14)))) ||
+		fail "$HOSTNAME: the kernel is tainted: $taint"
+}
+
+# lab_check ours|stock: a test must leave the node as it found it.
+lab_check()
+{
+	rds_expect "$1" && lab_untainted
+}
+
+lab_no_leaks()
+{
+	local kmemleak=/sys/kernel/debug/kmemleak leaks
+
+	[[ -e $kmemleak ]] || return 0
+	# Objects under 5 s old are not reported, nor on the scan that first
+	# sees their contents.
+	echo scan >$kmemleak && sleep 5 && echo scan >$kmemleak || return
+	leaks=$(<$kmemleak)
+	[[ -z $leaks ]] || fail "$HOSTNAME: kmemleak: $leaks"
+}
+
+# Mainline's modules are not on trial, and do not always unload.
+lab_finish()
+{
+	if [[ $(rds_loaded) == ours ]]; then
+		lab_kunit_unload && rds_unload || return
+	fi
+	lab_no_leaks && lab_untainted
+}
+
+lab_kunit_modules()
+{
+	compgen -G "/lib/modules/$(uname -r)/updates/tests/*.ko"
+}
+
+# Loading a module runs its suites. modprobe brings what they share.
+lab_kunit_load()
+{
+	local path
+
+	for path in $(lab_kunit_modules); do
+		path=${path##*/}
+		modprobe "${path%.ko}" || return
+	done
+}
+
+lab_kunit_unload()
+{
+	local path name names=()
+
+	for path in $(lab_kunit_modules); do
+		name=${path##*/}
+		name=${name%.ko}
+		names+=("${name//-/_}")
+	done
+	# /proc/modules lists the newest first, so users precede what they use.
+	for name in $(grep -o '^[^ ]*' /proc/modules); do
+		[[ " ${names[*]} " != *" $name "* ]] || rmmod "$name" || return
+	done
+}
+
+lab_kunit_suites()
+{
+	ls /sys/kernel/debug/kunit
+}
+
+lab_kunit_results()
+{
+	cat "/sys/kernel/debug/kunit/$1/results"
+}
+
+lab_shell()
+{
+	# shellcheck disable=SC2094 # a terminal
+	TERM=xterm setsid -wc bash --rcfile /lab/lab.sh \
+		</dev/ttyS1 >/dev/ttyS1 2>&1 || :
+}
+
+PS1='\h:\w# '

@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Assemble what a guest boots from. Each run has private copies of it all."""
+
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import build
+from host import LAB, run
+from kernels import CHECKING, STOCK_6_1, STOCK_6_12, Kernel
+
+
+@dataclass(frozen=True)
+class Flavour:
+    kernel: Kernel
+    modules: str        # "ours" or "stock": which are loaded at boot
+
+
+FLAVOURS = {
+    "ours": Flavour(STOCK_6_12, "ours"),
+    "checking": Flavour(CHECKING, "ours"),
+    "stock-6.12": Flavour(STOCK_6_12, "stock"),
+    "stock-6.1": Flavour(STOCK_6_1, "stock"),
+}
+
+# The kernels that our modules can be built for.
+SUPPORTED = (STOCK_6_12, CHECKING)
+
+
+@dataclass(frozen=True)
+class Image:
+    kernel: Path
+    initramfs: Path
+
+
+def _add_modules(root: Path, kernel: Kernel, with_ours: bool) -> None:
+    release = kernel.release()
+    modules = root / "lib/modules" / release
+    shutil.copytree(kernel.modules(), modules / "kernel")
+    if with_ours:
+        build.install_modules(kernel, modules / "updates")
+    for name in ("order", "builtin", "builtin.modinfo"):
+        (modules / f"modules.{name}").touch()
+    run("depmod", "-b", root, release)
+
+
+def _add_programs(root: Path, extra: Sequence[Path]) -> None:
+    build.install_programs(root / "lab/tests", root / "lab/bin")
+    for path in extra:
+        shutil.copy(path, root / "lab/tests")
+    shutil.copy("/bin/busybox", root / "lab/bin")
+    (root / "lab/bin/sh").symlink_to("busybox")
+    shutil.copy(LAB / "guest/init", root)
+    shutil.copy(LAB / "guest/lab.sh", root / "lab")
+
+
+def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
+              extra: Sequence[Path]) -> Image:
+    image = Image(folder / "vmlinuz", folder / "initramfs")
+    root = folder / "root"
+    root.mkdir(parents=True)
+    with kernel.use():
+        shutil.copy(kernel.image(), image.kernel)
+        _add_modules(root, kernel, with_ours)
+    _add_programs(root, extra)
+
+    names = "\n".join(str(path.relative_to(root))
+                      for path in sorted(root.rglob("*")))
+    subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0",
+                    "-O", image.initramfs],
+                   cwd=root, input=names + "\n", text=True, check=True)
+    return image
+
+
+def assemble(folder: Path, flavours: Sequence[Flavour],
+             extra: Sequence[Path]) -> list[Image]:
+    """One image for each flavour; `extra` files go beside the selftests.
+
+    Every guest that could switch to our modules carries them, unless all are
+    stock: those must boot even when the checkout does not compile.
+    """
+    ours = any(flavour.modules == "ours" for flavour in flavours)
+    images = {kernel: _assemble(folder / kernel.name, kernel,
+                                ours and kernel in SUPPORTED, extra)
+              for kernel in dict.fromkeys(each.kernel for each in flavours)}
+    return [images[flavour.kernel] for flavour in flavours]

@@ -1,0 +1,228 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kernels that guests boot: Debian's own, and the checking kernel."""
+
+import hashlib
+import lzma
+import re
+import shutil
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+
+import debian
+from host import CACHE, JOBS, LAB, LabError, creating, lock, run
+
+SOURCE_PACKAGE = "linux-source-6.12"
+
+# What a guest can modprobe, dependencies aside. A kernel that has one of
+# these built in, or not at all, goes without.
+GUEST_MODULES = """
+    virtio_pci virtio_net virtio_console 9p 9pnet_virtio
+    crc32_generic rdma_rxe rdma_cm rdma_ucm rds rds_rdma rds_tcp
+    sch_netem sch_ingress cls_u32 act_gact veth dummy tcp_diag
+""".split()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _collect_modules(available: list[Path], into: Path) -> None:
+    """Copy GUEST_MODULES, uncompressed: emulated xz is slow."""
+    by_name = {path.name.split(".")[0].replace("-", "_"): path
+               for path in available}
+    wanted = [name for name in GUEST_MODULES if name in by_name]
+    (into / "net/rds").mkdir(parents=True)
+    for name in wanted:
+        data = by_name[name].read_bytes()
+        if by_name[name].suffix == ".xz":
+            data = lzma.decompress(data)
+        folder = into / "net/rds" if name.startswith("rds") else into
+        (folder / f"{name}.ko").write_bytes(data)
+        for depends in re.findall(rb"\0depends=([\w,-]+)\0", data):
+            wanted += {*depends.decode().replace("-", "_").split(",")} \
+                - {*wanted}
+
+
+class Kernel(ABC):
+    """All methods but use() may only be called inside use()."""
+
+    name: str
+    cpus = 1
+    memory_mib = 1024
+    checking = False
+
+    @abstractmethod
+    def use(self) -> AbstractContextManager[None]:
+        """Fetch or build the kernel, and keep other runs from changing it."""
+
+    @abstractmethod
+    def release(self) -> str:
+        """What uname -r says."""
+
+    @abstractmethod
+    def image(self) -> Path:
+        """The file to boot."""
+
+    @abstractmethod
+    def modules(self) -> Path:
+        """A directory with its GUEST_MODULES."""
+
+    @abstractmethod
+    def kdir(self) -> Path:
+        """The directory to build external modules against."""
+
+
+class Stock(Kernel):
+    """Whatever Debian's meta-packages linux-{image,headers}-SUFFIX name."""
+
+    def __init__(self, name: str, suffix: str) -> None:
+        self.name = name
+        self._suffix = suffix
+
+    def _package(self, kind: str) -> debian.Package:
+        meta = debian.find(f"linux-{kind}-{self._suffix}")
+        return meta.dependency(f"linux-{kind}-.*")
+
+    def use(self) -> AbstractContextManager[None]:
+        # Each version has directories of its own, which never change.
+        return nullcontext()
+
+    def release(self) -> str:
+        return self._package("image").name.removeprefix("linux-image-")
+
+    def image(self) -> Path:
+        root = debian.unpacked(self._package("image"))
+        return root / "boot" / f"vmlinuz-{self.release()}"
+
+    def modules(self) -> Path:
+        root = debian.unpacked(self._package("image"))
+        target = root / f"guest-modules-{_digest(str(GUEST_MODULES))}"
+        with lock(f"modules-{self.name}"):
+            if not target.exists():
+                with creating(target) as partial:
+                    available = root.glob("**/lib/modules/**/*.ko*")
+                    _collect_modules(list(available), partial)
+        return target
+
+    def kdir(self) -> Path:
+        headers = self._package("headers")
+        target = CACHE / f"{headers.name}_{headers.version}"
+        with lock(headers.name):
+            if not target.exists():
+                with creating(target) as partial:
+                    self._extract_headers(headers, partial, target)
+        return target / "usr/src" / headers.name
+
+    @staticmethod
+    def _extract_headers(headers: debian.Package, into: Path,
+                         home: Path) -> None:
+        for package in (headers, headers.dependency(".*-common"),
+                        headers.dependency("linux-kbuild-.*")):
+            debian.extract(package, into)
+        makefile = into / "usr/src" / headers.name / "Makefile"
+        makefile.write_text(
+            makefile.read_text().replace("/usr/src/", f"{home}/usr/src/"))
+
+
+def source() -> Path:
+    """The kernel source tree, kept clean of build products."""
+    package = debian.find(SOURCE_PACKAGE)
+    target = CACHE / f"linux-source-{package.version.split('-')[0]}"
+    with lock(SOURCE_PACKAGE):
+        if not target.exists():
+            with creating(target) as partial:
+                debian.extract(package, partial / "deb")
+                run("tar", "--strip-components=1", "-C", partial, "-xf",
+                    partial / f"deb/usr/src/{SOURCE_PACKAGE}.tar.xz",
+                    doing="unpacking the kernel source")
+                shutil.rmtree(partial / "deb")
+    return target
+
+
+class Checking(Kernel):
+    """tinyconfig plus checking.config, built from Debian's source."""
+
+    name = "checking"
+    cpus = 2
+    memory_mib = 2048
+    checking = True
+
+    _build = CACHE / "checking-build"
+    _stamp = _build / "lab-stamp"
+    _fragment = LAB / "checking.config"
+
+    @contextmanager
+    def use(self) -> Iterator[None]:
+        tree = source()
+        wanted = _digest(f"{tree}{self._fragment.read_text()}{GUEST_MODULES}")
+        while True:
+            with lock("checking-kernel", shared=True):
+                if self._built() == wanted:
+                    yield
+                    return
+            with lock("checking-kernel"):
+                if self._built() != wanted:
+                    self._stamp.unlink(missing_ok=True)
+                    self._make(tree)
+                    self._stamp.write_text(wanted)
+
+    def _built(self) -> str:
+        return self._stamp.read_text() if self._stamp.exists() else ""
+
+    def _configure(self, tree: Path) -> str:
+        with tempfile.TemporaryDirectory(prefix="rds-config-") as scratch:
+            config = Path(scratch, ".config")
+            run("make", "-C", tree, f"O={scratch}", JOBS, "tinyconfig",
+                doing="configuring the checking kernel")
+            run(tree / "scripts/kconfig/merge_config.sh", "-m", config,
+                self._fragment, cwd=Path(scratch))
+            run("make", "-C", tree, f"O={scratch}", "olddefconfig")
+            result = config.read_text()
+
+        # Kconfig silently drops an option whose dependencies are not met.
+        fragment = self._fragment.read_text()
+        values = dict(re.findall(r"^(CONFIG_\w+)=(.*)$", result, re.M))
+        lost = [name for name, value
+                in re.findall(r"^(CONFIG_\w+)=(.*)$", fragment, re.M)
+                if values.get(name) != value]
+        lost += [name for name
+                 in re.findall(r"^# (CONFIG_\w+) is not set$", fragment, re.M)
+                 if name in values]
+        if lost:
+            raise LabError(f"{self._fragment}: no effect: {' '.join(lost)}")
+        return result
+
+    def _make(self, tree: Path) -> None:
+        config = self._configure(tree)
+        if self._build.exists() and (self._build / "source").resolve() != tree:
+            shutil.rmtree(self._build)
+        self._build.mkdir(exist_ok=True)
+        (self._build / ".config").write_text(config)
+        run("make", "-C", tree, f"O={self._build}", JOBS, "bzImage", "modules",
+            doing="building the checking kernel "
+                  "(from scratch, about 12 minutes on two cores)")
+        shutil.rmtree(self.modules(), ignore_errors=True)
+        order = (self._build / "modules.order").read_text().split()
+        _collect_modules([(self._build / name).with_suffix(".ko")
+                          for name in order], self.modules())
+
+    def release(self) -> str:
+        path = self._build / "include/config/kernel.release"
+        return path.read_text().strip()
+
+    def image(self) -> Path:
+        return self._build / "arch/x86/boot/bzImage"
+
+    def modules(self) -> Path:
+        return self._build / "guest-modules"
+
+    def kdir(self) -> Path:
+        return self._build
+
+
+STOCK_6_1 = Stock("6.1", "amd64")
+STOCK_6_12 = Stock("6.12", "6.12-amd64")
+CHECKING = Checking()

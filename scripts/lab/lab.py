@@ -1,0 +1,172 @@
+#!/usr/bin/python3 -B
+# SPDX-License-Identifier: GPL-2.0
+"""Run RDS in QEMU guests. See Documentation/networking/rds/testing.rst."""
+
+import argparse
+import shlex
+import signal
+import sys
+from pathlib import Path
+
+import ktap
+import lint
+import runner
+from host import LAB, LabError, say
+from image import FLAVOURS
+from pair import Options, booted
+from suites import FULL_SUITES, SUITES, Suite
+
+
+def _options(args: argparse.Namespace, limit: int, *extra: Path,
+             terminal: bool = False) -> Options:
+    return Options(limit=args.timeout or limit * (10 if args.full else 1),
+                   full=args.full, cpus=args.cpus, console=args.console,
+                   terminal=terminal, extra=[*args.copy, *extra],
+                   env=[shlex.quote(each) for each in args.env])
+
+
+def _select(args: argparse.Namespace) -> list[Suite]:
+    table = SUITES + FULL_SUITES if args.full else SUITES
+    if args.guests and args.tests:
+        return [Suite(args.guests, " ".join(args.tests))]
+    known = {name for suite in table for name in suite.tests.split()}
+    if unknown := {*args.tests} - known:
+        raise LabError(f"no suite has {', '.join(unknown)}; name guests "
+                       f"with -g, or choose from {', '.join(sorted(known))}")
+    rows = [Suite(guests, " ".join(name for name in tests.split()
+                                   if name in (args.tests or known)))
+            for guests, tests in table if args.guests in (None, guests)]
+    if not rows:
+        raise LabError(f"no suite runs on {args.guests}; name the tests")
+    return [row for row in rows if row.tests]
+
+
+def _summarize(tally: ktap.Tally) -> int:
+    print()
+    for name in tally.skipped:
+        print(f"SKIPPED {name}")
+    for name in tally.failed:
+        print(f"FAILED {name}")
+    print(tally)
+    return 1 if tally.failed or not tally.passed else 0
+
+
+def do_test(args: argparse.Namespace) -> int:
+    suites = _select(args)
+    total = ktap.Tally()
+    if args.lint:
+        total.add(lint.run_all(), "lint")
+    for suite in suites:
+        total.add(runner.run_suite(suite, _options(args, 400)), suite.guests)
+    return _summarize(total)
+
+
+def do_lint(args: argparse.Namespace) -> int:
+    return _summarize(lint.run_all())
+
+
+def _run_once(guests: str, command: str, options: Options) -> int:
+    with booted(guests.split(","), options) as pair:
+        status = pair.run(command, options.limit,
+                          lambda line: print(line, flush=True))
+        problems = pair.check("true") or pair.finish()
+        if status:
+            problems.insert(0, f"exit status {status}")
+        if problems:
+            pair.show_consoles()
+            say("; ".join(problems))
+        return status or int(bool(problems))
+
+
+def do_run(args: argparse.Namespace) -> int:
+    if args.file:
+        command = shlex.join(["source", f"./{args.file.name}", *args.command])
+        return _run_once(args.guests, command, _options(args, 300, args.file))
+    if not args.command:
+        raise LabError("run needs a command, or a script with -f")
+    return _run_once(args.guests, " ".join(args.command), _options(args, 300))
+
+
+def do_shell(args: argparse.Namespace) -> int:
+    return _run_once(args.guests, "lab_shell",
+                     _options(args, 3600, terminal=True))
+
+
+def do_demo(args: argparse.Namespace) -> int:
+    return _run_once(args.guests, "source ./demo.sh",
+                     _options(args, 300, LAB / "guest/demo.sh"))
+
+
+def _guests(text: str) -> str:
+    names = text.split(",")
+    if len(names) > 2 or not {*names} <= {*FLAVOURS}:
+        raise argparse.ArgumentTypeError(
+            f"give one or two of {', '.join(FLAVOURS)}")
+    return text
+
+
+def _file(text: str) -> Path:
+    if not Path(text).is_file():
+        raise argparse.ArgumentTypeError(f"{text} is not a file")
+    return Path(text)
+
+
+def _add_guest_options(parser: argparse.ArgumentParser,
+                       guests: str | None) -> None:
+    add = parser.add_argument
+    add("-g", "--guests", type=_guests, default=guests, metavar="A[,B]",
+        help=f"flavours of the guests: {', '.join(FLAVOURS)}")
+    add("-t", "--timeout", type=int, metavar="SECONDS",
+        help="time limit of each test or command")
+    add("-v", "--console", action="store_true",
+        help="print the consoles as they run")
+    add("-e", "--env", action="append", default=[], metavar="NAME=VALUE",
+        help="set a variable in the guests")
+    add("-c", "--copy", action="append", default=[], type=_file,
+        metavar="FILE", help="put a file beside the selftests in each guest")
+    add("--cpus", type=int, default=0, help="CPUs in each guest")
+    add("--full", action="store_true", help="full counts and all suites")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    test = commands.add_parser("test", help="run the suites, or some tests")
+    _add_guest_options(test, None)
+    test.add_argument("--lint", action="store_true", help="lint first")
+    test.add_argument("tests", nargs="*")
+    test.set_defaults(action=do_test)
+
+    run = commands.add_parser("run", help="run a bash command on node a")
+    _add_guest_options(run, "ours,ours")
+    run.add_argument("-f", "--file", type=_file, help="run this script")
+    run.add_argument("command", nargs="*")
+    run.set_defaults(action=do_run)
+
+    for name, action, text in (("shell", do_shell, "open a shell on node a"),
+                               ("demo", do_demo, "stream across a cut cable")):
+        command = commands.add_parser(name, help=text)
+        _add_guest_options(command, "ours,ours")
+        command.set_defaults(action=action)
+
+    check = commands.add_parser("lint", help="run the static checks")
+    check.set_defaults(action=do_lint)
+    return parser
+
+
+def main() -> int:
+    args = _parser().parse_args()
+    # Unwind, so that guests and temporary files go too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        return int(args.action(args))
+    except LabError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+if __name__ == "__main__":
+    sys.exit(main())

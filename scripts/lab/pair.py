@@ -1,0 +1,156 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Guests a and b, joined by a data cable and a control cable."""
+
+import socket
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import image
+from guest import Guest, GuestLost, Sink
+from host import LabError, say, slot
+
+# Seconds for each of the lab's own steps: boot, health check, final check.
+STEP_LIMIT = 240
+
+
+@dataclass(frozen=True)
+class Options:
+    limit: int                  # seconds for each test or command
+    full: bool = False          # full counts
+    cpus: int = 0               # per guest; 0 leaves it to the kernel's kind
+    console: bool = False       # print the consoles as they run
+    terminal: bool = False      # a's second serial port is our terminal
+    extra: Sequence[Path] = ()  # files to put beside the selftests
+    env: Sequence[str] = ()     # NAME=value, for commands on a
+
+
+def comment(line: str) -> None:
+    print(f"# {line}", flush=True)
+
+
+class Pair:
+    """Two guests, or a alone."""
+
+    def __init__(self, guests: list[Guest]) -> None:
+        self.guests = guests
+        self._marks = 0
+        self._shown = {guest: 0 for guest in guests}
+
+    def _wait(self, guest: Guest, deadline: float, sink: Sink) -> int:
+        while (status := guest.poll(sink)) is None:
+            self._watch(deadline)
+        return status
+
+    def _watch(self, deadline: float) -> None:
+        for guest in self.guests:
+            if not guest.alive():
+                raise GuestLost(f"guest {guest.node} died")
+        if time.monotonic() > deadline:
+            raise GuestLost("out of time")
+
+    def run(self, command: str, limit: int, sink: Sink) -> int:
+        """Run a bash command on a, with the selftests' library at hand."""
+        self.guests[0].start(command)
+        return self._wait(self.guests[0], time.monotonic() + limit, sink)
+
+    def on_all(self, command: str) -> list[str]:
+        """Run one of the lab's own steps everywhere. Returns what failed."""
+        deadline = time.monotonic() + STEP_LIMIT
+        for guest in self.guests:
+            guest.start(command.format(modules=guest.flavour.modules))
+        return [f"{command.split()[0]} failed on {guest.node}"
+                for guest in self.guests
+                if self._wait(guest, deadline, comment)]
+
+    def check(self, command: str = "lab_check {modules}") -> list[str]:
+        """What is wrong with the guests, their consoles included."""
+        # Silence only counts once a later line has come through.
+        self._marks += 1
+        mark = f"lab: check {self._marks} done"
+        problems = self.on_all(f"{command}; lab_mark $? {mark}")
+        deadline = time.monotonic() + STEP_LIMIT
+        for guest in self.guests:
+            while not any(line.endswith(mark) for line in guest.console):
+                self._watch(deadline)
+                time.sleep(0.05)
+            problems += [f"kernel report on {guest.node}: {line}"
+                         for line in guest.new_reports()[:2]]
+        return problems
+
+    def finish(self) -> list[str]:
+        """Unload the modules and look for leaks."""
+        return self.check("lab_finish")
+
+    def forget_consoles(self) -> None:
+        self._shown = {guest: len(guest.console) for guest in self.guests}
+
+    def show_consoles(self) -> None:
+        """Print what is new on the consoles."""
+        for guest in self.guests:
+            lines = guest.console[self._shown[guest]:]
+            if len(lines) > 1000:
+                lines[400:-600] = [f"({len(lines) - 1000} lines left out)"]
+            for line in lines:
+                comment(f"[{guest.node}] {line}")
+        self.forget_consoles()
+
+    def post_mortem(self) -> None:
+        for guest in self.guests:
+            guest.show_tasks()
+        self.show_consoles()
+
+
+def _scale(flavours: Sequence[image.Flavour], full: bool) -> str:
+    if any(flavour.kernel.checking for flavour in flavours):
+        return "short" if full else "tiny"
+    return "full" if full else "short"
+
+
+def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
+          images: Sequence[image.Image], options: Options,
+          lifetime: int) -> Pair:
+    cables = [socket.socketpair() for _ in ("data", "control")]
+    guests = []
+    for n, flavour in enumerate(flavours):
+        guest = Guest("ab"[n], flavour, options.console)
+        stack.callback(guest.halt)
+        guest.boot(images[n], [cable[n] for cable in cables], options.cpus,
+                   lifetime, options.terminal and n == 0)
+        guests.append(guest)
+    for cable in cables:
+        cable[1].close()
+    return Pair(guests)
+
+
+@contextmanager
+def booted(names: Sequence[str], options: Options,
+           commands: int = 1) -> Iterator[Pair]:
+    """Boot guests of the named flavours, with time for so many commands.
+
+    When a guest is lost, the consoles are printed before GuestLost goes on.
+    """
+    flavours = [image.FLAVOURS[name] for name in names]
+    lifetime = commands * (options.limit + STEP_LIMIT) + 3 * STEP_LIMIT
+    env = " ".join([f"RDS_SCALE={_scale(flavours, options.full)}",
+                    *options.env]).replace("{", "{{").replace("}", "}}")
+
+    with ExitStack() as stack:
+        folder = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="rds-lab-"))
+        images = image.assemble(Path(folder), flavours, options.extra)
+        stack.enter_context(slot())
+        say(f"booting {' and '.join(names)}")
+        pair = _boot(stack, flavours, images, options, lifetime)
+        try:
+            if problems := pair.check(f"lab_start {{modules}} {env}"):
+                pair.show_consoles()
+                raise LabError("; ".join(problems))
+            pair.forget_consoles()
+            yield pair
+        except GuestLost:
+            pair.post_mortem()
+            raise
