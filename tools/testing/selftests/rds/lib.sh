@@ -178,11 +178,12 @@ job_wait()
 	done
 }
 
-# job_value NAME KEY: print the number from its first "KEY=number".
+# job_value NAME KEY: print the number from its latest "KEY=number".
 job_value()
 {
-	job_said "$1" "(^| )$2=([0-9]+)" || fail "$1 did not report $2" || return
-	echo "${BASH_REMATCH[2]}"
+	[[ $(<"$CASE_DIR/$1") =~ .*[[:space:]]$2=([0-9]+) ]] ||
+		fail "$1 did not report $2" || return
+	echo "${BASH_REMATCH[1]}"
 }
 
 # Cases and KTAP
@@ -216,7 +217,7 @@ case_end()
 		wait "${JOB_WAITER[$name]}" 2>/dev/null
 		((status)) || continue
 		while read -r line; do
-			[[ $line == pid\ * ]] || echo "$name: $line"
+			[[ $line =~ ^(pid|progress)\  ]] || echo "$name: $line"
 		done <"$CASE_DIR/$name"
 	done
 	for line in "${CASE_DEFERRED[@]}"; do
@@ -271,11 +272,98 @@ run_cases()
 	exit "$status"
 }
 
+# Checked streams
+#
+# A stream is two rds_stream jobs: NAME.1, which sends first, and NAME.2.
+
+STREAM_PORT=4000
+
+# stream_start NAME NODE1 ADDRESS1 NODE2 ADDRESS2 [OPTION...]
+stream_start()
+{
+	local port1=$STREAM_PORT port2=$((STREAM_PORT + 100))
+
+	STREAM_PORT=$((STREAM_PORT + 200))
+	job_start "$1.2" "$4" rds_stream -p $port2 -P $port1 -w "${@:6}" "$5" "$3"
+	job_expect "$1.2" '^ready' || return
+	job_start "$1.1" "$2" rds_stream -p $port1 -P $port2 "${@:6}" "$3" "$5"
+}
+
+stream_end_beyond()
+{
+	job_running "$1" || return 0
+	job_said "$1" '^progress' && (($(job_value "$1" received) > $2))
+}
+
+# stream_flowing NAME: wait until both ends have received something more.
+stream_flowing()
+{
+	local end count
+
+	for end in "$1".{1,2}; do
+		count=$(job_value "$end" received 2>/dev/null) || count=0
+		wait_for stream_end_beyond "$end" "$count" || return
+		job_running "$end" || fail "$end has ended" || return
+	done
+}
+
+# stream_wait NAME: for its end. Each side must have got what the other sent.
+stream_wait()
+{
+	local first sent1 sent2
+
+	# If one end fails, the other would wait in vain.
+	wait -n -p first "${JOB_WAITER[$1.1]}" "${JOB_WAITER[$1.2]}" 2>/dev/null ||
+		[[ ! -v first ]] || fail "$1: one end failed" || return
+	job_wait "$1".{1,2} || return
+	sent1=$(job_value "$1.1" sent) && sent2=$(job_value "$1.2" sent) &&
+		assert "$sent1 > 0 && $(job_value "$1.2" received) == $sent1" &&
+		assert "$sent2 > 0 && $(job_value "$1.1" received) == $sent2"
+}
+
+# stream_stop NAME: end a stream that has no -n.
+stream_stop()
+{
+	job_signal "$1.1" USR1 && stream_wait "$1"
+}
+
+# stream NODE1 ADDRESS1 NODE2 ADDRESS2 -n COUNT [OPTION...]: start to end.
+stream()
+{
+	stream_start stream "$@" && stream_wait stream
+}
+
+# slow_reader NODE ADDRESS WRITER_NODE WRITER_ADDRESS: see rds_congest.c.
+slow_reader()
+{
+	job_start reader "$1" rds_congest reader "$2"
+	job_expect reader '^ready' && on "$3" rds_congest writer "$4" "$2"
+}
+
+# connection_is LOCAL PEER TOS REGEX: match "TRANSPORT STATE ..." on this node.
+# IPv6 connections are listed with "?" for their TOS.
+connection_is()
+{
+	local line
+
+	while read -r line; do
+		[[ $line != "${1%\%*} ${2%\%*} tos=$3 "* ||
+		   ! ${line#* * * } =~ $4 ]] || return 0
+	done < <(rds_info connections)
+	return 1
+}
+
+# connection_down LOCAL PEER TOS
+connection_down()
+{
+	! connection_is "$@" ' up '
+}
+
 # The cable
 #
 # Taking the interface down, or adding a qdisc under load, breaks Soft-RoCE's
 # management queue pair for good. So netem is there from the start, and only
-# its settings change.
+# its settings change. So is an ingress qdisc, for tests to put filters on.
 
 # netem [OPTION...]: set what happens to the packets that this node sends.
 netem()
@@ -286,7 +374,8 @@ netem()
 # Once on each node, before any traffic.
 cable_init()
 {
-	tc qdisc replace dev "$RDS_DEV" root netem limit 100000
+	tc qdisc replace dev "$RDS_DEV" root netem limit 100000 &&
+		tc qdisc replace dev "$RDS_DEV" ingress
 }
 
 # cable_loss PERCENT

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <netdb.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -143,6 +144,24 @@ void set_int_option(int fd, int level, int name, int value)
 {
 	if (setsockopt(fd, level, name, &value, sizeof(value)))
 		err(EXIT_FAILURE, "setsockopt(%d, %d, %d)", level, name, value);
+}
+
+void set_receive_timeout(int fd, int ms)
+{
+	struct timeval limit = { ms / 1000, ms % 1000 * 1000 };
+
+	if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit)))
+		err(EXIT_FAILURE, "SO_RCVTIMEO");
+}
+
+void start_thread(void *(*run)(void *), void *arg)
+{
+	pthread_t thread;
+
+	errno = pthread_create(&thread, NULL, run, arg);
+	if (errno)
+		err(EXIT_FAILURE, "pthread_create");
+	pthread_detach(thread);
 }
 
 unsigned long parse_number(const char *text, unsigned long max)

@@ -15,7 +15,7 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 
 #define EXIT_USAGE		2
-#define RDS_MAX_DATAGRAM	(1U << 20)
+#define RDS_MAX_DATAGRAM	(1024U * 1024)
 
 union addr {
 	struct sockaddr sa;
@@ -45,6 +45,8 @@ void rds_set_rcvbuf(int fd, int bytes);
 void *rds_get_info(int query, size_t record_size, size_t *count);
 
 void set_int_option(int fd, int level, int name, int value);
+void set_receive_timeout(int fd, int ms);
+void start_thread(void *(*run)(void *), void *arg);
 unsigned long parse_number(const char *text, unsigned long max);
 void *xzalloc(size_t size);
 uint64_t now_ms(void);
