@@ -93,8 +93,11 @@ def do_shell(args: argparse.Namespace) -> int:
 
 
 def do_demo(args: argparse.Namespace) -> int:
-    return _run_once(args.guests, "source ./demo.sh",
-                     _options(args, 300, LAB / "guest/demo.sh"))
+    status = _run_once(args.guests, "source ./demo.sh",
+                       _options(args, 300, LAB / "guest/demo.sh"))
+    if not status:
+        print("Neither kernel reported a problem.")
+    return status
 
 
 def _guests(text: str) -> str:

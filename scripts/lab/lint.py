@@ -1,15 +1,31 @@
 # SPDX-License-Identifier: GPL-2.0
 """The static checks. Each counts as one test."""
 
+import os
 import re
+import subprocess
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
+from itertools import chain
 
 import build
 import kernels
 import ktap
-from host import CACHE, TOP, LabError, run
+from host import CACHE, ENV, TOP, LabError, run
 
 _ROOTS = ("net", "include", "compat", "tools", "scripts", ".ci")
+
+# A list that yields both an enum and its names cannot be written without
+# these. Every other finding fails the check.
+_LIST_MACROS = "COMPLEX_MACRO MACRO_ARG_REUSE MACRO_ARG_UNUSED"
+_CHECKPATCH_EXCUSES = {
+    "include/net/rds/reason.h": _LIST_MACROS,
+    "net/rds/stats.[ch]": _LIST_MACROS,
+    # Trace events have a layout of their own throughout the kernel.
+    "include/trace/events/*.h":
+        f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT",
+}
 
 
 def _files(suffix: str, interpreter: str = "") -> list[str]:
@@ -21,11 +37,32 @@ def _files(suffix: str, interpreter: str = "") -> list[str]:
     return [name for name in build.sources(*_ROOTS) if wanted(name)]
 
 
+def _excused(finding: str) -> bool:
+    match = re.match(r"([^:]+):\d+: \w+:(\w+):", finding)
+    return match is not None and any(
+        fnmatch(match[1], pattern) and match[2] in types.split()
+        for pattern, types in _CHECKPATCH_EXCUSES.items())
+
+
 def checkpatch() -> None:
     tree = kernels.source()
-    run(tree / "scripts/checkpatch.pl", f"--root={tree}", "--strict",
-        "--terse", "--no-summary", "--show-types", "--file",
-        *_files(".c"), *_files(".h"), cwd=TOP)
+
+    def check(name: str) -> list[str]:
+        # Given a repository, it would expect the kernel's history in it.
+        result = subprocess.run(
+            [tree / "scripts/checkpatch.pl", f"--root={tree}", "--strict",
+             "--terse", "--no-summary", "--show-types", "--file", name],
+            cwd=TOP, env=ENV | {"GIT_DIR": "/nonexistent"}, text=True,
+            stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        if result.returncode and not result.stdout:
+            return [f"{name}: checkpatch failed"]
+        return [line for line in result.stdout.splitlines()
+                if not _excused(line)]
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        findings = [*chain(*pool.map(check, _files(".c") + _files(".h")))]
+    if findings:
+        raise LabError("\n".join(findings))
 
 
 def sparse() -> None:

@@ -62,7 +62,7 @@ class Pair:
         deadline = time.monotonic() + STEP_LIMIT
         for guest in self.guests:
             guest.start(command.format(modules=guest.flavour.modules))
-        return [f"{command.split()[0]} failed on {guest.node}"
+        return [f"{command.split()[0].rstrip(';')} failed on {guest.node}"
                 for guest in self.guests
                 if self._wait(guest, deadline, comment)]
 

@@ -76,7 +76,7 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
             if problems := pair.finish():
                 pair.show_consoles()
                 total.failed += [f"{step}: {each}" for each in problems]
-            else:
+            elif any(each.flavour.modules == "ours" for each in pair.guests):
                 comment(f"{suite.guests}: the modules unload cleanly")
                 total.passed += 1
     except LabError as error:

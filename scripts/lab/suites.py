@@ -10,15 +10,16 @@ class Suite(NamedTuple):
 
 
 # Tests of what crosses the cable, and of what stays within node a.
-WIRE = "ping stream tos congestion cable qperf"
+# "stream" is first because it wants connections that are not yet up.
+WIRE = "stream ping tos congestion cable"
 LOCAL = "local cpython"
 
 SUITES = (
     Suite("checking", "kunit"),
-    Suite("ours,ours", f"{WIRE} {LOCAL} modules"),
-    Suite("ours,stock-6.12", WIRE),
-    Suite("ours,stock-6.1", "ping stream tos congestion cable"),
-    Suite("checking,checking", f"{WIRE} {LOCAL}"),
+    Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} modules"),
+    Suite("ours,stock-6.12", f"{WIRE} qperf"),
+    Suite("ours,stock-6.1", WIRE),
+    Suite("checking,checking", f"{WIRE} qperf {LOCAL}"),
 )
 
 # make test-full adds these.

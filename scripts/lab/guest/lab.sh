@@ -89,9 +89,9 @@ lab_kunit_unload()
 		names+=("${name//-/_}")
 	done
 	# /proc/modules lists the newest first, so users precede what they use.
-	for name in $(grep -o '^[^ ]*' /proc/modules); do
+	while read -r name _; do
 		[[ " ${names[*]} " != *" $name "* ]] || rmmod "$name" || return
-	done
+	done <<<"$(</proc/modules)"
 }
 
 lab_kunit_suites()

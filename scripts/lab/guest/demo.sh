@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+# What "make demo" runs on node a.
+
+# shellcheck source=../../../tools/testing/selftests/rds/lib.sh
+source ./lib.sh
+
+tell()
+{
+	printf '%4d s  %s\n' $SECONDS "$*"
+}
+
+tell_counts()
+{
+	tell "   a has received $(job_value demo.1 received) datagrams," \
+	     "b $(job_value demo.2 received)."
+}
+
+# introduce NODE ADDRESS
+introduce()
+{
+	local modules=rds-ng
+
+	[[ $(on "$1" rds_loaded) == ours ]] || modules="mainline RDS"
+	echo "Node $1: $2, Linux $(on "$1" uname -r), $modules"
+}
+
+demo()
+{
+	echo
+	introduce a "$A4"
+	introduce b "$B4"
+	echo "One emulated cable joins them, and carries RDMA as Soft-RoCE."
+	echo
+
+	SECONDS=0
+	tell "Both send numbered datagrams of 0 B to 1 MiB, and check every byte."
+	stream_start demo a "$A4" b "$B4"
+	stream_flowing demo
+	sleep 2
+	tell_counts
+
+	tell "Cutting the cable."
+	cable_cut
+	wait_for connection_down "$A4" "$B4" 0
+	tell "   The link is down. Unacknowledged datagrams wait; no send fails."
+	sleep 2
+	tell_counts
+
+	tell "Restoring the cable."
+	cable_restore
+	wait_for connection_is "$A4" "$B4" 0 ' up '
+	stream_flowing demo
+	tell "   A new link is up, and both streams have resumed."
+	sleep 2
+	stream_stop demo
+	tell_counts
+
+	echo
+	echo "a sent $(job_value demo.1 sent) and b $(job_value demo.2 sent)," \
+	     "$((($(job_value demo.1 bytes) + $(job_value demo.2 bytes)) >> 20))" \
+	     "MiB in all. Each arrived once, in order and intact."
+	echo "The longest pause was $(job_value demo.1 stall_ms) ms."
+}
+
+TEST_TMP=/tmp
+case_run demo
