@@ -18,7 +18,7 @@ Sink = Callable[[str], None]
 # The first line of everything that a kernel says about its own bugs.
 _REPORT = re.compile(r"""
     WARNING: | \bBUG\b | KASAN: | UBSAN: | ODEBUG: | Oops | Kernel\ panic
-  | general\ protection\ fault | cut\ here | blocked\ for\ more\ than
+  | general\ protection\ fault | blocked\ for\ more\ than
   | detected\ (expedited\ )?stall | INFO:\ trying\ to\ register
   | unregister_netdevice:\ waiting | new\ suspected\ memory\ leak
 """, re.X)

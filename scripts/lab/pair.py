@@ -78,7 +78,7 @@ class Pair:
                 self._watch(deadline)
                 time.sleep(0.05)
             problems += [f"kernel report on {guest.node}: {line}"
-                         for line in guest.new_reports()[:2]]
+                         for line in guest.new_reports()[:1]]
         return problems
 
     def finish(self) -> list[str]:
