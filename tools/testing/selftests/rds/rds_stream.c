@@ -17,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "util.h"
@@ -432,6 +433,8 @@ int main(int argc, char **argv)
 
 	parse_options(argc, argv);
 	setlinebuf(stdout);
+	/* The script that drives us may have to share one CPU with us. */
+	setpriority(PRIO_PROCESS, 0, 10);
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGUSR1);
 	sigprocmask(SIG_BLOCK, &stop, NULL);
