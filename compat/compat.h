@@ -1,0 +1,10 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Included ahead of every source file: the newest kernel's API on older ones. */
+#ifndef _RDS_COMPAT_H
+#define _RDS_COMPAT_H
+
+#ifndef HAVE_SOCKADDR_UNSIZED
+#define sockaddr_unsized sockaddr
+#endif
+
+#endif /* _RDS_COMPAT_H */

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A datagram, on its way out or in. */
+#ifndef _NET_RDS_MESSAGE_H
+#define _NET_RDS_MESSAGE_H
+
+#include <linux/bvec.h>
+#include <linux/ktime.h>
+#include <linux/list.h>
+#include <linux/refcount.h>
+#include <net/rds/addr.h>
+
+/* A payload is contiguous in memory within each aligned run of this size. */
+#define RDS_MSG_CHUNK		4096U
+/* Payloads up to this size share the message's own allocation. */
+#define RDS_MSG_INLINE_MAX	(PAGE_SIZE / 2)
+
+struct rds_lane;
+struct rds_sock;
+
+/**
+ * struct rds_message - a payload and its place in a queue
+ * @ref: held by the queue that it is on, and by a transport that reads it
+ * @len: payload bytes; constant
+ * @filled: payload bytes appended so far
+ * @node: on a lane's queue when outgoing, on a socket's when incoming
+ * @tx: the core's own, while outgoing; guarded by the connection's lock
+ * @tx.sock_node: on the sender's list, under the socket's send lock
+ * @tx.lane: while it is on that list, else NULL; either lock is enough to read
+ * @tx.rs: the socket that is charged; NULL if the kernel made the message
+ * @tx.seq: its number on the lane
+ * @tx.sport: source port
+ * @tx.dport: destination port
+ * @tx.flags: RDS_HDR_* for its next transmission
+ * @rx: the core's own, once delivered; constant
+ * @rx.from: the sender
+ * @rx.seq: its number on the lane
+ * @rx.stamp: when it was queued, if the socket asked; else 0
+ * @rx.tos: type of service of its connection
+ * @vec: the pages; or, up to RDS_MSG_INLINE_MAX, the payload itself
+ *
+ * A message refers to no link and to no code of a transport.
+ */
+struct rds_message {
+	refcount_t ref;
+	u32 len;
+	u32 filled;
+	struct list_head node;
+	union {
+		struct {
+			struct list_head sock_node;
+			struct rds_lane *lane;
+			struct rds_sock *rs;
+			u64 seq;
+			u16 sport;
+			u16 dport;
+			u8 flags;
+		} tx;
+		struct {
+			struct rds_endpoint from;
+			u64 seq;
+			ktime_t stamp;
+			u8 tos;
+		} rx;
+	};
+	struct bio_vec vec[];
+};
+
+struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp);
+int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
+		   gfp_t gfp);
+void rds_msg_append_page(struct rds_message *msg, struct page *page);
+void *rds_msg_at(struct rds_message *msg, u32 offset);
+void rds_msg_put(struct rds_message *msg);
+
+static inline struct rds_message *rds_msg_get(struct rds_message *msg)
+{
+	refcount_inc(&msg->ref);
+	return msg;
+}
+
+#endif /* _NET_RDS_MESSAGE_H */

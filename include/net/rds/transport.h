@@ -1,0 +1,189 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * All that a transport sees of the core: a table of operations that the core
+ * calls, and the rds_link_*() upcalls by which the transport reports.
+ * See Documentation/networking/rds/architecture.rst.
+ */
+#ifndef _NET_RDS_TRANSPORT_H
+#define _NET_RDS_TRANSPORT_H
+
+#include <linux/atomic.h>
+#include <linux/rds.h>
+#include <net/rds/addr.h>
+#include <net/rds/message.h>
+#include <net/rds/reason.h>
+#include <net/rds/wire.h>
+
+/* SO_RDS_TRANSPORT reports this id, though linux/rds.h does not name it. */
+#define RDS_TRANS_LOOP		RDS_TRANS_COUNT
+#define RDS_NR_TRANSPORTS	(RDS_TRANS_LOOP + 1)
+
+#define RDS_VERSION		"ng-0.1"
+#define RDS_MAX_LANES		8
+
+struct rds_conn;
+
+/**
+ * struct rds_link - one attempt to carry a lane; never reused
+ * @net: the namespace
+ * @key: the connection
+ * @hint: from the previous link's @next_hint; 0 after a pause or a success
+ * @next_hint: for the transport to steer its next attempt; set before a drop
+ * @dialled: we opened the link, not the peer
+ * @legacy: the handshake showed a peer without our extensions; the transport
+ *	sets it before it offers the link or reports it established
+ *
+ * This is the first member of the transport's own structure. The core frees
+ * it a grace period after &rds_transport.close has returned.
+ */
+struct rds_link {
+	struct net *net;
+	struct rds_conn_key key;
+	u32 hint;
+	u32 next_hint;
+	bool dialled;
+	bool legacy;
+
+	/* private: set once from any context, for the lane's worker to read */
+	atomic_t reason;
+	bool established;
+
+	/* private: written by the lane's worker */
+	bool asked;
+	bool open;
+	unsigned long since;
+	u32 heartbeat_ms;
+	struct rds_lane *lane;
+
+	/* private: written by the receive path */
+	bool greeted;
+	bool stalled;
+	u16 features;
+	u32 peer_heartbeat_ms;
+	unsigned long heard;
+	u64 acked;
+
+	/* private: guarded by the connection's lock */
+	bool progress;
+	bool ack_due;
+	bool goodbye_due;
+	bool goodbye_sent;
+	bool map_sent;
+	u64 received;
+	struct rds_message *map;
+
+	struct rcu_head rcu;
+};
+
+/**
+ * struct rds_transport - a way to reach peers
+ * @name: as RDS_INFO_CONNECTIONS shows it
+ * @owner: pinned by each socket that uses the transport
+ * @id: RDS_TRANS_*
+ * @priority: where several transports own an address, bind takes the highest
+ * @nr_lanes: ordered streams per connection, 1 to RDS_MAX_LANES
+ * @has_tos: each type of service gets a connection of its own
+ * @init_net_only: the transport serves no other namespace
+ * @link_size: of the structure that begins with &struct rds_link
+ * @counter_names: appended to RDS_INFO_COUNTERS
+ * @counters: per-CPU array of their values
+ * @nr_counters: length of both arrays
+ * @owns: can a socket bound to this address use the transport? May sleep.
+ * @dial: start to open the link. Reports through rds_link_established() or
+ *	rds_link_drop(), and waits for neither.
+ * @accept: likewise, for a link that was passed to rds_link_offer()
+ * @service: do what was put off with rds_link_defer(), and deliver whatever
+ *	was held because the link was not open or its lane was stalled. Returns
+ *	false if memory ran short, to be called again soon.
+ * @transmit: send what rds_link_next() and rds_link_next_ack() yield, as far
+ *	as there is room, and go on when there is more. Called under RCU, on any
+ *	number of CPUs at once, possibly after @close. Must not sleep.
+ * @close: release everything. Called once for each link, at whatever stage it
+ *	has reached, even if neither @dial nor @accept was. No upcall for the
+ *	link may be running or follow when it returns.
+ * @deliver: replaces the five operations above in a transport that needs no
+ *	link. Takes over the message's reference. Must not sleep.
+ *
+ * @dial, @accept, @service and @close run in the lane's worker, one at a
+ * time, with no lock held; they may sleep.
+ */
+struct rds_transport {
+	const char *name;
+	struct module *owner;
+	u8 id;
+	u8 priority;
+	u8 nr_lanes;
+	bool has_tos;
+	bool init_net_only;
+	size_t link_size;
+
+	const char * const *counter_names;
+	u64 __percpu *counters;
+	unsigned int nr_counters;
+
+	bool (*owns)(struct net *net, const struct rds_endpoint *local);
+	void (*dial)(struct rds_link *link);
+	void (*accept)(struct rds_link *link);
+	bool (*service)(struct rds_link *link);
+	void (*transmit)(struct rds_link *link);
+	void (*close)(struct rds_link *link);
+	void (*deliver)(struct rds_conn *conn, struct rds_message *msg);
+
+	/* private: connections that are not yet freed */
+	atomic_t nr_conns;
+};
+
+/* Lets SO_RDS_TRANSPORT load the module. */
+#define MODULE_ALIAS_RDS_TRANSPORT(id) MODULE_ALIAS("rds-transport-" __stringify(id))
+
+int rds_transport_register(struct rds_transport *trans);
+void rds_transport_unregister(struct rds_transport *trans);
+bool rds_extensions_enabled(void);
+
+/* Life cycle: link.c */
+struct rds_link *rds_link_alloc(struct rds_transport *trans, struct net *net,
+				const struct rds_conn_key *key);
+int rds_link_offer(struct rds_transport *trans, struct rds_link *link,
+		   unsigned int index);
+void rds_link_asked(struct rds_link *link);
+void rds_link_established(struct rds_link *link);
+void rds_link_defer(struct rds_link *link);
+void rds_link_drop(struct rds_link *link, enum rds_reason reason);
+bool rds_link_in_worker(const struct rds_link *link);
+
+/* Sending: send.c */
+struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr);
+bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr);
+
+/* Receiving: recv.c */
+void rds_link_heard(struct rds_link *link, u64 ack);
+void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr);
+bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
+		      struct rds_message *msg);
+
+/* After receiving: is there a reason to transmit, other than a new message? */
+static inline bool rds_link_owes_ack(const struct rds_link *link)
+{
+	return data_race(link->ack_due || link->goodbye_due);
+}
+
+static inline bool rds_link_dropped(const struct rds_link *link)
+{
+	return atomic_read(&link->reason) != RDS_REASON_NONE;
+}
+
+/**
+ * rds_link_is_open() - may the link carry frames?
+ * @link: the link
+ *
+ * Until then the transport holds what arrives, unparsed and in order.
+ *
+ * Return: true from some time after rds_link_established() until a drop.
+ */
+static inline bool rds_link_is_open(const struct rds_link *link)
+{
+	/* Pairs with lane_open(), which prepares the link first. */
+	return smp_load_acquire(&link->open) && !rds_link_dropped(link);
+}
+
+#endif /* _NET_RDS_TRANSPORT_H */

@@ -1,0 +1,107 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The frame formats that all transports share. The functions here are pure.
+ * See Documentation/networking/rds/protocol.rst.
+ */
+#ifndef _NET_RDS_WIRE_H
+#define _NET_RDS_WIRE_H
+
+#include <linux/bits.h>
+#include <linux/types.h>
+
+#define RDS_MAX_PAYLOAD		(1U << 20)
+#define RDS_EXT_LEN		16
+#define RDS_CONG_MAP_LEN	8192
+
+/* Neither port ever belongs to a socket. */
+#define RDS_PORT_PING		0
+#define RDS_PORT_PROBE		1
+
+#define RDS_HDR_CONG_MAP	0x01	/* only when no other flag is set */
+#define RDS_HDR_ACK_REQUIRED	0x02
+#define RDS_HDR_RESENT		0x04
+
+/* Values of the control byte, which legacy peers take for padding. */
+#define RDS_CONTROL_NONE	0
+#define RDS_CONTROL_GOODBYE	1
+
+struct rds_wire_hdr {
+	__be64 seq;
+	__be64 ack;
+	__be32 len;
+	__be16 sport;
+	__be16 dport;
+	u8 flags;
+	u8 credit;
+	u8 control;
+	u8 reserved[3];
+	__sum16 csum;
+	u8 ext[RDS_EXT_LEN];
+};
+
+/**
+ * struct rds_hdr - a frame header in host order
+ * @seq: number of the message on its lane; 0 in maps and acks
+ * @ack: last number that the sender received on this link, or 0
+ * @len: payload bytes of the whole message
+ * @sport: source port
+ * @dport: destination port
+ * @flags: RDS_HDR_*
+ * @control: RDS_CONTROL_*; has a meaning in ack frames only
+ * @ext: the extension area, as it is on the wire
+ */
+struct rds_hdr {
+	u64 seq;
+	u64 ack;
+	u32 len;
+	u16 sport;
+	u16 dport;
+	u8 flags;
+	u8 control;
+	u8 ext[RDS_EXT_LEN];
+};
+
+void rds_hdr_encode(struct rds_wire_hdr *wire, const struct rds_hdr *hdr);
+void rds_hdr_decode(struct rds_hdr *hdr, const struct rds_wire_hdr *wire);
+void rds_hdr_seal(struct rds_wire_hdr *wire);
+bool rds_hdr_intact(const struct rds_wire_hdr *wire);
+
+static inline bool rds_hdr_is_map(const struct rds_hdr *hdr)
+{
+	return hdr->flags == RDS_HDR_CONG_MAP;
+}
+
+#define RDS_FEATURE_HEARTBEAT	BIT(0)
+#define RDS_FEATURE_GOODBYE	BIT(1)
+#define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE)
+
+#define RDS_GREETING_MAGIC	0x4e47	/* "NG" */
+#define RDS_GREETING_VERSION	1
+#define RDS_GREETING_TICK_MS	100
+
+/* Fills the extension area of the congestion map that opens a link. */
+struct rds_wire_greeting {
+	u8 end;			/* 0, which stops a legacy parser */
+	u8 version;
+	__be16 magic;
+	__be16 features;
+	__be16 heartbeat;	/* in units of RDS_GREETING_TICK_MS */
+	__be64 incarnation;
+};
+
+/**
+ * struct rds_greeting - what a node says of itself on each new link
+ * @incarnation: changes when the node has lost its state; never 0
+ * @heartbeat_ms: the silence after which it gives a link up
+ * @features: RDS_FEATURE_* that it offers
+ */
+struct rds_greeting {
+	u64 incarnation;
+	u32 heartbeat_ms;
+	u16 features;
+};
+
+void rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello);
+bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
+
+#endif /* _NET_RDS_WIRE_H */

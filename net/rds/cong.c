@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A map is state, not an event: each link opens with one, a change sends a
+ * whole new one, and a peer's map is forgotten with its last link.
+ *
+ * No bitmap is kept for our own addresses. Congested sockets are few, so a
+ * lane's worker builds the map from their list when it needs one.
+ */
+
+#include "cong.h"
+#include "conn.h"
+#include "message.h"
+#include "sock.h"
+
+static u8 *map_byte(struct rds_message *map, u16 port)
+{
+	return rds_msg_at(map, port / BITS_PER_BYTE);
+}
+
+static u64 map_word(struct rds_message *map, u32 offset)
+{
+	return map ? le64_to_cpup(rds_msg_at(map, offset)) : 0;
+}
+
+/* Return: the monitor bits of the ports that are in @map but not in @except. */
+static u64 map_fold(struct rds_message *map, struct rds_message *except)
+{
+	u64 mask = 0;
+	u32 at;
+
+	for (at = 0; map && at < RDS_CONG_MAP_LEN; at += sizeof(u64))
+		mask |= map_word(map, at) & ~map_word(except, at);
+	return mask;
+}
+
+static void wake_waiters(struct rds_net *rn, u64 freed)
+{
+	struct rds_sock *rs, *next;
+
+	lockdep_assert_held(&rn->cong_lock);
+
+	list_for_each_entry_safe(rs, next, &rn->cong_waiters, cong.wait_node) {
+		struct sock *sk = rds_sk(rs);
+
+		if (!((rs->cong.armed | rs->cong.sleeping) & freed))
+			continue;
+
+		WRITE_ONCE(rs->cong.pending,
+			   rs->cong.pending | (rs->cong.armed & freed));
+		WRITE_ONCE(rs->cong.wakeups, rs->cong.wakeups + 1);
+		rs->cong.armed &= ~freed;
+		rs->cong.sleeping &= ~freed;
+		if (!rs->cong.armed && !rs->cong.sleeping)
+			list_del_init(&rs->cong.wait_node);
+		sk->sk_state_change(sk);
+	}
+}
+
+static bool conn_serves(const struct rds_conn *conn, const struct rds_sock *rs)
+{
+	return ipv6_addr_equal(&conn->key.laddr, &rs->local.addr) &&
+	       (!rs->local.scope || rs->local.scope == conn->key.scope);
+}
+
+static void poke_lanes(struct rds_sock *rs, bool map_stale)
+{
+	struct rds_conn *conn;
+	struct rds_lane *lane;
+
+	rcu_read_lock();
+	list_for_each_entry_rcu(conn, &rs->rn->conns, list) {
+		if (conn->trans->deliver || !conn_serves(conn, rs))
+			continue;
+		rds_for_each_lane(lane, conn) {
+			if (map_stale)
+				atomic_set(&lane->map_stale, 1);
+			rds_lane_poke(lane);
+		}
+	}
+	rcu_read_unlock();
+}
+
+/* Let the lanes that @rs may have stalled try again. */
+void rds_cong_wake_lanes(struct rds_sock *rs)
+{
+	poke_lanes(rs, false);
+}
+
+/* Mark a socket's port, or clear it, and tell whoever may send to it. */
+void rds_cong_set(struct rds_sock *rs, bool congested)
+{
+	struct rds_net *rn = rs->rn;
+
+	lockdep_assert_held(&rs->rcv_lock);
+
+	spin_lock(&rn->cong_lock);
+	WRITE_ONCE(rs->cong.congested, congested);
+	if (congested) {
+		list_add(&rs->cong.node, &rn->congested);
+	} else {
+		list_del(&rs->cong.node);
+		wake_waiters(rn, RDS_CONG_MONITOR_MASK(rs->local.port));
+	}
+	spin_unlock(&rn->cong_lock);
+
+	poke_lanes(rs, true);
+}
+
+/* The caller is in an RCU read section. */
+bool rds_cong_local_congested(struct rds_net *rn, const struct rds_endpoint *ep)
+{
+	struct rds_sock *rs = rds_bind_lookup(rn, ep);
+
+	return rs && READ_ONCE(rs->cong.congested);
+}
+
+/**
+ * rds_cong_prepare_map() - make the present map the link's next frame
+ * @lane: a lane with a link
+ *
+ * It replaces a map that is still waiting. All lanes of a connection send
+ * theirs, so whichever arrives last is right.
+ *
+ * Context: the lane's worker.
+ * Return: false if memory ran short.
+ */
+bool rds_cong_prepare_map(struct rds_lane *lane)
+{
+	struct rds_message *map = rds_msg_zeroed(RDS_CONG_MAP_LEN);
+	struct rds_conn *conn = lane->conn;
+	struct rds_net *rn = conn->rn;
+	struct rds_sock *rs;
+
+	if (IS_ERR(map))
+		return false;
+
+	/* A change that we miss takes cong_lock after us, and marks it anew. */
+	spin_lock_bh(&conn->lock);
+	spin_lock(&rn->cong_lock);
+	atomic_set(&lane->map_stale, 0);
+	list_for_each_entry(rs, &rn->congested, cong.node)
+		if (conn_serves(conn, rs))
+			*map_byte(map, rs->local.port) |=
+				BIT(rs->local.port % BITS_PER_BYTE);
+	spin_unlock(&rn->cong_lock);
+	swap(lane->link->map, map);
+	spin_unlock_bh(&conn->lock);
+
+	rds_msg_put(map);
+	rds_stat_inc(rn, cong_update_queued);
+	return true;
+}
+
+static void replace_peer_map(struct rds_conn *conn, struct rds_message *map)
+{
+	u64 freed = map_fold(conn->peer_map, map);
+
+	lockdep_assert_held(&conn->lock);
+
+	rds_msg_put(conn->peer_map);
+	conn->peer_map = map;
+	if (freed) {
+		spin_lock(&conn->rn->cong_lock);
+		wake_waiters(conn->rn, freed);
+		spin_unlock(&conn->rn->cong_lock);
+	}
+}
+
+/* Takes over the reference on @map. */
+void rds_cong_receive_map(struct rds_conn *conn, struct rds_message *map)
+{
+	if (map->len != RDS_CONG_MAP_LEN) {
+		rds_msg_put(map);
+		return;
+	}
+	if (!map_fold(map, NULL)) {
+		rds_msg_put(map);
+		map = NULL;
+	}
+
+	spin_lock_bh(&conn->lock);
+	replace_peer_map(conn, map);
+	spin_unlock_bh(&conn->lock);
+	rds_stat_inc(conn->rn, cong_update_received);
+}
+
+/* With no link left, the end of the congestion could not be told. */
+void rds_cong_link_lost(struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+	bool linked = false;
+
+	spin_lock_bh(&conn->lock);
+	rds_for_each_lane(lane, conn)
+		linked |= lane->state == RDS_UP;
+	if (!linked)
+		replace_peer_map(conn, NULL);
+	spin_unlock_bh(&conn->lock);
+}
+
+bool rds_cong_peer_congested(struct rds_conn *conn, u16 port)
+{
+	lockdep_assert_held(&conn->lock);
+
+	return conn->peer_map &&
+	       *map_byte(conn->peer_map, port) & BIT(port % BITS_PER_BYTE);
+}
+
+static bool port_congested(struct rds_conn *conn, u16 port)
+{
+	struct rds_endpoint to;
+
+	if (!conn->trans->deliver)
+		return rds_cong_peer_congested(conn, port);
+
+	/* Without a link there is no map: look at the socket itself. */
+	to = rds_endpoint(&conn->key.faddr, conn->key.scope, port);
+	return rds_cong_local_congested(conn->rn, &to);
+}
+
+/**
+ * rds_cong_blocks() - test a destination, and wait for it if it is congested
+ * @conn: the connection, locked
+ * @port: the destination port
+ * @rs: the sender
+ * @block: it will sleep until its count of wake-ups changes; otherwise it
+ *	returns to the user, who is notified
+ *
+ * Context: under RCU.
+ * Return: true if the port is congested.
+ */
+bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
+		     bool block)
+{
+	struct rds_net *rn = conn->rn;
+	bool congested;
+
+	if (likely(!port_congested(conn, port)))
+		return false;
+
+	/* A local port comes free under this lock alone, so look again. */
+	spin_lock(&rn->cong_lock);
+	congested = port_congested(conn, port);
+	if (congested) {
+		if (block)
+			rs->cong.sleeping |= RDS_CONG_MONITOR_MASK(port);
+		else
+			rs->cong.armed |= RDS_CONG_MONITOR_MASK(port);
+		list_move_tail(&rs->cong.wait_node, &rn->cong_waiters);
+	}
+	spin_unlock(&rn->cong_lock);
+	return congested;
+}
+
+/* Return: the monitor bits that have come free since the last call. */
+u64 rds_cong_take_pending(struct rds_sock *rs)
+{
+	u64 pending;
+
+	spin_lock_bh(&rs->rn->cong_lock);
+	pending = rs->cong.pending;
+	WRITE_ONCE(rs->cong.pending, 0);
+	spin_unlock_bh(&rs->rn->cong_lock);
+	return pending;
+}
+
+void rds_cong_set_monitor(struct rds_sock *rs, bool on)
+{
+	spin_lock_bh(&rs->rn->cong_lock);
+	if (rs->cong.monitor && !on) {
+		rs->cong.armed = 0;
+		WRITE_ONCE(rs->cong.pending, 0);
+	}
+	WRITE_ONCE(rs->cong.monitor, on);
+	spin_unlock_bh(&rs->rn->cong_lock);
+}
+
+void rds_cong_stop_waiting(struct rds_sock *rs)
+{
+	spin_lock_bh(&rs->rn->cong_lock);
+	list_del_init(&rs->cong.wait_node);
+	spin_unlock_bh(&rs->rn->cong_lock);
+}

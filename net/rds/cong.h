@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Congestion: which ports want no more, here and at each peer. */
+#ifndef _RDS_CONG_H
+#define _RDS_CONG_H
+
+#include <net/rds/transport.h>
+
+struct rds_net;
+struct rds_sock;
+
+/* Our own ports */
+void rds_cong_set(struct rds_sock *rs, bool congested);
+void rds_cong_wake_lanes(struct rds_sock *rs);
+bool rds_cong_local_congested(struct rds_net *rn, const struct rds_endpoint *ep);
+bool rds_cong_prepare_map(struct rds_lane *lane);
+
+/* The peers' */
+void rds_cong_receive_map(struct rds_conn *conn, struct rds_message *map);
+void rds_cong_link_lost(struct rds_conn *conn);
+bool rds_cong_peer_congested(struct rds_conn *conn, u16 port);
+
+/* Senders that wait for either */
+bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
+		     bool block);
+u64 rds_cong_take_pending(struct rds_sock *rs);
+void rds_cong_stop_waiting(struct rds_sock *rs);
+void rds_cong_set_monitor(struct rds_sock *rs, bool on);
+
+#endif /* _RDS_CONG_H */

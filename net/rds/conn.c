@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The table of connections, and their lifetime.
+ *
+ * Nobody destroys a connection. It is marked dying; each lane's worker then
+ * closes its link and dies; the last one takes the connection out of the
+ * table; and the last reference frees it. Reaping, unload and namespace exit
+ * all go this way.
+ */
+
+#include <kunit/visibility.h>
+#include <linux/rhashtable.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "conn.h"
+#include "tombstone.h"
+
+static const struct rhashtable_params conn_params = {
+	.key_offset		= offsetof(struct rds_conn, key),
+	.key_len		= sizeof(struct rds_conn_key),
+	.head_offset		= offsetof(struct rds_conn, node),
+	.automatic_shrinking	= true,
+};
+
+/* The caller is in an RCU read section, and the result is good within it. */
+struct rds_conn *rds_conn_find(struct rds_net *rn,
+			       const struct rds_conn_key *key)
+{
+	return rhashtable_lookup(&rn->conn_table, key, conn_params);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_find);
+
+static void count_down(atomic_t *count)
+{
+	if (atomic_dec_and_test(count))
+		wake_up_var(count);
+}
+
+static void conn_free(struct work_struct *work)
+{
+	struct rds_conn *conn = container_of(to_rcu_work(work), struct rds_conn,
+					     free_work);
+	struct rds_transport *trans = conn->trans;
+	struct rds_net *rn = conn->rn;
+	struct rds_lane *lane;
+
+	/* To queue a lane's work takes a reference or RCU; both are over. */
+	rds_for_each_lane(lane, conn)
+		cancel_delayed_work_sync(&lane->work);
+	rds_msg_put(conn->peer_map);
+	kfree(conn);
+
+	count_down(&trans->nr_conns);
+	count_down(&rn->nr_conns);
+}
+
+/* Safe in any context. */
+void rds_conn_put(struct rds_conn *conn)
+{
+	if (refcount_dec_and_test(&conn->ref))
+		queue_rcu_work(rds_workqueue, &conn->free_work);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_put);
+
+static struct rds_conn *conn_alloc(struct rds_net *rn,
+				   struct rds_transport *trans,
+				   const struct rds_conn_key *key)
+{
+	/* A legacy peer would take a resend with a lower number for old. */
+	u64 first_seq = max(ktime_get_real_ns(), rn->seq_floor);
+	struct rds_conn *conn;
+	struct rds_lane *lane;
+
+	conn = kzalloc(struct_size(conn, lanes, trans->nr_lanes), GFP_KERNEL);
+	if (!conn)
+		return NULL;
+
+	conn->key = *key;
+	conn->rn = rn;
+	conn->trans = trans;
+	refcount_set(&conn->ref, 1);
+	atomic_set(&conn->live_lanes, trans->nr_lanes);
+	INIT_RCU_WORK(&conn->free_work, conn_free);
+	spin_lock_init(&conn->lock);
+	rds_for_each_lane(lane, conn)
+		rds_lane_init(lane, conn, first_seq);
+	return conn;
+}
+
+static struct rds_conn *conn_create(struct rds_net *rn,
+				    struct rds_transport *trans,
+				    const struct rds_conn_key *key)
+{
+	struct rds_conn *conn;
+	int err;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	if (rn->closing)
+		return ERR_PTR(-ENETDOWN);
+	if (rn->nr_listed >= rds_sysctl(rn, max_connections)) {
+		rds_stat_inc(rn, conn_limit);
+		return ERR_PTR(-ENFILE);
+	}
+
+	conn = conn_alloc(rn, trans, key);
+	if (!conn)
+		return ERR_PTR(-ENOMEM);
+	rds_tomb_restore(conn);
+
+	/* Whoever finds it waits until it is listed, as cong.c counts on that. */
+	spin_lock_bh(&conn->lock);
+	err = rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params);
+	if (!err)
+		list_add_tail_rcu(&conn->list, &rn->conns);
+	spin_unlock_bh(&conn->lock);
+	if (err) {
+		kfree(conn);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	rds_tomb_forget(rn, key);
+	rn->nr_listed++;
+	atomic_inc(&rn->nr_conns);
+	atomic_inc(&trans->nr_conns);
+	rds_stat_inc(rn, conn_created);
+	/* Starts the clock that reaps it, should it never be used. */
+	rds_lane_poke(&conn->lanes[0]);
+	return conn;
+}
+
+/**
+ * rds_conn_get() - find or create a connection
+ * @rn: the namespace
+ * @trans: the transport that @key names; the caller keeps it loaded
+ * @key: the connection's name
+ *
+ * The result may be dying, which shows under its lock.
+ *
+ * Return: the connection, with a reference; or -ENFILE at the limit,
+ * -ENETDOWN or -ENOMEM as an ERR_PTR().
+ */
+struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
+			      const struct rds_conn_key *key)
+{
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	conn = rhashtable_lookup_fast(&rn->conn_table, key, conn_params);
+	if (!conn)
+		conn = conn_create(rn, trans, key);
+	if (!IS_ERR(conn))
+		refcount_inc(&conn->ref);
+	mutex_unlock(&rn->conn_lock);
+	return conn;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_get);
+
+/* Wait until a dying connection has made room for its successor. */
+void rds_conn_wait_removed(struct rds_conn *conn)
+{
+	wait_var_event(&conn->removed, READ_ONCE(conn->removed));
+}
+
+/* Called by each lane's worker as its last act. */
+void rds_conn_lane_died(struct rds_conn *conn)
+{
+	struct rds_net *rn = conn->rn;
+	struct rds_lane *lane;
+
+	if (!atomic_dec_and_test(&conn->live_lanes))
+		return;
+
+	mutex_lock(&rn->conn_lock);
+	rhashtable_remove_fast(&rn->conn_table, &conn->node, conn_params);
+	list_del_rcu(&conn->list);
+	rn->nr_listed--;
+	rds_for_each_lane(lane, conn)
+		rn->seq_floor = max(rn->seq_floor, lane->tx_seq);
+	if (!rn->closing)
+		rds_tomb_leave(conn);
+	mutex_unlock(&rn->conn_lock);
+
+	WRITE_ONCE(conn->removed, true);
+	/* wake_up_var() looks for waiters without a lock. */
+	smp_mb();
+	wake_up_var(&conn->removed);
+	rds_conn_put(conn);
+}
+
+void rds_conn_kill_locked(struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+
+	lockdep_assert_held(&conn->lock);
+
+	conn->dying = true;
+	rds_for_each_lane(lane, conn) {
+		if (lane->link)
+			rds_link_drop(lane->link, RDS_REASON_SHUTDOWN);
+		rds_lane_poke(lane);
+	}
+}
+
+/* Ask the connections of @trans, or all if NULL, to go. Does not wait. */
+void rds_conn_kill_all(struct rds_net *rn, const struct rds_transport *trans)
+{
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (trans && conn->trans != trans)
+			continue;
+		spin_lock_bh(&conn->lock);
+		rds_conn_kill_locked(conn);
+		spin_unlock_bh(&conn->lock);
+	}
+	mutex_unlock(&rn->conn_lock);
+}
+
+/* Drop the links from @laddr to @faddr with @tos; all if @faddr is NULL. */
+void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
+			const struct in6_addr *faddr, u8 tos)
+{
+	struct rds_conn *conn;
+	struct rds_lane *lane;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (!ipv6_addr_equal(&conn->key.laddr, laddr))
+			continue;
+		if (faddr && (!ipv6_addr_equal(&conn->key.faddr, faddr) ||
+			      conn->key.tos != tos))
+			continue;
+		spin_lock_bh(&conn->lock);
+		rds_for_each_lane(lane, conn)
+			if (lane->link)
+				rds_link_drop(lane->link, RDS_REASON_RESET);
+		spin_unlock_bh(&conn->lock);
+	}
+	mutex_unlock(&rn->conn_lock);
+}
+
+int rds_conn_net_init(struct rds_net *rn)
+{
+	mutex_init(&rn->conn_lock);
+	INIT_LIST_HEAD(&rn->conns);
+	return rhashtable_init(&rn->conn_table, &conn_params);
+}
+
+void rds_conn_net_close(struct rds_net *rn)
+{
+	mutex_lock(&rn->conn_lock);
+	rn->closing = true;
+	mutex_unlock(&rn->conn_lock);
+	rds_conn_kill_all(rn, NULL);
+}
+
+void rds_conn_net_exit(struct rds_net *rn)
+{
+	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
+	rhashtable_destroy(&rn->conn_table);
+}

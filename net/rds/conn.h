@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A connection: what is known of one peer, and the lanes that lead to it. */
+#ifndef _RDS_CONN_H
+#define _RDS_CONN_H
+
+#include <linux/refcount.h>
+#include <linux/rhashtable-types.h>
+#include <linux/workqueue.h>
+#include <net/rds/transport.h>
+
+#include "lane.h"
+#include "netns.h"
+
+/**
+ * struct rds_conn - the association of two addresses over one transport
+ * @key: its name
+ * @node: in the namespace's table
+ * @list: on the namespace's list
+ * @rn: the namespace, which outlives it
+ * @trans: the transport, which outlives it
+ * @ref: one for the table until every lane is dead, one for each other user
+ * @live_lanes: lanes that have not reached RDS_DEAD
+ * @removed: it has left the table
+ * @free_work: frees it a grace period after the last reference
+ * @lock: guards the fields below, and those of lanes, links and queued
+ *	messages that say so. Taken from softirq.
+ * @dying: takes no message and no offer any more
+ * @peer_incarnation: from the last greeting; 0 for a legacy peer
+ * @peer_map: the peer's congestion map, or NULL if no port is congested
+ * @lanes: @trans->nr_lanes of them
+ */
+struct rds_conn {
+	struct rds_conn_key key;
+	struct rhash_head node;
+	struct list_head list;
+	struct rds_net *rn;
+	struct rds_transport *trans;
+	refcount_t ref;
+	atomic_t live_lanes;
+	bool removed;
+	struct rcu_work free_work;
+
+	spinlock_t lock; /* see above */
+	bool dying;
+	u64 peer_incarnation;
+	struct rds_message *peer_map;
+	struct rds_lane lanes[];
+};
+
+#define rds_for_each_lane(lane, conn)					\
+	for (lane = (conn)->lanes;					\
+	     lane < (conn)->lanes + (conn)->trans->nr_lanes; lane++)
+
+extern struct workqueue_struct *rds_workqueue;
+
+struct rds_conn *rds_conn_find(struct rds_net *rn,
+			       const struct rds_conn_key *key);
+struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
+			      const struct rds_conn_key *key);
+void rds_conn_put(struct rds_conn *conn);
+void rds_conn_wait_removed(struct rds_conn *conn);
+void rds_conn_kill_locked(struct rds_conn *conn);
+void rds_conn_lane_died(struct rds_conn *conn);
+void rds_conn_kill_all(struct rds_net *rn, const struct rds_transport *trans);
+void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
+			const struct in6_addr *faddr, u8 tos);
+
+int rds_conn_net_init(struct rds_net *rn);
+void rds_conn_net_close(struct rds_net *rn);
+void rds_conn_net_exit(struct rds_net *rn);
+
+#endif /* _RDS_CONN_H */

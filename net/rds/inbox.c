@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The unread datagrams of a socket, and the two limits on them.
+ *
+ * The receive buffer size is advice: beyond it the port is congested, and
+ * senders that heed the map stop. The hard limit counts true memory, and holds
+ * against any peer: at half of it the port is congested too, and at the limit
+ * the lane that delivers stalls.
+ */
+
+#include "cong.h"
+#include "message.h"
+#include "sock.h"
+
+static u64 hard_limit(struct rds_sock *rs)
+{
+	return rds_sysctl(rs->rn, max_unread_bytes) + 4ULL * rds_sock_rcvbuf(rs);
+}
+
+static void update_congestion(struct rds_sock *rs)
+{
+	/* Programs count on filling a loopback socket before they read it. */
+	u64 bytes = rs->trans->deliver ? 0 : rs->rcv_bytes;
+	u64 soft = rds_sock_rcvbuf(rs), hard = hard_limit(rs);
+
+	if (!rs->cong.congested) {
+		if (bytes > soft || rs->rcv_truesize > hard / 2)
+			rds_cong_set(rs, true);
+	} else if (bytes < soft / 2 && rs->rcv_truesize < hard / 4) {
+		rds_cong_set(rs, false);
+	}
+
+	if (rs->rcv_refused && rs->rcv_truesize <= hard / 2) {
+		rs->rcv_refused = false;
+		rds_cong_wake_lanes(rs);
+	}
+}
+
+/**
+ * rds_inbox_add() - queue a datagram for reading
+ * @rs: the socket, found under RCU
+ * @msg: the datagram; the reference passes on success only
+ * @may_refuse: apply the hard limit
+ *
+ * Return: 0; -ENOBUFS at the limit, and the lanes of the socket's address are
+ * poked when there is room; -ESHUTDOWN if the socket has closed.
+ */
+int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
+{
+	struct sock *sk = rds_sk(rs);
+	int err = 0;
+
+	msg->rx.stamp = sock_flag(sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
+
+	spin_lock_bh(&rs->rcv_lock);
+	if (rs->rcv_closed) {
+		err = -ESHUTDOWN;
+	} else if (may_refuse && rs->rcv_truesize >= hard_limit(rs)) {
+		rs->rcv_refused = true;
+		err = -ENOBUFS;
+	} else {
+		list_add_tail(&msg->node, &rs->rcv_queue);
+		rs->rcv_bytes += msg->len;
+		rs->rcv_truesize += rds_msg_truesize(msg);
+		update_congestion(rs);
+	}
+	spin_unlock_bh(&rs->rcv_lock);
+
+	if (!err)
+		sk->sk_data_ready(sk);
+	return err;
+}
+
+/* Return: the oldest datagram or NULL; good while the reader's lock is held. */
+struct rds_message *rds_inbox_peek(struct rds_sock *rs)
+{
+	struct rds_message *msg;
+
+	lockdep_assert_held(&rs->reader_lock);
+
+	spin_lock_bh(&rs->rcv_lock);
+	msg = list_first_entry_or_null(&rs->rcv_queue, struct rds_message, node);
+	spin_unlock_bh(&rs->rcv_lock);
+	return msg;
+}
+
+void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg)
+{
+	lockdep_assert_held(&rs->reader_lock);
+
+	spin_lock_bh(&rs->rcv_lock);
+	list_del(&msg->node);
+	rs->rcv_bytes -= msg->len;
+	rs->rcv_truesize -= rds_msg_truesize(msg);
+	update_congestion(rs);
+	spin_unlock_bh(&rs->rcv_lock);
+
+	rds_msg_put(msg);
+}
+
+/* Discard what is unread, and release whoever was held up by it. */
+void rds_inbox_close(struct rds_sock *rs)
+{
+	struct rds_message *msg, *next;
+	LIST_HEAD(unread);
+
+	spin_lock_bh(&rs->rcv_lock);
+	rs->rcv_closed = true;
+	list_splice_init(&rs->rcv_queue, &unread);
+	if (rs->cong.congested)
+		rds_cong_set(rs, false);
+	if (rs->rcv_refused)
+		rds_cong_wake_lanes(rs);
+	spin_unlock_bh(&rs->rcv_lock);
+
+	list_for_each_entry_safe(msg, next, &unread, node) {
+		rds_msg_put(msg);
+		cond_resched();
+	}
+}

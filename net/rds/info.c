@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The RDS_INFO_* queries: snapshots of a namespace, as arrays of records. */
+
+#include <linux/slab.h>
+
+#include "conn.h"
+#include "registry.h"
+#include "sock.h"
+
+/**
+ * struct info - a snapshot being taken
+ * @records: zeroed room for @room of them; NULL when only counting
+ * @size: of one
+ * @room: how many fit
+ * @count: how many there are
+ * @v6: all entries are wanted, in the wide format; else only those of IPv4
+ */
+struct info {
+	void *records;
+	size_t size;
+	size_t room;
+	size_t count;
+	bool v6;
+};
+
+/* Count a record, and return its place if it is wanted and fits. */
+static void *info_next(struct info *info, const struct in6_addr *addr)
+{
+	if (addr && !info->v6 && !rds_addr_is_v4(addr))
+		return NULL;
+	if (info->count++ >= info->room)
+		return NULL;
+	return info->records + (info->count - 1) * info->size;
+}
+
+static void put_counters(struct info *info, const char * const *names,
+			 const u64 __percpu *values, unsigned int count)
+{
+	struct rds_info_counter *rec;
+	unsigned int i;
+
+	for (i = 0; i < count; i++) {
+		rec = info_next(info, NULL);
+		if (!rec)
+			continue;
+		strscpy(rec->name, names[i], sizeof(rec->name));
+		rec->value = rds_counter_sum(values + i);
+	}
+}
+
+static void list_counters(struct rds_net *rn, struct info *info)
+{
+	struct rds_transport *trans;
+	unsigned int id;
+
+	put_counters(info, rds_counter_names, &rn->stats->value[0],
+		     RDS_NR_COUNTERS);
+	for (id = 0; id < RDS_NR_TRANSPORTS; id++) {
+		trans = rds_transport_get(id);
+		if (trans && rds_transport_serves(trans, rn->net))
+			put_counters(info, trans->counter_names, trans->counters,
+				     trans->nr_counters);
+		rds_transport_put(trans);
+	}
+}
+
+static u8 conn_flags(const struct rds_conn *conn)
+{
+	if (conn->trans->deliver || conn->lanes[0].state == RDS_UP)
+		return RDS_INFO_CONNECTION_FLAG_CONNECTED;
+	if (conn->lanes[0].state == RDS_CONNECTING)
+		return RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	return 0;
+}
+
+static void put_conn(struct info *info, struct rds_conn *conn)
+{
+	const struct rds_lane *lane = &conn->lanes[0];
+	const struct rds_conn_key *key = &conn->key;
+	struct rds6_info_connection *wide;
+	struct rds_info_connection *rec;
+
+	/* A twin is the other half of a connection that is listed already. */
+	rec = key->twin ? NULL : info_next(info, &key->laddr);
+	if (!rec)
+		return;
+
+	/* The two formats begin alike. */
+	rec->next_tx_seq = lane->tx_seq;
+	rec->next_rx_seq = lane->rx_seq;
+	if (info->v6) {
+		wide = (void *)rec;
+		wide->laddr = key->laddr;
+		wide->faddr = key->faddr;
+		strscpy(wide->transport, conn->trans->name, TRANSNAMSIZ);
+		wide->flags = conn_flags(conn);
+	} else {
+		rec->laddr = key->laddr.s6_addr32[3];
+		rec->faddr = key->faddr.s6_addr32[3];
+		strscpy(rec->transport, conn->trans->name, TRANSNAMSIZ);
+		rec->flags = conn_flags(conn);
+		rec->tos = key->tos;
+	}
+}
+
+static void put_message(struct info *info, const struct rds_endpoint *local,
+			const struct rds_endpoint *peer, u64 seq, u32 len, u8 tos)
+{
+	void *rec = info_next(info, &local->addr);
+
+	if (!rec)
+		return;
+	if (info->v6)
+		*(struct rds6_info_message *)rec = (struct rds6_info_message){
+			.seq = seq, .len = len, .tos = tos,
+			.laddr = local->addr, .lport = htons(local->port),
+			.faddr = peer->addr, .fport = htons(peer->port),
+		};
+	else
+		*(struct rds_info_message *)rec = (struct rds_info_message){
+			.seq = seq, .len = len, .tos = tos,
+			.laddr = local->addr.s6_addr32[3],
+			.lport = htons(local->port),
+			.faddr = peer->addr.s6_addr32[3],
+			.fport = htons(peer->port),
+		};
+}
+
+static void put_queue(struct info *info, const struct rds_conn_key *key,
+		      const struct list_head *queue)
+{
+	struct rds_endpoint local = { .addr = key->laddr };
+	struct rds_endpoint peer = { .addr = key->faddr };
+	const struct rds_message *msg;
+
+	list_for_each_entry(msg, queue, node) {
+		local.port = msg->tx.sport;
+		peer.port = msg->tx.dport;
+		put_message(info, &local, &peer, msg->tx.seq, msg->len, key->tos);
+	}
+}
+
+static void put_unsent(struct info *info, struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+
+	rds_for_each_lane(lane, conn)
+		put_queue(info, &conn->key, &lane->unsent);
+}
+
+static void put_unacked(struct info *info, struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+
+	rds_for_each_lane(lane, conn)
+		put_queue(info, &conn->key, &lane->unacked);
+}
+
+static void put_unread(struct info *info, struct rds_sock *rs)
+{
+	const struct rds_message *msg;
+
+	spin_lock_bh(&rs->rcv_lock);
+	list_for_each_entry(msg, &rs->rcv_queue, node)
+		put_message(info, &rs->local, &msg->rx.from, msg->rx.seq,
+			    msg->len, msg->rx.tos);
+	spin_unlock_bh(&rs->rcv_lock);
+}
+
+static void put_socket(struct info *info, struct rds_sock *rs)
+{
+	struct rds_endpoint local = {}, peer;
+	void *rec;
+
+	if (rds_sock_is_bound(rs))
+		local = rs->local;
+	rec = info_next(info, &local.addr);
+	if (!rec)
+		return;
+
+	/* A listing does not wait for a socket that is in a slow system call. */
+	peer = data_race(rs->peer);
+	if (info->v6)
+		*(struct rds6_info_socket *)rec = (struct rds6_info_socket){
+			.sndbuf = rds_sock_sndbuf(rs),
+			.rcvbuf = rds_sock_rcvbuf(rs),
+			.bound_addr = local.addr,
+			.bound_port = htons(local.port),
+			.connected_addr = peer.addr,
+			.connected_port = htons(peer.port),
+			.inum = sock_i_ino(rds_sk(rs)),
+		};
+	else
+		*(struct rds_info_socket *)rec = (struct rds_info_socket){
+			.sndbuf = rds_sock_sndbuf(rs),
+			.rcvbuf = rds_sock_rcvbuf(rs),
+			.bound_addr = local.addr.s6_addr32[3],
+			.bound_port = htons(local.port),
+			.connected_addr = peer.addr.s6_addr32[3],
+			.connected_port = htons(peer.port),
+			.inum = sock_i_ino(rds_sk(rs)),
+		};
+}
+
+/* A query has one of the three functions. */
+struct info_query {
+	int name;
+	size_t size;
+	void (*per_conn)(struct info *info, struct rds_conn *conn);
+	void (*per_sock)(struct info *info, struct rds_sock *rs);
+	void (*whole)(struct rds_net *rn, struct info *info);
+};
+
+#define QUERY(n, type, ...) { .name = n, .size = sizeof(struct type), __VA_ARGS__ }
+
+static const struct info_query queries[] = {
+	QUERY(RDS_INFO_COUNTERS, rds_info_counter, .whole = list_counters),
+	QUERY(RDS_INFO_CONNECTIONS, rds_info_connection, .per_conn = put_conn),
+	QUERY(RDS_INFO_SEND_MESSAGES, rds_info_message, .per_conn = put_unsent),
+	QUERY(RDS_INFO_RETRANS_MESSAGES, rds_info_message, .per_conn = put_unacked),
+	QUERY(RDS_INFO_RECV_MESSAGES, rds_info_message, .per_sock = put_unread),
+	QUERY(RDS_INFO_SOCKETS, rds_info_socket, .per_sock = put_socket),
+	QUERY(RDS6_INFO_CONNECTIONS, rds6_info_connection, .per_conn = put_conn),
+	QUERY(RDS6_INFO_SEND_MESSAGES, rds6_info_message, .per_conn = put_unsent),
+	QUERY(RDS6_INFO_RETRANS_MESSAGES, rds6_info_message, .per_conn = put_unacked),
+	QUERY(RDS6_INFO_RECV_MESSAGES, rds6_info_message, .per_sock = put_unread),
+	QUERY(RDS6_INFO_SOCKETS, rds6_info_socket, .per_sock = put_socket),
+};
+
+static void info_take(struct rds_net *rn, const struct info_query *query,
+		      struct info *info)
+{
+	struct rds_conn *conn;
+	struct rds_sock *rs;
+
+	info->count = 0;
+	if (query->per_conn) {
+		mutex_lock(&rn->conn_lock);
+		list_for_each_entry(conn, &rn->conns, list) {
+			spin_lock_bh(&conn->lock);
+			query->per_conn(info, conn);
+			spin_unlock_bh(&conn->lock);
+		}
+		mutex_unlock(&rn->conn_lock);
+	} else if (query->per_sock) {
+		mutex_lock(&rn->sock_lock);
+		list_for_each_entry(rs, &rn->socks, list)
+			query->per_sock(info, rs);
+		mutex_unlock(&rn->sock_lock);
+	} else {
+		query->whole(rn, info);
+	}
+}
+
+/* Memory follows what there is to list, not the length that the user claims. */
+static int info_collect(struct rds_net *rn, const struct info_query *query,
+			struct info *info, size_t user_room)
+{
+	for (;;) {
+		info_take(rn, query, info);
+		if (info->count <= info->room)
+			return 0;
+		if (info->count > user_room)
+			return -ENOSPC;
+
+		kvfree(info->records);
+		info->room = min(2 * info->count, user_room);
+		info->records = kvcalloc(info->room, info->size,
+					 GFP_KERNEL_ACCOUNT);
+		if (!info->records)
+			return -ENOMEM;
+	}
+}
+
+/* Return: the size of a record; or -ENOSPC, with the length that is needed. */
+int rds_info_query(struct rds_net *rn, int name, char __user *val,
+		   int __user *lenp)
+{
+	const struct info_query *query = queries;
+	struct info info = { .v6 = name >= RDS6_INFO_CONNECTIONS };
+	size_t total;
+	int len, err;
+
+	while (query->name != name)
+		if (++query == queries + ARRAY_SIZE(queries))
+			return -ENOPROTOOPT;
+	if (get_user(len, lenp))
+		return -EFAULT;
+	if (len < 0 || len > INT_MAX - PAGE_SIZE)
+		return -EINVAL;
+
+	info.size = query->size;
+	err = info_collect(rn, query, &info, len / info.size);
+	total = min_t(size_t, info.count * info.size, INT_MAX);
+	if (!err && copy_to_user(val, info.records, total))
+		err = -EFAULT;
+	else if (err != -ENOMEM && put_user(total, lenp))
+		err = -EFAULT;
+	kvfree(info.records);
+	return err ?: info.size;
+}

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Watching an open link: heartbeats, the tail of a burst, and the goodbye.
+ *
+ * A heartbeat is a plain ack frame, sent unasked at every tick. A legacy peer
+ * takes it without answering, but the transport finds out if nobody is there.
+ *
+ * A goodbye says "all that I sent is acknowledged", so its receiver need not
+ * remember which numbers it has seen. A link closes when both ends have said
+ * it; any sequenced message in between takes it back.
+ */
+
+#include "conn.h"
+#include "send.h"
+
+#define TICKS_PER_TIMEOUT	4
+/* However impatient a peer claims to be. */
+#define MIN_TIMEOUT_MS		MSEC_PER_SEC
+
+static unsigned long next_tick(const struct rds_link *link)
+{
+	u32 peer_ms = READ_ONCE(link->peer_heartbeat_ms);
+	u32 ms = link->heartbeat_ms;
+
+	/* Until it has greeted, the peer may turn out to be that impatient. */
+	if (!READ_ONCE(link->greeted) && !link->legacy)
+		ms = MIN_TIMEOUT_MS;
+	else if (peer_ms)
+		ms = clamp_t(u32, peer_ms, MIN_TIMEOUT_MS, ms);
+	return jiffies + msecs_to_jiffies(ms / TICKS_PER_TIMEOUT);
+}
+
+/* Both this and rds_keepalive_tick() return the time for the next tick. */
+unsigned long rds_keepalive_start(struct rds_lane *lane)
+{
+	struct rds_link *link = lane->link;
+
+	link->heartbeat_ms = rds_sysctl(lane->conn->rn, heartbeat_timeout_ms);
+	link->heard = jiffies;
+	lane->busy_at = jiffies;
+	lane->tail_seq = 0;
+	return next_tick(link);
+}
+
+static void check_idle(struct rds_lane *lane, struct rds_link *link)
+{
+	int idle_ms = rds_sysctl(lane->conn->rn, idle_timeout_ms);
+
+	if (lane->busy || !rds_lane_is_empty(lane) || READ_ONCE(link->stalled))
+		lane->busy_at = jiffies;
+	else if (idle_ms && (link->features & RDS_FEATURE_GOODBYE) &&
+		 jiffies - lane->busy_at >= msecs_to_jiffies(idle_ms))
+		link->goodbye_due = true;
+	lane->busy = false;
+}
+
+/* A peer without heartbeats acks the end of a burst only if it is asked. */
+static bool tail_is_stuck(struct rds_lane *lane)
+{
+	u64 before = lane->tail_seq;
+	struct rds_message *oldest;
+
+	oldest = list_first_entry_or_null(&lane->unacked, struct rds_message,
+					  node);
+	lane->tail_seq = oldest ? oldest->tx.seq : 0;
+	return oldest && lane->tail_seq == before && lane->packets_since_request &&
+	       list_empty(&lane->unsent);
+}
+
+unsigned long rds_keepalive_tick(struct rds_lane *lane)
+{
+	struct rds_link *link = lane->link;
+	unsigned long next = next_tick(link), limit;
+	bool beats, probe;
+
+	spin_lock_bh(&lane->conn->lock);
+	beats = link->features & RDS_FEATURE_HEARTBEAT;
+	link->ack_due = true;
+	check_idle(lane, link);
+	probe = !beats && tail_is_stuck(lane);
+	spin_unlock_bh(&lane->conn->lock);
+
+	if (probe)
+		rds_send_probe(lane);
+	if (!beats)
+		return next;
+
+	/* A stalled lane is not listening, so the silence is its own. */
+	if (READ_ONCE(link->stalled))
+		WRITE_ONCE(link->heard, jiffies);
+	limit = READ_ONCE(link->heard) + msecs_to_jiffies(link->heartbeat_ms);
+	if (time_after_eq(jiffies, limit))
+		rds_link_drop(link, RDS_REASON_HEARTBEAT);
+	return time_before(limit, next) ? limit : next;
+}
+
+/* The peer has said goodbye. */
+void rds_keepalive_goodbye(struct rds_link *link)
+{
+	struct rds_lane *lane = link->lane;
+
+	spin_lock_bh(&lane->conn->lock);
+	if (link->features & RDS_FEATURE_GOODBYE) {
+		lane->resend_possible = false;
+		if (link->goodbye_sent)
+			rds_link_drop(link, RDS_REASON_IDLE);
+		else if (rds_lane_is_empty(lane))
+			link->goodbye_due = true;
+	}
+	spin_unlock_bh(&lane->conn->lock);
+}

@@ -1,0 +1,432 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The worker of a lane. Everything else only records what has happened and
+ * pokes it; it alone changes the state, opens links and closes them.
+ *
+ * The lane has one timer, whose meaning follows the state:
+ *
+ *   IDLE        reap the connection
+ *   CONNECTING  give up the current step of the handshake
+ *   UP          heartbeat and idleness checks
+ *   BACKOFF     dial
+ *   PARKED      dial, or reap if nothing is queued
+ */
+
+#include <kunit/visibility.h>
+#include <linux/slab.h>
+
+#include "cong.h"
+#include "conn.h"
+#include "send.h"
+
+/* A transport limits the steps before its request itself; this backs it up. */
+#define RESOLVE_TIME	(6 * HZ)
+/* How long an attempt that missed its deadline may still be answered. */
+#define LATE_TIME	(20 * HZ)
+/* Keeps the back-off of a connection that is used now and then. */
+#define LINGER_TIME	(5 * HZ)
+/* Pongs and probes are no reason to dial an absent peer for ever. */
+#define OWN_MSG_TIME	(10 * HZ)
+#define NOMEM_DELAY	(HZ / 50)
+
+/* Safe in any context. The caller has a reference, RCU, or a live link. */
+void rds_lane_poke(struct rds_lane *lane)
+{
+	mod_delayed_work(rds_workqueue, &lane->work, 0);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_lane_poke);
+
+static bool lane_wanted(const struct rds_lane *lane)
+{
+	return !lane->conn->key.twin && !rds_lane_is_empty(lane);
+}
+
+/* The transport waits for its callbacks here, so hold nothing that they take. */
+static void link_close(struct rds_lane *lane, struct rds_link *link)
+{
+	struct rds_conn *conn = lane->conn;
+
+	might_sleep();
+	lockdep_assert_not_held(&conn->rn->conn_lock);
+
+	conn->trans->close(link);
+}
+
+static void link_free(struct rds_link *link)
+{
+	rds_msg_put(link->map);
+	kfree_rcu(link, rcu);
+}
+
+/* End a link that is not the current one, and so has carried nothing. */
+static void link_discard(struct rds_lane *lane, struct rds_link *link)
+{
+	if (!link)
+		return;
+	atomic_cmpxchg(&link->reason, RDS_REASON_NONE, RDS_REASON_REPLACED);
+	link_close(lane, link);
+	link_free(link);
+}
+
+static void lane_discard_late(struct rds_lane *lane)
+{
+	link_discard(lane, lane->late);
+	lane->late = NULL;
+}
+
+/*
+ * An absent peer calls for short attempts and a slow one for long attempts,
+ * and both are silent at the deadline. So one overdue request is left open:
+ * if it is ever answered, that shows how long the peer needs.
+ */
+static void lane_watch_late(struct rds_lane *lane)
+{
+	struct rds_link *late = lane->late, *link = lane->link;
+
+	if (!late)
+		return;
+
+	if (rds_link_was_answered(late)) {
+		rds_redial_answered_late(lane, late);
+		if (lane->state == RDS_CONNECTING && link && link->asked)
+			lane->deadline = link->since + lane->redial.patience;
+	} else if (!rds_link_dropped(late) &&
+		   time_before(jiffies, late->since + LATE_TIME)) {
+		return;
+	}
+	lane_discard_late(lane);
+}
+
+static void lane_dial(struct rds_lane *lane)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_link *link;
+
+	rds_stat_inc(conn->rn, link_dialled);
+	lane->deadline = jiffies + RESOLVE_TIME;
+
+	/* With no link, the next event is a drop. */
+	link = rds_link_alloc(conn->trans, conn->rn->net, &conn->key);
+	if (!link)
+		return;
+	link->lane = lane;
+	link->dialled = true;
+	link->hint = lane->redial.hint;
+
+	spin_lock_bh(&conn->lock);
+	lane->link = link;
+	if (lane->offer)
+		rds_link_drop(link, RDS_REASON_REPLACED);
+	spin_unlock_bh(&conn->lock);
+
+	conn->trans->dial(link);
+}
+
+static void lane_accept(struct rds_lane *lane)
+{
+	struct rds_link *link = lane->link;
+
+	rds_stat_inc(lane->conn->rn, link_accepted);
+	lane_discard_late(lane);
+	lane->conn->trans->accept(link);
+	link->since = jiffies;
+	lane->deadline = link->since + lane->redial.patience;
+}
+
+static void lane_open(struct rds_lane *lane)
+{
+	struct rds_link *link = lane->link;
+
+	lane_discard_late(lane);
+	if (!rds_cong_prepare_map(lane)) {
+		rds_link_drop(link, RDS_REASON_RESOURCES);
+		return;
+	}
+
+	rds_stat_inc(lane->conn->rn, link_up);
+	rds_redial_opened(lane, link);
+	link->since = jiffies;
+	lane->deadline = rds_keepalive_start(lane);
+	/* Pairs with rds_link_is_open(). */
+	smp_store_release(&link->open, true);
+}
+
+static void lane_close(struct rds_lane *lane, bool expired)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_link *link = lane->link;
+	enum rds_reason reason = RDS_REASON_RESOURCES;
+	bool keep = false;
+
+	spin_lock_bh(&conn->lock);
+	lane->link = NULL;
+	lane->dialling = false;
+	if (link) {
+		if (conn->dying)
+			rds_link_drop(link, RDS_REASON_SHUTDOWN);
+		keep = expired && link->asked && !lane->late &&
+		       !rds_link_dropped(link);
+		if (expired && !keep)
+			rds_link_drop(link, RDS_REASON_TIMEOUT);
+		/* Pairs with rds_link_drop(): the hints come with the reason. */
+		reason = keep ? RDS_REASON_TIMEOUT :
+				atomic_read_acquire(&link->reason);
+		/* Whichever end disconnects first, it is the same goodbye. */
+		if (reason == RDS_REASON_CLOSED && link->goodbye_sent &&
+		    !lane->resend_possible)
+			reason = RDS_REASON_IDLE;
+	}
+	spin_unlock_bh(&conn->lock);
+
+	if (keep)
+		lane->late = link;
+	else if (link)
+		link_close(lane, link);
+
+	rds_stat_inc(conn->rn, conn_reset);
+	rds_stat_drop(conn->rn, reason);
+	rds_redial_closed(lane, link, reason);
+	if (link && !keep)
+		link_free(link);
+
+	rds_send_rewind(lane);
+	if (time_after(jiffies, lane->redial.down_since + OWN_MSG_TIME))
+		rds_send_purge_own(lane);
+	rds_cong_link_lost(conn);
+}
+
+static bool lane_is_unused(struct rds_lane *lane)
+{
+	return (lane->state == RDS_IDLE || lane->state == RDS_PARKED) &&
+	       !lane->offer && !lane_wanted(lane);
+}
+
+static void lane_reap(struct rds_lane *lane)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_lane *other;
+	bool unused;
+
+	lane->deadline = jiffies + LINGER_TIME;
+
+	spin_lock_bh(&conn->lock);
+	/* Without links, traffic shows in no state. */
+	unused = !(conn->trans->deliver && lane->busy);
+	lane->busy = false;
+	rds_for_each_lane(other, conn)
+		unused &= lane_is_unused(other);
+	if (unused && !conn->dying) {
+		rds_stat_inc(conn->rn, conn_reaped);
+		rds_conn_kill_locked(conn);
+	}
+	spin_unlock_bh(&conn->lock);
+}
+
+static void lane_finish(struct rds_lane *lane)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_link *offer;
+
+	spin_lock_bh(&conn->lock);
+	offer = lane->offer;
+	lane->offer = NULL;
+	spin_unlock_bh(&conn->lock);
+
+	link_discard(lane, offer);
+	lane_discard_late(lane);
+	rds_send_purge(lane);
+	rds_conn_lane_died(conn);
+}
+
+static void lane_linger(struct rds_lane *lane)
+{
+	lane_discard_late(lane);
+	lane->redial.hint = 0;
+	lane->deadline = jiffies + LINGER_TIME;
+}
+
+static void lane_park(struct rds_lane *lane, bool wanted)
+{
+	unsigned long wait = rds_redial_park(lane);
+
+	lane_linger(lane);
+	if (wanted)
+		lane->deadline = jiffies + wait;
+}
+
+static void lane_act(struct rds_lane *lane, enum rds_action action, bool wanted)
+{
+	switch (action) {
+	case RDS_DO_NOTHING:
+		break;
+	case RDS_DO_DIAL:
+		lane_dial(lane);
+		break;
+	case RDS_DO_ACCEPT:
+		lane_accept(lane);
+		break;
+	case RDS_DO_OPEN:
+		lane_open(lane);
+		break;
+	case RDS_DO_TICK:
+		lane->deadline = rds_keepalive_tick(lane);
+		break;
+	case RDS_DO_CLOSE:
+	case RDS_DO_EXPIRE:
+		lane_close(lane, action == RDS_DO_EXPIRE);
+		break;
+	case RDS_DO_WAIT:
+		lane->deadline = lane->redial.not_before;
+		break;
+	case RDS_DO_PARK:
+		lane_park(lane, wanted);
+		break;
+	case RDS_DO_LINGER:
+		lane_linger(lane);
+		break;
+	case RDS_DO_REAP:
+		lane_reap(lane);
+		break;
+	case RDS_DO_FINISH:
+		lane_finish(lane);
+		break;
+	}
+}
+
+static bool take_flag(bool *flag)
+{
+	bool was = *flag;
+
+	*flag = false;
+	return was;
+}
+
+/* Return: the most urgent thing that has happened, or RDS_NR_EVENTS. */
+static enum rds_event lane_next_event(struct rds_lane *lane)
+{
+	bool linked = lane->state == RDS_CONNECTING || lane->state == RDS_UP;
+	struct rds_link *link = lane->link;
+
+	if (lane->state == RDS_DEAD)
+		return RDS_NR_EVENTS;
+	if (lane->state == RDS_CLOSING)
+		return RDS_EV_CLOSED;
+	if (lane->conn->dying)
+		return RDS_EV_KILL;
+	if (linked && (!link || rds_link_dropped(link)))
+		return RDS_EV_DROP;
+	if (lane->offer)
+		return RDS_EV_OFFER;
+	/* Pairs with rds_link_established(). */
+	if (lane->state == RDS_CONNECTING && smp_load_acquire(&link->established))
+		return RDS_EV_ESTABLISHED;
+	if (!linked && take_flag(&lane->sent))
+		return RDS_EV_SEND;
+	if (!linked && take_flag(&lane->drained))
+		return RDS_EV_DRAINED;
+	if (time_after_eq(jiffies, lane->deadline))
+		return RDS_EV_TIMER;
+	return RDS_NR_EVENTS;
+}
+
+/*
+ * Deciding to dial and taking an offer happen under the lock that
+ * rds_link_offer() holds for its duel, so no request slips in between.
+ */
+static void lane_enter(struct rds_lane *lane, struct rds_step step)
+{
+	lockdep_assert_held(&lane->conn->lock);
+
+	lane->state = step.state;
+	if (step.action == RDS_DO_DIAL) {
+		lane->dialling = true;
+		lane->dialled_at = jiffies;
+		lane->sent = false;
+	} else if (step.action == RDS_DO_ACCEPT) {
+		lane->link = lane->offer;
+		lane->offer = NULL;
+	}
+}
+
+/* Return: false if nothing had happened. */
+static bool lane_step(struct rds_lane *lane)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_facts facts;
+	enum rds_event event;
+	struct rds_step step;
+
+	spin_lock_bh(&conn->lock);
+	event = lane_next_event(lane);
+	if (event == RDS_NR_EVENTS) {
+		spin_unlock_bh(&conn->lock);
+		return false;
+	}
+	facts = (struct rds_facts){
+		.wanted = lane_wanted(lane),
+		.early = time_before(jiffies, lane->redial.not_before),
+		.offered = lane->offer,
+		.incompatible = lane->redial.incompatible,
+		.dying = conn->dying,
+	};
+	step = rds_machine_step(lane->state, event, facts);
+	lane_enter(lane, step);
+	spin_unlock_bh(&conn->lock);
+
+	lane_act(lane, step.action, facts.wanted);
+	return true;
+}
+
+/* Return: false if memory ran short. */
+static bool lane_serve(struct rds_lane *lane)
+{
+	struct rds_transport *trans = lane->conn->trans;
+	struct rds_link *link = lane->link;
+	bool done;
+
+	if (!link)
+		return true;
+
+	done = trans->service(link);
+	if (!rds_link_is_open(link))
+		return done;
+
+	if (atomic_read(&lane->map_stale))
+		done &= rds_cong_prepare_map(lane);
+	rcu_read_lock();
+	trans->transmit(link);
+	rcu_read_unlock();
+	return done;
+}
+
+static void lane_work(struct work_struct *work)
+{
+	struct rds_lane *lane = container_of(to_delayed_work(work),
+					     struct rds_lane, work);
+	long delay = LONG_MAX;
+
+	do {
+		lane_watch_late(lane);
+		cond_resched();
+	} while (lane_step(lane));
+
+	if (lane->state == RDS_DEAD)
+		return;
+	if (!lane_serve(lane))
+		delay = NOMEM_DELAY;
+
+	/* Does nothing if there was a poke meanwhile. */
+	delay = clamp_t(long, lane->deadline - jiffies, 0, delay);
+	queue_delayed_work(rds_workqueue, &lane->work, delay);
+}
+
+void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq)
+{
+	lane->conn = conn;
+	INIT_DELAYED_WORK(&lane->work, lane_work);
+	INIT_LIST_HEAD(&lane->unsent);
+	INIT_LIST_HEAD(&lane->unacked);
+	lane->tx_seq = first_seq;
+	lane->deadline = jiffies + LINGER_TIME;
+	rds_redial_init(lane);
+}

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A lane: one ordered stream of a connection, and the worker that owns it. */
+#ifndef _RDS_LANE_H
+#define _RDS_LANE_H
+
+#include <linux/workqueue.h>
+#include <net/rds/transport.h>
+
+#include "machine.h"
+#include "redial.h"
+
+/**
+ * struct rds_lane - one ordered stream
+ * @conn: the connection that contains it
+ * @work: the worker, and through its delay the lane's only timer
+ * @map_stale: a local port has changed since the last map was built
+ *
+ * Guarded by the connection's lock; only the worker writes the first two:
+ * @state: where the machine is
+ * @link: the current link; NULL unless connecting or up
+ * @offer: the peer's request, which waits for the worker
+ * @dialled_at: when our current attempt began; meaningless if not @dialling
+ * @dialling: the current link is our own attempt, or will be in a moment
+ * @sent: a message was queued since the last dial
+ * @drained: a cancel has emptied the queues
+ * @busy: a sequenced message has passed since the worker last looked
+ * @unsent: messages that the current link has not taken yet
+ * @unacked: messages that it has taken; they all precede @unsent
+ * @nr_own: how many of either the kernel made: pongs and probes
+ * @tx_seq: number for the next message
+ * @packets_since_request: messages sent without asking for an ack
+ * @bytes_since_request: and their payload
+ * @rx_seq: the number expected next
+ * @resend_possible: the peer may still resend something that we delivered
+ *
+ * The worker's own:
+ * @late: an attempt that missed its deadline, kept to see if it is answered
+ * @deadline: of the state, in jiffies
+ * @busy_at: when @busy was last seen set
+ * @tail_seq: the oldest unacknowledged number at the last tick
+ * @redial: when to dial next
+ */
+struct rds_lane {
+	struct rds_conn *conn;
+	struct delayed_work work;
+	atomic_t map_stale;
+
+	enum rds_state state;
+	struct rds_link *link;
+	struct rds_link *offer;
+	unsigned long dialled_at;
+	bool dialling;
+	bool sent;
+	bool drained;
+	bool busy;
+	struct list_head unsent;
+	struct list_head unacked;
+	unsigned int nr_own;
+	u64 tx_seq;
+	int packets_since_request;
+	s64 bytes_since_request;
+	u64 rx_seq;
+	bool resend_possible;
+
+	struct rds_link *late;
+	unsigned long deadline;
+	unsigned long busy_at;
+	u64 tail_seq;
+	struct rds_redial redial;
+};
+
+static inline bool rds_lane_is_empty(const struct rds_lane *lane)
+{
+	return list_empty(&lane->unsent) && list_empty(&lane->unacked);
+}
+
+/* A sequenced message is passing, in either direction: no goodbye holds. */
+static inline void rds_lane_mark_busy(struct rds_lane *lane)
+{
+	lane->busy = true;
+	if (lane->link) {
+		lane->link->goodbye_due = false;
+		lane->link->goodbye_sent = false;
+	}
+}
+
+void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq);
+void rds_lane_poke(struct rds_lane *lane);
+
+/* keepalive.c */
+unsigned long rds_keepalive_start(struct rds_lane *lane);
+unsigned long rds_keepalive_tick(struct rds_lane *lane);
+void rds_keepalive_goodbye(struct rds_link *link);
+
+#endif /* _RDS_LANE_H */

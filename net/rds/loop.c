@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The loopback transport. It has no link to lose, so the sender's message goes
+ * straight onto the receiver's queue, before sendmsg() returns.
+ */
+
+#include "cong.h"
+#include "conn.h"
+#include "recv.h"
+#include "registry.h"
+
+static bool loop_owns(struct net *net, const struct rds_endpoint *local)
+{
+	return ipv6_addr_loopback(&local->addr) ||
+	       ipv6_addr_v4mapped_loopback(&local->addr);
+}
+
+/* The sender has just found the port free, so the hard limit is far off. */
+static void loop_hand_over(struct rds_conn *conn, struct rds_message *msg,
+			   const struct rds_endpoint *from,
+			   const struct rds_endpoint *to, u64 seq)
+{
+	msg->rx.from = *from;
+	msg->rx.seq = seq;
+	msg->rx.tos = conn->key.tos;
+	rds_recv_deliver(conn->rn, to, msg, false);
+}
+
+static void loop_deliver(struct rds_conn *conn, struct rds_message *msg)
+{
+	const struct rds_conn_key *key = &conn->key;
+	struct rds_endpoint from, to;
+	u64 seq = msg->tx.seq;
+
+	from = rds_endpoint(&key->laddr, key->scope, msg->tx.sport);
+	to = rds_endpoint(&key->faddr, key->scope, msg->tx.dport);
+	conn->lanes[0].rx_seq = seq + 1;
+	if (to.port != RDS_PORT_PING) {
+		loop_hand_over(conn, msg, &from, &to, seq);
+		return;
+	}
+
+	rds_msg_put(msg);
+	if (!rds_recv_answers_ping(conn->rn, from.port) ||
+	    rds_cong_local_congested(conn->rn, &from))
+		return;
+	msg = rds_msg_alloc(0, GFP_ATOMIC | __GFP_NOWARN);
+	if (msg) {
+		rds_stat_inc(conn->rn, send_pong);
+		loop_hand_over(conn, msg, &to, &from, seq);
+	}
+}
+
+struct rds_transport rds_loopback = {
+	.name		= "loopback",
+	.id		= RDS_TRANS_LOOP,
+	.priority	= U8_MAX,
+	.nr_lanes	= 1,
+	.owns		= loop_owns,
+	.deliver	= loop_deliver,
+};

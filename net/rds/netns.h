@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What RDS keeps for each network namespace. */
+#ifndef _RDS_NETNS_H
+#define _RDS_NETNS_H
+
+#include <linux/mutex.h>
+#include <linux/rhashtable-types.h>
+#include <net/net_namespace.h>
+
+#include "stats.h"
+
+/* See Documentation/networking/rds/settings.rst. */
+struct rds_sysctls {
+	int reconnect_min_delay_ms;
+	int reconnect_max_delay_ms;
+	int max_unacked_packets;
+	int max_unacked_bytes;
+	int ping_enable;
+	int heartbeat_timeout_ms;
+	int idle_timeout_ms;
+	int park_after_ms;
+	int max_connections;
+	int max_tombstones;
+	int max_unread_bytes;
+	int max_queued_datagrams;
+	int max_pongs;
+};
+
+#define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)
+
+/**
+ * struct rds_net - the state of one namespace
+ * @net: the namespace; nothing here holds a reference on it
+ * @incarnation: tells peers when this state has been lost; never 0
+ * @stats: counters
+ * @sysctl: settings
+ * @sysctl_header: their registration
+ * @sysctl_table: and its table
+ * @bound: sockets by endpoint; looked up under RCU
+ * @sock_lock: guards @socks
+ * @socks: all open sockets, oldest first
+ * @conn_lock: guards changes to the fields from here to @closing. A
+ *	transport's handshake callback takes it, so it is never held while
+ *	waiting for a link.
+ * @conn_table: connections by key; looked up under RCU
+ * @conns: the same as a list; walked under RCU
+ * @nr_listed: their number
+ * @tomb_table: tombstones by key
+ * @tombs: the same as a list, oldest first
+ * @nr_tombs: their number
+ * @seq_floor: above every number that a removed connection has used
+ * @closing: no connection may be created
+ * @nr_conns: connections that are not yet freed, listed or not
+ * @cong_lock: guards the two lists below, and the cong fields of all sockets
+ * @congested: sockets whose port is congested
+ * @cong_waiters: sockets that wait for a congested port
+ */
+struct rds_net {
+	struct net *net;
+	u64 incarnation;
+	struct rds_stats __percpu *stats;
+	struct rds_sysctls sysctl;
+	struct ctl_table_header *sysctl_header;
+	struct ctl_table *sysctl_table;
+
+	struct rhashtable bound;
+	struct mutex sock_lock; /* see above */
+	struct list_head socks;
+
+	struct mutex conn_lock; /* see above */
+	struct rhashtable conn_table;
+	struct list_head conns;
+	unsigned int nr_listed;
+	struct rhashtable tomb_table;
+	struct list_head tombs;
+	unsigned int nr_tombs;
+	u64 seq_floor;
+	bool closing;
+	atomic_t nr_conns;
+
+	spinlock_t cong_lock; /* see above */
+	struct list_head congested;
+	struct list_head cong_waiters;
+};
+
+struct rds_net *rds_pernet(const struct net *net);
+int rds_netns_init(void);
+void rds_netns_exit(void);
+
+int rds_sysctl_net_init(struct rds_net *rn);
+void rds_sysctl_net_exit(struct rds_net *rn);
+
+#endif /* _RDS_NETNS_H */

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What arrives on a link. The transport calls these functions for an open
+ * link only, in the order of arrival and one at a time, in any context but a
+ * hard interrupt. It then transmits, as an ack may have become due.
+ */
+
+#include "cong.h"
+#include "conn.h"
+#include "message.h"
+#include "recv.h"
+#include "send.h"
+#include "sock.h"
+
+/**
+ * rds_recv_deliver() - give a datagram to the socket that it is for
+ * @rn: the namespace
+ * @to: the destination
+ * @msg: the datagram, with its sender filled in
+ * @may_refuse: the caller can hold it back if the socket is at its limit
+ *
+ * Return: true if the reference on @msg was taken over, if only to discard it.
+ */
+bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
+		      struct rds_message *msg, bool may_refuse)
+{
+	struct rds_sock *rs;
+	int err = -ENOENT;
+
+	rcu_read_lock();
+	rs = rds_bind_lookup(rn, to);
+	if (rs)
+		err = rds_inbox_add(rs, msg, may_refuse);
+	rcu_read_unlock();
+
+	switch (err) {
+	case 0:
+		rds_stat_inc(rn, recv_queued);
+		return true;
+	case -ENOBUFS:
+		return false;
+	case -ENOENT:
+		rds_stat_inc(rn, recv_drop_no_sock);
+		break;
+	default:
+		rds_stat_inc(rn, recv_drop_dead_sock);
+	}
+	rds_msg_put(msg);
+	return true;
+}
+
+/* Count a message to port 0, and tell whether it earns a pong. */
+bool rds_recv_answers_ping(struct rds_net *rn, u16 sport)
+{
+	if (sport == RDS_PORT_PING || !rds_sysctl(rn, ping_enable))
+		return false;
+	rds_stat_inc(rn, recv_ping);
+	return true;
+}
+
+/*
+ * The first frame of a link tells who the peer is now. A greeting where there
+ * was none, or none where there was one, takes a reload as well.
+ */
+static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
+{
+	struct rds_conn *conn = link->lane->conn;
+	struct rds_greeting hello = {};
+	struct rds_lane *lane;
+	bool known = false;
+
+	if (!link->legacy && rds_extensions_enabled())
+		rds_greeting_decode(&hello, hdr);
+
+	spin_lock_bh(&conn->lock);
+	link->features = hello.features & RDS_FEATURES;
+	if (hello.incarnation != conn->peer_incarnation) {
+		rds_for_each_lane(lane, conn) {
+			known |= lane->rx_seq;
+			lane->rx_seq = 0;
+			lane->resend_possible = false;
+		}
+		if (known || conn->peer_incarnation)
+			rds_stat_inc(conn->rn, peer_restarted);
+		conn->peer_incarnation = hello.incarnation;
+	}
+	spin_unlock_bh(&conn->lock);
+
+	WRITE_ONCE(link->peer_heartbeat_ms, hello.heartbeat_ms);
+	WRITE_ONCE(link->greeted, true);
+}
+
+/**
+ * rds_link_heard() - report a sound header, before anything else is done to it
+ * @link: the link
+ * @ack: the acknowledgement in it
+ */
+void rds_link_heard(struct rds_link *link, u64 ack)
+{
+	WRITE_ONCE(link->heard, jiffies);
+	if (ack > link->acked) {
+		link->acked = ack;
+		rds_send_acked(link->lane, ack);
+	}
+}
+EXPORT_SYMBOL_GPL(rds_link_heard);
+
+/**
+ * rds_link_receive_ack() - report a frame that is no part of a message
+ * @link: the link
+ * @hdr: the frame
+ */
+void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
+{
+	if (hdr->control == RDS_CONTROL_GOODBYE)
+		rds_keepalive_goodbye(link);
+}
+EXPORT_SYMBOL_GPL(rds_link_receive_ack);
+
+static bool recv_dispatch(struct rds_lane *lane, const struct rds_hdr *hdr,
+			  struct rds_message *msg)
+{
+	const struct rds_conn_key *key = &lane->conn->key;
+	struct rds_net *rn = lane->conn->rn;
+	struct rds_endpoint to;
+
+	if (hdr->dport == RDS_PORT_PING || hdr->dport == RDS_PORT_PROBE) {
+		if (hdr->dport == RDS_PORT_PING &&
+		    rds_recv_answers_ping(rn, hdr->sport))
+			rds_send_pong(lane, hdr->sport);
+		rds_msg_put(msg);
+		return true;
+	}
+
+	msg->rx.from = rds_endpoint(&key->faddr, key->scope, hdr->sport);
+	msg->rx.seq = hdr->seq;
+	msg->rx.tos = key->tos;
+	to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
+	return rds_recv_deliver(rn, &to, msg, true);
+}
+
+/* The socket that refused pokes the lane when it has room: see inbox.c. */
+static bool recv_or_stall(struct rds_link *link, const struct rds_hdr *hdr,
+			  struct rds_message *msg)
+{
+	bool stalled = !recv_dispatch(link->lane, hdr, msg);
+
+	if (unlikely(stalled != link->stalled)) {
+		if (stalled)
+			rds_stat_inc(link->lane->conn->rn, recv_limit);
+		WRITE_ONCE(link->heard, jiffies);
+		WRITE_ONCE(link->stalled, stalled);
+	}
+	return !stalled;
+}
+
+/**
+ * rds_link_receive() - report a complete message
+ * @link: the link
+ * @hdr: its header
+ * @msg: its payload
+ *
+ * Return: true if the core has taken over the reference on @msg. False if the
+ * socket is at its limit: the lane is stalled, and the transport holds this
+ * message and all later ones until &rds_transport.service, then tries again.
+ */
+bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
+		      struct rds_message *msg)
+{
+	struct rds_lane *lane = link->lane;
+	struct rds_conn *conn = lane->conn;
+	bool duplicate;
+
+	if (unlikely(!link->greeted))
+		recv_first_frame(link, hdr);
+	if (rds_hdr_is_map(hdr)) {
+		rds_cong_receive_map(conn, msg);
+		return true;
+	}
+
+	/* Only a greeting on another lane can write rx_seq meanwhile. */
+	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(lane->rx_seq));
+	if (duplicate) {
+		rds_stat_inc(conn->rn, recv_drop_old_seq);
+		rds_msg_put(msg);
+	} else if (!recv_or_stall(link, hdr, msg)) {
+		return false;
+	}
+
+	spin_lock_bh(&conn->lock);
+	if (!duplicate) {
+		lane->rx_seq = hdr->seq + 1;
+		link->progress = true;
+	}
+	lane->resend_possible = true;
+	rds_lane_mark_busy(lane);
+	link->received = max(link->received, hdr->seq);
+	if (hdr->flags & RDS_HDR_ACK_REQUIRED) {
+		link->ack_due = true;
+		rds_stat_inc(conn->rn, recv_ack_required);
+	}
+	spin_unlock_bh(&conn->lock);
+	return true;
+}
+EXPORT_SYMBOL_GPL(rds_link_receive);

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What a lane has learnt from its past links. Only its worker uses this. */
+#ifndef _RDS_REDIAL_H
+#define _RDS_REDIAL_H
+
+#include <net/rds/transport.h>
+
+/**
+ * struct rds_redial - the history that times the next attempt
+ * @not_before: no dial until then, in jiffies
+ * @patience: how long a peer may take to answer
+ * @refused_since: start of an unbroken run of RDS_REASON_REFUSED
+ * @down_since: when the lane was created or last had an open link
+ * @failures: links in a row that came to nothing
+ * @parkings: times parked since the last open link
+ * @hint: for the transport's next attempt
+ * @reason: why the last link ended
+ * @incompatible: that link showed that dialling is hopeless
+ * @complained: the log's last word on this lane is a failure
+ */
+struct rds_redial {
+	unsigned long not_before;
+	unsigned long patience;
+	unsigned long refused_since;
+	unsigned long down_since;
+	unsigned int failures;
+	unsigned int parkings;
+	u32 hint;
+	enum rds_reason reason;
+	bool incompatible;
+	bool complained;
+};
+
+bool rds_link_was_answered(const struct rds_link *link);
+void rds_redial_init(struct rds_lane *lane);
+void rds_redial_opened(struct rds_lane *lane, const struct rds_link *link);
+void rds_redial_closed(struct rds_lane *lane, const struct rds_link *link,
+		       enum rds_reason reason);
+void rds_redial_answered_late(struct rds_lane *lane,
+			      const struct rds_link *link);
+unsigned long rds_redial_park(struct rds_lane *lane);
+
+#endif /* _RDS_REDIAL_H */

@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The transports that are loaded, and the choice among them. */
+
+#include <linux/module.h>
+#include <linux/rtnetlink.h>
+#include <linux/wait_bit.h>
+
+#include "conn.h"
+#include "registry.h"
+
+/* Guards transports[]. */
+static DEFINE_MUTEX(transports_lock);
+static struct rds_transport *transports[RDS_NR_TRANSPORTS];
+
+/**
+ * rds_transport_register() - let sockets use a transport
+ * @trans: the transport
+ *
+ * Sockets may bind at once, so this is the last step of loading. A transport
+ * may offer links before it; if it has, it unregisters even after a failure.
+ *
+ * Return: 0, -EINVAL for a malformed table, or -EEXIST if its id is taken.
+ */
+int rds_transport_register(struct rds_transport *trans)
+{
+	int err = 0;
+
+	if (trans->id >= RDS_NR_TRANSPORTS || !trans->nr_lanes ||
+	    trans->nr_lanes > RDS_MAX_LANES)
+		return -EINVAL;
+
+	mutex_lock(&transports_lock);
+	if (transports[trans->id])
+		err = -EEXIST;
+	else
+		transports[trans->id] = trans;
+	mutex_unlock(&transports_lock);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rds_transport_register);
+
+/**
+ * rds_transport_unregister() - remove a transport and all its connections
+ * @trans: the transport; it has stopped offering links, and no socket uses it
+ *
+ * All lanes close their links in parallel; no peer is waited for. On return
+ * the core holds no pointer to the transport and runs none of its code.
+ */
+void rds_transport_unregister(struct rds_transport *trans)
+{
+	struct net *net;
+
+	mutex_lock(&transports_lock);
+	if (transports[trans->id] == trans)
+		transports[trans->id] = NULL;
+	mutex_unlock(&transports_lock);
+
+	/* A namespace that has left this list kills its connections itself. */
+	down_read(&net_rwsem);
+	for_each_net(net)
+		rds_conn_kill_all(rds_pernet(net), trans);
+	up_read(&net_rwsem);
+
+	wait_var_event(&trans->nr_conns, !atomic_read(&trans->nr_conns));
+}
+EXPORT_SYMBOL_GPL(rds_transport_unregister);
+
+/* Return: the transport with this id, pinned, or NULL. */
+struct rds_transport *rds_transport_get(unsigned int id)
+{
+	struct rds_transport *trans;
+
+	mutex_lock(&transports_lock);
+	trans = transports[id];
+	if (trans && !try_module_get(trans->owner))
+		trans = NULL;
+	mutex_unlock(&transports_lock);
+	return trans;
+}
+
+void rds_transport_put(struct rds_transport *trans)
+{
+	if (trans)
+		module_put(trans->owner);
+}
+
+/* Return: the best transport that owns an address, pinned, or NULL. */
+struct rds_transport *rds_transport_for(struct net *net,
+					const struct rds_endpoint *local)
+{
+	struct rds_transport *best = NULL, *trans;
+	int id;
+
+	for (id = RDS_NR_TRANSPORTS - 1; id >= 0; id--) {
+		trans = rds_transport_get(id);
+		if (trans && (!best || trans->priority > best->priority) &&
+		    rds_transport_serves(trans, net) && trans->owns(net, local))
+			swap(best, trans);
+		rds_transport_put(trans);
+	}
+	return best;
+}

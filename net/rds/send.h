@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The queue of a lane, from sendmsg() to the acknowledgement. */
+#ifndef _RDS_SEND_H
+#define _RDS_SEND_H
+
+#include <net/rds/transport.h>
+
+struct rds_sock;
+
+int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
+		    struct rds_message *msg, bool block);
+void rds_send_pong(struct rds_lane *lane, u16 port);
+void rds_send_probe(struct rds_lane *lane);
+void rds_send_acked(struct rds_lane *lane, u64 ack);
+void rds_send_rewind(struct rds_lane *lane);
+void rds_send_purge(struct rds_lane *lane);
+void rds_send_purge_own(struct rds_lane *lane);
+void rds_send_cancel(struct rds_sock *rs, const struct rds_endpoint *dest);
+
+#endif /* _RDS_SEND_H */

@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * sendmsg(). It has one commit point, rds_send_commit(): before it an error
+ * has no effect, and after it the call returns the full length.
+ */
+
+#include "conn.h"
+#include "message.h"
+#include "send.h"
+#include "sock.h"
+
+/* Flags that ask for nothing which RDS does not do anyway are welcome. */
+#define SEND_FLAGS (MSG_DONTWAIT | MSG_ZEROCOPY | MSG_NOSIGNAL | MSG_MORE | \
+		    MSG_EOR | MSG_BATCH | MSG_CMSG_COMPAT)
+
+static int get_destination(struct rds_sock *rs, const struct msghdr *mh,
+			   struct rds_endpoint *dest)
+{
+	bool known = true;
+
+	if (mh->msg_namelen) {
+		if (rds_endpoint_read(dest, mh->msg_name, mh->msg_namelen))
+			return -EINVAL;
+	} else {
+		lock_sock(rds_sk(rs));
+		*dest = rs->peer;
+		known = rs->connected;
+		release_sock(rds_sk(rs));
+	}
+
+	if (!known || !rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	if (rds_addr_is_v4(&dest->addr) != rds_addr_is_v4(&rs->local.addr))
+		return -EOPNOTSUPP;
+	if (dest->scope && rs->local.scope && dest->scope != rs->local.scope)
+		return -EINVAL;
+	return 0;
+}
+
+/* No transport does RDMA operations or zero-copy, so each is refused. */
+static int check_cmsgs(struct msghdr *mh)
+{
+	struct cmsghdr *cmsg;
+
+	for_each_cmsghdr(cmsg, mh) {
+		if (!CMSG_OK(mh, cmsg))
+			return -EINVAL;
+		if (cmsg->cmsg_level != SOL_RDS)
+			continue;
+
+		switch (cmsg->cmsg_type) {
+		case RDS_CMSG_RDMA_ARGS:
+		case RDS_CMSG_RDMA_MAP:
+		case RDS_CMSG_ATOMIC_FADD:
+		case RDS_CMSG_ATOMIC_CSWP:
+		case RDS_CMSG_MASKED_ATOMIC_FADD:
+		case RDS_CMSG_MASKED_ATOMIC_CSWP:
+			return -EOPNOTSUPP;
+		default:
+			return -EINVAL;
+		}
+	}
+	return 0;
+}
+
+static struct rds_conn_key make_key(struct rds_sock *rs,
+				    const struct rds_endpoint *dest)
+{
+	/* Pairs with the release below; the TOS is constant from then on. */
+	if (unlikely(!smp_load_acquire(&rs->tos_fixed))) {
+		lock_sock(rds_sk(rs));
+		smp_store_release(&rs->tos_fixed, true); /* see above */
+		release_sock(rds_sk(rs));
+	}
+
+	return (struct rds_conn_key){
+		.laddr = rs->local.addr,
+		.faddr = dest->addr,
+		.scope = rs->local.scope ?: dest->scope,
+		.tos = rs->tos,
+		.transport = rs->trans->id,
+	};
+}
+
+/* The connection does not exist, or is being reaped under our hands. */
+static int commit_slowly(struct rds_sock *rs, const struct rds_conn_key *key,
+			 struct rds_message *msg, bool block)
+{
+	struct rds_conn *conn;
+	int err;
+
+	do {
+		conn = rds_conn_get(rs->rn, rs->trans, key);
+		if (IS_ERR(conn))
+			return PTR_ERR(conn);
+
+		rcu_read_lock();
+		err = rds_send_commit(conn, rs, msg, block);
+		rcu_read_unlock();
+		if (err == -ESTALE)
+			rds_conn_wait_removed(conn);
+		rds_conn_put(conn);
+	} while (err == -ESTALE);
+	return err;
+}
+
+static int commit(struct rds_sock *rs, const struct rds_conn_key *key,
+		  struct rds_message *msg, bool block)
+{
+	struct rds_conn *conn;
+	int err = -ESTALE;
+
+	rcu_read_lock();
+	conn = rds_conn_find(rs->rn, key);
+	if (likely(conn))
+		err = rds_send_commit(conn, rs, msg, block);
+	rcu_read_unlock();
+
+	return err == -ESTALE ? commit_slowly(rs, key, msg, block) : err;
+}
+
+/* Both waits return as wait_event_interruptible_timeout() does. */
+static long wait_for_port(struct rds_sock *rs, unsigned int wakeups, long timeo)
+{
+	rds_stat_inc(rs->rn, cong_send_blocked);
+	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
+				READ_ONCE(rs->cong.wakeups) != wakeups, timeo);
+}
+
+static long wait_for_room(struct rds_sock *rs, long timeo)
+{
+	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
+						rds_sock_writable(rs), timeo);
+}
+
+static void note_full(struct rds_sock *rs)
+{
+	rds_stat_inc(rs->rn, send_queue_full);
+	if (READ_ONCE(rs->snd_bytes) < rds_sock_sndbuf(rs))
+		rds_stat_inc(rs->rn, send_limit);
+}
+
+static int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
+			  struct rds_message *msg, long timeo)
+{
+	for (;;) {
+		unsigned int wakeups = READ_ONCE(rs->cong.wakeups);
+		int err = commit(rs, key, msg, timeo);
+
+		if (err == -EAGAIN)
+			note_full(rs);
+		else if (err != -ENOBUFS)
+			return err;
+
+		if (!timeo) {
+			if (err == -ENOBUFS)
+				rds_stat_inc(rs->rn, cong_send_error);
+			return err;
+		}
+
+		timeo = err == -ENOBUFS ? wait_for_port(rs, wakeups, timeo) :
+					  wait_for_room(rs, timeo);
+		if (timeo <= 0)
+			return timeo ?: -ETIMEDOUT;
+	}
+}
+
+int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
+{
+	struct sock *sk = sock->sk;
+	struct rds_sock *rs = rds_rs(sk);
+	struct rds_endpoint dest;
+	struct rds_conn_key key;
+	struct rds_message *msg;
+	int err;
+
+	if (mh->msg_flags & ~SEND_FLAGS)
+		return -EOPNOTSUPP;
+	err = get_destination(rs, mh, &dest);
+	if (err)
+		return err;
+	if (len > RDS_MAX_PAYLOAD || len > rds_sock_sndbuf(rs))
+		return -EMSGSIZE;
+	if ((mh->msg_flags & MSG_ZEROCOPY) && sock_flag(sk, SOCK_ZEROCOPY))
+		return -EOPNOTSUPP;
+	err = check_cmsgs(mh);
+	if (err)
+		return err;
+
+	msg = rds_msg_from_iter(&mh->msg_iter, len);
+	if (IS_ERR(msg))
+		return PTR_ERR(msg);
+	msg->tx.sport = rs->local.port;
+	msg->tx.dport = dest.port;
+	key = make_key(rs, &dest);
+
+	err = commit_or_wait(rs, &key, msg,
+			     sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT));
+	if (err) {
+		iov_iter_revert(&mh->msg_iter, len);
+		rds_msg_put(msg);
+		return err;
+	}
+	rds_stat_add(rs->rn, copy_from_user, len);
+	return len;
+}

@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A socket, and the system calls on it. */
+#ifndef _RDS_SOCK_H
+#define _RDS_SOCK_H
+
+#include <linux/rhashtable-types.h>
+#include <net/inet_sock.h>
+#include <net/rds/transport.h>
+
+#include "netns.h"
+
+/**
+ * struct rds_sock_cong - a socket's part in congestion control
+ * @node: on the namespace's list while @congested
+ * @wait_node: on its list of waiters
+ * @armed: monitor bits of the ports that gave the user -ENOBUFS
+ * @sleeping: monitor bits of the ports that a blocked send waits for
+ * @pending: armed bits that have come free, and that the user has not seen
+ * @wakeups: counts the times that any awaited bit came free
+ * @congested: its own port is; written under the receive lock as well
+ * @monitor: @pending is reported by recvmsg() rather than by poll() alone
+ *
+ * Guarded by the namespace's cong_lock.
+ */
+struct rds_sock_cong {
+	struct list_head node;
+	struct list_head wait_node;
+	u64 armed;
+	u64 sleeping;
+	u64 pending;
+	unsigned int wakeups;
+	bool congested;
+	bool monitor;
+};
+
+/**
+ * struct rds_sock - an RDS socket; freed a grace period after close
+ * @inet: first, so that the inet layer could create the socket too
+ * @rn: its namespace
+ * @list: on the namespace's list
+ * @node: in the namespace's table, once bound
+ *
+ * Written under the socket lock:
+ * @bound: set once; @local and @trans are constant from then on
+ * @local: its name
+ * @trans: its transport, pinned; NULL until chosen
+ * @peer: the default destination
+ * @connected: there is one
+ * @tos: type of service of what it sends
+ * @tos_fixed: it has sent, and a change would reorder its datagrams
+ *
+ * @snd_lock: guards the three fields below; taken from softirq
+ * @snd_queue: its messages that are not yet acknowledged
+ * @snd_bytes: their payload
+ * @snd_count: their number
+ *
+ * @reader_lock: held by the one thread that may take from @rcv_queue
+ * @rcv_lock: guards the fields from here to @rcv_closed; taken from softirq
+ * @rcv_queue: unread datagrams
+ * @rcv_bytes: their payload
+ * @rcv_truesize: the memory that they occupy
+ * @rcv_refused: a lane has stalled on this socket
+ * @rcv_closed: takes no more
+ *
+ * @cong: see there
+ */
+struct rds_sock {
+	struct inet_sock inet;
+	struct rds_net *rn;
+	struct list_head list;
+	struct rhash_head node;
+
+	bool bound;
+	struct rds_endpoint local;
+	struct rds_transport *trans;
+	struct rds_endpoint peer;
+	bool connected;
+	u8 tos;
+	bool tos_fixed;
+
+	spinlock_t snd_lock; /* see above */
+	struct list_head snd_queue;
+	unsigned int snd_bytes;
+	unsigned int snd_count;
+
+	struct mutex reader_lock; /* see above */
+	spinlock_t rcv_lock; /* see above */
+	struct list_head rcv_queue;
+	u64 rcv_bytes;
+	u64 rcv_truesize;
+	bool rcv_refused;
+	bool rcv_closed;
+
+	struct rds_sock_cong cong;
+};
+
+static inline struct rds_sock *rds_rs(struct sock *sk)
+{
+	return container_of(sk, struct rds_sock, inet.sk);
+}
+
+static inline struct sock *rds_sk(struct rds_sock *rs)
+{
+	return &rs->inet.sk;
+}
+
+static inline bool rds_sock_is_bound(const struct rds_sock *rs)
+{
+	/* Pairs with rds_bind(). */
+	return smp_load_acquire(&rs->bound);
+}
+
+/* The socket core doubles what the user asks for, but we count payload only. */
+static inline int rds_sock_sndbuf(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->inet.sk.sk_sndbuf) / 2;
+}
+
+static inline int rds_sock_rcvbuf(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->inet.sk.sk_rcvbuf) / 2;
+}
+
+static inline bool rds_sock_writable(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->snd_bytes) < rds_sock_sndbuf(rs) &&
+	       READ_ONCE(rs->snd_count) < rds_sysctl(rs->rn, max_queued_datagrams);
+}
+
+/* sock.c */
+int rds_sock_family_init(void);
+void rds_sock_family_exit(void);
+
+/* bind.c */
+int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len);
+int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len,
+		int flags);
+int rds_getname(struct socket *sock, struct sockaddr *name, int peer);
+void rds_unbind(struct rds_sock *rs);
+struct rds_sock *rds_bind_lookup(struct rds_net *rn,
+				 const struct rds_endpoint *ep);
+int rds_bind_net_init(struct rds_net *rn);
+void rds_bind_net_exit(struct rds_net *rn);
+
+/* inbox.c */
+int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse);
+struct rds_message *rds_inbox_peek(struct rds_sock *rs);
+void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg);
+void rds_inbox_close(struct rds_sock *rs);
+
+/* sendmsg.c, recvmsg.c */
+int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len);
+int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t len, int flags);
+bool rds_sock_readable(const struct rds_sock *rs);
+
+/* sockopt.c */
+int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
+		   unsigned int len);
+int rds_getsockopt(struct socket *sock, int level, int name, char __user *val,
+		   int __user *lenp);
+int rds_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg);
+
+/* info.c */
+int rds_info_query(struct rds_net *rn, int name, char __user *val,
+		   int __user *lenp);
+
+#endif /* _RDS_SOCK_H */

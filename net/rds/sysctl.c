@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0
+/* net.rds.*: each namespace has its own settings. */
+
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/sysctl.h>
+
+#include "netns.h"
+
+static struct rds_sysctls rds_defaults = {
+	.reconnect_min_delay_ms	= 4,
+	.reconnect_max_delay_ms	= 1000,
+	.max_unacked_packets	= 8,
+	.max_unacked_bytes	= SZ_16M,
+	.ping_enable		= 1,
+	.heartbeat_timeout_ms	= 10 * MSEC_PER_SEC,
+	.idle_timeout_ms	= 60 * MSEC_PER_SEC,
+	.park_after_ms		= 90 * MSEC_PER_SEC,
+	.max_connections	= 8192,
+	.max_tombstones		= 65536,
+	.max_unread_bytes	= SZ_32M,
+	.max_queued_datagrams	= 16384,
+	.max_pongs		= 256,
+};
+
+static int one_second = MSEC_PER_SEC;
+static int one_hour = 3600 * MSEC_PER_SEC;
+static int min_unread = SZ_64K;
+
+#define RDS_SYSCTL(name, low, high) {					\
+	.procname	= __stringify(name),				\
+	.data		= &rds_defaults.name,				\
+	.maxlen		= sizeof(int),					\
+	.mode		= 0644,						\
+	.proc_handler	= proc_dointvec_minmax,				\
+	.extra1		= (low),					\
+	.extra2		= (high),					\
+}
+
+static const struct ctl_table rds_sysctl_template[] = {
+	RDS_SYSCTL(reconnect_min_delay_ms, SYSCTL_ONE, NULL),
+	RDS_SYSCTL(reconnect_max_delay_ms, SYSCTL_ONE, NULL),
+	RDS_SYSCTL(max_unacked_packets, NULL, NULL),
+	RDS_SYSCTL(max_unacked_bytes, NULL, NULL),
+	RDS_SYSCTL(ping_enable, NULL, NULL),
+	RDS_SYSCTL(heartbeat_timeout_ms, &one_second, &one_hour),
+	RDS_SYSCTL(idle_timeout_ms, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(park_after_ms, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(max_connections, SYSCTL_ONE, NULL),
+	RDS_SYSCTL(max_tombstones, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(max_unread_bytes, &min_unread, NULL),
+	RDS_SYSCTL(max_queued_datagrams, SYSCTL_ONE, NULL),
+	RDS_SYSCTL(max_pongs, SYSCTL_ZERO, NULL),
+};
+
+int rds_sysctl_net_init(struct rds_net *rn)
+{
+	size_t i, count = ARRAY_SIZE(rds_sysctl_template);
+	struct ctl_table *table;
+
+	rn->sysctl = rds_defaults;
+	if (!IS_ENABLED(CONFIG_SYSCTL))
+		return 0;
+
+	table = kmemdup(rds_sysctl_template, sizeof(rds_sysctl_template),
+			GFP_KERNEL);
+	if (!table)
+		return -ENOMEM;
+
+	for (i = 0; i < count; i++) {
+		table[i].data = (void *)&rn->sysctl +
+				(table[i].data - (void *)&rds_defaults);
+		/* The limits protect the host, so only its root moves them. */
+		if (rn->net->user_ns != &init_user_ns)
+			table[i].mode = 0444;
+	}
+
+	rn->sysctl_header = register_net_sysctl_sz(rn->net, "net/rds", table,
+						   count);
+	if (!rn->sysctl_header) {
+		kfree(table);
+		return -ENOMEM;
+	}
+	rn->sysctl_table = table;
+	return 0;
+}
+
+void rds_sysctl_net_exit(struct rds_net *rn)
+{
+	unregister_net_sysctl_table(rn->sysctl_header);
+	kfree(rn->sysctl_table);
+}

@@ -1,0 +1,110 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Frame headers and the greeting, to and from their wire form. */
+
+#include <kunit/visibility.h>
+#include <linux/bitops.h>
+#include <linux/export.h>
+#include <linux/string.h>
+#include <net/checksum.h>
+#include <net/rds/wire.h>
+
+static_assert(sizeof(struct rds_wire_hdr) == 48);
+static_assert(sizeof(struct rds_wire_greeting) == RDS_EXT_LEN);
+
+/**
+ * rds_hdr_encode() - write every byte of a wire header, with no checksum
+ * @wire: the result
+ * @hdr: the fields
+ */
+void rds_hdr_encode(struct rds_wire_hdr *wire, const struct rds_hdr *hdr)
+{
+	*wire = (struct rds_wire_hdr){
+		.seq = cpu_to_be64(hdr->seq),
+		.ack = cpu_to_be64(hdr->ack),
+		.len = cpu_to_be32(hdr->len),
+		.sport = cpu_to_be16(hdr->sport),
+		.dport = cpu_to_be16(hdr->dport),
+		.flags = hdr->flags,
+		.control = hdr->control,
+	};
+	memcpy(wire->ext, hdr->ext, RDS_EXT_LEN);
+}
+EXPORT_SYMBOL_GPL(rds_hdr_encode);
+
+/**
+ * rds_hdr_decode() - read a wire header
+ * @hdr: the result; the caller checks its length against RDS_MAX_PAYLOAD
+ * @wire: as received
+ */
+void rds_hdr_decode(struct rds_hdr *hdr, const struct rds_wire_hdr *wire)
+{
+	hdr->seq = be64_to_cpu(wire->seq);
+	hdr->ack = be64_to_cpu(wire->ack);
+	hdr->len = be32_to_cpu(wire->len);
+	hdr->sport = be16_to_cpu(wire->sport);
+	hdr->dport = be16_to_cpu(wire->dport);
+	hdr->flags = wire->flags;
+	hdr->control = wire->control;
+	memcpy(hdr->ext, wire->ext, RDS_EXT_LEN);
+}
+EXPORT_SYMBOL_GPL(rds_hdr_decode);
+
+static __sum16 hdr_sum(const struct rds_wire_hdr *wire)
+{
+	return ip_fast_csum(wire, sizeof(*wire) / sizeof(u32));
+}
+
+/**
+ * rds_hdr_seal() - add the checksum
+ * @wire: fresh from rds_hdr_encode()
+ */
+void rds_hdr_seal(struct rds_wire_hdr *wire)
+{
+	wire->csum = hdr_sum(wire);
+}
+EXPORT_SYMBOL_GPL(rds_hdr_seal);
+
+/**
+ * rds_hdr_intact() - verify the checksum
+ * @wire: as received
+ *
+ * Return: true if it is right, or if it is 0, which stands for none.
+ */
+bool rds_hdr_intact(const struct rds_wire_hdr *wire)
+{
+	return !wire->csum || !hdr_sum(wire);
+}
+EXPORT_SYMBOL_GPL(rds_hdr_intact);
+
+void rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
+{
+	struct rds_wire_greeting wire = {
+		.version = RDS_GREETING_VERSION,
+		.magic = cpu_to_be16(RDS_GREETING_MAGIC),
+		.features = cpu_to_be16(hello->features),
+		.heartbeat = cpu_to_be16(hello->heartbeat_ms /
+					 RDS_GREETING_TICK_MS),
+		.incarnation = cpu_to_be64(hello->incarnation),
+	};
+
+	memcpy(hdr->ext, &wire, sizeof(wire));
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_greeting_encode);
+
+/* Later versions keep these fields, and announce their own as features. */
+bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr)
+{
+	struct rds_wire_greeting wire;
+
+	memcpy(&wire, hdr->ext, sizeof(wire));
+	if (!rds_hdr_is_map(hdr) || wire.end || !wire.version ||
+	    wire.magic != cpu_to_be16(RDS_GREETING_MAGIC) || !wire.incarnation)
+		return false;
+
+	hello->incarnation = be64_to_cpu(wire.incarnation);
+	hello->heartbeat_ms = be16_to_cpu(wire.heartbeat) *
+			      RDS_GREETING_TICK_MS;
+	hello->features = be16_to_cpu(wire.features);
+	return true;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_greeting_decode);
