@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0
+
+ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
+
+obj-$(CONFIG_RDS_RDMA) += rds_rdma.o
+rds_rdma-y := cm.o device.o link.o main.o negotiate.o recv.o send.o

@@ -1,0 +1,305 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Building and tearing down a link, all of it in the lane's worker. */
+
+#include <kunit/visibility.h>
+#include <net/addrconf.h>
+
+#include "rdma.h"
+
+/* The CM does not probe a neighbour again before this is up, so keep it low. */
+#define ADDR_TIMEOUT_MS		1000
+/* Endless retries are our only flow control. */
+#define RNR_RETRY_FOR_EVER	7
+#define MAX_RETRY_COUNT		7U
+#define SL_MASK			0x0f
+/* ib_drain_qp() posts one request to each queue. */
+#define DRAIN_SLOTS		1
+#define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
+
+static struct rdma_cm_id *create_id(struct net *net, struct rds_rdma_link *rl)
+{
+	return rdma_create_id(net, rds_rdma_cm_handler, rl, RDMA_PS_TCP,
+			      IB_QPT_RC);
+}
+
+static int bind_id(struct rdma_cm_id *id, const struct in6_addr *addr, u32 scope)
+{
+	struct rds_endpoint ep = rds_endpoint(addr, scope, 0);
+	union rds_sockaddr name;
+
+	rds_endpoint_write(&ep, &name);
+	return rdma_bind_addr(id, &name.sa);
+}
+
+/* The CM takes a link-local address on trust, given an interface. */
+static bool scoped_addr_exists(struct net *net, const struct rds_endpoint *ep)
+{
+	bool exists = false;
+#if IS_ENABLED(CONFIG_IPV6)
+	struct net_device *dev;
+
+	rcu_read_lock();
+	dev = dev_get_by_index_rcu(net, ep->scope);
+	exists = dev && ipv6_chk_addr(net, &ep->addr, dev, 1);
+	rcu_read_unlock();
+#endif
+	return exists;
+}
+
+bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local)
+{
+	struct rdma_cm_id *id;
+	bool owns;
+
+	if (local->scope && !scoped_addr_exists(net, local))
+		return false;
+
+	id = create_id(net, NULL);
+	if (IS_ERR(id))
+		return false;
+	owns = !bind_id(id, &local->addr, local->scope) &&
+	       rds_rdma_device_usable(id->device);
+	rdma_destroy_id(id);
+	return owns;
+}
+
+void rds_rdma_link_init(struct rds_rdma_link *rl)
+{
+	spin_lock_init(&rl->tx.lock);
+	spin_lock_init(&rl->rx.lock);
+	INIT_LIST_HEAD(&rl->rx.posted);
+	INIT_LIST_HEAD(&rl->rx.held);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_link_init);
+
+static void on_qp_event(struct ib_event *event, void *context)
+{
+	struct rds_rdma_link *rl = context;
+
+	if (event->event == IB_EVENT_QP_FATAL ||
+	    event->event == IB_EVENT_QP_REQ_ERR ||
+	    event->event == IB_EVENT_QP_ACCESS_ERR)
+		rds_link_drop(&rl->link, RDS_REASON_IO);
+}
+
+static u32 queue_depth(const struct ib_device *ibdev, unsigned int wanted)
+{
+	u32 limit = min_t(u32, ibdev->attrs.max_qp_wr, ibdev->attrs.max_cqe / 2);
+
+	return min(max(wanted, MIN_QUEUE_DEPTH), limit);
+}
+
+/* Receives are posted before the handshake, as data can overtake its end. */
+static int create_qp(struct rds_rdma_link *rl)
+{
+	struct ib_device *ibdev = rl->dev->ibdev;
+	u32 tx_depth = queue_depth(ibdev, READ_ONCE(rds_rdma_settings.max_send_wr));
+	u32 rx_depth = queue_depth(ibdev, READ_ONCE(rds_rdma_settings.max_recv_wr));
+	struct ib_qp_init_attr attr = {
+		.event_handler = on_qp_event,
+		.qp_context = rl,
+		.cap.max_send_wr = tx_depth,
+		.cap.max_recv_wr = rx_depth,
+		.cap.max_send_sge = RDS_RDMA_NR_SGE,
+		.cap.max_recv_sge = RDS_RDMA_NR_SGE,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
+		.qp_type = IB_QPT_RC,
+	};
+	struct ib_cq *cq;
+	int err;
+
+	cq = ib_cq_pool_get(ibdev, tx_depth + rx_depth, -1, IB_POLL_SOFTIRQ);
+	if (IS_ERR(cq))
+		return PTR_ERR(cq);
+	rl->cq = cq;
+	rl->cq_size = tx_depth + rx_depth;
+	attr.send_cq = cq;
+	attr.recv_cq = cq;
+
+	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
+	err = rdma_create_qp(rl->id, rl->dev->pd, &attr);
+	if (err)
+		return err;
+	rl->qp = rl->id->qp;
+
+	return rds_rdma_tx_alloc(rl, tx_depth - DRAIN_SLOTS) ?:
+	       rds_rdma_rx_start(rl, rx_depth - DRAIN_SLOTS);
+}
+
+/* @data is room for RDS_RDMA_HELLO_MAX bytes. */
+static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
+{
+	const struct ib_device_attr *attrs = &rl->dev->ibdev->attrs;
+	const struct rds_link *link = &rl->link;
+	struct rds_rdma_hello hello = {
+		.from = link->key.laddr,
+		.to = link->key.faddr,
+		.version = rl->version,
+		.minor_mask = RDS_RDMA_MINOR_MASK,
+		.tos = link->key.tos,
+		.marked = rds_extensions_enabled() && !link->legacy,
+	};
+
+	return (struct rdma_conn_param){
+		.private_data = data,
+		.private_data_len = rds_rdma_hello_encode(data, &hello),
+		.responder_resources = min_t(u32, rl->peer_reads,
+					     attrs->max_qp_rd_atom),
+		.initiator_depth = min_t(u32, rl->our_reads,
+					 attrs->max_qp_init_rd_atom),
+		.retry_count = min(rds_rdma_settings.retry_count, MAX_RETRY_COUNT),
+		.rnr_retry_count = RNR_RETRY_FOR_EVER,
+	};
+}
+
+static enum rds_reason resolve_peer(struct rds_rdma_link *rl)
+{
+	const struct rds_conn_key *key = &rl->link.key;
+	u16 port = rds_addr_is_v4(&key->faddr) ? RDS_RDMA_PORT_V4 :
+						 RDS_RDMA_PORT_V6;
+	struct rds_endpoint peer = rds_endpoint(&key->faddr, key->scope, port);
+	union rds_sockaddr name;
+
+	if (bind_id(rl->id, &key->laddr, key->scope) ||
+	    !rds_rdma_device_attach(rl))
+		return RDS_REASON_ADDRESS;
+
+	rds_endpoint_write(&peer, &name);
+	if (rdma_resolve_addr(rl->id, NULL, &name.sa, ADDR_TIMEOUT_MS))
+		return RDS_REASON_UNREACHABLE;
+	return RDS_REASON_NONE;
+}
+
+void rds_rdma_dial(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+	enum rds_reason failure;
+	struct rdma_cm_id *id;
+
+	rds_rdma_link_init(rl);
+	rl->version = rds_rdma_propose(link->hint);
+	rl->peer_reads = U8_MAX;
+	rl->our_reads = U8_MAX;
+
+	id = create_id(link->net, rl);
+	if (IS_ERR(id)) {
+		rds_link_drop(link, RDS_REASON_RESOURCES);
+		return;
+	}
+	rl->id = id;
+	rdma_set_service_type(id, link->key.tos);
+
+	/*
+	 * A device removal changes the id's state under this lock. Between the
+	 * two steps that would trip a warning in the CM, and during the second
+	 * it could leave the address query running on a destroyed id.
+	 */
+	rdma_lock_handler(id);
+	failure = resolve_peer(rl);
+	rdma_unlock_handler(id);
+	if (failure)
+		rds_link_drop(link, failure);
+}
+
+static void send_request(struct rds_rdma_link *rl)
+{
+	struct rdma_conn_param param;
+	u8 data[RDS_RDMA_HELLO_MAX];
+
+	if (create_qp(rl)) {
+		rds_link_drop(&rl->link, RDS_REASON_RESOURCES);
+		return;
+	}
+	/* The peer's own request may have come meanwhile. */
+	if (rds_link_dropped(&rl->link))
+		return;
+
+	rl->id->route.path_rec->sl = rl->link.key.tos & SL_MASK;
+	param = conn_param(rl, data);
+	if (rdma_connect(rl->id, &param))
+		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
+	else
+		rds_link_asked(&rl->link);
+}
+
+static enum rds_reason send_reply(struct rds_rdma_link *rl)
+{
+	struct rdma_conn_param param;
+	u8 data[RDS_RDMA_HELLO_MAX];
+	int err;
+
+	if (!rds_rdma_device_attach(rl))
+		return RDS_REASON_DEVICE;
+	if (create_qp(rl))
+		return RDS_REASON_RESOURCES;
+
+	/* If this fails, the CM rejects the peer for us. */
+	param = conn_param(rl, data);
+	rl->accepted = true;
+	rdma_lock_handler(rl->id);
+	err = rdma_accept(rl->id, &param);
+	rdma_unlock_handler(rl->id);
+	return err ? RDS_REASON_CLOSED : RDS_REASON_NONE;
+}
+
+void rds_rdma_accept(struct rds_link *link)
+{
+	enum rds_reason failure;
+
+	if (rds_link_dropped(link))
+		return;
+	failure = send_reply(rds_rdma_link(link));
+	if (failure)
+		rds_link_drop(link, failure);
+}
+
+bool rds_rdma_service(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
+	if (rds_link_is_open(link))
+		return rds_rdma_rx_replay(rl);
+
+	/* Pairs with on_route_resolved(). */
+	if (smp_load_acquire(&rl->route_ready) && !rl->cq &&
+	    !rds_link_dropped(link))
+		send_request(rl);
+	return true;
+}
+
+/* Whoever takes either lock after this sees the drop, and posts nothing. */
+static void stop_posting(struct rds_rdma_link *rl)
+{
+	spin_lock_bh(&rl->rx.lock);
+	spin_lock(&rl->tx.lock);
+	spin_unlock(&rl->tx.lock);
+	spin_unlock_bh(&rl->rx.lock);
+}
+
+/* Copes with every stage, and waits for no peer. */
+void rds_rdma_close(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
+	/* From a callback, this would wait for itself. Leak rather than hang. */
+	if (WARN_ON_ONCE(!rds_link_in_worker(link)))
+		return;
+
+	if (!link->dialled && !rl->accepted)
+		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
+	if (rl->qp) {
+		stop_posting(rl);
+		rdma_disconnect(rl->id);
+		ib_drain_qp(rl->qp);
+		rdma_destroy_qp(rl->id);
+	}
+	if (rl->id)
+		rdma_destroy_id(rl->id);
+
+	rds_rdma_rx_free(rl);
+	rds_rdma_tx_free(rl);
+	if (rl->cq)
+		ib_cq_pool_put(rl->cq, rl->cq_size);
+	rds_rdma_device_detach(rl);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_close);

@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Version negotiation. See Documentation/networking/rds/negotiation.rst. */
+
+#include <kunit/visibility.h>
+#include <linux/export.h>
+#include <linux/unaligned.h>
+#include <net/ipv6.h>
+
+#include "negotiate.h"
+
+#define MAJOR_OF(version)	((version) >> 8)
+#define MINOR_OF(version)	((version) & 0xff)
+
+static_assert(RDS_RDMA_HELLO_MAX == 56);
+
+/* IPv4 addresses travel in their short form: the tail of the mapped one. */
+static size_t addr_len(bool v4)
+{
+	return v4 ? sizeof(__be32) : sizeof(struct in6_addr);
+}
+
+/**
+ * rds_rdma_hello_encode() - write the private data of a request or reply
+ * @data: room for RDS_RDMA_HELLO_MAX bytes
+ * @hello: the fields
+ *
+ * Return: the length.
+ */
+size_t rds_rdma_hello_encode(void *data, const struct rds_rdma_hello *hello)
+{
+	size_t len = addr_len(ipv6_addr_v4mapped(&hello->from));
+	size_t skip = sizeof(struct in6_addr) - len;
+	struct rds_rdma_wire_terms terms = {
+		.version = cpu_to_be16(hello->version),
+		.minor_mask = cpu_to_be16(hello->minor_mask),
+		.tos = hello->tos,
+	};
+
+	if (hello->marked) {
+		terms.frag_size = cpu_to_be16(RDS_RDMA_FRAG_SIZE);
+		terms.marker = cpu_to_be32(RDS_RDMA_MARKER);
+	}
+	memcpy(data, hello->from.s6_addr + skip, len);
+	memcpy(data + len, hello->to.s6_addr + skip, len);
+	memcpy(data + 2 * len, &terms, sizeof(terms));
+	return 2 * len + sizeof(terms);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_hello_encode);
+
+/**
+ * rds_rdma_hello_decode() - read the private data of a request or reply
+ * @hello: the result
+ * @v4: the link is over IPv4, which selects the layout
+ * @data: the bytes, or NULL
+ * @len: their number; whatever is missing reads as 0
+ */
+void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
+			   const void *data, size_t len)
+{
+	size_t size = addr_len(v4), skip = sizeof(struct in6_addr) - size;
+	struct rds_rdma_wire_terms terms;
+	u8 padded[RDS_RDMA_HELLO_MAX] = {};
+
+	if (data)
+		memcpy(padded, data, min(len, sizeof(padded)));
+	memcpy(&terms, padded + 2 * size, sizeof(terms));
+
+	*hello = (struct rds_rdma_hello){
+		.version = be16_to_cpu(terms.version),
+		.minor_mask = be16_to_cpu(terms.minor_mask),
+		.tos = terms.tos,
+		.marked = terms.marker == cpu_to_be32(RDS_RDMA_MARKER),
+	};
+	ipv6_addr_set_v4mapped(0, &hello->from);
+	ipv6_addr_set_v4mapped(0, &hello->to);
+	memcpy(hello->from.s6_addr + skip, padded, size);
+	memcpy(hello->to.s6_addr + skip, padded + size, size);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_hello_decode);
+
+/* Return: the length to send. A positive code would wedge a legacy peer. */
+size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
+			      enum rds_rdma_refusal refusal, bool marked)
+{
+	*reject = (struct rds_rdma_wire_reject){
+		.code = cpu_to_be32(U32_MAX),
+		.marker = cpu_to_be32(RDS_RDMA_MARKER),
+		.refusal = refusal,
+		.min_version = cpu_to_be16(RDS_RDMA_V3_1),
+		.max_version = cpu_to_be16(RDS_RDMA_V4_1),
+	};
+	return marked ? sizeof(*reject) : sizeof(reject->code);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_reject_encode);
+
+/* @retry is that of the last verdict, or 0. */
+u16 rds_rdma_propose(u16 retry)
+{
+	return retry ?: RDS_RDMA_V4_1;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_propose);
+
+bool rds_rdma_speaks(u16 version)
+{
+	return version == RDS_RDMA_V3_1 || version == RDS_RDMA_V4_1;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_speaks);
+
+/* Return: the highest version that both ends speak, or 0 if there is none. */
+u16 rds_rdma_choose(const struct rds_rdma_hello *request)
+{
+	u16 ours = MAJOR_OF(request->version) << 8 | 1;
+
+	if (!rds_rdma_speaks(ours))
+		return 0;
+	if (request->version == ours)
+		return ours;
+	/* A peer of 3.0 frames differently, whatever its mask claims. */
+	if (request->version < RDS_RDMA_V3_1)
+		return 0;
+	return request->minor_mask & BIT(MINOR_OF(ours)) ? ours : 0;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_choose);
+
+static struct rds_rdma_verdict verdict(enum rds_reason reason, u16 retry)
+{
+	return (struct rds_rdma_verdict){ .reason = reason, .retry = retry };
+}
+
+static struct rds_rdma_verdict
+judge_typed(u16 retry, const struct rds_rdma_wire_reject *reject)
+{
+	switch (reject->refusal) {
+	case RDS_RDMA_REFUSE_BUSY:
+		return verdict(RDS_REASON_BUSY, retry);
+	case RDS_RDMA_REFUSE_VERSION:
+		/* One retry, or two peers could send each other in circles. */
+		if (!retry && be16_to_cpu(reject->min_version) <= RDS_RDMA_V3_1 &&
+		    be16_to_cpu(reject->max_version) >= RDS_RDMA_V3_1)
+			return verdict(RDS_REASON_DOWNGRADE, RDS_RDMA_V3_1);
+		return verdict(RDS_REASON_VERSION, 0);
+	default:
+		return verdict(RDS_REASON_REJECTED, 0);
+	}
+}
+
+/**
+ * rds_rdma_judge_reject() - understand why the peer's RDS refused our request
+ * @retry: what was given to rds_rdma_propose() for that request
+ * @marked: our extensions are on
+ * @data: the reject's private data, or NULL
+ * @len: its length; whatever is missing reads as 0
+ *
+ * Return: the verdict.
+ */
+struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
+					      const void *data, size_t len)
+{
+	struct rds_rdma_wire_reject reject = {};
+
+	if (data)
+		memcpy(&reject, data, min(len, sizeof(reject)));
+
+	if (marked && reject.code == cpu_to_be32(U32_MAX) &&
+	    reject.marker == cpu_to_be32(RDS_RDMA_MARKER))
+		return judge_typed(retry, &reject);
+
+	/* 0 or 1, in the peer's own byte order: "incompatible", or "busy". */
+	if (get_unaligned_be32(&reject.code) <= 1 ||
+	    get_unaligned_le32(&reject.code) <= 1)
+		return verdict(RDS_REASON_REFUSED, retry ? 0 : RDS_RDMA_V3_1);
+
+	return verdict(RDS_REASON_REJECTED, 0);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_judge_reject);

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The private data of requests, replies and rejects, and what follows from
+ * them. The functions here are pure.
+ */
+#ifndef _RDS_RDMA_NEGOTIATE_H
+#define _RDS_RDMA_NEGOTIATE_H
+
+#include <linux/in6.h>
+#include <linux/types.h>
+#include <net/rds/reason.h>
+
+#define RDS_RDMA_PORT_V4	18634
+#define RDS_RDMA_PORT_V6	16385
+
+/* Major in the high byte. Framing is the same in both; 4.0 is never used. */
+#define RDS_RDMA_V3_1		0x0301
+#define RDS_RDMA_V4_1		0x0401
+/* Legacy peers expect both bits, though we answer no minor 0. */
+#define RDS_RDMA_MINOR_MASK	0x0003
+
+#define RDS_RDMA_MARKER		0x52444e47	/* "RDNG" */
+#define RDS_RDMA_FRAG_SIZE	4096U
+
+/* In a request or reply, this follows the sender's and receiver's address. */
+struct rds_rdma_wire_terms {
+	__be16 version;
+	__be16 minor_mask;
+	u8 tos;
+	u8 reserved;
+	__be16 frag_size;
+	__be64 ack;
+	__be32 credits;
+	__be32 marker;
+} __packed;
+
+#define RDS_RDMA_HELLO_MAX \
+	(2 * sizeof(struct in6_addr) + sizeof(struct rds_rdma_wire_terms))
+
+/**
+ * struct rds_rdma_hello - a request or reply in host order
+ * @from: the sender's address, IPv4 in mapped form
+ * @to: the receiver's
+ * @version: proposed or chosen; 0 if the data was too short to name one
+ * @minor_mask: bit n is set if the sender speaks minor n
+ * @tos: type of service
+ * @marked: the sender has our extensions
+ */
+struct rds_rdma_hello {
+	struct in6_addr from;
+	struct in6_addr to;
+	u16 version;
+	u16 minor_mask;
+	u8 tos;
+	bool marked;
+};
+
+enum rds_rdma_refusal {
+	RDS_RDMA_REFUSE_BUSY = 1,
+	RDS_RDMA_REFUSE_VERSION = 2,
+	RDS_RDMA_REFUSE_ADDRESS = 3,
+};
+
+struct rds_rdma_wire_reject {
+	__be32 code;		/* all ones: "try again" in either byte order */
+	__be32 marker;
+	u8 refusal;
+	u8 reserved[3];
+	__be16 min_version;
+	__be16 max_version;
+};
+
+/**
+ * struct rds_rdma_verdict - what a reject means for the lane
+ * @reason: why the link ends
+ * @retry: the version to propose next; 0 for the best
+ */
+struct rds_rdma_verdict {
+	enum rds_reason reason;
+	u16 retry;
+};
+
+size_t rds_rdma_hello_encode(void *data, const struct rds_rdma_hello *hello);
+void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
+			   const void *data, size_t len);
+size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
+			      enum rds_rdma_refusal refusal, bool marked);
+
+u16 rds_rdma_propose(u16 retry);
+u16 rds_rdma_choose(const struct rds_rdma_hello *request);
+bool rds_rdma_speaks(u16 version);
+struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
+					      const void *data, size_t len);
+
+#endif /* _RDS_RDMA_NEGOTIATE_H */

@@ -1,0 +1,199 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* RDS over InfiniBand and RoCE: one reliable connected queue pair a link. */
+#ifndef _RDS_RDMA_H
+#define _RDS_RDMA_H
+
+#include <net/rds/transport.h>
+#include <rdma/ib_verbs.h>
+#include <rdma/rdma_cm.h>
+
+#include "negotiate.h"
+
+/* Each SEND and each receive is a header and a fragment. */
+#define RDS_RDMA_NR_SGE		2
+
+/**
+ * struct rds_rdma_device - an adapter that we use
+ * @list: on the list of devices, until its removal begins
+ * @ibdev: the adapter
+ * @pd: shared by all its links; has no global rkey
+ * @links: those that hold anything on it
+ * @nr_links: their number, which its removal waits for
+ *
+ * The lists are guarded by the mutex in device.c.
+ */
+struct rds_rdma_device {
+	struct list_head list;
+	struct ib_device *ibdev;
+	struct ib_pd *pd;
+	struct list_head links;
+	atomic_t nr_links;
+};
+
+/**
+ * struct rds_rdma_tx - the sending half of a link
+ * @lock: guards all of this, and orders what is posted; taken from softirq
+ * @slots: one for each SEND that can be outstanding
+ * @hdrs: their headers, mapped as one piece
+ * @hdrs_dma: its address for the device
+ * @size: length of both arrays
+ * @oldest: the first slot in use
+ * @used: how many are
+ * @unsignalled: SENDs since the last one that asked for a completion
+ * @ack_posted: an ack frame is outstanding, and the next waits for it
+ * @msg: the message that is partly posted, or NULL
+ * @offset: its first byte that is not
+ * @hdr: its header, which every fragment repeats
+ */
+struct rds_rdma_tx {
+	spinlock_t lock; /* see above */
+	struct rds_rdma_slot *slots;
+	struct rds_wire_hdr *hdrs;
+	u64 hdrs_dma;
+	u32 size;
+	u32 oldest;
+	u32 used;
+	u32 unsignalled;
+	bool ack_posted;
+	struct rds_message *msg;
+	u32 offset;
+	struct rds_wire_hdr hdr;
+};
+
+/**
+ * struct rds_rdma_rx - the receiving half of a link
+ * @lock: guards all of this, and serialises delivery; taken from softirq
+ * @posted: buffers that the device has
+ * @held: buffers that it has filled, oldest first
+ * @nr_bufs: on both lists
+ * @max_bufs: what the queue pair has room for
+ * @period_end: the end of the period over which load is measured
+ * @period_frames: frames received in it
+ * @notified: the CM has been told that data has arrived
+ * @msg: the message being put together or refused, or NULL
+ * @hdr: the header of its first fragment
+ */
+struct rds_rdma_rx {
+	spinlock_t lock; /* see above */
+	struct list_head posted;
+	struct list_head held;
+	u32 nr_bufs;
+	u32 max_bufs;
+	unsigned long period_end;
+	u32 period_frames;
+	bool notified;
+	struct rds_message *msg;
+	struct rds_hdr hdr;
+};
+
+/**
+ * struct rds_rdma_link - a CM id and its queue pair
+ * @link: the core's part
+ * @id: the CM id, whose context points here
+ * @dev: set once the link may hold resources of a device
+ * @dev_node: on that device's list
+ * @cq: from the device's pool, for both directions
+ * @cq_size: our share of it
+ * @qp: NULL until the peer is known to be reachable
+ * @route_ready: set by the CM handler for the worker
+ * @accepted: the peer's request has been answered
+ * @version: what that answer names
+ * @peer_reads: READs and atomics that the peer may have outstanding
+ * @our_reads: and we
+ * @tx: see there
+ * @rx: see there
+ *
+ * Once the core has the link, only the lane's worker creates or destroys any
+ * of this. The CM handler never touches the queue pair.
+ */
+struct rds_rdma_link {
+	struct rds_link link;
+	struct rdma_cm_id *id;
+	struct rds_rdma_device *dev;
+	struct list_head dev_node;
+	struct ib_cq *cq;
+	u32 cq_size;
+	struct ib_qp *qp;
+	bool route_ready;
+	bool accepted;
+	u16 version;
+	u8 peer_reads;
+	u8 our_reads;
+	struct rds_rdma_tx tx;
+	struct rds_rdma_rx rx;
+};
+
+static inline struct rds_rdma_link *rds_rdma_link(struct rds_link *link)
+{
+	return container_of(link, struct rds_rdma_link, link);
+}
+
+/* Each is shown as ib_<name>. */
+#define RDS_RDMA_COUNTERS(C)						\
+	C(tx_cq_event)							\
+	C(tx_ring_full)							\
+	C(tx_sg_mapping_failure)					\
+	C(rx_cq_event)							\
+	C(ack_sent)							\
+	C(ack_received)							\
+	C(request_received)						\
+	C(reject_version)						\
+	C(reject_busy)							\
+	C(reject_address)						\
+	C(rx_held)		/* arrived before the link was open */	\
+	C(rx_no_memory)
+
+#define RDS_RDMA_COUNTER_ENUM(name) RDS_RDMA_STAT_##name,
+
+enum {
+	RDS_RDMA_COUNTERS(RDS_RDMA_COUNTER_ENUM)
+	RDS_RDMA_NR_COUNTERS
+};
+
+#define rds_rdma_stat_inc(name) \
+	this_cpu_inc(rds_rdma_transport.counters[RDS_RDMA_STAT_##name])
+
+/* See Documentation/networking/rds/settings.rst. */
+struct rds_rdma_settings {
+	unsigned int max_send_wr;
+	unsigned int max_recv_wr;
+	unsigned int max_unsignaled_wr;
+	unsigned int retry_count;
+};
+
+/* main.c */
+extern struct rds_transport rds_rdma_transport;
+extern struct rds_rdma_settings rds_rdma_settings;
+
+/* device.c */
+int rds_rdma_devices_init(void);
+void rds_rdma_devices_exit(void);
+bool rds_rdma_device_usable(const struct ib_device *ibdev);
+bool rds_rdma_device_attach(struct rds_rdma_link *rl);
+void rds_rdma_device_detach(struct rds_rdma_link *rl);
+
+/* cm.c */
+int rds_rdma_listen(void);
+void rds_rdma_unlisten(void);
+int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
+void rds_rdma_refuse(struct rdma_cm_id *id, enum rds_rdma_refusal refusal);
+
+/* link.c */
+bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
+void rds_rdma_link_init(struct rds_rdma_link *rl);
+void rds_rdma_dial(struct rds_link *link);
+void rds_rdma_accept(struct rds_link *link);
+bool rds_rdma_service(struct rds_link *link);
+void rds_rdma_close(struct rds_link *link);
+
+/* send.c */
+int rds_rdma_tx_alloc(struct rds_rdma_link *rl, u32 size);
+void rds_rdma_tx_free(struct rds_rdma_link *rl);
+void rds_rdma_transmit(struct rds_link *link);
+
+/* recv.c */
+int rds_rdma_rx_start(struct rds_rdma_link *rl, u32 max_bufs);
+void rds_rdma_rx_free(struct rds_rdma_link *rl);
+bool rds_rdma_rx_replay(struct rds_rdma_link *rl);
+
+#endif /* _RDS_RDMA_H */
