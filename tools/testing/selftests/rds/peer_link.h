@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What the scripted peer does of its own accord, between and during steps: it
+ * answers requests, acknowledges messages, and prints all that it sees.
+ */
+#ifndef RDS_SELFTEST_PEER_LINK_H
+#define RDS_SELFTEST_PEER_LINK_H
+
+#include "peer_qp.h"
+#include "peer_wire.h"
+
+enum event {
+	EV_REQUEST,
+	EV_UP,
+	EV_DOWN,
+	EV_MAP,
+	EV_DATA,
+	EV_ACK,
+	EV_GOODBYE,
+	NR_EVENTS
+};
+
+struct link {
+	struct link *next;
+	struct rdma_cm_id *id;
+	struct qp *qp;
+	const struct step *step;	/* how to dial, or to answer */
+	struct terms request;
+	uint64_t answer_at;		/* 0 unless an answer is pending */
+	uint64_t beat_at;
+	uint64_t received, acked;	/* by us, and by the other end */
+	uint32_t missing;		/* bytes, of the message that is arriving */
+	bool dialled, up, ended, ack_due;
+};
+
+struct peer {
+	union addr local;
+	const struct step *policy;	/* how to answer requests from now on */
+	struct link *current;		/* the newest link, while it is up */
+	bool dialling;
+	bool no_acks, quiet;
+	unsigned int beat_ms;
+	uint64_t seen[NR_EVENTS];
+};
+
+extern struct peer peer;
+extern const char * const event_names[NR_EVENTS];
+
+void peer_start(const char *address);
+void peer_answer(const struct step *policy);
+void peer_dial(const struct step *step);
+/* Wait for something to happen, at most until @deadline or until @fd, unless
+ * it is -1, is readable. Any link may be gone afterwards.
+ */
+void peer_turn(uint64_t deadline, int fd);
+
+/* Fill in the ack unless it is set, and then the checksum. */
+void link_seal(const struct link *link, struct header *header);
+void link_end(struct link *link);
+
+#endif

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: GPL-2.0
+/* One end of a series of duels: both nodes send on a cold connection at once.
+ *
+ *	rds_duel lead|follow LOCAL PEER FIRST_TOS COUNT
+ *
+ * Each TOS is a connection of its own. A TCP stream over the same cable gives
+ * the starting signal; the follower must be ready first.
+ */
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "util.h"
+
+#define PORT	4300
+
+static int meet(bool lead, union addr *local, union addr *peer)
+{
+	int fd = socket(local->sa.sa_family, SOCK_STREAM, 0);
+
+	if (lead) {
+		if (connect(fd, &peer->sa, addr_len(peer)))
+			err(EXIT_FAILURE, "connect to the follower");
+	} else {
+		set_int_option(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+		if (bind(fd, &local->sa, addr_len(local)) || listen(fd, 1))
+			err(EXIT_FAILURE, "listen for the leader");
+		puts("ready");
+		fd = accept(fd, NULL, NULL);
+	}
+	set_int_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+	set_receive_timeout(fd, patience_ms());
+	return fd;
+}
+
+static void tell(int line)
+{
+	if (write(line, "", 1) != 1)
+		err(EXIT_FAILURE, "signal the other end");
+}
+
+static void hear(int line)
+{
+	char byte;
+
+	if (read(line, &byte, 1) != 1)
+		errx(EXIT_FAILURE, "the other end has failed");
+}
+
+/* Return at both ends at about the same instant. */
+static void starting_gun(int line, bool lead)
+{
+	static uint64_t shortest_ms = UINT64_MAX;
+	uint64_t asked = now_ms();
+
+	if (!lead) {
+		hear(line);
+		tell(line);
+		hear(line);
+		return;
+	}
+	tell(line);
+	hear(line);
+	shortest_ms = MIN(shortest_ms, now_ms() - asked);
+	tell(line);
+	usleep(shortest_ms * 500);
+}
+
+/* Returns the milliseconds until the other end's datagram came. */
+static uint64_t duel(int fd, const union addr *peer, uint8_t tos)
+{
+	uint64_t start = now_ms();
+	uint8_t heard;
+
+	if (sendto(fd, &tos, 1, 0, &peer->sa, addr_len(peer)) != 1)
+		err(EXIT_FAILURE, "TOS %u: send", tos);
+	if (recv(fd, &heard, 1, MSG_TRUNC) != 1)
+		err(EXIT_FAILURE, "TOS %u: receive", tos);
+	if (heard != tos)
+		errx(EXIT_FAILURE, "TOS %u: got the datagram of %u", tos, heard);
+	return now_ms() - start;
+}
+
+int main(int argc, char **argv)
+{
+	unsigned int first, count, slowest = 0, total = 0;
+	union addr local, peer;
+	bool lead;
+	int line;
+
+	if (argc != 6)
+		errx(EXIT_USAGE, "usage: rds_duel lead|follow LOCAL PEER FIRST_TOS COUNT");
+	setlinebuf(stdout);
+	lead = !strcmp(argv[1], "lead");
+	local = addr_parse(argv[2], PORT);
+	peer = addr_parse(argv[3], PORT);
+	first = parse_number(argv[4], UINT8_MAX);
+	count = parse_number(argv[5], UINT8_MAX + 1 - first);
+	line = meet(lead, &local, &peer);
+
+	for (unsigned int tos = first; tos < first + count; tos++) {
+		int fd = rds_open(&local);
+		unsigned int ms;
+
+		rds_set_tos(fd, tos);
+		set_receive_timeout(fd, patience_ms());
+		starting_gun(line, lead);
+		ms = duel(fd, &peer, tos);
+		slowest = MAX(slowest, ms);
+		total += ms;
+
+		/* Closing sooner could cancel our own datagram. */
+		tell(line);
+		hear(line);
+		close(fd);
+	}
+	printf("done total_ms=%u slowest_ms=%u\n", total, slowest);
+	return EXIT_SUCCESS;
+}
