@@ -136,6 +136,7 @@ def booted(names: Sequence[str], options: Options,
     flavours = [image.FLAVOURS[name] for name in names]
     lifetime = commands * (options.limit + STEP_LIMIT) + 3 * STEP_LIMIT
     env = " ".join([f"RDS_SCALE={_scale(flavours, options.full)}",
+                    f"RDS_FULL={options.full:d}",
                     *options.env]).replace("{", "{{").replace("}", "}}")
 
     with ExitStack() as stack:

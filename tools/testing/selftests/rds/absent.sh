@@ -1,0 +1,166 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Peers that are not there, or not reading, cost little and hold up nobody.
+
+source "$(dirname "$0")/lib_faults.sh"
+
+NEIGHBOURS=ipv4.neigh.default.gc_thresh3
+
+packets_sent()
+{
+	cat "/sys/class/net/$RDS_DEV/statistics/tx_packets"
+}
+
+# The neighbour table is the kernel's own cache, and is not on trial.
+settled_memory()
+{
+	ip neighbour flush to "$RDS_ABSENT.0.0/16" nud all
+	kernel_memory
+}
+
+# The healthy links' heartbeats are all that may remain.
+expect_quiet()
+{
+	local packets
+
+	counters_mark a
+	packets=$(packets_sent)
+	sleep 2
+	packets=$(($(packets_sent) - packets))
+	echo "$packets packets in the next 2 s"
+	assert "$packets <= 12"
+	expect_rise link_dialled '== 0'
+}
+
+# many_absent [NEIGHBOURS]: with the neighbour table as it is, or this large.
+many_absent()
+{
+	local count before peak after
+
+	count=$(promised 50 300 2000)
+	route_absent
+	(($# == 0)) || setting a "$NEIGHBOURS" "$1"
+	job_start server b rds_echo "$B4" "$A4" "$TOS" serve
+	job_expect server '^ready'
+	job_start client a rds_echo "$A4" "$B4" "$TOS" "ask gap=50"
+	job_expect client '^answered'
+	before=$(settled_memory)
+
+	job_start absent a rds_talk "$A4" "$ABSENT" 0 \
+		"send count=$count spread text=anyone" pause
+	reached absent end
+	wait_for rose drop_unreachable ">= $count"
+	sleep "$(promised 1 1 10)"
+	connections_are "$count" " $RDS_ABSENT\\."
+	peak=$(kernel_memory)
+	clock_start
+	talk a "ping from=4001 tos=$((200 + TOS))"
+	clock_read
+	echo "a new connection to the healthy peer meanwhile: $MS ms"
+
+	clock_start
+	resume absent end
+	job_wait absent
+	wait_for connections_are 0 " $RDS_ABSENT\\."
+	in_time "reaping $count connections" 20000
+	job_signal client USR1
+	job_wait client
+	expect_rise link_up '== 2'
+	echo "healthy peer: $(job_value client count) round trips," \
+	     "mean $(job_value client mean_us) us"
+	in_time "its slowest" 1000 "$(job_value client slowest_ms)"
+
+	expect_quiet
+	after=$(settled_memory)
+	echo "kernel memory: +$((peak - before)) KiB, then +$((after - before)) KiB"
+	# Slabs that stay partly used account for the allowance.
+	assert "$after - $before <= ($peak - $before) / 8 + 1024"
+}
+
+# returns cable|modules: the retries must not thin out, however long it takes.
+returns()
+{
+	local modules seconds
+
+	modules=$(on b rds_loaded)
+	seconds=$(scaled 4 6 60)
+	if [[ $1 == cable ]]; then
+		defer cable_restore
+		cable_cut
+	else
+		on b rds_unload
+	fi
+	talk_start writer a ping
+	sleep "$seconds"
+	if [[ $1 == cable ]]; then
+		cable_restore
+	else
+		on b rds_load "$modules"
+	fi
+
+	clock_start
+	job_wait writer
+	in_time "reached after $seconds s away" 3000
+	expect_rise link_dialled ">= $seconds / 3"
+	expect_logged 'cannot connect: ' 'link up'
+}
+
+idle_links_go()
+{
+	local node
+
+	reload_both
+	for node in a b; do
+		counters_mark "$node"
+		setting "$node" rds.heartbeat_timeout_ms 4000
+	done
+	setting a rds.idle_timeout_ms 500
+	talk a ping
+	wait_for is_reaped
+	for node in a b; do
+		wait_for rose conn_reaped '== 1' "$node"
+		expect_rise drop_idle '== 1' "$node"
+		expect_rise tombstone_created '== 0' "$node"
+	done
+	talk b ping
+}
+
+# Empty datagrams never fill a receive buffer, so their true size must count.
+never_reads()
+{
+	local before peak sent
+
+	if ((!RDS_FULL)); then
+		setting a rds.max_unread_bytes 262144
+		setting b rds.max_queued_datagrams 128
+	fi
+	talk_start reader a open "pause at=deaf" drain
+	reached reader deaf
+	before=$(kernel_memory)
+	talk_start writer b "fill error=ENOBUFS most=$(promised 20000 20000 400000)" \
+		ping "pause at=full" "send nowait error=ENOBUFS count=1000"
+	reached writer full
+	peak=$(kernel_memory)
+
+	stream b "$B4" a "$A4" -q "$TOS" -n 30 -m 20000
+	resume writer full
+	job_wait writer
+	resume reader deaf
+	job_wait reader
+
+	sent=$(job_value writer sent)
+	assert "$(job_value reader received) == $sent"
+	echo "refused after $sent datagrams, at +$((peak - before)) KiB"
+	# Debugging allocators take up to twice the room, or a little more.
+	assert "$peak - $before < $(</proc/sys/net/rds/max_unread_bytes) / 512 + 4096"
+}
+
+# These two read the log, whose rate limit the many absent peers use up.
+add_fault "a peer returns to the cable" returns cable
+add_fault "a peer loads RDS late" returns modules
+add_fault "many absent peers" many_absent
+((!RDS_FULL)) ||
+	add_fault "many absent peers, in a large neighbour table" many_absent 8192
+add_fault "an idle connection goes without a trace" idle_links_go
+add_fault "a socket that never reads" never_reads
+run_faults

@@ -1,0 +1,67 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Both ends dial at the same instant, and settle on one link. Node b may run
+# either set of modules.
+
+source "$(dirname "$0")/lib_faults.sh"
+
+# Mainline needs about 6 MiB for each connection, and keeps them all.
+BATCH=50
+
+# Each end dials once at most, unless a loaded machine lets that time out.
+expect_one_round()
+{
+	local node
+
+	for node in a b; do
+		expect_rise link_dialled "<= $1 + $(rise drop_timeout "$node")" "$node"
+		expect_rise link_up "== $1" "$node"
+	done
+}
+
+# batch LOCAL COUNT
+batch()
+{
+	local crossed
+
+	counters_mark a
+	counters_mark b
+	job_start follower b rds_duel follow "$B4" "$1" 0 "$2"
+	job_expect follower '^ready'
+	job_start leader a rds_duel lead "$1" "$B4" 0 "$2"
+	job_wait leader follower
+	wait_for connections_are "$2" "^$1 $B4 .* up "
+
+	if [[ $(on b rds_loaded) == ours ]]; then
+		expect_one_round "$2"
+		crossed=$(($(rise link_duel_won a) + $(rise link_duel_won b)))
+	else
+		crossed=$(($(rise link_dialled) + $(rise link_accepted) - $2))
+		on b rds_reload
+		on a rds_reload
+	fi
+	echo "$2 connects, $crossed crossed requests;" \
+	     "mean $(($(job_value leader total_ms) / $2)) ms," \
+	     "slowest $(job_value leader slowest_ms) ms"
+	# Requests that never crossed would prove nothing.
+	assert "$crossed > 0"
+}
+
+# duels LOCAL
+duels()
+{
+	local left count
+
+	# Keeps a request in flight for long enough to meet the other.
+	on_both netem delay "$(scaled 100 30 30)ms"
+	defer on_both netem delay 0ms
+	for ((left = $(promised 4 15 100); left > 0; left -= count)); do
+		count=$((left < BATCH ? left : BATCH))
+		batch "$1" "$count"
+		((left == count)) || reload_both
+	done
+}
+
+add_fault "cold connects, a is lower" duels "$A4"
+add_fault "cold connects, a is higher" duels "$A4H"
+run_faults

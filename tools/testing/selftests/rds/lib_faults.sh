@@ -1,0 +1,309 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2031,SC2034,SC2119
+#
+# For tests of the connection life cycle. Node a is the one on trial. Each
+# script starts from freshly loaded modules, and each case has a TOS, and so a
+# connection, of its own.
+
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+: "${RDS_FULL:=0}"		# 1: the promised counts, whatever RDS_SCALE says
+: "${RDS_MARGIN:=3}"		# how many times longer than promised may be taken
+: "${RDS_ABSENT:=198.18}"	# a /16 that no host on the cable uses
+
+ABSENT=$RDS_ABSENT.0.1
+
+# Flags of a frame, features of a greeting, and kinds of refusal.
+ACK_REQUIRED=2
+RESENT=4
+HEARTBEAT=1
+GOODBYE=2
+REFUSE_BUSY=1
+REFUSE_VERSION=2
+REFUSE_ADDRESS=3
+
+# Counts and times
+
+# promised TINY SHORT FULL: like scaled, but a full run is full on any kernel.
+promised()
+{
+	if ((RDS_FULL)); then
+		echo "$3"
+	else
+		scaled "$@"
+	fi
+}
+
+clock_start()
+{
+	CLOCK_STARTED=${EPOCHREALTIME/[.,]}
+}
+
+# Set MS to the milliseconds since clock_start.
+clock_read()
+{
+	MS=$(((${EPOCHREALTIME/[.,]} - CLOCK_STARTED) / 1000))
+}
+
+# sleep_until MS: since clock_start.
+sleep_until()
+{
+	clock_read
+	((MS >= $1)) || sleep $((($1 - MS + 999) / 1000))
+}
+
+# in_time WHAT PROMISED_MS [MEASURED_MS]: by default, since clock_start.
+in_time()
+{
+	(($# > 2)) || clock_read
+	echo "$1: ${3-$MS} ms (promised: $2 ms)"
+	assert "${3-$MS} <= $2 * $RDS_MARGIN"
+}
+
+# Counters
+
+declare -A MARKS
+
+# counters_mark a|b: rise counts from here.
+counters_mark()
+{
+	MARKS[$1]=$'\n'$(on "$1" rds_info counters)
+}
+
+# rise COUNTER [a|b]
+rise()
+{
+	local value
+
+	value=$(on "${2:-a}" rds_info counters "$1") || return
+	[[ ${MARKS[${2:-a}]} =~ [[:space:]]$1\ ([0-9]+) ]] || return
+	echo $((value - BASH_REMATCH[1]))
+}
+
+# rose COUNTER CONDITION [a|b]: as in "rose link_up '>= 2'".
+rose()
+{
+	RISE=$(rise "$1" "${3:-a}") && ((${RISE}$2))
+}
+
+expect_rise()
+{
+	rose "$@" || fail "$1 rose by $RISE on ${3:-a}, not $2"
+}
+
+# State of node a
+
+# setting a|b NAME VALUE: set a sysctl under net, until the case ends.
+setting()
+{
+	local path=/proc/sys/net/${2//.//} old
+
+	old=$(on "$1" cat "$path")
+	on "$1" eval "echo $3 >$path"
+	defer on "$1" eval "echo $old >$path"
+}
+
+# connections [REGEX]: print how many are listed.
+connections()
+{
+	local list
+
+	list=$(rds_info connections) || return
+	grep -cE "${1:-.}" <<<"$list" || :
+}
+
+connections_are()
+{
+	(($(connections "${2:-.}") == $1))
+}
+
+is_up()
+{
+	connection_is "$A4" "$B4" "$TOS" ' up '
+}
+
+is_down()
+{
+	connection_down "$A4" "$B4" "$TOS"
+}
+
+is_reaped()
+{
+	connections_are 0 "^$A4 $B4 tos=$TOS "
+}
+
+# Print what RDS has logged about this case's connection.
+logged()
+{
+	local log
+
+	log=$(dmesg) || return
+	grep -F "rds: $A4 -> $B4 tos $TOS: " <<<"${log##*"$CASE_DIR"}" || :
+}
+
+# expect_logged REGEX...: exactly these lines, in this order.
+expect_logged()
+{
+	local text lines=() n=0 regex
+
+	text=$(logged)
+	[[ -z $text ]] || mapfile -t lines <<<"$text"
+	((${#lines[@]} == $#)) || fail "wanted $# log lines, got: $text" || return
+	for regex; do
+		[[ ${lines[n++]} =~ $regex ]] || fail "no \"$regex\" in: $text" ||
+			return
+	done
+}
+
+# Print the KiB that the kernel cannot reclaim, once its caches have let go.
+kernel_memory()
+{
+	local file name value total=0
+
+	# This empties KASAN's quarantine too.
+	for file in /sys/kernel/slab/*/shrink; do
+		[[ -L ${file%/*} ]] || echo 1 >"$file"
+	done
+	while read -r name value _; do
+		[[ $name != @(SUnreclaim|VmallocUsed): ]] || ((total += value))
+	done <<<"$(</proc/meminfo)"
+	echo "$total"
+}
+
+# Make the absent addresses neighbours on the cable, until the case ends.
+route_absent()
+{
+	ip route add "$RDS_ABSENT.0.0/16" dev "$RDS_DEV"
+	defer ip route del "$RDS_ABSENT.0.0/16" dev "$RDS_DEV"
+}
+
+# Scripted programs
+
+# talk a|b STEP...: run rds_talk on this case's connection.
+talk()
+{
+	if [[ $1 == a ]]; then
+		rds_talk "$A4" "$B4" "$TOS" "${@:2}"
+	else
+		on b rds_talk "$B4" "$A4" "$TOS" "${@:2}"
+	fi
+}
+
+# talk_start NAME a|b STEP...: the same as a job.
+talk_start()
+{
+	local ends=("$A4" "$B4")
+
+	[[ $2 == a ]] || ends=("$B4" "$A4")
+	job_start "$1" "$2" rds_talk "${ends[@]}" "$TOS" "${@:3}"
+}
+
+# peer_start STEP...: the scripted peer, as the job "peer".
+peer_start()
+{
+	job_start peer b rds_peer "$B4" "$@"
+}
+
+# peer_listen STEP...: the first step says how to answer. It stays afterwards.
+peer_listen()
+{
+	peer_start "$@" pause
+	job_expect peer '^listening'
+}
+
+# peer_run STEP...: to its end.
+peer_run()
+{
+	peer_start "$@"
+	job_wait peer
+}
+
+peer_stop()
+{
+	resume peer end
+	job_wait peer
+}
+
+# reached JOB PLACE: wait until it is at "pause at=PLACE".
+reached()
+{
+	job_expect "$1" "^paused $2\$"
+}
+
+resume()
+{
+	reached "$1" "$2" && job_signal "$1" USR1
+}
+
+job_output()
+{
+	cat "$CASE_DIR/$1"
+}
+
+# said JOB REGEX: print how many such lines it has printed.
+said()
+{
+	grep -cE "$2" "$CASE_DIR/$1" || :
+}
+
+# expect_said JOB REGEX [COUNT]
+expect_said()
+{
+	local count
+
+	count=$(said "$1" "$2")
+	((count == ${3:-1})) || fail "$1 said \"$2\" $count times, not ${3:-1}"
+}
+
+# Print how many requests of this case the scripted peer has seen.
+requests()
+{
+	said peer "^request .* tos=$TOS "
+}
+
+# Cases
+
+NEXT_TOS=1
+
+fault_case()
+{
+	TOS=$1
+	STREAM_PORT=5000
+	DIAL="dial to=$A4 tos=$TOS"
+	echo "rds selftest: $CASE_DIR" >/dev/kmsg
+	counters_mark a
+	"${@:2}"
+}
+
+# add_fault NAME COMMAND...: a case with its own TOS, counters and log.
+add_fault()
+{
+	add_case "$1" fault_case $((NEXT_TOS++)) "${@:2}"
+}
+
+reload_both()
+{
+	local a b
+
+	a=$(rds_loaded) && b=$(on b rds_loaded) || return
+	rds_unload && on b rds_switch "$b" && rds_load "$a"
+}
+
+run_faults()
+{
+	reload_both || exit $KSFT_FAIL
+	run_cases
+}
+
+# The scripted peer needs the port of b's RDS, which goes meanwhile.
+run_faults_with_peer()
+{
+	local status
+
+	B_MODULES=$(on b rds_loaded) && on b rds_unload && rds_reload ||
+		exit $KSFT_FAIL
+	(run_cases)
+	status=$?
+	on b rds_load "$B_MODULES" || status=$KSFT_FAIL
+	exit "$status"
+}
