@@ -21,6 +21,7 @@ _REPORT = re.compile(r"""
   | general\ protection\ fault | blocked\ for\ more\ than
   | detected\ (expedited\ )?stall | INFO:\ trying\ to\ register
   | unregister_netdevice:\ waiting | new\ suspected\ memory\ leak
+  | cm_destroy_id_wait_timeout
 """, re.X)
 
 _EXIT = re.compile(r"(.*)@@lab-exit (\d+)")
