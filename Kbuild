@@ -8,8 +8,9 @@ endif
 
 include $(src)/compat/probe.mk
 
-subdir-ccflags-y += -I$(abspath $(src))/include $(compat-flags) \
-		    -include $(abspath $(src))/compat/compat.h
+rds-top := $(abspath $(src))
+subdir-ccflags-y += -I$(rds-top)/include -I$(rds-top)/include/uapi \
+		    $(compat-flags) -include $(rds-top)/compat/compat.h
 
 # Passed as if on the command line, which alone overrides the kernel's values.
 rds-config := CONFIG_RDS=m \

@@ -57,6 +57,20 @@ int rds_endpoint_read(struct rds_endpoint *ep, const void *name, int len)
 }
 EXPORT_SYMBOL_GPL(rds_endpoint_read);
 
+/* As rds_endpoint_write(), with IPv4 in mapped form. */
+int rds_endpoint_write_v6(const struct rds_endpoint *ep, void *name)
+{
+	struct sockaddr_in6 *sin6 = name;
+
+	*sin6 = (struct sockaddr_in6){
+		.sin6_family = AF_INET6,
+		.sin6_port = htons(ep->port),
+		.sin6_addr = ep->addr,
+		.sin6_scope_id = ep->scope,
+	};
+	return sizeof(*sin6);
+}
+
 /**
  * rds_endpoint_write() - make the socket address of an endpoint
  * @ep: the endpoint
@@ -66,22 +80,16 @@ EXPORT_SYMBOL_GPL(rds_endpoint_read);
  */
 int rds_endpoint_write(const struct rds_endpoint *ep, void *name)
 {
-	union rds_sockaddr *addr = name;
+	struct sockaddr_in *sin = name;
 
-	if (rds_addr_is_v4(&ep->addr)) {
-		addr->v4 = (struct sockaddr_in){
-			.sin_family = AF_INET,
-			.sin_port = htons(ep->port),
-			.sin_addr.s_addr = ep->addr.s6_addr32[3],
-		};
-		return sizeof(addr->v4);
-	}
-	addr->v6 = (struct sockaddr_in6){
-		.sin6_family = AF_INET6,
-		.sin6_port = htons(ep->port),
-		.sin6_addr = ep->addr,
-		.sin6_scope_id = ep->scope,
+	if (!rds_addr_is_v4(&ep->addr))
+		return rds_endpoint_write_v6(ep, name);
+
+	*sin = (struct sockaddr_in){
+		.sin_family = AF_INET,
+		.sin_port = htons(ep->port),
+		.sin_addr.s_addr = ep->addr.s6_addr32[3],
 	};
-	return sizeof(addr->v6);
+	return sizeof(*sin);
 }
 EXPORT_SYMBOL_GPL(rds_endpoint_write);

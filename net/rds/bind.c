@@ -24,6 +24,32 @@ struct rds_sock *rds_bind_lookup(struct rds_net *rn,
 	return rhashtable_lookup(&rn->bound, ep, bind_params);
 }
 
+/* A socket of an inet family takes names of that family only. */
+static bool wrong_family(struct rds_sock *rs, const void *name, int len)
+{
+	sa_family_t family = rds_sk(rs)->sk_family;
+
+	return family != AF_RDS && len >= (int)sizeof(family) &&
+	       ((const struct sockaddr *)name)->sa_family != family;
+}
+
+/* For bind() and sendmsg(). Return: 0, -EINVAL or -EAFNOSUPPORT. */
+int rds_name_read(struct rds_sock *rs, struct rds_endpoint *ep,
+		  const void *name, int len)
+{
+	if (wrong_family(rs, name, len))
+		return -EAFNOSUPPORT;
+	return rds_endpoint_read(ep, name, len) ? -EINVAL : 0;
+}
+
+/* As rds_endpoint_write(), but an AF_INET6 socket gets IPv4 in mapped form. */
+int rds_name_write(struct rds_sock *rs, const struct rds_endpoint *ep, void *name)
+{
+	if (rds_sk(rs)->sk_family == AF_INET6)
+		return rds_endpoint_write_v6(ep, name);
+	return rds_endpoint_write(ep, name);
+}
+
 static int claim_port(struct rds_sock *rs, u16 port)
 {
 	int err;
@@ -95,8 +121,9 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 	struct rds_endpoint ep;
 	int err;
 
-	if (rds_endpoint_read(&ep, name, len))
-		return -EINVAL;
+	err = rds_name_read(rs, &ep, name, len);
+	if (err)
+		return err;
 
 	lock_sock(sock->sk);
 	err = bind_locked(rs, &ep);
@@ -120,6 +147,8 @@ int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len,
 	struct rds_endpoint ep;
 	int err;
 
+	if (wrong_family(rs, name, len))
+		return -EAFNOSUPPORT;
 	err = rds_endpoint_read(&ep, name, len);
 	if (err)
 		return err;
@@ -135,19 +164,20 @@ int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len,
 	return err;
 }
 
-/* Before bind() the name is all zeros, in the peer's family if there is one. */
-static int write_no_name(const struct rds_sock *rs, struct sockaddr *name)
+/* Before bind() the name is all zeros, in whatever family is known. */
+static int write_no_name(struct rds_sock *rs, void *name)
 {
-	int len = sizeof(struct sockaddr_in);
-	sa_family_t family = AF_UNSPEC;
+	sa_family_t family = rds_sk(rs)->sk_family;
+	union rds_sockaddr *addr = name;
 
-	if (rs->connected) {
-		len = rds_endpoint_write(&rs->peer, name);
-		family = name->sa_family;
-	}
-	memset((union rds_sockaddr *)name, 0, len);
-	name->sa_family = family;
-	return len;
+	if (family == AF_RDS && !rs->connected)
+		family = AF_UNSPEC;
+	else if (family == AF_RDS)
+		family = rds_addr_is_v4(&rs->peer.addr) ? AF_INET : AF_INET6;
+
+	memset(addr, 0, sizeof(*addr));
+	addr->sa.sa_family = family;
+	return family == AF_INET6 ? sizeof(addr->v6) : sizeof(addr->v4);
 }
 
 int rds_getname(struct socket *sock, struct sockaddr *name, int peer)
@@ -159,9 +189,9 @@ int rds_getname(struct socket *sock, struct sockaddr *name, int peer)
 	if (!peer && !rs->bound)
 		ret = write_no_name(rs, name);
 	else if (!peer)
-		ret = rds_endpoint_write(&rs->local, name);
+		ret = rds_name_write(rs, &rs->local, name);
 	else if (rs->connected)
-		ret = rds_endpoint_write(&rs->peer, name);
+		ret = rds_name_write(rs, &rs->peer, name);
 	release_sock(sock->sk);
 	return ret;
 }

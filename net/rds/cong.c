@@ -33,27 +33,60 @@ static u64 map_fold(struct rds_message *map, struct rds_message *except)
 	return mask;
 }
 
+static void wake_sock(struct rds_sock *rs, u64 freed)
+{
+	u64 notified = rs->cong.armed & freed;
+	struct sock *sk = rds_sk(rs);
+
+	lockdep_assert_held(&rs->rn->cong_lock);
+
+	if (!notified && !(rs->cong.sleeping & freed))
+		return;
+
+	WRITE_ONCE(rs->cong.pending, rs->cong.pending | notified);
+	WRITE_ONCE(rs->cong.wakeups, rs->cong.wakeups + 1);
+	rs->cong.armed &= ~freed;
+	rs->cong.sleeping &= ~freed;
+	if (!rs->cong.armed && !rs->cong.sleeping)
+		list_del_init(&rs->cong.wait_node);
+
+	sk->sk_state_change(sk);
+	if (notified)
+		sk_wake_async(sk, SOCK_WAKE_IO, POLL_IN);
+}
+
 static void wake_waiters(struct rds_net *rn, u64 freed)
 {
 	struct rds_sock *rs, *next;
 
-	lockdep_assert_held(&rn->cong_lock);
+	list_for_each_entry_safe(rs, next, &rn->cong_waiters, cong.wait_node)
+		wake_sock(rs, freed);
+}
 
-	list_for_each_entry_safe(rs, next, &rn->cong_waiters, cong.wait_node) {
-		struct sock *sk = rds_sk(rs);
+static void add_waiter(struct rds_sock *rs, u16 port, bool block)
+{
+	lockdep_assert_held(&rs->rn->cong_lock);
 
-		if (!((rs->cong.armed | rs->cong.sleeping) & freed))
-			continue;
+	if (block)
+		rs->cong.sleeping |= RDS_CONG_MONITOR_MASK(port);
+	else
+		rs->cong.armed |= RDS_CONG_MONITOR_MASK(port);
+	list_move_tail(&rs->cong.wait_node, &rs->rn->cong_waiters);
+}
 
-		WRITE_ONCE(rs->cong.pending,
-			   rs->cong.pending | (rs->cong.armed & freed));
-		WRITE_ONCE(rs->cong.wakeups, rs->cong.wakeups + 1);
-		rs->cong.armed &= ~freed;
-		rs->cong.sleeping &= ~freed;
-		if (!rs->cong.armed && !rs->cong.sleeping)
-			list_del_init(&rs->cong.wait_node);
-		sk->sk_state_change(sk);
-	}
+/* These two let another limit pass for congestion. Softirqs are off. */
+void rds_cong_wait(struct rds_sock *rs, u16 port, bool block)
+{
+	spin_lock(&rs->rn->cong_lock);
+	add_waiter(rs, port, block);
+	spin_unlock(&rs->rn->cong_lock);
+}
+
+void rds_cong_wake(struct rds_sock *rs, u64 freed)
+{
+	spin_lock(&rs->rn->cong_lock);
+	wake_sock(rs, freed);
+	spin_unlock(&rs->rn->cong_lock);
 }
 
 static bool conn_serves(const struct rds_conn *conn, const struct rds_sock *rs)
@@ -241,13 +274,8 @@ bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
 	/* A local port comes free under this lock alone, so look again. */
 	spin_lock(&rn->cong_lock);
 	congested = port_congested(conn, port);
-	if (congested) {
-		if (block)
-			rs->cong.sleeping |= RDS_CONG_MONITOR_MASK(port);
-		else
-			rs->cong.armed |= RDS_CONG_MONITOR_MASK(port);
-		list_move_tail(&rs->cong.wait_node, &rn->cong_waiters);
-	}
+	if (congested)
+		add_waiter(rs, port, block);
 	spin_unlock(&rn->cong_lock);
 	return congested;
 }

@@ -8,6 +8,8 @@
  * the lane that delivers stalls.
  */
 
+#include <linux/slab.h>
+
 #include "cong.h"
 #include "message.h"
 #include "sock.h"
@@ -51,6 +53,7 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
 	int err = 0;
 
 	msg->rx.stamp = sock_flag(sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
+	msg->rx.queued = msg->born ? ktime_get_ns() : 0;
 
 	spin_lock_bh(&rs->rcv_lock);
 	if (rs->rcv_closed) {
@@ -61,6 +64,7 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
 	} else {
 		list_add_tail(&msg->node, &rs->rcv_queue);
 		rs->rcv_bytes += msg->len;
+		rds_stat_add(rs->rn, recv_bytes_added_to_sock, msg->len);
 		rs->rcv_truesize += rds_msg_truesize(msg);
 		update_congestion(rs);
 	}
@@ -91,6 +95,7 @@ void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg)
 	spin_lock_bh(&rs->rcv_lock);
 	list_del(&msg->node);
 	rs->rcv_bytes -= msg->len;
+	rds_stat_add(rs->rn, recv_bytes_freed_fromsock, msg->len);
 	rs->rcv_truesize -= rds_msg_truesize(msg);
 	update_congestion(rs);
 	spin_unlock_bh(&rs->rcv_lock);
@@ -98,22 +103,75 @@ void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg)
 	rds_msg_put(msg);
 }
 
+unsigned int rds_inbox_next_size(struct rds_sock *rs)
+{
+	struct rds_message *msg;
+	unsigned int size;
+
+	spin_lock_bh(&rs->rcv_lock);
+	msg = list_first_entry_or_null(&rs->rcv_queue, struct rds_message, node);
+	size = msg ? msg->len : 0;
+	spin_unlock_bh(&rs->rcv_lock);
+	return size;
+}
+
+/* Takes @notice over. Softirqs are off. */
+void rds_inbox_notify(struct rds_sock *rs, struct rds_notice *notice)
+{
+	struct sock *sk = rds_sk(rs);
+
+	spin_lock(&rs->rcv_lock);
+	if (rs->rcv_closed)
+		kfree(notice);
+	else
+		list_add_tail(&notice->node, &rs->rcv_notices);
+	spin_unlock(&rs->rcv_lock);
+	sk->sk_data_ready(sk);
+}
+
+/* Return: the notice behind @after, the first if that is NULL, or NULL. */
+struct rds_notice *rds_inbox_next_notice(struct rds_sock *rs,
+					 struct rds_notice *after)
+{
+	struct list_head *next;
+
+	lockdep_assert_held(&rs->reader_lock);
+
+	spin_lock_bh(&rs->rcv_lock);
+	next = after ? after->node.next : rs->rcv_notices.next;
+	spin_unlock_bh(&rs->rcv_lock);
+	if (next == &rs->rcv_notices)
+		return NULL;
+	return list_entry(next, struct rds_notice, node);
+}
+
+void rds_inbox_consume_notice(struct rds_sock *rs, struct rds_notice *notice)
+{
+	spin_lock_bh(&rs->rcv_lock);
+	list_del(&notice->node);
+	spin_unlock_bh(&rs->rcv_lock);
+	kfree(notice);
+}
+
 /* Discard what is unread, and release whoever was held up by it. */
 void rds_inbox_close(struct rds_sock *rs)
 {
+	struct rds_notice *notice, *later;
 	struct rds_message *msg, *next;
-	LIST_HEAD(unread);
 
 	spin_lock_bh(&rs->rcv_lock);
 	rs->rcv_closed = true;
-	list_splice_init(&rs->rcv_queue, &unread);
+	rds_stat_add(rs->rn, recv_bytes_freed_fromsock, rs->rcv_bytes);
 	if (rs->cong.congested)
 		rds_cong_set(rs, false);
 	if (rs->rcv_refused)
 		rds_cong_wake_lanes(rs);
 	spin_unlock_bh(&rs->rcv_lock);
 
-	list_for_each_entry_safe(msg, next, &unread, node) {
+	/* Nobody else uses the queues of a closed socket. */
+	list_for_each_entry_safe(notice, later, &rs->rcv_notices, node)
+		kfree(notice);
+	list_for_each_entry_safe(msg, next, &rs->rcv_queue, node) {
 		rds_msg_put(msg);
 		cond_resched();
 	}

@@ -103,6 +103,37 @@ static void put_conn(struct info *info, struct rds_conn *conn)
 	}
 }
 
+static void put_rdma_conn(struct info *info, struct rds_conn *conn)
+{
+	struct rds_link *link = conn->lanes[0].link;
+	struct rds6_info_rdma_connection wide;
+	struct rds_info_rdma_connection *rec;
+
+	if (!conn->trans->describe || conn->key.twin)
+		return;
+	rec = info_next(info, &conn->key.laddr);
+	if (!rec)
+		return;
+
+	memset(&wide, 0, sizeof(wide));
+	wide.src_addr = conn->key.laddr;
+	wide.dst_addr = conn->key.faddr;
+	wide.tos = conn->key.tos;
+	if (link && rds_link_is_open(link))
+		conn->trans->describe(link, &wide);
+
+	if (info->v6) {
+		memcpy((void *)rec, &wide, sizeof(wide));
+		return;
+	}
+	/* The two formats end alike. */
+	rec->src_addr = wide.src_addr.s6_addr32[3];
+	rec->dst_addr = wide.dst_addr.s6_addr32[3];
+	memcpy((void *)rec + offsetof(typeof(*rec), src_gid),
+	       (void *)&wide + offsetof(typeof(wide), src_gid),
+	       sizeof(*rec) - offsetof(typeof(*rec), src_gid));
+}
+
 static void put_message(struct info *info, const struct rds_endpoint *local,
 			const struct rds_endpoint *peer, u64 seq, u32 len, u8 tos)
 {
@@ -220,12 +251,33 @@ static const struct info_query queries[] = {
 	QUERY(RDS_INFO_RETRANS_MESSAGES, rds_info_message, .per_conn = put_unacked),
 	QUERY(RDS_INFO_RECV_MESSAGES, rds_info_message, .per_sock = put_unread),
 	QUERY(RDS_INFO_SOCKETS, rds_info_socket, .per_sock = put_socket),
+	QUERY(RDS_INFO_IB_CONNECTIONS, rds_info_rdma_connection,
+	      .per_conn = put_rdma_conn),
 	QUERY(RDS6_INFO_CONNECTIONS, rds6_info_connection, .per_conn = put_conn),
 	QUERY(RDS6_INFO_SEND_MESSAGES, rds6_info_message, .per_conn = put_unsent),
 	QUERY(RDS6_INFO_RETRANS_MESSAGES, rds6_info_message, .per_conn = put_unacked),
 	QUERY(RDS6_INFO_RECV_MESSAGES, rds6_info_message, .per_sock = put_unread),
 	QUERY(RDS6_INFO_SOCKETS, rds6_info_socket, .per_sock = put_socket),
+	QUERY(RDS6_INFO_IB_CONNECTIONS, rds6_info_rdma_connection,
+	      .per_conn = put_rdma_conn),
 };
+
+/* A transport's query exists only while the transport is loaded. */
+static const struct info_query *find_query(int name)
+{
+	const struct info_query *query = queries;
+	struct rds_transport *trans;
+
+	while (query->name != name)
+		if (++query == queries + ARRAY_SIZE(queries))
+			return NULL;
+	if (query->per_conn != put_rdma_conn)
+		return query;
+
+	trans = rds_transport_get(RDS_TRANS_IB);
+	rds_transport_put(trans);
+	return trans ? query : NULL;
+}
 
 static void info_take(struct rds_net *rn, const struct info_query *query,
 		      struct info *info)
@@ -276,14 +328,13 @@ static int info_collect(struct rds_net *rn, const struct info_query *query,
 int rds_info_query(struct rds_net *rn, int name, char __user *val,
 		   int __user *lenp)
 {
-	const struct info_query *query = queries;
+	const struct info_query *query = find_query(name);
 	struct info info = { .v6 = name >= RDS6_INFO_CONNECTIONS };
 	size_t total;
 	int len, err;
 
-	while (query->name != name)
-		if (++query == queries + ARRAY_SIZE(queries))
-			return -ENOPROTOOPT;
+	if (!query)
+		return -ENOPROTOOPT;
 	if (get_user(len, lenp))
 		return -EFAULT;
 	if (len < 0 || len > INT_MAX - PAGE_SIZE)

@@ -30,6 +30,14 @@ static unsigned long next_tick(const struct rds_link *link)
 	return jiffies + msecs_to_jiffies(ms / TICKS_PER_TIMEOUT);
 }
 
+/* A timer may fire an eighth of its delay late, which must not count. */
+static unsigned long silence_allowed(const struct rds_link *link)
+{
+	unsigned long timeout = msecs_to_jiffies(link->heartbeat_ms);
+
+	return timeout - timeout / TICKS_PER_TIMEOUT / 8;
+}
+
 /* Both this and rds_keepalive_tick() return the time for the next tick. */
 unsigned long rds_keepalive_start(struct rds_lane *lane)
 {
@@ -55,40 +63,40 @@ static void check_idle(struct rds_lane *lane, struct rds_link *link)
 }
 
 /* A peer without heartbeats acks the end of a burst only if it is asked. */
-static bool tail_is_stuck(struct rds_lane *lane)
+static void check_tail(struct rds_lane *lane)
 {
-	u64 before = lane->tail_seq;
-	struct rds_message *oldest;
+	struct rds_message *newest;
 
-	oldest = list_first_entry_or_null(&lane->unacked, struct rds_message,
-					  node);
-	lane->tail_seq = oldest ? oldest->tx.seq : 0;
-	return oldest && lane->tail_seq == before && lane->packets_since_request &&
-	       list_empty(&lane->unsent);
+	if (list_empty(&lane->unacked) || !lane->packets_since_request)
+		return;
+
+	newest = list_last_entry(&lane->unacked, struct rds_message, node);
+	if (newest->tx.seq == lane->tail_seq)
+		rds_send_hasten_ack(lane, newest);
+	lane->tail_seq = newest->tx.seq;
 }
 
 unsigned long rds_keepalive_tick(struct rds_lane *lane)
 {
 	struct rds_link *link = lane->link;
 	unsigned long next = next_tick(link), limit;
-	bool beats, probe;
+	bool beats;
 
 	spin_lock_bh(&lane->conn->lock);
 	beats = link->features & RDS_FEATURE_HEARTBEAT;
 	link->ack_due = true;
 	check_idle(lane, link);
-	probe = !beats && tail_is_stuck(lane);
+	if (!beats)
+		check_tail(lane);
 	spin_unlock_bh(&lane->conn->lock);
 
-	if (probe)
-		rds_send_probe(lane);
 	if (!beats)
 		return next;
 
 	/* A stalled lane is not listening, so the silence is its own. */
 	if (READ_ONCE(link->stalled))
 		WRITE_ONCE(link->heard, jiffies);
-	limit = READ_ONCE(link->heard) + msecs_to_jiffies(link->heartbeat_ms);
+	limit = READ_ONCE(link->heard) + silence_allowed(link);
 	if (time_after_eq(jiffies, limit))
 		rds_link_drop(link, RDS_REASON_HEARTBEAT);
 	return time_before(limit, next) ? limit : next;

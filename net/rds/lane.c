@@ -186,10 +186,11 @@ static void lane_close(struct rds_lane *lane, bool expired)
 	rds_stat_inc(conn->rn, conn_reset);
 	rds_stat_drop(conn->rn, reason);
 	rds_redial_closed(lane, link, reason);
+	if (link && link->open)
+		rds_send_rewind(lane);
 	if (link && !keep)
 		link_free(link);
 
-	rds_send_rewind(lane);
 	if (time_after(jiffies, lane->redial.down_since + OWN_MSG_TIME))
 		rds_send_purge_own(lane);
 	rds_cong_link_lost(conn);

@@ -28,6 +28,8 @@
  * @unacked: messages that it has taken; they all precede @unsent
  * @nr_own: how many of either the kernel made: pongs and probes
  * @tx_seq: number for the next message
+ * @lost_seq: what @tx_seq was when the last open link ended
+ * @probe_seq: number of the last probe
  * @packets_since_request: messages sent without asking for an ack
  * @bytes_since_request: and their payload
  * @rx_seq: the number expected next
@@ -37,7 +39,7 @@
  * @late: an attempt that missed its deadline, kept to see if it is answered
  * @deadline: of the state, in jiffies
  * @busy_at: when @busy was last seen set
- * @tail_seq: the oldest unacknowledged number at the last tick
+ * @tail_seq: the newest unacknowledged number at the last tick
  * @redial: when to dial next
  */
 struct rds_lane {
@@ -57,6 +59,8 @@ struct rds_lane {
 	struct list_head unacked;
 	unsigned int nr_own;
 	u64 tx_seq;
+	u64 lost_seq;
+	u64 probe_seq;
 	int packets_since_request;
 	s64 bytes_since_request;
 	u64 rx_seq;

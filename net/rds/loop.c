@@ -23,7 +23,7 @@ static void loop_hand_over(struct rds_conn *conn, struct rds_message *msg,
 	msg->rx.from = *from;
 	msg->rx.seq = seq;
 	msg->rx.tos = conn->key.tos;
-	rds_recv_deliver(conn->rn, to, msg, false);
+	rds_recv_deliver(conn->rn, to, msg, (struct rds_ext){}, false);
 }
 
 static void loop_deliver(struct rds_conn *conn, struct rds_message *msg)

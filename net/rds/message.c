@@ -9,6 +9,9 @@
 
 static_assert(PAGE_SIZE % RDS_MSG_CHUNK == 0);
 
+/* A message is born before its socket is known, so one count serves all. */
+atomic_t rds_latency_tracers __read_mostly;
+
 static bool msg_is_inline(u32 len)
 {
 	return len <= RDS_MSG_INLINE_MAX;
@@ -42,6 +45,8 @@ struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
 	memset(msg, 0, sizeof(*msg));
 	refcount_set(&msg->ref, 1);
 	msg->len = len;
+	if (unlikely(atomic_read(&rds_latency_tracers)))
+		msg->born = ktime_get_ns();
 	return msg;
 }
 EXPORT_SYMBOL_GPL(rds_msg_alloc);

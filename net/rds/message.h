@@ -7,6 +7,8 @@
 
 struct iov_iter;
 
+extern atomic_t rds_latency_tracers;
+
 struct rds_message *rds_msg_from_iter(struct iov_iter *from, u32 len);
 struct rds_message *rds_msg_zeroed(u32 len);
 int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len);

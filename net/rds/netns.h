@@ -24,6 +24,7 @@ struct rds_sysctls {
 	int max_unread_bytes;
 	int max_queued_datagrams;
 	int max_pongs;
+	int max_pinned_pages;
 };
 
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)

@@ -17,20 +17,26 @@
  * @rn: the namespace
  * @to: the destination
  * @msg: the datagram, with its sender filled in
+ * @ext: its extensions
  * @may_refuse: the caller can hold it back if the socket is at its limit
  *
  * Return: true if the reference on @msg was taken over, if only to discard it.
  */
 bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
-		      struct rds_message *msg, bool may_refuse)
+		      struct rds_message *msg, struct rds_ext ext,
+		      bool may_refuse)
 {
 	struct rds_sock *rs;
 	int err = -ENOENT;
 
 	rcu_read_lock();
 	rs = rds_bind_lookup(rn, to);
-	if (rs)
+	if (rs) {
+		if (ext.used)
+			rds_region_used(rs, ext.used_key);
+		msg->rx.cookie = ext.cookie;
 		err = rds_inbox_add(rs, msg, may_refuse);
+	}
 	rcu_read_unlock();
 
 	switch (err) {
@@ -79,16 +85,30 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 			known |= lane->rx_seq;
 			lane->rx_seq = 0;
 			lane->resend_possible = false;
+			rds_send_drop_stale_ops(lane);
 		}
 		if (known || conn->peer_incarnation)
 			rds_stat_inc(conn->rn, peer_restarted);
 		conn->peer_incarnation = hello.incarnation;
 	}
-	spin_unlock_bh(&conn->lock);
-
 	WRITE_ONCE(link->peer_heartbeat_ms, hello.heartbeat_ms);
 	WRITE_ONCE(link->greeted, true);
+	/* An operation may have waited for this. */
+	if (!list_empty(&link->lane->unsent))
+		rds_lane_poke(link->lane);
+	spin_unlock_bh(&conn->lock);
 }
+
+/**
+ * rds_link_corrupt() - report a header whose checksum is wrong
+ * @link: the link, which is dropped
+ */
+void rds_link_corrupt(struct rds_link *link)
+{
+	rds_stat_inc(link->lane->conn->rn, recv_drop_bad_checksum);
+	rds_link_drop(link, RDS_REASON_PROTOCOL);
+}
+EXPORT_SYMBOL_GPL(rds_link_corrupt);
 
 /**
  * rds_link_heard() - report a sound header, before anything else is done to it
@@ -98,10 +118,8 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 void rds_link_heard(struct rds_link *link, u64 ack)
 {
 	WRITE_ONCE(link->heard, jiffies);
-	if (ack > link->acked) {
-		link->acked = ack;
-		rds_send_acked(link->lane, ack);
-	}
+	if (ack > link->acked)
+		rds_send_acked(link, ack);
 }
 EXPORT_SYMBOL_GPL(rds_link_heard);
 
@@ -136,7 +154,7 @@ static bool recv_dispatch(struct rds_lane *lane, const struct rds_hdr *hdr,
 	msg->rx.seq = hdr->seq;
 	msg->rx.tos = key->tos;
 	to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
-	return rds_recv_deliver(rn, &to, msg, true);
+	return rds_recv_deliver(rn, &to, msg, rds_ext_decode(hdr), true);
 }
 
 /* The socket that refused pokes the lane when it has room: see inbox.c. */

@@ -12,7 +12,8 @@ static bool has_cong_update(const struct rds_sock *rs)
 
 bool rds_sock_readable(const struct rds_sock *rs)
 {
-	return !list_empty(&rs->rcv_queue) || has_cong_update(rs);
+	return !list_empty(&rs->rcv_queue) || !list_empty(&rs->rcv_notices) ||
+	       has_cong_update(rs);
 }
 
 /* Here and below, a short control buffer only sets MSG_CTRUNC. */
@@ -26,28 +27,98 @@ static int put_cong_update(struct rds_sock *rs, struct msghdr *mh, int flags)
 	return put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(mask), &mask);
 }
 
+/* As many as fit, but at least one. */
+static int put_notices(struct rds_sock *rs, struct msghdr *mh, int flags)
+{
+	struct rds_notice *notice, *peeked = NULL;
+	struct rds_rdma_notify status;
+	int err = -EAGAIN;
+
+	while ((notice = rds_inbox_next_notice(rs, peeked))) {
+		memset(&status, 0, sizeof(status));
+		status.user_token = notice->token;
+		status.status = notice->status;
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(status),
+			       &status);
+		if (err)
+			break;
+
+		if (flags & MSG_PEEK)
+			peeked = notice;
+		else
+			rds_inbox_consume_notice(rs, notice);
+		if (mh->msg_controllen < CMSG_SPACE(sizeof(status)))
+			break;
+	}
+	return err;
+}
+
 static int put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
 {
+	bool nano = sock_flag(sk, SOCK_RCVTSTAMPNS);
 	struct timespec64 ts = ktime_to_timespec64(stamp);
-	struct __kernel_old_timeval old_tv = {};
-	struct __kernel_sock_timeval tv = {
-		.tv_sec = ts.tv_sec,
-		.tv_usec = ts.tv_nsec / NSEC_PER_USEC,
-	};
+	long fraction = nano ? ts.tv_nsec : ts.tv_nsec / NSEC_PER_USEC;
+	struct __kernel_sock_timeval tv = { ts.tv_sec, fraction };
+	struct __kernel_old_timespec old_ts = { ts.tv_sec, fraction };
+	struct __kernel_old_timeval old_tv;
 
+	/* The two new formats have one layout. */
 	if (sock_flag(sk, SOCK_TSTAMP_NEW))
-		return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_NEW, sizeof(tv), &tv);
+		return put_cmsg(mh, SOL_SOCKET,
+				nano ? SO_TIMESTAMPNS_NEW : SO_TIMESTAMP_NEW,
+				sizeof(tv), &tv);
+	if (nano)
+		return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMPNS_OLD,
+				sizeof(old_ts), &old_ts);
 
-	old_tv.tv_sec = tv.tv_sec;
-	old_tv.tv_usec = tv.tv_usec;
+	memset(&old_tv, 0, sizeof(old_tv));
+	old_tv.tv_sec = ts.tv_sec;
+	old_tv.tv_usec = fraction;
 	return put_cmsg(mh, SOL_SOCKET, SO_TIMESTAMP_OLD, sizeof(old_tv), &old_tv);
+}
+
+/* A header arrives whole, so its own share of the time is always 0. */
+static int put_latency(struct rds_sock *rs, struct msghdr *mh,
+		       const struct rds_message *msg)
+{
+	u64 spans[RDS_MSG_RX_DGRAM_TRACE_MAX] = {};
+	struct rds_cmsg_rx_trace trace;
+	unsigned int i;
+
+	if (msg->born) {
+		spans[RDS_MSG_RX_DGRAM_REASSEMBLE] = msg->rx.queued - msg->born;
+		spans[RDS_MSG_RX_DGRAM_DELIVERED] = ktime_get_ns() - msg->rx.queued;
+	}
+
+	memset(&trace, 0, sizeof(trace));
+	trace.rx_traces = rs->trace.rx_traces;
+	for (i = 0; i < trace.rx_traces; i++) {
+		trace.rx_trace_pos[i] = rs->trace.rx_trace_pos[i];
+		trace.rx_trace[i] = spans[trace.rx_trace_pos[i]];
+	}
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
+}
+
+static int put_cmsgs(struct rds_sock *rs, struct msghdr *mh,
+		     struct rds_message *msg)
+{
+	struct sock *sk = rds_sk(rs);
+	int err = 0;
+
+	if (msg->rx.cookie)
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_DEST,
+			       sizeof(msg->rx.cookie), &msg->rx.cookie);
+	if (!err && msg->rx.stamp && sock_flag(sk, SOCK_RCVTSTAMP))
+		err = put_timestamp(sk, mh, msg->rx.stamp);
+	if (!err && rs->trace.rx_traces)
+		err = put_latency(rs, mh, msg);
+	return err;
 }
 
 static int put_datagram(struct rds_sock *rs, struct msghdr *mh, size_t size,
 			int flags)
 {
 	struct rds_message *msg = rds_inbox_peek(rs);
-	struct sock *sk = rds_sk(rs);
 	u32 copied;
 	int ret;
 
@@ -61,9 +132,8 @@ static int put_datagram(struct rds_sock *rs, struct msghdr *mh, size_t size,
 	if (copied < msg->len)
 		mh->msg_flags |= MSG_TRUNC;
 	if (mh->msg_name)
-		mh->msg_namelen = rds_endpoint_write(&msg->rx.from, mh->msg_name);
-	if (msg->rx.stamp && sock_flag(sk, SOCK_RCVTSTAMP))
-		ret = put_timestamp(sk, mh, msg->rx.stamp);
+		mh->msg_namelen = rds_name_write(rs, &msg->rx.from, mh->msg_name);
+	ret = put_cmsgs(rs, mh, msg);
 	if (!ret)
 		ret = flags & MSG_TRUNC ? msg->len : copied;
 
@@ -83,7 +153,9 @@ static int try_receive(struct rds_sock *rs, struct msghdr *mh, size_t size,
 		return -EAGAIN;
 	if (mutex_lock_interruptible(&rs->reader_lock))
 		return -ERESTARTSYS;
-	if (has_cong_update(rs))
+	if (!list_empty(&rs->rcv_notices))
+		ret = put_notices(rs, mh, flags);
+	if (ret == -EAGAIN && has_cong_update(rs))
 		ret = put_cong_update(rs, mh, flags);
 	if (ret == -EAGAIN)
 		ret = put_datagram(rs, mh, size, flags);

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The queue of a lane. A message enters it once, with its number, and leaves
- * it only when it is acknowledged or cancelled; links come and go in between.
- *
- * A socket's message is on the lane's list and on the socket's, or on neither.
- * Both locks are held to change that, the connection's first.
+ * it only when it is acknowledged or cancelled, or when its RDMA operation
+ * fails. Links come and go in between.
  */
 
 #include <linux/hash.h>
 
 #include "cong.h"
 #include "conn.h"
+#include "op.h"
 #include "send.h"
 #include "sock.h"
 
@@ -24,56 +23,26 @@ static void lane_append(struct rds_lane *lane, struct rds_message *msg)
 	rds_lane_mark_busy(lane);
 }
 
-static int sock_charge(struct rds_sock *rs, struct rds_lane *lane,
-		       struct rds_message *msg)
+static void finish_op(struct rds_message *msg, int status)
 {
-	int err = 0;
+	struct rds_op *op = msg->tx.ops;
 
-	spin_lock(&rs->snd_lock);
-	if (!rds_sock_writable(rs)) {
-		err = -EAGAIN;
-		goto unlock;
-	}
-
-	msg->tx.rs = rs;
-	msg->tx.lane = lane;
-	list_add_tail(&msg->tx.sock_node, &rs->snd_queue);
-	WRITE_ONCE(rs->snd_bytes, rs->snd_bytes + msg->len);
-	WRITE_ONCE(rs->snd_count, rs->snd_count + 1);
-
-	/* A legacy peer acks only when asked, so ask before the buffer fills. */
-	if (rs->snd_bytes >= rds_sock_sndbuf(rs) / 2 ||
-	    rs->snd_count >= rds_sysctl(rs->rn, max_queued_datagrams) / 2)
-		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
-unlock:
-	spin_unlock(&rs->snd_lock);
-	return err;
+	msg->tx.ops = op->next;
+	msg->tx.failed |= status != RDS_RDMA_SUCCESS;
+	rds_op_finish(msg->tx.rs, op, status);
 }
 
-/* Close takes the lock before it lets go of the socket, so wake under it. */
-static void sock_uncharge(struct rds_sock *rs, struct rds_message *msg)
-{
-	struct sock *sk = rds_sk(rs);
-	bool was_writable;
-
-	spin_lock(&rs->snd_lock);
-	was_writable = rds_sock_writable(rs);
-	list_del(&msg->tx.sock_node);
-	msg->tx.lane = NULL;
-	WRITE_ONCE(rs->snd_bytes, rs->snd_bytes - msg->len);
-	WRITE_ONCE(rs->snd_count, rs->snd_count - 1);
-	if (!was_writable && rds_sock_writable(rs))
-		sk->sk_write_space(sk);
-	spin_unlock(&rs->snd_lock);
-}
-
-static void lane_retire(struct rds_lane *lane, struct rds_message *msg)
+/* Operations that no link has taken end with @status. */
+static void lane_retire(struct rds_lane *lane, struct rds_message *msg,
+			int status)
 {
 	lockdep_assert_held(&lane->conn->lock);
 
+	while (msg->tx.ops)
+		finish_op(msg, status);
 	list_del(&msg->node);
 	if (msg->tx.rs)
-		sock_uncharge(msg->tx.rs, msg);
+		rds_outbox_remove(msg->tx.rs, msg);
 	else
 		lane->nr_own--;
 	rds_msg_put(msg);
@@ -105,8 +74,9 @@ static struct rds_link *lane_demand(struct rds_lane *lane)
  * @block: on congestion the caller will sleep, rather than tell the user
  *
  * Context: process, under RCU.
- * Return: 0; -ENOBUFS if the port is congested; -EAGAIN if the socket's buffer
- * is full; -ESTALE if the connection is dying.
+ * Return: 0; -ENOBUFS if the port is congested or the peer has its share of
+ * the buffer; -EAGAIN if the buffer is full; -ENOMEM; -ESTALE if the
+ * connection is dying.
  */
 int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 		    struct rds_message *msg, bool block)
@@ -127,8 +97,10 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 		rds_stat_inc(conn->rn, send_queued);
 		trans->deliver(conn, msg);
 	} else {
-		err = sock_charge(rs, lane, msg);
+		err = rds_outbox_add(rs, lane, msg, block);
 		if (!err) {
+			if (msg->tx.ext == RDS_EXT_RDMA)
+				rds_stat_inc(conn->rn, send_rdma);
 			lane_append(lane, msg);
 			link = lane_demand(lane);
 		}
@@ -179,11 +151,10 @@ void rds_send_pong(struct rds_lane *lane, u16 port)
 }
 
 /* Get all that is queued acknowledged, with a ping that no socket sees. */
-void rds_send_probe(struct rds_lane *lane)
+static void send_probe(struct rds_lane *lane)
 {
-	spin_lock_bh(&lane->conn->lock);
-	send_own(lane, RDS_PORT_PROBE, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED);
-	spin_unlock_bh(&lane->conn->lock);
+	if (send_own(lane, RDS_PORT_PROBE, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED))
+		lane->probe_seq = lane->tx_seq - 1;
 }
 
 static struct rds_message *next_map(struct rds_link *link, struct rds_hdr *hdr)
@@ -220,15 +191,23 @@ static bool ack_request_due(struct rds_lane *lane, const struct rds_message *msg
 	return true;
 }
 
-static struct rds_message *next_message(struct rds_lane *lane,
+static struct rds_message *next_message(struct rds_link *link,
 					struct rds_hdr *hdr)
 {
+	struct rds_lane *lane = link->lane;
 	struct rds_message *msg;
 
 	msg = list_first_entry_or_null(&lane->unsent, struct rds_message, node);
-	if (!msg)
+	if (!msg) {
+		rds_stat_inc(lane->conn->rn, send_queue_empty);
+		return NULL;
+	}
+	/* The greeting will tell whether its cookie has outlived the last link. */
+	if (msg->tx.ops && msg->tx.seq < lane->lost_seq && !link->legacy &&
+	    !link->greeted)
 		return NULL;
 	list_move_tail(&msg->node, &lane->unacked);
+	msg->tx.running = msg->tx.ops;
 
 	*hdr = (struct rds_hdr){
 		.seq = msg->tx.seq,
@@ -237,7 +216,9 @@ static struct rds_message *next_message(struct rds_lane *lane,
 		.dport = msg->tx.dport,
 		.flags = msg->tx.flags,
 	};
-	if (ack_request_due(lane, msg))
+	if (msg->tx.ext)
+		rds_ext_encode(hdr, msg->tx.ext, msg->tx.cookie);
+	if (!msg->tx.silent && ack_request_due(lane, msg))
 		hdr->flags |= RDS_HDR_ACK_REQUIRED;
 	if (hdr->flags & RDS_HDR_RESENT)
 		rds_stat_inc(lane->conn->rn, send_resent);
@@ -262,7 +243,8 @@ static void piggyback_ack(struct rds_link *link, struct rds_hdr *hdr)
  * @hdr: receives its header
  *
  * The transport sends the messages whole, in the order in which it took them,
- * or drops the link. The core resends on the next link what it must.
+ * each after its operations, or drops the link. The core resends on the next
+ * link what it must.
  *
  * Context: any but hard interrupt; one caller at a time for a link.
  * Return: the payload, with a reference for the caller; NULL if there is
@@ -275,8 +257,8 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 
 	spin_lock_bh(&lane->conn->lock);
 	if (rds_link_is_open(link))
-		msg = link->map ? next_map(link, hdr) : next_message(lane, hdr);
-	if (msg)
+		msg = link->map ? next_map(link, hdr) : next_message(link, hdr);
+	if (msg && !msg->tx.silent)
 		piggyback_ack(link, hdr);
 	spin_unlock_bh(&lane->conn->lock);
 	return msg;
@@ -313,26 +295,81 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 }
 EXPORT_SYMBOL_GPL(rds_link_next_ack);
 
-/* An ack frees only what the current link has taken, whatever it claims. */
-void rds_send_acked(struct rds_lane *lane, u64 ack)
+/*
+ * An ack frees only what the current link has taken, whatever it claims. It
+ * can overtake the completion of an operation, whose message then waits.
+ */
+static void retire_acked(struct rds_lane *lane, struct rds_link *link)
 {
 	struct rds_message *msg, *next;
 
-	spin_lock_bh(&lane->conn->lock);
 	list_for_each_entry_safe(msg, next, &lane->unacked, node) {
-		if (msg->tx.seq > ack)
+		if (msg->tx.seq > link->acked || msg->tx.running)
 			break;
-		lane_retire(lane, msg);
-		if (lane->link)
-			lane->link->progress = true;
+		lane_retire(lane, msg, RDS_RDMA_SUCCESS);
+		link->progress = true;
+	}
+}
+
+void rds_send_acked(struct rds_link *link, u64 ack)
+{
+	spin_lock_bh(&link->lane->conn->lock);
+	link->acked = ack;
+	retire_acked(link->lane, link);
+	spin_unlock_bh(&link->lane->conn->lock);
+}
+
+/**
+ * rds_link_op_done() - report that the device is done with an operation
+ * @link: the link that took it
+ * @op: the operation; the core takes it back
+ * @status: RDS_RDMA_*
+ *
+ * The transport reports every operation that it took, once and in order, at
+ * the latest from &rds_transport.close. None is ever sent again: after a
+ * success its message is resent alone, and after a failure not at all.
+ *
+ * Context: any but hard interrupt.
+ */
+void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
+{
+	struct rds_message *msg = op->msg;
+	struct rds_lane *lane = link->lane;
+
+	spin_lock_bh(&lane->conn->lock);
+	if (msg->tx.cancelled && status == RDS_RDMA_DROPPED)
+		status = RDS_RDMA_CANCELED;
+	finish_op(msg, status);
+	link->progress = true;
+
+	if (!msg->tx.ops) {
+		msg->tx.running = false;
+		if (msg->tx.failed || msg->tx.cancelled || msg->tx.silent)
+			lane_retire(lane, msg, status);
+		retire_acked(lane, link);
 	}
 	spin_unlock_bh(&lane->conn->lock);
 }
+EXPORT_SYMBOL_GPL(rds_link_op_done);
 
-/* The link is gone; its successor starts from the oldest message. */
+/* The peer has restarted, so the cookies that were queued for it are void. */
+void rds_send_drop_stale_ops(struct rds_lane *lane)
+{
+	struct rds_message *msg, *next;
+
+	list_for_each_entry_safe(msg, next, &lane->unsent, node) {
+		if (msg->tx.seq >= lane->lost_seq)
+			break;
+		if (msg->tx.ops)
+			lane_retire(lane, msg, RDS_RDMA_DROPPED);
+	}
+}
+
+/* An open link is gone; its successor starts from the oldest message. */
 void rds_send_rewind(struct rds_lane *lane)
 {
 	spin_lock_bh(&lane->conn->lock);
+	lane->lost_seq = lane->tx_seq;
 	list_splice_init(&lane->unacked, &lane->unsent);
 	spin_unlock_bh(&lane->conn->lock);
 }
@@ -346,7 +383,7 @@ static void purge(struct rds_lane *lane, bool all)
 		if (!all && !lane->nr_own)
 			break;
 		if (all || !msg->tx.rs)
-			lane_retire(lane, msg);
+			lane_retire(lane, msg, RDS_RDMA_DROPPED);
 	}
 	spin_unlock_bh(&lane->conn->lock);
 }
@@ -362,69 +399,26 @@ void rds_send_purge_own(struct rds_lane *lane)
 	purge(lane, false);
 }
 
-static bool msg_goes_to(const struct rds_message *msg,
-			const struct rds_endpoint *dest)
+/* The connection is locked. A running operation keeps its message queued. */
+void rds_send_cancel(struct rds_lane *lane, struct rds_message *msg)
 {
-	const struct rds_conn_key *key = &msg->tx.lane->conn->key;
+	if (msg->tx.running) {
+		msg->tx.cancelled = true;
+		return;
+	}
 
-	return msg->tx.dport == dest->port &&
-	       ipv6_addr_equal(&key->faddr, &dest->addr) &&
-	       (!dest->scope || dest->scope == key->scope);
+	lane_retire(lane, msg, RDS_RDMA_CANCELED);
+	if (lane->state != RDS_UP && rds_lane_is_empty(lane)) {
+		lane->drained = true;
+		rds_lane_poke(lane);
+	}
 }
 
-/* Return: false if @doomed, which the socket's lock guards, was empty. */
-static bool cancel_one(struct rds_sock *rs, struct list_head *doomed)
+/* The connection is locked. Have @msg acknowledged as soon as it can be. */
+void rds_send_hasten_ack(struct rds_lane *lane, struct rds_message *msg)
 {
-	struct rds_lane *lane = NULL;
-	struct rds_message *msg;
-
-	/* RCU keeps the connection while we hold neither lock. */
-	rcu_read_lock();
-	spin_lock_bh(&rs->snd_lock);
-	msg = list_first_entry_or_null(doomed, struct rds_message, tx.sock_node);
-	if (msg) {
-		rds_msg_get(msg);
-		lane = msg->tx.lane;
-	}
-	spin_unlock_bh(&rs->snd_lock);
-
-	if (lane) {
-		spin_lock_bh(&lane->conn->lock);
-		if (msg->tx.lane)
-			lane_retire(lane, msg);
-		if (lane->state != RDS_UP && rds_lane_is_empty(lane)) {
-			lane->drained = true;
-			rds_lane_poke(lane);
-		}
-		spin_unlock_bh(&lane->conn->lock);
-	}
-	rcu_read_unlock();
-
-	rds_msg_put(msg);
-	return lane;
-}
-
-/**
- * rds_send_cancel() - take back what a socket has queued
- * @rs: the socket
- * @dest: only what goes there; NULL for everything
- *
- * A message that a link has already taken may still arrive.
- *
- * Context: process.
- */
-void rds_send_cancel(struct rds_sock *rs, const struct rds_endpoint *dest)
-{
-	struct rds_message *msg, *next;
-	LIST_HEAD(doomed);
-
-	spin_lock_bh(&rs->snd_lock);
-	list_for_each_entry_safe(msg, next, &rs->snd_queue, tx.sock_node)
-		if (!dest || msg_goes_to(msg, dest))
-			list_move(&msg->tx.sock_node, &doomed);
-	spin_unlock_bh(&rs->snd_lock);
-
-	/* Newest first, so that what does arrive has no holes. */
-	while (cancel_one(rs, &doomed))
-		cond_resched();
+	if (!(msg->tx.flags & RDS_HDR_RESENT))
+		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
+	else if (lane->state == RDS_UP && lane->probe_seq < msg->tx.seq)
+		send_probe(lane);
 }

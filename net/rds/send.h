@@ -10,11 +10,14 @@ struct rds_sock;
 int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 		    struct rds_message *msg, bool block);
 void rds_send_pong(struct rds_lane *lane, u16 port);
-void rds_send_probe(struct rds_lane *lane);
-void rds_send_acked(struct rds_lane *lane, u64 ack);
+void rds_send_acked(struct rds_link *link, u64 ack);
 void rds_send_rewind(struct rds_lane *lane);
 void rds_send_purge(struct rds_lane *lane);
 void rds_send_purge_own(struct rds_lane *lane);
-void rds_send_cancel(struct rds_sock *rs, const struct rds_endpoint *dest);
+
+/* With the connection locked */
+void rds_send_cancel(struct rds_lane *lane, struct rds_message *msg);
+void rds_send_hasten_ack(struct rds_lane *lane, struct rds_message *msg);
+void rds_send_drop_stale_ops(struct rds_lane *lane);
 
 #endif /* _RDS_SEND_H */

@@ -19,8 +19,10 @@ static int get_destination(struct rds_sock *rs, const struct msghdr *mh,
 	bool known = true;
 
 	if (mh->msg_namelen) {
-		if (rds_endpoint_read(dest, mh->msg_name, mh->msg_namelen))
-			return -EINVAL;
+		int err = rds_name_read(rs, dest, mh->msg_name, mh->msg_namelen);
+
+		if (err)
+			return err;
 	} else {
 		lock_sock(rds_sk(rs));
 		*dest = rs->peer;
@@ -34,32 +36,6 @@ static int get_destination(struct rds_sock *rs, const struct msghdr *mh,
 		return -EOPNOTSUPP;
 	if (dest->scope && rs->local.scope && dest->scope != rs->local.scope)
 		return -EINVAL;
-	return 0;
-}
-
-/* No transport does RDMA operations or zero-copy, so each is refused. */
-static int check_cmsgs(struct msghdr *mh)
-{
-	struct cmsghdr *cmsg;
-
-	for_each_cmsghdr(cmsg, mh) {
-		if (!CMSG_OK(mh, cmsg))
-			return -EINVAL;
-		if (cmsg->cmsg_level != SOL_RDS)
-			continue;
-
-		switch (cmsg->cmsg_type) {
-		case RDS_CMSG_RDMA_ARGS:
-		case RDS_CMSG_RDMA_MAP:
-		case RDS_CMSG_ATOMIC_FADD:
-		case RDS_CMSG_ATOMIC_CSWP:
-		case RDS_CMSG_MASKED_ATOMIC_FADD:
-		case RDS_CMSG_MASKED_ATOMIC_CSWP:
-			return -EOPNOTSUPP;
-		default:
-			return -EINVAL;
-		}
-	}
 	return 0;
 }
 
@@ -179,28 +155,35 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	err = get_destination(rs, mh, &dest);
 	if (err)
 		return err;
-	if (len > RDS_MAX_PAYLOAD || len > rds_sock_sndbuf(rs))
-		return -EMSGSIZE;
-	if ((mh->msg_flags & MSG_ZEROCOPY) && sock_flag(sk, SOCK_ZEROCOPY))
-		return -EOPNOTSUPP;
-	err = check_cmsgs(mh);
+	err = rds_cmsg_check(mh);
 	if (err)
 		return err;
+	if (len > RDS_MAX_PAYLOAD || len > rds_sock_sndbuf(rs))
+		return -EMSGSIZE;
+	/* No transport sends from the user's pages. */
+	if ((mh->msg_flags & MSG_ZEROCOPY) && sock_flag(sk, SOCK_ZEROCOPY))
+		return -EOPNOTSUPP;
 
 	msg = rds_msg_from_iter(&mh->msg_iter, len);
 	if (IS_ERR(msg))
 		return PTR_ERR(msg);
 	msg->tx.sport = rs->local.port;
 	msg->tx.dport = dest.port;
-	key = make_key(rs, &dest);
+	err = rds_cmsg_apply(rs, mh, msg);
+	if (err)
+		goto undo;
 
+	key = make_key(rs, &dest);
 	err = commit_or_wait(rs, &key, msg,
 			     sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT));
-	if (err) {
-		iov_iter_revert(&mh->msg_iter, len);
-		rds_msg_put(msg);
-		return err;
-	}
+	if (err)
+		goto undo;
 	rds_stat_add(rs->rn, copy_from_user, len);
 	return len;
+
+undo:
+	rds_cmsg_undo(rs, msg);
+	iov_iter_revert(&mh->msg_iter, len);
+	rds_msg_put(msg);
+	return err;
 }

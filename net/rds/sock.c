@@ -1,22 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The AF_RDS family: creating, polling and closing a socket. */
-
-#include <linux/module.h>
-#include <linux/poll.h>
+/* The beginning and end of a socket of any family, and polling it. */
 
 #include "cong.h"
+#include "message.h"
+#include "pins.h"
 #include "registry.h"
-#include "send.h"
 #include "sock.h"
 
-static struct proto rds_proto = {
-	.name		= "RDS",
-	.owner		= THIS_MODULE,
-	.obj_size	= sizeof(struct rds_sock),
-};
-
-static __poll_t rds_poll(struct file *file, struct socket *sock,
-			 poll_table *wait)
+__poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
 	struct rds_sock *rs = rds_rs(sock->sk);
 	__poll_t mask = 0;
@@ -35,54 +26,7 @@ static __poll_t rds_poll(struct file *file, struct socket *sock,
 	return mask;
 }
 
-static int rds_release(struct socket *sock)
-{
-	struct sock *sk = sock->sk;
-	struct rds_sock *rs;
-
-	if (!sk)
-		return 0;
-	rs = rds_rs(sk);
-
-	mutex_lock(&rs->rn->sock_lock);
-	list_del(&rs->list);
-	mutex_unlock(&rs->rn->sock_lock);
-
-	/* The port's congestion ends before another socket can have the port. */
-	rds_inbox_close(rs);
-	rds_unbind(rs);
-	rds_send_cancel(rs, NULL);
-	rds_cong_stop_waiting(rs);
-	rds_transport_put(rs->trans);
-
-	/* Only RCU readers can reach it now, and they find it closed. */
-	sock_orphan(sk);
-	sock->sk = NULL;
-	sock_put(sk);
-	return 0;
-}
-
-static const struct proto_ops rds_proto_ops = {
-	.family		= AF_RDS,
-	.owner		= THIS_MODULE,
-	.release	= rds_release,
-	.bind		= rds_bind,
-	.connect	= rds_connect,
-	.socketpair	= sock_no_socketpair,
-	.accept		= sock_no_accept,
-	.getname	= rds_getname,
-	.poll		= rds_poll,
-	.ioctl		= rds_ioctl,
-	.listen		= sock_no_listen,
-	.shutdown	= sock_no_shutdown,
-	.setsockopt	= rds_setsockopt,
-	.getsockopt	= rds_getsockopt,
-	.sendmsg	= rds_sendmsg,
-	.recvmsg	= rds_recvmsg,
-	.mmap		= sock_no_mmap,
-};
-
-static void rds_sock_setup(struct sock *sk)
+void rds_sock_setup(struct sock *sk)
 {
 	struct rds_sock *rs = rds_rs(sk);
 
@@ -92,53 +36,38 @@ static void rds_sock_setup(struct sock *sk)
 	INIT_LIST_HEAD(&rs->snd_queue);
 	mutex_init(&rs->reader_lock);
 	spin_lock_init(&rs->rcv_lock);
+	INIT_LIST_HEAD(&rs->rcv_notices);
 	INIT_LIST_HEAD(&rs->rcv_queue);
 	INIT_LIST_HEAD(&rs->cong.wait_node);
+	rds_regions_init(rs);
+	rds_ops_init(rs);
 
 	mutex_lock(&rs->rn->sock_lock);
 	list_add_tail(&rs->list, &rs->rn->socks);
 	mutex_unlock(&rs->rn->sock_lock);
 }
 
-static int rds_create(struct net *net, struct socket *sock, int protocol,
-		      int kern)
+/* Afterwards only RCU readers can reach the socket, and they find it closed. */
+void rds_sock_teardown(struct sock *sk)
 {
-	struct sock *sk;
+	struct rds_sock *rs = rds_rs(sk);
 
-	if (sock->type != SOCK_SEQPACKET || protocol)
-		return -ESOCKTNOSUPPORT;
+	mutex_lock(&rs->rn->sock_lock);
+	list_del(&rs->list);
+	mutex_unlock(&rs->rn->sock_lock);
 
-	sk = sk_alloc(net, AF_RDS, GFP_KERNEL, &rds_proto, kern);
-	if (!sk)
-		return -ENOMEM;
+	/* The port's congestion ends before another socket can have the port. */
+	rds_inbox_close(rs);
+	if (sock_flag(sk, SOCK_LINGER) && !(current->flags & PF_EXITING))
+		rds_outbox_linger(rs, sk->sk_lingertime);
+	rds_unbind(rs);
+	rds_outbox_cancel(rs, NULL);
+	rds_cong_stop_waiting(rs);
 
-	sock->ops = &rds_proto_ops;
-	sock_init_data(sock, sk);
-	rds_sock_setup(sk);
-	return 0;
-}
-
-static const struct net_proto_family rds_family = {
-	.family		= AF_RDS,
-	.create		= rds_create,
-	.owner		= THIS_MODULE,
-};
-
-int __init rds_sock_family_init(void)
-{
-	int err;
-
-	err = proto_register(&rds_proto, 1);
-	if (err)
-		return err;
-	err = sock_register(&rds_family);
-	if (err)
-		proto_unregister(&rds_proto);
-	return err;
-}
-
-void rds_sock_family_exit(void)
-{
-	sock_unregister(AF_RDS);
-	proto_unregister(&rds_proto);
+	rds_ops_close(rs);
+	rds_regions_close(rs);
+	rds_pins_close(rs);
+	rds_transport_put(rs->trans);
+	if (rs->trace.rx_traces)
+		atomic_dec(&rds_latency_tracers);
 }

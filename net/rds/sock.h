@@ -3,11 +3,14 @@
 #ifndef _RDS_SOCK_H
 #define _RDS_SOCK_H
 
+#include <linux/poll.h>
 #include <linux/rhashtable-types.h>
 #include <net/inet_sock.h>
 #include <net/rds/transport.h>
 
 #include "netns.h"
+#include "op.h"
+#include "region.h"
 
 /**
  * struct rds_sock_cong - a socket's part in congestion control
@@ -48,14 +51,20 @@ struct rds_sock_cong {
  * @connected: there is one
  * @tos: type of service of what it sends
  * @tos_fixed: it has sent, and a change would reorder its datagrams
+ * @recverr: failed operations are reported unasked
  *
- * @snd_lock: guards the three fields below; taken from softirq
+ * @snd_lock: guards the fields from here to @snd_lingering; taken from softirq
  * @snd_queue: its messages that are not yet acknowledged
  * @snd_bytes: their payload
  * @snd_count: their number
+ * @snd_share_max: RDS_SNDBUF_PER_DEST
+ * @snd_shares: what each peer holds of it
+ * @snd_lingering: close waits for @snd_count to reach 0
  *
- * @reader_lock: held by the one thread that may take from @rcv_queue
+ * @reader_lock: held by the one thread that may take from the two queues
+ * @trace: the latencies that recvmsg() reports; guarded by @reader_lock
  * @rcv_lock: guards the fields from here to @rcv_closed; taken from softirq
+ * @rcv_notices: unread statuses of operations
  * @rcv_queue: unread datagrams
  * @rcv_bytes: their payload
  * @rcv_truesize: the memory that they occupy
@@ -63,6 +72,9 @@ struct rds_sock_cong {
  * @rcv_closed: takes no more
  *
  * @cong: see there
+ * @regions: likewise
+ * @ops: likewise
+ * @account: its owner's pinned pages; set once, by the first pin
  */
 struct rds_sock {
 	struct inet_sock inet;
@@ -77,14 +89,20 @@ struct rds_sock {
 	bool connected;
 	u8 tos;
 	bool tos_fixed;
+	bool recverr;
 
 	spinlock_t snd_lock; /* see above */
 	struct list_head snd_queue;
 	unsigned int snd_bytes;
 	unsigned int snd_count;
+	unsigned int snd_share_max;
+	struct rb_root snd_shares;
+	bool snd_lingering;
 
 	struct mutex reader_lock; /* see above */
+	struct rds_rx_trace_so trace;
 	spinlock_t rcv_lock; /* see above */
+	struct list_head rcv_notices;
 	struct list_head rcv_queue;
 	u64 rcv_bytes;
 	u64 rcv_truesize;
@@ -92,6 +110,9 @@ struct rds_sock {
 	bool rcv_closed;
 
 	struct rds_sock_cong cong;
+	struct rds_regions regions;
+	struct rds_ops ops;
+	struct rds_account *account;
 };
 
 static inline struct rds_sock *rds_rs(struct sock *sk)
@@ -128,6 +149,11 @@ static inline bool rds_sock_writable(const struct rds_sock *rs)
 }
 
 /* sock.c */
+void rds_sock_setup(struct sock *sk);
+void rds_sock_teardown(struct sock *sk);
+__poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait);
+
+/* family.c */
 int rds_sock_family_init(void);
 void rds_sock_family_exit(void);
 
@@ -136,6 +162,10 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len);
 int rds_connect(struct socket *sock, struct sockaddr_unsized *name, int len,
 		int flags);
 int rds_getname(struct socket *sock, struct sockaddr *name, int peer);
+int rds_name_read(struct rds_sock *rs, struct rds_endpoint *ep,
+		  const void *name, int len);
+int rds_name_write(struct rds_sock *rs, const struct rds_endpoint *ep,
+		   void *name);
 void rds_unbind(struct rds_sock *rs);
 struct rds_sock *rds_bind_lookup(struct rds_net *rn,
 				 const struct rds_endpoint *ep);
@@ -146,7 +176,26 @@ void rds_bind_net_exit(struct rds_net *rn);
 int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse);
 struct rds_message *rds_inbox_peek(struct rds_sock *rs);
 void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg);
+void rds_inbox_notify(struct rds_sock *rs, struct rds_notice *notice);
+struct rds_notice *rds_inbox_next_notice(struct rds_sock *rs,
+					 struct rds_notice *after);
+void rds_inbox_consume_notice(struct rds_sock *rs, struct rds_notice *notice);
+unsigned int rds_inbox_next_size(struct rds_sock *rs);
 void rds_inbox_close(struct rds_sock *rs);
+
+/* outbox.c */
+int rds_outbox_add(struct rds_sock *rs, struct rds_lane *lane,
+		   struct rds_message *msg, bool block);
+void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg);
+void rds_outbox_set_share(struct rds_sock *rs, unsigned int bytes);
+void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *dest);
+void rds_outbox_linger(struct rds_sock *rs, long timeout);
+
+/* cmsg.c */
+int rds_cmsg_check(struct msghdr *mh);
+int rds_cmsg_apply(struct rds_sock *rs, struct msghdr *mh,
+		   struct rds_message *msg);
+void rds_cmsg_undo(struct rds_sock *rs, struct rds_message *msg);
 
 /* sendmsg.c, recvmsg.c */
 int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len);

@@ -2,11 +2,14 @@
 /* Socket options and ioctls. */
 
 #include <linux/kmod.h>
+#include <linux/rds_ext.h>
+#include <linux/sockios.h>
+#include <asm/ioctls.h>
 
 #include "cong.h"
 #include "conn.h"
+#include "message.h"
 #include "registry.h"
-#include "send.h"
 #include "sock.h"
 
 /* Oracle's reset options. The first shares its number with SO_RDS_TRANSPORT. */
@@ -24,6 +27,13 @@ struct rds6_reset {
 	struct in6_addr dst;
 };
 
+static int copy_exact(void *args, size_t size, sockptr_t val, unsigned int len)
+{
+	if (len != size)
+		return -EINVAL;
+	return copy_from_sockptr(args, val, size) ? -EFAULT : 0;
+}
+
 static int cancel_sent_to(struct rds_sock *rs, sockptr_t val, unsigned int len)
 {
 	struct rds_endpoint dest;
@@ -32,7 +42,7 @@ static int cancel_sent_to(struct rds_sock *rs, sockptr_t val, unsigned int len)
 	if (!rds_sock_is_bound(rs))
 		return -ENOTCONN;
 	if (!len) {
-		rds_send_cancel(rs, NULL);
+		rds_outbox_cancel(rs, NULL);
 		return 0;
 	}
 
@@ -47,7 +57,7 @@ static int cancel_sent_to(struct rds_sock *rs, sockptr_t val, unsigned int len)
 
 	/* Nothing can have been sent to an address that names no host. */
 	if (!rds_endpoint_read(&dest, &name, len))
-		rds_send_cancel(rs, &dest);
+		rds_outbox_cancel(rs, &dest);
 	else if (name.sa.sa_family != AF_INET &&
 		 (name.sa.sa_family != AF_INET6 || len < sizeof(name.v6)))
 		return -EINVAL;
@@ -59,13 +69,14 @@ static int reset(struct rds_sock *rs, sockptr_t val, unsigned int len, bool v4)
 	struct rds6_reset args6;
 	struct rds_reset args;
 	bool all;
+	int err;
 
 	if (!ns_capable(rs->rn->net->user_ns, CAP_NET_ADMIN))
 		return -EACCES;
-	if (len != (v4 ? sizeof(args) : sizeof(args6)))
-		return -EINVAL;
-	if (copy_from_sockptr(v4 ? (void *)&args : &args6, val, len))
-		return -EFAULT;
+	err = v4 ? copy_exact(&args, sizeof(args), val, len) :
+		   copy_exact(&args6, sizeof(args6), val, len);
+	if (err)
+		return err;
 
 	if (v4) {
 		args6.tos = args.tos;
@@ -81,13 +92,13 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 {
 	struct rds_transport *trans;
 	unsigned int id;
+	int err;
 
 	if (rs->trans)
 		return -EOPNOTSUPP;
-	if (len != sizeof(id))
-		return -EINVAL;
-	if (copy_from_sockptr(&id, val, sizeof(id)))
-		return -EFAULT;
+	err = copy_exact(&id, sizeof(id), val, len);
+	if (err)
+		return err;
 	if (id >= RDS_TRANS_COUNT)
 		return -EINVAL;
 
@@ -104,11 +115,90 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 	return 0;
 }
 
+static int get_mr(struct rds_sock *rs, sockptr_t val, unsigned int len)
+{
+	struct rds_get_mr_args args;
+	u64 cookie;
+
+	return copy_exact(&args, sizeof(args), val, len) ?:
+	       rds_region_create(rs, &args, &cookie);
+}
+
+/* A region serves every peer of its device, so the address is ignored. */
+static int get_mr_for_dest(struct rds_sock *rs, sockptr_t val, unsigned int len)
+{
+	struct rds_get_mr_for_dest_args wide;
+	struct rds_get_mr_args args;
+	u64 cookie;
+	int err;
+
+	err = copy_exact(&wide, sizeof(wide), val, len);
+	if (err)
+		return err;
+	args = (struct rds_get_mr_args){ wide.vec, wide.cookie_addr, wide.flags };
+	return rds_region_create(rs, &args, &cookie);
+}
+
+static int free_mr(struct rds_sock *rs, sockptr_t val, unsigned int len)
+{
+	struct rds_free_mr_args args;
+
+	return copy_exact(&args, sizeof(args), val, len) ?:
+	       rds_region_free(rs, args.cookie);
+}
+
+/* This and the next give -EFAULT for any bad argument, as they always have. */
+static int set_latency_trace(struct rds_sock *rs, sockptr_t val, unsigned int len)
+{
+	struct rds_rx_trace_so trace;
+	unsigned int i;
+
+	if (copy_exact(&trace, sizeof(trace), val, len) ||
+	    trace.rx_traces > RDS_MSG_RX_DGRAM_TRACE_MAX)
+		return -EFAULT;
+	for (i = 0; i < trace.rx_traces; i++)
+		if (trace.rx_trace_pos[i] >= RDS_MSG_RX_DGRAM_TRACE_MAX)
+			return -EFAULT;
+
+	mutex_lock(&rs->reader_lock);
+	atomic_add(!!trace.rx_traces - !!rs->trace.rx_traces, &rds_latency_tracers);
+	rs->trace = trace;
+	mutex_unlock(&rs->reader_lock);
+	return 0;
+}
+
+static int set_timestamp(struct socket *sock, int name, sockptr_t val,
+			 unsigned int len)
+{
+	if (len != sizeof(int))
+		return -EFAULT;
+	return sock_setsockopt(sock, SOL_SOCKET, name, val, len);
+}
+
+static int set_int(struct rds_sock *rs, int name, sockptr_t val, unsigned int len)
+{
+	int value, err;
+
+	err = copy_safe_from_sockptr(&value, sizeof(value), val, len);
+	if (err)
+		return err;
+
+	if (name == RDS_RECVERR)
+		WRITE_ONCE(rs->recverr, value);
+	else if (name == RDS_CONG_MONITOR)
+		rds_cong_set_monitor(rs, value);
+	else if (value >= 0)
+		rds_outbox_set_share(rs, value);
+	else
+		return -EINVAL;
+	return 0;
+}
+
 int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
 		   unsigned int len)
 {
 	struct rds_sock *rs = rds_rs(sock->sk);
-	int err, on;
+	int err;
 
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
@@ -116,11 +206,16 @@ int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
 	switch (name) {
 	case RDS_CANCEL_SENT_TO:
 		return cancel_sent_to(rs, val, len);
+	case RDS_GET_MR:
+		return get_mr(rs, val, len);
+	case RDS_GET_MR_FOR_DEST:
+		return get_mr_for_dest(rs, val, len);
+	case RDS_FREE_MR:
+		return free_mr(rs, val, len);
+	case RDS_RECVERR:
 	case RDS_CONG_MONITOR:
-		err = copy_safe_from_sockptr(&on, sizeof(on), val, len);
-		if (!err)
-			rds_cong_set_monitor(rs, on);
-		return err;
+	case RDS_SNDBUF_PER_DEST:
+		return set_int(rs, name, val, len);
 	case SO_RDS_TRANSPORT:
 		if (len == sizeof(struct rds_reset))
 			return reset(rs, val, len, true);
@@ -130,6 +225,11 @@ int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
 		return err;
 	case RDS6_CONN_RESET:
 		return reset(rs, val, len, false);
+	case SO_RDS_MSG_RXPATH_LATENCY:
+		return set_latency_trace(rs, val, len);
+	case SO_TIMESTAMP_OLD:
+	case SO_TIMESTAMP_NEW:
+		return set_timestamp(sock, name, val, len);
 	default:
 		return -ENOPROTOOPT;
 	}
@@ -156,13 +256,20 @@ int rds_getsockopt(struct socket *sock, int level, int name, char __user *val,
 
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
-	if (name != SO_RDS_TRANSPORT)
-		return rds_info_query(rs->rn, name, val, lenp);
 
-	lock_sock(sock->sk);
-	id = rs->trans ? rs->trans->id : RDS_TRANS_NONE;
-	release_sock(sock->sk);
-	return put_int(id, val, lenp);
+	switch (name) {
+	case RDS_RECVERR:
+		return put_int(READ_ONCE(rs->recverr), val, lenp);
+	case RDS_SNDBUF_PER_DEST:
+		return put_int(READ_ONCE(rs->snd_share_max), val, lenp);
+	case SO_RDS_TRANSPORT:
+		lock_sock(sock->sk);
+		id = rs->trans ? rs->trans->id : RDS_TRANS_NONE;
+		release_sock(sock->sk);
+		return put_int(id, val, lenp);
+	default:
+		return rds_info_query(rs->rn, name, val, lenp);
+	}
 }
 
 static int set_tos(struct rds_sock *rs, u8 tos)
@@ -193,6 +300,10 @@ int rds_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 		return err;
 	case SIOCRDSGETTOS:
 		return put_user(READ_ONCE(rs->tos), tosp);
+	case SIOCINQ:
+		return put_user(rds_inbox_next_size(rs), (int __user *)arg);
+	case SIOCOUTQ:
+		return put_user(READ_ONCE(rs->snd_bytes), (int __user *)arg);
 	default:
 		return -ENOIOCTLCMD;
 	}

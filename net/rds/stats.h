@@ -9,16 +9,21 @@
 /* Scripts look these up by name; the first group is shared with legacy RDS. */
 #define RDS_COUNTERS(C)							\
 	C(conn_reset)			/* links closed, attempts too */\
+	C(recv_drop_bad_checksum)					\
 	C(recv_drop_old_seq)		/* duplicates */		\
 	C(recv_drop_no_sock)						\
 	C(recv_drop_dead_sock)						\
 	C(recv_delivered)						\
 	C(recv_queued)							\
 	C(recv_ack_required)						\
+	C(recv_rdma_bytes)		/* read from peers */		\
 	C(recv_ping)							\
+	C(send_queue_empty)		/* a link asked in vain */	\
 	C(send_queue_full)						\
 	C(send_ack_required)						\
 	C(send_queued)							\
+	C(send_rdma)							\
+	C(send_rdma_bytes)		/* written to peers */		\
 	C(send_pong)							\
 	C(copy_to_user)							\
 	C(copy_from_user)						\
@@ -26,6 +31,8 @@
 	C(cong_update_received)						\
 	C(cong_send_error)						\
 	C(cong_send_blocked)						\
+	C(recv_bytes_added_to_sock)					\
+	C(recv_bytes_freed_fromsock)					\
 									\
 	C(conn_created)							\
 	C(conn_reaped)							\
@@ -40,6 +47,8 @@
 	C(tombstone_created)						\
 	C(tombstone_evicted)						\
 	C(send_resent)							\
+	C(send_rdma_failed)		/* atomics too */		\
+	C(pin_limit)			/* met max_pinned_pages */	\
 	C(send_limit)			/* met max_queued_datagrams */	\
 	C(recv_limit)			/* met max_unread_bytes */	\
 	C(pong_limit)			/* dropped at max_pongs */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* net.rds.*: each namespace has its own settings. */
 
+#include <linux/mm.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/sysctl.h>
@@ -51,6 +52,7 @@ static const struct ctl_table rds_sysctl_template[] = {
 	RDS_SYSCTL(max_unread_bytes, &min_unread, NULL),
 	RDS_SYSCTL(max_queued_datagrams, SYSCTL_ONE, NULL),
 	RDS_SYSCTL(max_pongs, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(max_pinned_pages, SYSCTL_ZERO, NULL),
 };
 
 int rds_sysctl_net_init(struct rds_net *rn)
@@ -59,6 +61,7 @@ int rds_sysctl_net_init(struct rds_net *rn)
 	struct ctl_table *table;
 
 	rn->sysctl = rds_defaults;
+	rn->sysctl.max_pinned_pages = min_t(u64, totalram_pages() / 2, INT_MAX);
 	if (!IS_ENABLED(CONFIG_SYSCTL))
 		return 0;
 

@@ -4,7 +4,9 @@
 #include <kunit/visibility.h>
 #include <linux/bitops.h>
 #include <linux/export.h>
+#include <linux/kernel.h>
 #include <linux/string.h>
+#include <linux/unaligned.h>
 #include <net/checksum.h>
 #include <net/rds/wire.h>
 
@@ -75,6 +77,41 @@ bool rds_hdr_intact(const struct rds_wire_hdr *wire)
 	return !wire->csum || !hdr_sum(wire);
 }
 EXPORT_SYMBOL_GPL(rds_hdr_intact);
+
+/* Body lengths by type, of all that any peer sends. The wire has no length. */
+static const u8 ext_body_len[] = { 0, 4, 4, 8, 8, 2, 4, 4, 1, 8 };
+
+/* RDS_EXT_RDMA carries the key half of @cookie. The area is all zeros. */
+void rds_ext_encode(struct rds_hdr *hdr, u8 type, u64 cookie)
+{
+	hdr->ext[0] = type;
+	put_unaligned_be32(lower_32_bits(cookie), &hdr->ext[1]);
+	if (type == RDS_EXT_RDMA_DEST)
+		put_unaligned_be32(upper_32_bits(cookie), &hdr->ext[5]);
+}
+
+/* An unknown type hides where the next begins, so it ends the area. */
+struct rds_ext rds_ext_decode(const struct rds_hdr *hdr)
+{
+	const u8 *at = hdr->ext, *end = at + RDS_EXT_LEN;
+	struct rds_ext ext = {};
+
+	while (at < end && *at != RDS_EXT_NONE && *at < ARRAY_SIZE(ext_body_len)) {
+		u8 type = *at++;
+
+		if (ext_body_len[type] > end - at)
+			break;
+		if (type == RDS_EXT_RDMA) {
+			ext.used = true;
+			ext.used_key = get_unaligned_be32(at);
+		} else if (type == RDS_EXT_RDMA_DEST) {
+			ext.cookie = (u64)get_unaligned_be32(at + 4) << 32 |
+				     get_unaligned_be32(at);
+		}
+		at += ext_body_len[type];
+	}
+	return ext;
+}
 
 void rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
 {

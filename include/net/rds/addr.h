@@ -69,5 +69,6 @@ static inline struct rds_endpoint rds_endpoint(const struct in6_addr *addr,
 
 int rds_endpoint_read(struct rds_endpoint *ep, const void *name, int len);
 int rds_endpoint_write(const struct rds_endpoint *ep, void *name);
+int rds_endpoint_write_v6(const struct rds_endpoint *ep, void *name);
 
 #endif /* _NET_RDS_ADDR_H */

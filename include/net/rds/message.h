@@ -15,6 +15,8 @@
 #define RDS_MSG_INLINE_MAX	(PAGE_SIZE / 2)
 
 struct rds_lane;
+struct rds_op;
+struct rds_share;
 struct rds_sock;
 
 /**
@@ -22,19 +24,31 @@ struct rds_sock;
  * @ref: held by the queue that it is on, and by a transport that reads it
  * @len: payload bytes; constant
  * @filled: payload bytes appended so far
+ * @born: when it was allocated, if any socket traces latency; else 0
  * @node: on a lane's queue when outgoing, on a socket's when incoming
  * @tx: the core's own, while outgoing; guarded by the connection's lock
  * @tx.sock_node: on the sender's list, under the socket's send lock
  * @tx.lane: while it is on that list, else NULL; either lock is enough to read
  * @tx.rs: the socket that is charged; NULL if the kernel made the message
+ * @tx.share: the part of that socket's buffer that it counts against, or NULL
+ * @tx.ops: its unfinished operations; a transport reads this as it takes it
+ * @tx.cookie: the body of its extension
  * @tx.seq: its number on the lane
  * @tx.sport: source port
  * @tx.dport: destination port
  * @tx.flags: RDS_HDR_* for its next transmission
+ * @tx.ext: RDS_EXT_*
+ * @tx.mapped: its sendmsg() created the region of @tx.cookie
+ * @tx.silent: only its operations are sent; constant, and for transports too
+ * @tx.running: a link has taken @tx.ops
+ * @tx.failed: one of them did not succeed
+ * @tx.cancelled: it leaves as soon as they have ended
  * @rx: the core's own, once delivered; constant
  * @rx.from: the sender
  * @rx.seq: its number on the lane
  * @rx.stamp: when it was queued, if the socket asked; else 0
+ * @rx.queued: the same on the clock of @born
+ * @rx.cookie: the region that it offers, or 0
  * @rx.tos: type of service of its connection
  * @vec: the pages; or, up to RDS_MSG_INLINE_MAX, the payload itself
  *
@@ -44,21 +58,33 @@ struct rds_message {
 	refcount_t ref;
 	u32 len;
 	u32 filled;
+	u64 born;
 	struct list_head node;
 	union {
 		struct {
 			struct list_head sock_node;
 			struct rds_lane *lane;
 			struct rds_sock *rs;
+			struct rds_share *share;
+			struct rds_op *ops;
+			u64 cookie;
 			u64 seq;
 			u16 sport;
 			u16 dport;
 			u8 flags;
+			u8 ext;
+			bool mapped;
+			bool silent;
+			bool running;
+			bool failed;
+			bool cancelled;
 		} tx;
 		struct {
 			struct rds_endpoint from;
 			u64 seq;
 			ktime_t stamp;
+			u64 queued;
+			u64 cookie;
 			u8 tos;
 		} rx;
 	};

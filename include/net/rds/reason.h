@@ -27,7 +27,8 @@
 	R(IO, io, "the link failed while carrying data")		\
 	R(PROTOCOL, protocol, "the peer sent a malformed frame")	\
 	R(OVERSIZE, oversize, "the peer announced more than 1 MiB")	\
-	R(RESOURCES, resources, "memory or device resources ran out")
+	R(RESOURCES, resources, "memory or device resources ran out")	\
+	R(CANCELED, canceled, "a cancelled RDMA operation did not end")
 
 #define RDS_REASON_ENUM(id, name, text) RDS_REASON_##id,
 

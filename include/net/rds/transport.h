@@ -10,6 +10,7 @@
 #include <linux/atomic.h>
 #include <linux/rds.h>
 #include <net/rds/addr.h>
+#include <net/rds/memory.h>
 #include <net/rds/message.h>
 #include <net/rds/reason.h>
 #include <net/rds/wire.h>
@@ -61,7 +62,6 @@ struct rds_link {
 	u16 features;
 	u32 peer_heartbeat_ms;
 	unsigned long heard;
-	u64 acked;
 
 	/* private: guarded by the connection's lock */
 	bool progress;
@@ -69,10 +69,27 @@ struct rds_link {
 	bool goodbye_due;
 	bool goodbye_sent;
 	bool map_sent;
+	u64 acked;
 	u64 received;
 	struct rds_message *map;
 
 	struct rcu_head rcu;
+};
+
+/**
+ * struct rds_memory_ops - access to remote memory; all three may sleep
+ * @expose: let peers reach a region through the device that has @local, and
+ *	set its key, base and handle. Needs no link. Returns 0 or an errno.
+ * @revoke: undo @expose; the key is dead on return. Waits for no peer, and
+ *	copes with a device that has gone meanwhile.
+ * @supports: can a socket bound to @local start this kind of operation?
+ */
+struct rds_memory_ops {
+	int (*expose)(struct net *net, const struct rds_endpoint *local,
+		      struct rds_mr *mr);
+	void (*revoke)(struct rds_mr *mr);
+	bool (*supports)(struct net *net, const struct rds_endpoint *local,
+			 enum rds_op_type type);
 };
 
 /**
@@ -88,6 +105,9 @@ struct rds_link {
  * @counter_names: appended to RDS_INFO_COUNTERS
  * @counters: per-CPU array of their values
  * @nr_counters: length of both arrays
+ * @memory: NULL unless the transport does RDMA
+ * @describe: optional: fill in the transport's part of a record for
+ *	RDS6_INFO_IB_CONNECTIONS. The link is open. Must not sleep.
  * @owns: can a socket bound to this address use the transport? May sleep.
  * @dial: start to open the link. Reports through rds_link_established() or
  *	rds_link_drop(), and waits for neither.
@@ -101,7 +121,7 @@ struct rds_link {
  * @close: release everything. Called once for each link, at whatever stage it
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.
- * @deliver: replaces the five operations above in a transport that needs no
+ * @deliver: replaces the five link operations in a transport that needs no
  *	link. Takes over the message's reference. Must not sleep.
  *
  * @dial, @accept, @service and @close run in the lane's worker, one at a
@@ -120,6 +140,10 @@ struct rds_transport {
 	const char * const *counter_names;
 	u64 __percpu *counters;
 	unsigned int nr_counters;
+
+	const struct rds_memory_ops *memory;
+	void (*describe)(struct rds_link *link,
+			 struct rds6_info_rdma_connection *info);
 
 	bool (*owns)(struct net *net, const struct rds_endpoint *local);
 	void (*dial)(struct rds_link *link);
@@ -154,8 +178,10 @@ bool rds_link_in_worker(const struct rds_link *link);
 /* Sending: send.c */
 struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr);
 bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr);
+void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status);
 
 /* Receiving: recv.c */
+void rds_link_corrupt(struct rds_link *link);
 void rds_link_heard(struct rds_link *link, u64 ack);
 void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr);
 bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,

@@ -21,6 +21,11 @@
 #define RDS_HDR_ACK_REQUIRED	0x02
 #define RDS_HDR_RESENT		0x04
 
+/* The extensions that we send. The first marks the end of them. */
+#define RDS_EXT_NONE		0
+#define RDS_EXT_RDMA		2	/* follows a transfer on this key */
+#define RDS_EXT_RDMA_DEST	3	/* offers this cookie */
+
 /* Values of the control byte, which legacy peers take for padding. */
 #define RDS_CONTROL_NONE	0
 #define RDS_CONTROL_GOODBYE	1
@@ -70,6 +75,21 @@ static inline bool rds_hdr_is_map(const struct rds_hdr *hdr)
 {
 	return hdr->flags == RDS_HDR_CONG_MAP;
 }
+
+/**
+ * struct rds_ext - what the extension area of a datagram says
+ * @cookie: the region on offer, or 0
+ * @used_key: the region that the sender has just read or written
+ * @used: @used_key is present
+ */
+struct rds_ext {
+	u64 cookie;
+	u32 used_key;
+	bool used;
+};
+
+void rds_ext_encode(struct rds_hdr *hdr, u8 type, u64 cookie);
+struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 
 #define RDS_FEATURE_HEARTBEAT	BIT(0)
 #define RDS_FEATURE_GOODBYE	BIT(1)

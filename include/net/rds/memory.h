@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* User memory that a device may reach: regions, and operations on a peer's. */
+#ifndef _NET_RDS_MEMORY_H
+#define _NET_RDS_MEMORY_H
+
+#include <linux/list.h>
+#include <linux/rbtree_types.h>
+#include <linux/scatterlist.h>
+#include <net/rds/wire.h>
+
+/* The largest payload fits at any alignment. */
+#define RDS_MR_MAX_PAGES	(RDS_MAX_PAYLOAD / PAGE_SIZE + 1)
+
+/**
+ * struct rds_pins - pinned user pages, and their charge
+ * @sgt: one entry a page, cut to the bytes that the user named
+ * @bytes: their sum
+ * @nr_pinned: entries that hold a page; all of them, once pinning is done
+ * @writable: the device may write them
+ */
+struct rds_pins {
+	struct sg_table sgt;
+	u32 bytes;
+	u32 nr_pinned;
+	bool writable;
+};
+
+/**
+ * struct rds_mr - a range that peers may access; belongs to one socket
+ * @pins: the range; peers may write it only if it is writable
+ * @key: set by the transport: the low half of the cookie
+ * @base: and the high half, which is the address of the first byte for peers
+ * @handle: the transport's own
+ */
+struct rds_mr {
+	struct rds_pins pins;
+	u32 key;
+	u32 base;
+	void *handle;
+
+	/* private: */
+	bool use_once;
+	struct rb_node node;
+	struct list_head spent_node;
+};
+
+enum rds_op_type {
+	RDS_OP_READ,
+	RDS_OP_WRITE,
+	RDS_OP_FADD,
+	RDS_OP_CSWP,
+	RDS_OP_MASKED_FADD,
+	RDS_OP_MASKED_CSWP,
+};
+
+/**
+ * struct rds_op - a read, write or atomic that precedes its message
+ * @type: what to do
+ * @key: the peer's region
+ * @addr: where in it
+ * @pins: the local bytes; for an atomic, where the old value goes
+ * @operand: what an atomic adds or compares with
+ * @operand_mask: its no-carry or compare mask
+ * @swap: what it swaps in
+ * @swap_mask: which bits
+ * @fence: the message must wait until the operation has finished
+ * @next: the message's next operation, or NULL
+ * @node: the transport's, from rds_link_next() until rds_link_op_done()
+ * @status: likewise
+ * @mapped: likewise
+ */
+struct rds_op {
+	enum rds_op_type type;
+	u32 key;
+	u64 addr;
+	struct rds_pins pins;
+	u64 operand;
+	u64 operand_mask;
+	u64 swap;
+	u64 swap_mask;
+	bool fence;
+	struct rds_op *next;
+
+	struct list_head node;
+	int status;
+	bool mapped;
+
+	/* private: */
+	bool silent;
+	bool notify;
+	struct rds_message *msg;
+	struct rds_notice *notice;
+};
+
+static inline bool rds_op_is_atomic(const struct rds_op *op)
+{
+	return op->type >= RDS_OP_FADD;
+}
+
+#endif /* _NET_RDS_MEMORY_H */
