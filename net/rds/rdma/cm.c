@@ -17,6 +17,23 @@
 
 static struct rdma_cm_id *listener_v4, *listener_v6;
 
+/* @rl is NULL for an id whose events do not matter. */
+struct rdma_cm_id *rds_rdma_create_id(struct net *net, struct rds_rdma_link *rl)
+{
+	return rdma_create_id(net, rds_rdma_cm_handler, rl, RDMA_PS_TCP,
+			      IB_QPT_RC);
+}
+
+int rds_rdma_bind_id(struct rdma_cm_id *id, const struct in6_addr *addr,
+		     u32 scope)
+{
+	struct rds_endpoint ep = rds_endpoint(addr, scope, 0);
+	union rds_sockaddr name;
+
+	rds_endpoint_write(&ep, &name);
+	return rdma_bind_addr(id, &name.sa);
+}
+
 void rds_rdma_refuse(struct rdma_cm_id *id, enum rds_rdma_refusal refusal)
 {
 	struct rds_rdma_wire_reject reject;
@@ -239,8 +256,7 @@ static struct rdma_cm_id *listen_on(union rds_sockaddr *name)
 	struct rdma_cm_id *id;
 	int err;
 
-	id = rdma_create_id(&init_net, rds_rdma_cm_handler, NULL, RDMA_PS_TCP,
-			    IB_QPT_RC);
+	id = rds_rdma_create_id(&init_net, NULL);
 	if (IS_ERR(id))
 		return id;
 

@@ -8,10 +8,14 @@
  */
 
 #include <linux/wait_bit.h>
+#include <net/addrconf.h>
 
 #include "rdma.h"
 
-/* Guards the list of devices, and each device's list of links. */
+/* Asking the CM costs more than a registration, and addresses seldom move. */
+#define ADDRESS_CACHE_TIME	HZ
+
+/* Guards the list of devices, and what &struct rds_rdma_device says. */
 static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
 
@@ -29,14 +33,85 @@ static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev)
 	return NULL;
 }
 
-bool rds_rdma_device_usable(const struct ib_device *ibdev)
+static void device_free(struct kref *ref)
 {
-	bool usable;
+	kfree(container_of(ref, struct rds_rdma_device, ref));
+}
+
+void rds_rdma_device_put(struct rds_rdma_device *dev)
+{
+	kref_put(&dev->ref, device_free);
+}
+
+/* The CM takes a link-local address on trust, given an interface. */
+static bool scoped_addr_exists(struct net *net, const struct rds_endpoint *ep)
+{
+	bool exists = false;
+#if IS_ENABLED(CONFIG_IPV6)
+	struct net_device *netdev;
+
+	rcu_read_lock();
+	netdev = dev_get_by_index_rcu(net, ep->scope);
+	exists = netdev && ipv6_chk_addr(net, &ep->addr, netdev, 1);
+	rcu_read_unlock();
+#endif
+	return exists;
+}
+
+static struct rds_rdma_device *device_ask_cm(struct net *net,
+					     const struct rds_endpoint *local)
+{
+	struct rds_rdma_device *dev = NULL;
+	struct rdma_cm_id *id;
+
+	if (local->scope && !scoped_addr_exists(net, local))
+		return NULL;
+	id = rds_rdma_create_id(net, NULL);
+	if (IS_ERR(id))
+		return NULL;
+
+	if (!rds_rdma_bind_id(id, &local->addr, local->scope)) {
+		mutex_lock(&devices_lock);
+		dev = device_find_locked(id->device);
+		if (dev) {
+			kref_get(&dev->ref);
+			dev->last_local = *local;
+			dev->last_until = jiffies + ADDRESS_CACHE_TIME;
+		}
+		mutex_unlock(&devices_lock);
+	}
+	rdma_destroy_id(id);
+	return dev;
+}
+
+bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local)
+{
+	struct rds_rdma_device *dev = device_ask_cm(net, local);
+
+	if (!dev)
+		return false;
+	rds_rdma_device_put(dev);
+	return true;
+}
+
+/* Return: the device that has an address, with a reference, or NULL. */
+struct rds_rdma_device *rds_rdma_device_get(struct net *net,
+					    const struct rds_endpoint *local)
+{
+	struct rds_rdma_device *dev;
 
 	mutex_lock(&devices_lock);
-	usable = device_find_locked(ibdev);
+	list_for_each_entry(dev, &devices, list) {
+		if (ipv6_addr_equal(&dev->last_local.addr, &local->addr) &&
+		    dev->last_local.scope == local->scope &&
+		    time_before(jiffies, dev->last_until)) {
+			kref_get(&dev->ref);
+			mutex_unlock(&devices_lock);
+			return dev;
+		}
+	}
 	mutex_unlock(&devices_lock);
-	return usable;
+	return device_ask_cm(net, local);
 }
 
 /* Return: false if the device of the link's CM id is unsuitable or going. */
@@ -74,6 +149,20 @@ static bool device_suits(const struct ib_device *ibdev)
 	       ibdev->attrs.max_recv_sge >= RDS_RDMA_NR_SGE;
 }
 
+static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev)
+{
+	const struct ib_device_attr *attrs = &ibdev->attrs;
+	u32 sge = min_t(u32, attrs->max_send_sge, attrs->max_sge_rd ?: U32_MAX);
+
+	kref_init(&dev->ref);
+	dev->ibdev = ibdev;
+	INIT_LIST_HEAD(&dev->links);
+	dev->max_sge = min_t(u32, sge, RDS_RDMA_MAX_SGE);
+	dev->has_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
+	dev->has_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;
+	rds_rdma_mrs_init(dev);
+}
+
 static int rds_rdma_add(struct ib_device *ibdev)
 {
 	struct rds_rdma_device *dev;
@@ -88,8 +177,7 @@ static int rds_rdma_add(struct ib_device *ibdev)
 	dev = kzalloc(sizeof(*dev), GFP_KERNEL);
 	if (!dev)
 		return -ENOMEM;
-	dev->ibdev = ibdev;
-	INIT_LIST_HEAD(&dev->links);
+	device_describe(dev, ibdev);
 	dev->pd = ib_alloc_pd(ibdev, 0);
 	if (IS_ERR(dev->pd)) {
 		err = PTR_ERR(dev->pd);
@@ -118,8 +206,9 @@ static void rds_rdma_remove(struct ib_device *ibdev, void *data)
 	mutex_unlock(&devices_lock);
 
 	wait_var_event(&dev->nr_links, !atomic_read(&dev->nr_links));
+	rds_rdma_mrs_close(dev);
 	ib_dealloc_pd(dev->pd);
-	kfree(dev);
+	rds_rdma_device_put(dev);
 }
 
 static struct ib_client rds_rdma_client = {

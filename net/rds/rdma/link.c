@@ -2,7 +2,6 @@
 /* Building and tearing down a link, all of it in the lane's worker. */
 
 #include <kunit/visibility.h>
-#include <net/addrconf.h>
 
 #include "rdma.h"
 
@@ -16,56 +15,10 @@
 #define DRAIN_SLOTS		1
 #define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
 
-static struct rdma_cm_id *create_id(struct net *net, struct rds_rdma_link *rl)
-{
-	return rdma_create_id(net, rds_rdma_cm_handler, rl, RDMA_PS_TCP,
-			      IB_QPT_RC);
-}
-
-static int bind_id(struct rdma_cm_id *id, const struct in6_addr *addr, u32 scope)
-{
-	struct rds_endpoint ep = rds_endpoint(addr, scope, 0);
-	union rds_sockaddr name;
-
-	rds_endpoint_write(&ep, &name);
-	return rdma_bind_addr(id, &name.sa);
-}
-
-/* The CM takes a link-local address on trust, given an interface. */
-static bool scoped_addr_exists(struct net *net, const struct rds_endpoint *ep)
-{
-	bool exists = false;
-#if IS_ENABLED(CONFIG_IPV6)
-	struct net_device *dev;
-
-	rcu_read_lock();
-	dev = dev_get_by_index_rcu(net, ep->scope);
-	exists = dev && ipv6_chk_addr(net, &ep->addr, dev, 1);
-	rcu_read_unlock();
-#endif
-	return exists;
-}
-
-bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local)
-{
-	struct rdma_cm_id *id;
-	bool owns;
-
-	if (local->scope && !scoped_addr_exists(net, local))
-		return false;
-
-	id = create_id(net, NULL);
-	if (IS_ERR(id))
-		return false;
-	owns = !bind_id(id, &local->addr, local->scope) &&
-	       rds_rdma_device_usable(id->device);
-	rdma_destroy_id(id);
-	return owns;
-}
-
 void rds_rdma_link_init(struct rds_rdma_link *rl)
 {
 	spin_lock_init(&rl->tx.lock);
+	INIT_LIST_HEAD(&rl->tx.ops);
 	spin_lock_init(&rl->rx.lock);
 	INIT_LIST_HEAD(&rl->rx.posted);
 	INIT_LIST_HEAD(&rl->rx.held);
@@ -100,7 +53,7 @@ static int create_qp(struct rds_rdma_link *rl)
 		.qp_context = rl,
 		.cap.max_send_wr = tx_depth,
 		.cap.max_recv_wr = rx_depth,
-		.cap.max_send_sge = RDS_RDMA_NR_SGE,
+		.cap.max_send_sge = max_t(u32, rl->dev->max_sge, RDS_RDMA_NR_SGE),
 		.cap.max_recv_sge = RDS_RDMA_NR_SGE,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
@@ -160,7 +113,7 @@ static enum rds_reason resolve_peer(struct rds_rdma_link *rl)
 	struct rds_endpoint peer = rds_endpoint(&key->faddr, key->scope, port);
 	union rds_sockaddr name;
 
-	if (bind_id(rl->id, &key->laddr, key->scope) ||
+	if (rds_rdma_bind_id(rl->id, &key->laddr, key->scope) ||
 	    !rds_rdma_device_attach(rl))
 		return RDS_REASON_ADDRESS;
 
@@ -181,7 +134,7 @@ void rds_rdma_dial(struct rds_link *link)
 	rl->peer_reads = U8_MAX;
 	rl->our_reads = U8_MAX;
 
-	id = create_id(link->net, rl);
+	id = rds_rdma_create_id(link->net, rl);
 	if (IS_ERR(id)) {
 		rds_link_drop(link, RDS_REASON_RESOURCES);
 		return;
@@ -265,6 +218,24 @@ bool rds_rdma_service(struct rds_link *link)
 	    !rds_link_dropped(link))
 		send_request(rl);
 	return true;
+}
+
+void rds_rdma_describe(struct rds_link *link,
+		       struct rds6_info_rdma_connection *info)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+	union ib_gid sgid, dgid;
+
+	rdma_read_gids(rl->id, &sgid, &dgid);
+	memcpy(info->src_gid, sgid.raw, sizeof(info->src_gid));
+	memcpy(info->dst_gid, dgid.raw, sizeof(info->dst_gid));
+	info->max_send_wr = rl->tx.size + DRAIN_SLOTS;
+	info->max_recv_wr = rl->rx.max_bufs + DRAIN_SLOTS;
+	info->max_send_sge = rl->dev->max_sge;
+	info->rdma_mr_max = rds_rdma_settings.mr_pool_size;
+	info->rdma_mr_size = rds_rdma_mr_pages(rl->dev);
+	info->sl = rl->id->route.path_rec->sl;
+	info->cache_allocs = data_race(rl->rx.nr_bufs);
 }
 
 /* Whoever takes either lock after this sees the drop, and posts nothing. */

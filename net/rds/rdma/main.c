@@ -13,10 +13,20 @@ struct rds_rdma_settings rds_rdma_settings = {
 	.max_unsignaled_wr	= 16,
 	/* Rides out packet loss, yet finds a dead peer in 2.5 s on RoCE. */
 	.retry_count		= 4,
+	.mr_pool_size		= 4096,
 };
 
 module_param_named(rds_ib_retry_count, rds_rdma_settings.retry_count, uint, 0444);
 MODULE_PARM_DESC(rds_ib_retry_count, "Resends of a packet before its link fails (0-7)");
+
+module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_settings.mr_pool_size, uint, 0444);
+MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "Dead memory keys that a device keeps for reuse");
+
+/* These two only keep existing configurations working. */
+static unsigned int rds_ib_mr_8k_pool_size;
+module_param(rds_ib_mr_8k_pool_size, uint, 0444);
+MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "Ignored; there is one pool");
+static int flow_control;
 
 static unsigned int unsignaled_limit = 64;
 
@@ -34,6 +44,20 @@ static struct ctl_table rds_rdma_sysctls[] = {
 	RDMA_SYSCTL(max_send_wr, NULL),
 	RDMA_SYSCTL(max_recv_wr, NULL),
 	RDMA_SYSCTL(max_unsignaled_wr, &unsignaled_limit),
+	{
+		.procname	= "max_recv_allocation",
+		.data		= &rds_rdma_settings.max_recv_allocation,
+		.maxlen		= sizeof(unsigned long),
+		.mode		= 0644,
+		.proc_handler	= proc_doulongvec_minmax,
+	},
+	{
+		.procname	= "flow_control",
+		.data		= &flow_control,
+		.maxlen		= sizeof(int),
+		.mode		= 0644,
+		.proc_handler	= proc_dointvec,
+	},
 };
 
 static struct ctl_table_header *sysctl_header;
@@ -53,6 +77,8 @@ struct rds_transport rds_rdma_transport = {
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,
 	.nr_counters	= RDS_RDMA_NR_COUNTERS,
+	.memory		= &rds_rdma_memory_ops,
+	.describe	= rds_rdma_describe,
 	.owns		= rds_rdma_owns,
 	.dial		= rds_rdma_dial,
 	.accept		= rds_rdma_accept,
@@ -73,6 +99,7 @@ static int __init rds_rdma_init(void)
 {
 	int err = -ENOMEM;
 
+	rds_rdma_settings.max_recv_allocation = totalram_pages() / 3;
 	rds_rdma_transport.counters =
 		__alloc_percpu(RDS_RDMA_NR_COUNTERS * sizeof(u64), sizeof(u64));
 	if (!rds_rdma_transport.counters)

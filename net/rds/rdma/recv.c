@@ -16,6 +16,9 @@
 
 #define RX_GFP		(GFP_ATOMIC | __GFP_NOWARN)
 
+/* Receive buffers of all links. */
+static atomic_t total_bufs;
+
 /**
  * struct rds_rdma_buf - room for one SEND
  * @cqe: its completion
@@ -77,6 +80,8 @@ static struct rds_rdma_buf *buf_alloc(struct ib_device *ibdev, gfp_t gfp)
 		goto free_hdr;
 	if (buf_map_page(ibdev, buf, gfp))
 		goto unmap_hdr;
+	atomic_inc(&total_bufs);
+	rds_rdma_stat_inc(rx_total_frags);
 	return buf;
 
 unmap_hdr:
@@ -98,6 +103,7 @@ static void buf_free(struct ib_device *ibdev, struct rds_rdma_buf *buf)
 			    DMA_FROM_DEVICE);
 	kfree(buf->hdr);
 	kfree(buf);
+	atomic_dec(&total_bufs);
 }
 
 static void rx_post(struct rds_rdma_link *rl, struct rds_rdma_buf *buf)
@@ -138,6 +144,12 @@ static void rx_follow_load(struct rds_rdma_link *rl)
 		return;
 
 	rx->period_frames = 0;
+	if (atomic_read(&total_bufs) >=
+	    READ_ONCE(rds_rdma_settings.max_recv_allocation)) {
+		rds_rdma_stat_inc(rx_alloc_limit);
+		return;
+	}
+
 	target = min(2 * rx->nr_bufs, rx->max_bufs);
 	while (rx->nr_bufs < target) {
 		buf = buf_alloc(rl->dev->ibdev, GFP_NOWAIT | __GFP_NOWARN);
@@ -224,8 +236,10 @@ static int rx_frame(struct rds_rdma_link *rl, struct rds_rdma_buf *buf)
 	wire = *buf->hdr;
 	ib_dma_sync_single_for_device(ibdev, buf->hdr_dma, sizeof(wire),
 				      DMA_FROM_DEVICE);
-	if (!rds_hdr_intact(&wire))
-		return rx_bad_frame(rl, RDS_REASON_PROTOCOL);
+	if (!rds_hdr_intact(&wire)) {
+		rds_link_corrupt(&rl->link);
+		return -EPROTO;
+	}
 	rds_hdr_decode(&hdr, &wire);
 	rds_link_heard(&rl->link, hdr.ack);
 

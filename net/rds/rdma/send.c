@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Sending: each SEND is a header and at most one fragment of a message.
+ * Sending: a message's operations, then its SENDs, each of which is a header
+ * and at most one fragment.
  *
- * SENDs complete in order, so the completion of one frees all slots up to its
- * own. That says only that the peer's adapter has the data; the core keeps a
- * message until the peer's RDS acknowledges it.
+ * Requests complete in order, so the completion of one frees all slots up to
+ * its own. That says only that the peer's adapter has the data; the core keeps
+ * a message until the peer's RDS acknowledges it.
  */
 
 #include "rdma.h"
@@ -12,12 +13,14 @@
 static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 
 /**
- * struct rds_rdma_slot - an outstanding SEND
+ * struct rds_rdma_slot - an outstanding work request
  * @cqe: its completion, which also comes unasked if it fails
  * @msg: the message that it reads; NULL if it has no payload
  * @dma: the mapped fragment
  * @len: its length
  * @is_ack: it is an ack frame
+ * @ends_op: it is the last request of @op
+ * @op: the operation that it is part of, or NULL
  */
 struct rds_rdma_slot {
 	struct ib_cqe cqe;
@@ -25,6 +28,8 @@ struct rds_rdma_slot {
 	u64 dma;
 	u32 len;
 	bool is_ack;
+	bool ends_op;
+	struct rds_op *op;
 };
 
 static u32 tx_index(const struct rds_rdma_tx *tx, u32 offset)
@@ -55,35 +60,53 @@ static void tx_run(struct rds_rdma_link *rl);
 
 static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 {
+	struct rds_rdma_slot *slot = container_of(wc->wr_cqe, typeof(*slot), cqe);
 	struct rds_rdma_link *rl = wc->qp->qp_context;
 
 	rds_rdma_stat_inc(tx_cq_event);
-	if (wc->status != IB_WC_SUCCESS) {
-		rds_link_drop(&rl->link, RDS_REASON_IO);
-		return;
-	}
 
 	spin_lock_bh(&rl->tx.lock);
-	while (rl->tx.used && &tx_release_oldest(rl)->cqe != wc->wr_cqe)
-		;
-	tx_run(rl);
+	if (wc->status != IB_WC_SUCCESS) {
+		if (slot->op)
+			rds_rdma_op_failed(slot->op, wc->status);
+		rds_link_drop(&rl->link, RDS_REASON_IO);
+	} else {
+		while (rl->tx.used && tx_release_oldest(rl) != slot)
+			;
+		if (slot->ends_op)
+			rds_rdma_op_end(rl, slot->op, RDS_RDMA_SUCCESS);
+		tx_run(rl);
+	}
 	spin_unlock_bh(&rl->tx.lock);
 }
 
-/* The peer wakes only for solicited SENDs, and we only for signalled ones. */
-static int tx_flags(struct rds_rdma_tx *tx, bool signal, bool solicit)
+/* Post @wr in the next slot, which takes over the resources of @next. */
+static int tx_post(struct rds_rdma_link *rl, struct ib_send_wr *wr,
+		   const struct rds_rdma_slot *next)
 {
-	if (signal || tx->used == tx->size ||
-	    ++tx->unsignalled >= READ_ONCE(rds_rdma_settings.max_unsignaled_wr)) {
+	struct rds_rdma_tx *tx = &rl->tx;
+	struct rds_rdma_slot *slot = &tx->slots[tx_index(tx, tx->used++)];
+	const struct ib_send_wr *bad;
+
+	*slot = *next;
+	slot->cqe.done = tx_done;
+	wr->wr_cqe = &slot->cqe;
+
+	if (++tx->unsignalled >= READ_ONCE(rds_rdma_settings.max_unsignaled_wr) ||
+	    tx->used == tx->size)
+		wr->send_flags |= IB_SEND_SIGNALED;
+	if (wr->send_flags & IB_SEND_SIGNALED) {
 		tx->unsignalled = 0;
-		return IB_SEND_SIGNALED | IB_SEND_SOLICITED;
+		/* A legacy peer posts buffers again only when it is woken. */
+		if (wr->opcode == IB_WR_SEND)
+			wr->send_flags |= IB_SEND_SOLICITED;
 	}
-	return solicit ? IB_SEND_SOLICITED : 0;
+	return ib_post_send(rl->qp, wr, &bad);
 }
 
-/* Post tx->hdr and the fragment of @next, whose resources the ring takes. */
-static int tx_post(struct rds_rdma_link *rl, const struct rds_rdma_slot *next,
-		   bool signal, bool solicit)
+/* Post tx->hdr, followed by the fragment of @next. */
+static int tx_post_send(struct rds_rdma_link *rl,
+			const struct rds_rdma_slot *next, int flags)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct ib_device *ibdev = rl->dev->ibdev;
@@ -94,24 +117,35 @@ static int tx_post(struct rds_rdma_link *rl, const struct rds_rdma_slot *next,
 		{ .addr = next->dma, .length = next->len, .lkey = lkey },
 	};
 	struct ib_send_wr wr = {
-		.wr_cqe = &tx->slots[index].cqe,
 		.sg_list = sge,
 		.num_sge = next->len ? 2 : 1,
 		.opcode = IB_WR_SEND,
+		.send_flags = flags | (tx->fence ? IB_SEND_FENCE : 0),
 	};
-	const struct ib_send_wr *bad;
-
-	tx->slots[index] = *next;
-	tx->slots[index].cqe.done = tx_done;
-	tx->used++;
-	wr.send_flags = tx_flags(tx, signal, solicit);
 
 	ib_dma_sync_single_for_cpu(ibdev, hdr_dma, sizeof(tx->hdr), DMA_TO_DEVICE);
 	tx->hdrs[index] = tx->hdr;
 	ib_dma_sync_single_for_device(ibdev, hdr_dma, sizeof(tx->hdr),
 				      DMA_TO_DEVICE);
+	tx->fence = false;
+	return tx_post(rl, &wr, next);
+}
 
-	return ib_post_send(rl->qp, &wr, &bad);
+static int tx_post_op(struct rds_rdma_link *rl)
+{
+	struct rds_rdma_slot slot = { .op = rl->tx.op };
+	struct rds_rdma_request req = {};
+	int err;
+
+	err = rds_rdma_op_next(rl, &req);
+	if (!err) {
+		slot.ends_op = rl->tx.op != slot.op;
+		req.wr.send_flags = slot.ends_op ? IB_SEND_SIGNALED : 0;
+		err = tx_post(rl, &req.wr, &slot);
+	}
+	if (err)
+		slot.op->status = RDS_RDMA_OTHER_ERROR;
+	return err;
 }
 
 static int tx_post_fragment(struct rds_rdma_link *rl)
@@ -121,7 +155,7 @@ static int tx_post_fragment(struct rds_rdma_link *rl)
 	struct rds_rdma_slot slot = {
 		.len = min(msg->len - tx->offset, RDS_RDMA_FRAG_SIZE),
 	};
-	bool last, large = msg->len > RDS_RDMA_FRAG_SIZE;
+	int flags = 0;
 
 	if (slot.len) {
 		slot.dma = ib_dma_map_single(rl->dev->ibdev,
@@ -135,13 +169,15 @@ static int tx_post_fragment(struct rds_rdma_link *rl)
 	}
 
 	tx->offset += slot.len;
-	last = tx->offset == msg->len;
-	if (last) {
+	if (tx->offset == msg->len) {
+		flags = IB_SEND_SOLICITED;
+		/* An idle link should not sit on a large message's memory. */
+		if (msg->len > RDS_RDMA_FRAG_SIZE)
+			flags |= IB_SEND_SIGNALED;
 		rds_msg_put(msg);
 		tx->msg = NULL;
 	}
-	/* An idle link should not sit on the memory of a large message. */
-	return tx_post(rl, &slot, last && large, last);
+	return tx_post_send(rl, &slot, flags);
 }
 
 static int tx_post_ack(struct rds_rdma_link *rl)
@@ -150,10 +186,13 @@ static int tx_post_ack(struct rds_rdma_link *rl)
 
 	rl->tx.ack_posted = true;
 	rds_rdma_stat_inc(ack_sent);
-	return tx_post(rl, &slot, true, true);
+	return tx_post_send(rl, &slot, IB_SEND_SIGNALED);
 }
 
-/* Return: false if the core has nothing; else tx->hdr and tx->msg are set. */
+/*
+ * Return: false if the core has nothing; else an ack is in tx->hdr, unless
+ * there is an operation or a message.
+ */
 static bool tx_fetch(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
@@ -166,6 +205,13 @@ static bool tx_fetch(struct rds_rdma_link *rl)
 
 	rds_hdr_encode(&tx->hdr, &hdr);
 	rds_hdr_seal(&tx->hdr);
+	if (tx->msg && tx->msg->tx.ops) {
+		rds_rdma_ops_take(tx, tx->msg->tx.ops);
+		if (tx->msg->tx.silent) {
+			rds_msg_put(tx->msg);
+			tx->msg = NULL;
+		}
+	}
 	return true;
 }
 
@@ -181,10 +227,15 @@ static void tx_run(struct rds_rdma_link *rl)
 			rds_rdma_stat_inc(tx_ring_full);
 			return;
 		}
-		if (!tx->msg && !tx_fetch(rl))
+		if (!tx->op && !tx->msg && !tx_fetch(rl))
 			return;
 
-		err = tx->msg ? tx_post_fragment(rl) : tx_post_ack(rl);
+		if (tx->op)
+			err = tx_post_op(rl);
+		else if (tx->msg)
+			err = tx_post_fragment(rl);
+		else
+			err = tx_post_ack(rl);
 		if (err)
 			rds_link_drop(&rl->link, err == -ENOMEM ?
 				      RDS_REASON_RESOURCES : RDS_REASON_IO);
@@ -223,7 +274,10 @@ int rds_rdma_tx_alloc(struct rds_rdma_link *rl, u32 size)
 void rds_rdma_tx_free(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
+	struct rds_op *op, *next;
 
+	list_for_each_entry_safe(op, next, &tx->ops, node)
+		rds_rdma_op_end(rl, op, op->status);
 	while (tx->used)
 		tx_release_oldest(rl);
 	rds_msg_put(tx->msg);
