@@ -139,7 +139,6 @@ struct rds_rdma_tx {
  * @max_bufs: what the queue pair has room for
  * @period_end: the end of the period over which load is measured
  * @period_frames: frames received in it
- * @notified: the CM has been told that data has arrived
  * @msg: the message being put together or refused, or NULL
  * @hdr: the header of its first fragment
  */
@@ -151,7 +150,6 @@ struct rds_rdma_rx {
 	u32 max_bufs;
 	unsigned long period_end;
 	u32 period_frames;
-	bool notified;
 	struct rds_message *msg;
 	struct rds_hdr hdr;
 };

@@ -304,16 +304,12 @@ static enum rds_reason wc_failure(const struct ib_wc *wc)
 	return RDS_REASON_NONE;
 }
 
-/* Data proves that the peer has our reply, even if its last word was lost. */
-static void rx_early(struct rds_rdma_link *rl)
-{
-	rds_rdma_stat_inc(rx_held);
-	if (!rl->link.dialled && !rl->rx.notified) {
-		rl->rx.notified = true;
-		rdma_notify(rl->id, IB_EVENT_COMM_EST);
-	}
-}
-
+/*
+ * Early data would prove that the peer has our reply, but rdma_notify() must
+ * not be told: a disconnect right behind it leaves the CM resending the reply,
+ * and rdma_destroy_id() waits a minute for that. If the last word of the
+ * handshake is lost, our deadline ends the link and the data comes again.
+ */
 static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_rdma_buf *buf = container_of(wc->wr_cqe, typeof(*buf), cqe);
@@ -333,7 +329,7 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 	 */
 	if (!rds_link_is_open(link)) {
 		if (!buf->failure && !rds_link_dropped(link))
-			rx_early(rl);
+			rds_rdma_stat_inc(rx_held);
 	} else if (buf->failure) {
 		rds_link_drop(link, buf->failure);
 	} else if (!rx_run(rl)) {
