@@ -175,6 +175,7 @@ static void on_established(struct rds_rdma_link *rl,
 			return;
 		}
 		link->legacy = is_legacy(&reply);
+		rl->answered = true;
 	}
 	rds_link_established(link);
 }
@@ -186,7 +187,8 @@ static void on_rejected(struct rds_rdma_link *rl,
 	const struct rdma_conn_param *param = &event->param.conn;
 	struct rds_link *link = &rl->link;
 
-	if (!link->dialled)
+	/* Only a request can be refused; after a reply, this is a close. */
+	if (!link->dialled || rl->answered)
 		verdict.reason = RDS_REASON_CLOSED;
 	else if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
 		verdict.reason = RDS_REASON_NO_LISTENER;

@@ -188,7 +188,7 @@ static enum rds_reason send_reply(struct rds_rdma_link *rl)
 
 	/* If this fails, the CM rejects the peer for us. */
 	param = conn_param(rl, data);
-	rl->accepted = true;
+	rl->answered = true;
 	rdma_lock_handler(rl->id);
 	err = rdma_accept(rl->id, &param);
 	rdma_unlock_handler(rl->id);
@@ -256,7 +256,7 @@ void rds_rdma_close(struct rds_link *link)
 	if (WARN_ON_ONCE(!rds_link_in_worker(link)))
 		return;
 
-	if (!link->dialled && !rl->accepted)
+	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	if (rl->qp) {
 		stop_posting(rl);

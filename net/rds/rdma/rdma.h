@@ -164,8 +164,8 @@ struct rds_rdma_rx {
  * @cq_size: our share of it
  * @qp: NULL until the peer is known to be reachable
  * @route_ready: set by the CM handler for the worker
- * @accepted: the peer's request has been answered
- * @version: what that answer names
+ * @answered: the request has had its reply, ours or the peer's
+ * @version: what we name in the request or reply
  * @peer_reads: READs and atomics that the peer may have outstanding
  * @our_reads: and we
  * @tx: see there
@@ -183,7 +183,7 @@ struct rds_rdma_link {
 	u32 cq_size;
 	struct ib_qp *qp;
 	bool route_ready;
-	bool accepted;
+	bool answered;
 	u16 version;
 	u8 peer_reads;
 	u8 our_reads;
