@@ -77,23 +77,22 @@ static void lane_discard_late(struct rds_lane *lane)
 /*
  * An absent peer calls for short attempts and a slow one for long attempts,
  * and both are silent at the deadline. So one overdue request is left open:
- * if it is ever answered, that shows how long the peer needs.
+ * if it is ever answered, that shows how long the peer needs. Only later
+ * attempts get that long, as the peer may instead have just come back, and
+ * never have seen the one that is under way.
  */
 static void lane_watch_late(struct rds_lane *lane)
 {
-	struct rds_link *late = lane->late, *link = lane->link;
+	struct rds_link *late = lane->late;
 
 	if (!late)
 		return;
 
-	if (rds_link_was_answered(late)) {
+	if (rds_link_was_answered(late))
 		rds_redial_answered_late(lane, late);
-		if (lane->state == RDS_CONNECTING && link && link->asked)
-			lane->deadline = link->since + lane->redial.patience;
-	} else if (!rds_link_dropped(late) &&
-		   time_before(jiffies, late->since + LATE_TIME)) {
+	else if (!rds_link_dropped(late) &&
+		 time_before(jiffies, late->since + LATE_TIME))
 		return;
-	}
 	lane_discard_late(lane);
 }
 

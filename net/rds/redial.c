@@ -93,12 +93,17 @@ bool rds_link_was_answered(const struct rds_link *link)
 static void adjust_patience(struct rds_redial *rd, const struct rds_link *link,
 			    enum rds_reason reason)
 {
-	/* A peer that dialled us is there; one that is silent may not be. */
-	if (reason == RDS_REASON_TIMEOUT)
-		rd->patience = patience_for(link->dialled ? rd->patience / 4 :
-							    rd->patience);
-	else if (link->asked && rds_link_was_answered(link))
-		rd->patience = patience_for(jiffies - link->since);
+	unsigned long waited = jiffies - link->since;
+
+	if (reason != RDS_REASON_TIMEOUT) {
+		if (link->asked && rds_link_was_answered(link))
+			rd->patience = patience_for(waited);
+	} else if (!link->dialled) {
+		/* It did dial us, so it is slow rather than absent. */
+		rd->patience = patience_for(rd->patience);
+	} else if (waited >= rd->patience) {
+		rd->patience = max_t(unsigned long, rd->patience / 2, PATIENCE_MIN);
+	}
 }
 
 void rds_redial_init(struct rds_lane *lane)
