@@ -119,7 +119,7 @@ void rds_redial_opened(struct rds_lane *lane, const struct rds_link *link)
 	char name[LANE_NAME_LEN];
 
 	rd->patience = patience_for(jiffies - link->since);
-	rd->parkings = 0;
+	rd->park_wait = 0;
 	if (rd->complained)
 		pr_info_ratelimited("%s: link up\n", lane_name(lane, name));
 	rd->complained = false;
@@ -150,7 +150,7 @@ static bool is_hopeless(struct rds_lane *lane, enum rds_reason reason)
 		rd->refused_since = jiffies;
 	if (rd->hint)
 		return false;
-	return rd->parkings ||
+	return rd->park_wait ||
 	       jiffies - rd->refused_since >= msecs_to_jiffies(limit_ms);
 }
 
@@ -209,9 +209,8 @@ unsigned long rds_redial_park(struct rds_lane *lane)
 {
 	struct rds_redial *rd = &lane->redial;
 	char name[LANE_NAME_LEN];
-	unsigned long wait;
 
-	if (!rd->parkings) {
+	if (!rd->park_wait) {
 		rd->complained = true;
 		pr_warn_ratelimited("%s: parked: %s (%s)\n",
 				    lane_name(lane, name),
@@ -220,8 +219,11 @@ unsigned long rds_redial_park(struct rds_lane *lane)
 	}
 	rds_stat_inc(lane->conn->rn, conn_parked);
 
-	wait = PARKED_RETRY_MIN << rd->parkings;
-	if (wait < PARKED_RETRY_MAX)
-		rd->parkings++;
-	return min(wait, PARKED_RETRY_MAX);
+	/* Only a retry that nobody asked for makes the next one rarer. */
+	if (rd->park_wait && jiffies - rd->parked_at >= rd->park_wait)
+		rd->park_wait = min(2 * rd->park_wait, PARKED_RETRY_MAX);
+	else
+		rd->park_wait = PARKED_RETRY_MIN;
+	rd->parked_at = jiffies;
+	return rd->park_wait;
 }

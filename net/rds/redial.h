@@ -11,8 +11,9 @@
  * @patience: how long a peer may take to answer
  * @refused_since: start of an unbroken run of RDS_REASON_REFUSED
  * @down_since: when the lane was created or last had an open link
+ * @parked_at: when it was last parked
+ * @park_wait: for how long; 0 if it has not been since the last open link
  * @failures: links in a row that came to nothing
- * @parkings: times parked since the last open link
  * @hint: for the transport's next attempt
  * @reason: why the last link ended
  * @incompatible: that link showed that dialling is hopeless
@@ -23,8 +24,9 @@ struct rds_redial {
 	unsigned long patience;
 	unsigned long refused_since;
 	unsigned long down_since;
+	unsigned long parked_at;
+	unsigned long park_wait;
 	unsigned int failures;
-	unsigned int parkings;
 	u32 hint;
 	enum rds_reason reason;
 	bool incompatible;

@@ -103,6 +103,9 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 				rds_stat_inc(conn->rn, send_rdma);
 			lane_append(lane, msg);
 			link = lane_demand(lane);
+		} else if (lane->state == RDS_PARKED) {
+			/* A sender whose buffer is full still wants the peer. */
+			lane_demand(lane);
 		}
 	}
 	spin_unlock_bh(&conn->lock);
