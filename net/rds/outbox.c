@@ -127,6 +127,36 @@ void rds_outbox_set_share(struct rds_sock *rs, unsigned int bytes)
 	spin_unlock_bh(&rs->snd_lock);
 }
 
+static bool has_room(const struct rds_sock *rs)
+{
+	return READ_ONCE(rs->snd_bytes) < rds_sock_sndbuf(rs) &&
+	       READ_ONCE(rs->snd_count) < rds_sysctl(rs->rn, max_queued_datagrams);
+}
+
+static bool room_or_wanted(struct rds_sock *rs)
+{
+	lockdep_assert_held(&rs->snd_lock);
+
+	if (has_room(rs))
+		return true;
+	rs->snd_wanted = true;
+	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, rds_sk(rs));
+	return false;
+}
+
+/* Would a message be admitted? If not, the socket is woken when it would. */
+bool rds_outbox_poll(struct rds_sock *rs)
+{
+	bool room;
+
+	if (has_room(rs))
+		return true;
+	spin_lock_bh(&rs->snd_lock);
+	room = room_or_wanted(rs);
+	spin_unlock_bh(&rs->snd_lock);
+	return room;
+}
+
 /* Return: 0, or as rds_send_commit(). The lane's connection is locked. */
 int rds_outbox_add(struct rds_sock *rs, struct rds_lane *lane,
 		   struct rds_message *msg, bool block)
@@ -134,12 +164,10 @@ int rds_outbox_add(struct rds_sock *rs, struct rds_lane *lane,
 	int err = 0;
 
 	spin_lock(&rs->snd_lock);
-	if (!rds_sock_writable(rs)) {
-		sk_set_bit(SOCKWQ_ASYNC_NOSPACE, rds_sk(rs));
+	if (!room_or_wanted(rs))
 		err = -EAGAIN;
-	} else if (rs->snd_share_max) {
+	else if (rs->snd_share_max)
 		err = share_charge(rs, lane->conn, msg, block);
-	}
 	if (err)
 		goto unlock;
 
@@ -162,10 +190,8 @@ unlock:
 void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg)
 {
 	struct sock *sk = rds_sk(rs);
-	bool was_writable;
 
 	spin_lock(&rs->snd_lock);
-	was_writable = rds_sock_writable(rs);
 	list_del(&msg->tx.sock_node);
 	msg->tx.lane = NULL;
 	WRITE_ONCE(rs->snd_bytes, rs->snd_bytes - msg->len);
@@ -173,8 +199,10 @@ void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg)
 	if (msg->tx.share)
 		share_uncharge(rs, msg);
 
-	if (!was_writable && rds_sock_writable(rs))
+	if (rs->snd_wanted && has_room(rs)) {
+		rs->snd_wanted = false;
 		sk->sk_write_space(sk);
+	}
 	if (msg->tx.cancelled || (rs->snd_lingering && !rs->snd_count))
 		wake_up_all(sk_sleep(sk));
 	spin_unlock(&rs->snd_lock);

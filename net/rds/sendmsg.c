@@ -106,7 +106,7 @@ static long wait_for_port(struct rds_sock *rs, unsigned int wakeups, long timeo)
 static long wait_for_room(struct rds_sock *rs, long timeo)
 {
 	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
-						rds_sock_writable(rs), timeo);
+						rds_outbox_poll(rs), timeo);
 }
 
 static void note_full(struct rds_sock *rs)

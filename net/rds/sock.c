@@ -16,7 +16,7 @@ __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 
 	if (rds_sock_readable(rs))
 		mask |= EPOLLIN | EPOLLRDNORM;
-	if (rds_sock_writable(rs))
+	if (rds_outbox_poll(rs))
 		mask |= EPOLLOUT | EPOLLWRNORM;
 
 	/* Without the monitor, the end of congestion is told here, and once. */

@@ -59,6 +59,7 @@ struct rds_sock_cong {
  * @snd_count: their number
  * @snd_share_max: RDS_SNDBUF_PER_DEST
  * @snd_shares: what each peer holds of it
+ * @snd_wanted: someone has found no room, and is owed a wake-up
  * @snd_lingering: close waits for @snd_count to reach 0
  *
  * @reader_lock: held by the one thread that may take from the two queues
@@ -97,6 +98,7 @@ struct rds_sock {
 	unsigned int snd_count;
 	unsigned int snd_share_max;
 	struct rb_root snd_shares;
+	bool snd_wanted;
 	bool snd_lingering;
 
 	struct mutex reader_lock; /* see above */
@@ -142,12 +144,6 @@ static inline int rds_sock_rcvbuf(const struct rds_sock *rs)
 	return READ_ONCE(rs->inet.sk.sk_rcvbuf) / 2;
 }
 
-static inline bool rds_sock_writable(const struct rds_sock *rs)
-{
-	return READ_ONCE(rs->snd_bytes) < rds_sock_sndbuf(rs) &&
-	       READ_ONCE(rs->snd_count) < rds_sysctl(rs->rn, max_queued_datagrams);
-}
-
 /* sock.c */
 void rds_sock_setup(struct sock *sk);
 void rds_sock_teardown(struct sock *sk);
@@ -184,6 +180,7 @@ unsigned int rds_inbox_next_size(struct rds_sock *rs);
 void rds_inbox_close(struct rds_sock *rs);
 
 /* outbox.c */
+bool rds_outbox_poll(struct rds_sock *rs);
 int rds_outbox_add(struct rds_sock *rs, struct rds_lane *lane,
 		   struct rds_message *msg, bool block);
 void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg);
