@@ -99,7 +99,7 @@ static struct rds_conn *conn_create(struct rds_net *rn,
 
 	if (rn->closing)
 		return ERR_PTR(-ENETDOWN);
-	if (rn->nr_listed >= rds_sysctl(rn, max_connections)) {
+	if (rn->nr_listed[trans->id] >= rds_sysctl(rn, max_connections)) {
 		rds_stat_inc(rn, conn_limit);
 		return ERR_PTR(-ENFILE);
 	}
@@ -121,7 +121,7 @@ static struct rds_conn *conn_create(struct rds_net *rn,
 	}
 
 	rds_tomb_forget(rn, key);
-	rn->nr_listed++;
+	rn->nr_listed[trans->id]++;
 	atomic_inc(&rn->nr_conns);
 	atomic_inc(&trans->nr_conns);
 	rds_stat_inc(rn, conn_created);
@@ -175,7 +175,7 @@ void rds_conn_lane_died(struct rds_conn *conn)
 	mutex_lock(&rn->conn_lock);
 	rhashtable_remove_fast(&rn->conn_table, &conn->node, conn_params);
 	list_del_rcu(&conn->list);
-	rn->nr_listed--;
+	rn->nr_listed[conn->trans->id]--;
 	rds_for_each_lane(lane, conn)
 		rn->seq_floor = max(rn->seq_floor, lane->tx_seq);
 	if (!rn->closing)

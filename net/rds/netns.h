@@ -6,6 +6,7 @@
 #include <linux/mutex.h>
 #include <linux/rhashtable-types.h>
 #include <net/net_namespace.h>
+#include <net/rds/transport.h>
 
 #include "stats.h"
 
@@ -45,7 +46,7 @@ struct rds_sysctls {
  *	waiting for a link.
  * @conn_table: connections by key; looked up under RCU
  * @conns: the same as a list; walked under RCU
- * @nr_listed: their number
+ * @nr_listed: their number for each transport, which the limit applies to
  * @tomb_table: tombstones by key
  * @tombs: the same as a list, oldest first
  * @nr_tombs: their number
@@ -71,7 +72,7 @@ struct rds_net {
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;
 	struct list_head conns;
-	unsigned int nr_listed;
+	unsigned int nr_listed[RDS_NR_TRANSPORTS];
 	struct rhashtable tomb_table;
 	struct list_head tombs;
 	unsigned int nr_tombs;
