@@ -83,7 +83,9 @@ unsigned long rds_keepalive_tick(struct rds_lane *lane)
 	bool beats;
 
 	spin_lock_bh(&lane->conn->lock);
-	beats = link->features & RDS_FEATURE_HEARTBEAT;
+	/* A peer that promised a greeting owes it in time, too. */
+	beats = link->greeted ? link->features & RDS_FEATURE_HEARTBEAT :
+				!link->legacy;
 	link->ack_due = true;
 	check_idle(lane, link);
 	if (!beats)

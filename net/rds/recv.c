@@ -118,7 +118,8 @@ EXPORT_SYMBOL_GPL(rds_link_corrupt);
 void rds_link_heard(struct rds_link *link, u64 ack)
 {
 	WRITE_ONCE(link->heard, jiffies);
-	if (ack > link->acked)
+	/* Even a lower one counts, or one wild ack would silence the rest. */
+	if (ack && ack != link->acked)
 		rds_send_acked(link, ack);
 }
 EXPORT_SYMBOL_GPL(rds_link_heard);
