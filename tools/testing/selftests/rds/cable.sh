@@ -6,19 +6,25 @@ source "$(dirname "$0")/lib.sh"
 
 CUT_SECONDS=2
 
-# One stream for each address order, on IPv4 and on IPv6.
+# One stream for each address order, on IPv4 and on IPv6. Two would leave a
+# checking kernel little time for this script.
+[[ $RDS_SCALE == tiny ]] && streams=(v4) || streams=(v4 v6)
+
 start_streams()
 {
 	defer cable_restore
 	stream_start v4 a "$A4" b "$B4" -m 20000
-	stream_start v6 b "$B6" a "$A6H" -m 20000
-	both_flowing
+	[[ $RDS_SCALE == tiny ]] || stream_start v6 b "$B6" a "$A6H" -m 20000
+	all_flowing
 }
 
-both_flowing()
+all_flowing()
 {
-	stream_flowing v4
-	stream_flowing v6
+	local name
+
+	for name in "${streams[@]}"; do
+		stream_flowing "$name"
+	done
 }
 
 cut_cable()
@@ -33,10 +39,10 @@ cut_cable()
 		[[ $RDS_TRANSPORT != rdma ]] ||
 			wait_for connection_down "$A4" "$B4" 0
 		cable_restore
-		both_flowing
+		all_flowing
 	done
 
-	for name in v4 v6; do
+	for name in "${streams[@]}"; do
 		stream_stop "$name"
 		stall=$(job_value "$name.1" stall_ms)
 		echo "$name: longest stall $stall ms"
@@ -62,7 +68,7 @@ lossy_cable()
 	cable_loss 2
 	wait_for dropped_beyond $(($(dropped) + 20))
 	cable_restore
-	both_flowing
+	all_flowing
 	stream_stop v4
 	stream_stop v6
 }
