@@ -97,4 +97,9 @@ static inline bool rds_op_is_atomic(const struct rds_op *op)
 	return op->type >= RDS_OP_FADD;
 }
 
+static inline bool rds_op_type_is_masked(enum rds_op_type type)
+{
+	return type >= RDS_OP_MASKED_FADD;
+}
+
 #endif /* _NET_RDS_MEMORY_H */

@@ -158,8 +158,9 @@ static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev
 	dev->ibdev = ibdev;
 	INIT_LIST_HEAD(&dev->links);
 	dev->max_sge = min_t(u32, sge, RDS_RDMA_MAX_SGE);
-	dev->has_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
-	dev->has_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;
+	dev->serves_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
+	dev->starts_atomics = dev->serves_atomics;
+	dev->starts_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;
 	rds_rdma_mrs_init(dev);
 }
 

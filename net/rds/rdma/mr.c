@@ -159,7 +159,10 @@ static void reg_done(struct ib_cq *cq, struct ib_wc *wc)
 	complete(&req->done);
 }
 
-/* After a failure the key's state is unknown, and the queue pair is gone. */
+/*
+ * Return: 0; -EOPNOTSUPP if the driver refused the request; -EIO if the device
+ * failed it. The key's state is then unknown, and the queue pair is gone.
+ */
 static int reg_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 {
 	struct reg_request req = { .cqe.done = reg_done };
@@ -177,13 +180,14 @@ static int reg_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 
 	init_completion(&req.done);
 	wr->wr_cqe = &req.cqe;
-	if (!ib_post_send(mrs->qp, wr, &bad)) {
+	err = ib_post_send(mrs->qp, wr, &bad) ? -EOPNOTSUPP : 0;
+	if (!err) {
 		wait_for_completion(&req.done);
-		if (req.status == IB_WC_SUCCESS)
-			return 0;
+		err = req.status == IB_WC_SUCCESS ? 0 : -EIO;
 	}
-	reg_qp_destroy(mrs);
-	return -EIO;
+	if (err)
+		reg_qp_destroy(mrs);
+	return err;
 }
 
 static struct rds_rdma_mr *mr_take(struct rds_rdma_device *dev)
@@ -247,7 +251,7 @@ static int mr_access(const struct rds_rdma_mr *mr)
 	if (!mr->pins->writable)
 		return access;
 	access |= IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE;
-	if (mr->dev->has_atomics)
+	if (mr->dev->serves_atomics)
 		access |= IB_ACCESS_REMOTE_ATOMIC;
 	return access;
 }
@@ -319,6 +323,12 @@ static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
 	/* The queue pair may have broken while idle; the next one is new. */
 	if (err == -EIO)
 		err = expose_locked(dev, region);
+	/* Some firmware has atomics, but not for keys that are made this way. */
+	if (err == -EOPNOTSUPP && dev->serves_atomics) {
+		dev->serves_atomics = false;
+		err = expose_locked(dev, region);
+		dev->serves_atomics = err;
+	}
 	mutex_unlock(&dev->mrs.lock);
 
 	if (err)
@@ -367,7 +377,7 @@ static void rds_rdma_revoke(struct rds_mr *region)
 static bool rds_rdma_supports(struct net *net, const struct rds_endpoint *local,
 			      enum rds_op_type type)
 {
-	bool masked = type == RDS_OP_MASKED_FADD || type == RDS_OP_MASKED_CSWP;
+	bool masked = rds_op_type_is_masked(type);
 	struct rds_rdma_device *dev;
 	bool able;
 
@@ -376,7 +386,8 @@ static bool rds_rdma_supports(struct net *net, const struct rds_endpoint *local,
 	dev = rds_rdma_device_get(net, local);
 	if (!dev)
 		return !masked;
-	able = masked ? dev->has_masked_atomics : dev->has_atomics;
+	able = masked ? READ_ONCE(dev->starts_masked_atomics) :
+			READ_ONCE(dev->starts_atomics);
 	rds_rdma_device_put(dev);
 	return able;
 }

@@ -96,6 +96,18 @@ int rds_rdma_op_next(struct rds_rdma_link *rl, struct rds_rdma_request *req)
 	return 0;
 }
 
+/* Some drivers announce atomics, and then post none for the kernel. */
+void rds_rdma_op_refused(struct rds_rdma_link *rl, struct rds_op *op, int err)
+{
+	op->status = RDS_RDMA_OTHER_ERROR;
+	if (err != -EOPNOTSUPP || !rds_op_is_atomic(op))
+		return;
+	if (rds_op_type_is_masked(op->type))
+		WRITE_ONCE(rl->dev->starts_masked_atomics, false);
+	else
+		WRITE_ONCE(rl->dev->starts_atomics, false);
+}
+
 /* One request fails, and those behind it are flushed; the first one tells. */
 void rds_rdma_op_failed(struct rds_op *op, enum ib_wc_status status)
 {

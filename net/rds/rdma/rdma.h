@@ -45,8 +45,9 @@ struct rds_rdma_mrs {
  * @last_local: the address that was last found on it
  * @last_until: for how long that is believed
  * @max_sge: gather entries of a work request
- * @has_atomics: it can do them
- * @has_masked_atomics: and those too
+ * @serves_atomics: regions can allow them; guarded by the lock of @mrs
+ * @starts_atomics: we can post them
+ * @starts_masked_atomics: and those too
  * @mrs: see there
  *
  * The mutex in device.c guards the lists and what was last found.
@@ -61,8 +62,9 @@ struct rds_rdma_device {
 	struct rds_endpoint last_local;
 	unsigned long last_until;
 	u8 max_sge;
-	bool has_atomics;
-	bool has_masked_atomics;
+	bool serves_atomics;
+	bool starts_atomics;
+	bool starts_masked_atomics;
 	struct rds_rdma_mrs mrs;
 };
 
@@ -279,6 +281,7 @@ void rds_rdma_mrs_close(struct rds_rdma_device *dev);
 /* op.c */
 void rds_rdma_ops_take(struct rds_rdma_tx *tx, struct rds_op *op);
 int rds_rdma_op_next(struct rds_rdma_link *rl, struct rds_rdma_request *req);
+void rds_rdma_op_refused(struct rds_rdma_link *rl, struct rds_op *op, int err);
 void rds_rdma_op_failed(struct rds_op *op, enum ib_wc_status status);
 void rds_rdma_op_end(struct rds_rdma_link *rl, struct rds_op *op, int status);
 

@@ -144,7 +144,7 @@ static int tx_post_op(struct rds_rdma_link *rl)
 		err = tx_post(rl, &req.wr, &slot);
 	}
 	if (err)
-		slot.op->status = RDS_RDMA_OTHER_ERROR;
+		rds_rdma_op_refused(rl, slot.op, err);
 	return err;
 }
 
