@@ -50,15 +50,20 @@ static void reg_qp_destroy(struct rds_rdma_mrs *mrs)
 	mrs->qp = NULL;
 }
 
+/*
+ * The queue pair will hold on to its GID. RoCE's first entries are reserved
+ * for those of the MAC address, and could then not be replaced: take the last.
+ */
 static const struct ib_gid_attr *any_gid(struct ib_device *ibdev)
 {
 	const struct ib_gid_attr *gid;
-	u32 port, index;
+	u32 port, count;
 
 	rdma_for_each_port(ibdev, port) {
-		for (index = 0; index < ib_port_immutable_read(ibdev, port)->gid_tbl_len;
-		     index++) {
-			gid = rdma_get_gid_attr(ibdev, port, index);
+		count = rdma_protocol_roce(ibdev, port) ?
+			ib_port_immutable_read(ibdev, port)->gid_tbl_len : 1;
+		while (count--) {
+			gid = rdma_get_gid_attr(ibdev, port, count);
 			if (!IS_ERR(gid))
 				return gid;
 		}
