@@ -87,7 +87,7 @@ static int apply_offer(struct rds_sock *rs, struct cmsghdr *cmsg,
 		msg->tx.mapped = !err;
 	} else {
 		memcpy(&msg->tx.cookie, CMSG_DATA(cmsg), sizeof(msg->tx.cookie));
-		err = rds_region_exists(rs, msg->tx.cookie) ? 0 : -EINVAL;
+		err = rds_region_offer(rs, msg->tx.cookie) ? 0 : -EINVAL;
 	}
 	msg->tx.ext = RDS_EXT_RDMA_DEST;
 	return err;

@@ -173,14 +173,17 @@ int rds_region_free(struct rds_sock *rs, u64 cookie)
 	return 0;
 }
 
-bool rds_region_exists(struct rds_sock *rs, u64 cookie)
+/* The user offers a region again. Return: false if there is none. */
+bool rds_region_offer(struct rds_sock *rs, u64 cookie)
 {
-	bool exists;
+	struct rds_mr *mr;
 
 	spin_lock_bh(&rs->regions.lock);
-	exists = mr_find(&rs->regions, lower_32_bits(cookie));
+	mr = mr_find(&rs->regions, lower_32_bits(cookie));
+	if (mr)
+		rs->trans->memory->sync(mr, false);
 	spin_unlock_bh(&rs->regions.lock);
-	return exists;
+	return mr;
 }
 
 /* A peer says that it has used @key. Context: under RCU. */
@@ -191,7 +194,10 @@ void rds_region_used(struct rds_sock *rs, u32 key)
 
 	spin_lock_bh(&regions->lock);
 	mr = mr_find(regions, key);
+	if (mr)
+		rs->trans->memory->sync(mr, true);
 	if (mr && mr->use_once) {
+		WRITE_ONCE(mr->used_up, true);
 		rb_erase(&mr->node, &regions->live);
 		list_add_tail(&mr->spent_node, &regions->spent);
 		queue_work(rds_workqueue, &regions->work);

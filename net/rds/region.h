@@ -30,7 +30,7 @@ void rds_regions_close(struct rds_sock *rs);
 int rds_region_create(struct rds_sock *rs, const struct rds_get_mr_args *args,
 		      u64 *cookie);
 int rds_region_free(struct rds_sock *rs, u64 cookie);
-bool rds_region_exists(struct rds_sock *rs, u64 cookie);
+bool rds_region_offer(struct rds_sock *rs, u64 cookie);
 void rds_region_used(struct rds_sock *rs, u32 key);
 
 #endif /* _RDS_REGION_H */

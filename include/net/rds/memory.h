@@ -28,12 +28,14 @@ struct rds_pins {
 /**
  * struct rds_mr - a range that peers may access; belongs to one socket
  * @pins: the range; peers may write it only if it is writable
+ * @used_up: the bytes are the user's again; revoking must not touch them
  * @key: set by the transport: the low half of the cookie
  * @base: and the high half, which is the address of the first byte for peers
  * @handle: the transport's own
  */
 struct rds_mr {
 	struct rds_pins pins;
+	bool used_up;
 	u32 key;
 	u32 base;
 	void *handle;

@@ -77,17 +77,20 @@ struct rds_link {
 };
 
 /**
- * struct rds_memory_ops - access to remote memory; all three may sleep
+ * struct rds_memory_ops - access to remote memory; all but @sync may sleep
  * @expose: let peers reach a region through the device that has @local, and
  *	set its key, base and handle. Needs no link. Returns 0 or an errno.
  * @revoke: undo @expose; the key is dead on return. Waits for no peer, and
  *	copes with a device that has gone meanwhile.
+ * @sync: hand an exposed region's bytes to the CPU, or back to the device.
+ *	Called with softirqs off, never at the same time as @revoke.
  * @supports: can a socket bound to @local start this kind of operation?
  */
 struct rds_memory_ops {
 	int (*expose)(struct net *net, const struct rds_endpoint *local,
 		      struct rds_mr *mr);
 	void (*revoke)(struct rds_mr *mr);
+	void (*sync)(struct rds_mr *mr, bool for_cpu);
 	bool (*supports)(struct net *net, const struct rds_endpoint *local,
 			 enum rds_op_type type);
 };

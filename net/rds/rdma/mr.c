@@ -23,14 +23,14 @@
  * @list: on the device's list of either kind
  * @dev: holds a reference while in use
  * @ibmr: NULL once the device has gone
- * @pins: what it maps while in use
+ * @region: what it maps while in use
  * @base_page: where its current or last range begins
  */
 struct rds_rdma_mr {
 	struct list_head list;
 	struct rds_rdma_device *dev;
 	struct ib_mr *ibmr;
-	struct rds_pins *pins;
+	struct rds_mr *region;
 	u32 base_page;
 };
 
@@ -233,8 +233,12 @@ static void mr_deregister(struct rds_rdma_mr *mr)
 
 static void mr_unmap(struct rds_rdma_mr *mr)
 {
-	ib_dma_unmap_sgtable_attrs(mr->dev->ibdev, &mr->pins->sgt,
-				   rds_rdma_direction(mr->pins), 0);
+	struct rds_pins *pins = &mr->region->pins;
+	bool used_up = READ_ONCE(mr->region->used_up);
+
+	ib_dma_unmap_sgtable_attrs(mr->dev->ibdev, &pins->sgt,
+				   rds_rdma_direction(pins),
+				   used_up ? DMA_ATTR_SKIP_CPU_SYNC : 0);
 }
 
 /*
@@ -253,7 +257,7 @@ static int mr_access(const struct rds_rdma_mr *mr)
 {
 	int access = IB_ACCESS_REMOTE_READ;
 
-	if (!mr->pins->writable)
+	if (!mr->region->pins.writable)
 		return access;
 	access |= IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE;
 	if (mr->dev->serves_atomics)
@@ -263,7 +267,7 @@ static int mr_access(const struct rds_rdma_mr *mr)
 
 static int mr_register(struct rds_rdma_mr *mr)
 {
-	struct sg_table *sgt = &mr->pins->sgt;
+	struct sg_table *sgt = &mr->region->pins.sgt;
 	struct ib_mr *ibmr = mr->ibmr;
 	struct ib_reg_wr reg = {
 		.wr.opcode = IB_WR_REG_MR,
@@ -294,7 +298,7 @@ static int expose_locked(struct rds_rdma_device *dev, struct rds_mr *region)
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 
-	mr->pins = pins;
+	mr->region = region;
 	mapped = !ib_dma_map_sgtable_attrs(dev->ibdev, &pins->sgt,
 					   rds_rdma_direction(pins), 0);
 	err = mapped ? mr_register(mr) : -EBUSY;
@@ -378,6 +382,22 @@ static void rds_rdma_revoke(struct rds_mr *region)
 	rds_rdma_device_put(dev);
 }
 
+/* Matters where the device works on a bounce buffer or behind the caches. */
+static void rds_rdma_sync(struct rds_mr *region, bool for_cpu)
+{
+	enum dma_data_direction dir = rds_rdma_direction(&region->pins);
+	struct rds_rdma_mr *mr = region->handle;
+	struct ib_device *ibdev = mr->dev->ibdev;
+
+	/* rds_rdma_mrs_close() waits for whoever has missed this. */
+	if (READ_ONCE(mr->dev->mrs.closed) || ib_uses_virt_dma(ibdev))
+		return;
+	if (for_cpu)
+		dma_sync_sgtable_for_cpu(ibdev->dma_device, &region->pins.sgt, dir);
+	else
+		dma_sync_sgtable_for_device(ibdev->dma_device, &region->pins.sgt, dir);
+}
+
 /* Transfers wait in their lane for a device to return; so do plain atomics. */
 static bool rds_rdma_supports(struct net *net, const struct rds_endpoint *local,
 			      enum rds_op_type type)
@@ -400,6 +420,7 @@ static bool rds_rdma_supports(struct net *net, const struct rds_endpoint *local,
 const struct rds_memory_ops rds_rdma_memory_ops = {
 	.expose		= rds_rdma_expose,
 	.revoke		= rds_rdma_revoke,
+	.sync		= rds_rdma_sync,
 	.supports	= rds_rdma_supports,
 };
 
@@ -417,7 +438,9 @@ void rds_rdma_mrs_close(struct rds_rdma_device *dev)
 	struct rds_rdma_mr *mr, *next;
 
 	mutex_lock(&mrs->lock);
-	mrs->closed = true;
+	WRITE_ONCE(mrs->closed, true);
+	if (!list_empty(&mrs->used))
+		synchronize_rcu();
 	list_for_each_entry(mr, &mrs->used, list) {
 		mr_deregister(mr);
 		mr_unmap(mr);
