@@ -288,6 +288,8 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *dest)
 	LIST_HEAD(running);
 	LIST_HEAD(doomed);
 
+	mutex_lock(&rs->cancel_lock);
+
 	/* Newest first, so that what does arrive has no holes. */
 	spin_lock_bh(&rs->snd_lock);
 	list_for_each_entry_safe(msg, next, &rs->snd_queue, tx.sock_node)
@@ -296,10 +298,12 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *dest)
 	spin_unlock_bh(&rs->snd_lock);
 
 	visit_each(rs, &doomed, &running, rds_send_cancel);
-	if (wait_event_idle_timeout(*wq, is_empty(rs, &running), CANCEL_GRACE))
-		return;
-	visit_each(rs, &running, &doomed, abort_link);
-	wait_event_idle(*wq, is_empty(rs, &doomed));
+	if (!wait_event_idle_timeout(*wq, is_empty(rs, &running), CANCEL_GRACE)) {
+		visit_each(rs, &running, &doomed, abort_link);
+		wait_event_idle(*wq, is_empty(rs, &doomed));
+	}
+
+	mutex_unlock(&rs->cancel_lock);
 }
 
 /* Before close: wait until all is acknowledged, a signal, or @timeout. */

@@ -167,8 +167,11 @@ int rds_region_free(struct rds_sock *rs, u64 cookie)
 		rb_erase(&mr->node, &rs->regions.live);
 	spin_unlock_bh(&rs->regions.lock);
 
-	if (!mr)
+	if (!mr) {
+		/* It may have been used up a moment ago. */
+		flush_work(&rs->regions.work);
 		return -EINVAL;
+	}
 	mr_release(rs, mr);
 	return 0;
 }

@@ -32,6 +32,7 @@ void rds_sock_setup(struct sock *sk)
 
 	sock_set_flag(sk, SOCK_RCU_FREE);
 	rs->rn = rds_pernet(sock_net(sk));
+	mutex_init(&rs->cancel_lock);
 	spin_lock_init(&rs->snd_lock);
 	INIT_LIST_HEAD(&rs->snd_queue);
 	mutex_init(&rs->reader_lock);

@@ -53,6 +53,7 @@ struct rds_sock_cong {
  * @tos_fixed: it has sent, and a change would reorder its datagrams
  * @recverr: failed operations are reported unasked
  *
+ * @cancel_lock: one cancel at a time, as each hides messages from the next
  * @snd_lock: guards the fields from here to @snd_lingering; taken from softirq
  * @snd_queue: its messages that are not yet acknowledged
  * @snd_bytes: their payload
@@ -92,6 +93,7 @@ struct rds_sock {
 	bool tos_fixed;
 	bool recverr;
 
+	struct mutex cancel_lock; /* see above */
 	spinlock_t snd_lock; /* see above */
 	struct list_head snd_queue;
 	unsigned int snd_bytes;
