@@ -194,6 +194,14 @@ static bool ack_request_due(struct rds_lane *lane, const struct rds_message *msg
 	return true;
 }
 
+/* Is it, or does it announce, an operation from before the last link ended? */
+static bool may_be_stale(const struct rds_lane *lane,
+			 const struct rds_message *msg)
+{
+	return msg->tx.seq < lane->lost_seq &&
+	       (msg->tx.ops || msg->tx.ext == RDS_EXT_RDMA);
+}
+
 static struct rds_message *next_message(struct rds_link *link,
 					struct rds_hdr *hdr)
 {
@@ -206,8 +214,7 @@ static struct rds_message *next_message(struct rds_link *link,
 		return NULL;
 	}
 	/* The greeting will tell whether its cookie has outlived the last link. */
-	if (msg->tx.ops && msg->tx.seq < lane->lost_seq && !link->legacy &&
-	    !link->greeted)
+	if (unlikely(!link->greeted) && !link->legacy && may_be_stale(lane, msg))
 		return NULL;
 	list_move_tail(&msg->node, &lane->unacked);
 	msg->tx.running = msg->tx.ops;
@@ -360,12 +367,9 @@ void rds_send_drop_stale_ops(struct rds_lane *lane)
 {
 	struct rds_message *msg, *next;
 
-	list_for_each_entry_safe(msg, next, &lane->unsent, node) {
-		if (msg->tx.seq >= lane->lost_seq)
-			break;
-		if (msg->tx.ops)
+	list_for_each_entry_safe(msg, next, &lane->unsent, node)
+		if (may_be_stale(lane, msg))
 			lane_retire(lane, msg, RDS_RDMA_DROPPED);
-	}
 }
 
 /* An open link is gone; its successor starts from the oldest message. */
