@@ -26,6 +26,7 @@ struct rds_sysctls {
 	int max_queued_datagrams;
 	int max_pongs;
 	int max_pinned_pages;
+	int max_regions;
 };
 
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pinned pages, counted for each user against net.rds.max_pinned_pages.
+ * Pinned pages and regions, counted for each user against sysctls of our own.
  * RLIMIT_MEMLOCK is far below what existing programs register.
  */
 
@@ -18,6 +18,7 @@ struct rds_account {
 	kuid_t uid;
 	unsigned int nr_socks;
 	atomic_long_t pages;
+	atomic_t regions;
 };
 
 /* Guards the list, each account's nr_socks, and the setting of rs->account. */
@@ -89,6 +90,26 @@ static int charge(struct rds_sock *rs, unsigned int pages)
 	atomic_long_sub(pages, &account->pages);
 	rds_stat_inc(rs->rn, pin_limit);
 	return -EDQUOT;
+}
+
+/* A region also costs a key of the device, however few its pages. */
+int rds_account_region(struct rds_sock *rs)
+{
+	struct rds_account *account = account_of(rs);
+
+	if (!account)
+		return -ENOMEM;
+	if (atomic_inc_return(&account->regions) <= rds_sysctl(rs->rn, max_regions))
+		return 0;
+
+	atomic_dec(&account->regions);
+	rds_stat_inc(rs->rn, region_limit);
+	return -EDQUOT;
+}
+
+void rds_unaccount_region(struct rds_sock *rs)
+{
+	atomic_dec(&rs->account->regions);
 }
 
 bool rds_range_wraps(const struct rds_iovec *range)

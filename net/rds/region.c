@@ -38,11 +38,32 @@ static struct rds_mr *mr_find(struct rds_regions *regions, u32 key)
 	return node ? to_mr(node) : NULL;
 }
 
+static struct rds_mr *mr_alloc(struct rds_sock *rs)
+{
+	int err = rds_account_region(rs);
+	struct rds_mr *mr;
+
+	if (err)
+		return ERR_PTR(err);
+	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	if (!mr) {
+		rds_unaccount_region(rs);
+		return ERR_PTR(-ENOMEM);
+	}
+	return mr;
+}
+
+static void mr_free(struct rds_sock *rs, struct rds_mr *mr)
+{
+	rds_pins_put(rs, &mr->pins);
+	rds_unaccount_region(rs);
+	kfree(mr);
+}
+
 static void mr_release(struct rds_sock *rs, struct rds_mr *mr)
 {
 	rs->trans->memory->revoke(mr);
-	rds_pins_put(rs, &mr->pins);
-	kfree(mr);
+	mr_free(rs, mr);
 }
 
 static void release_spent(struct work_struct *work)
@@ -117,17 +138,16 @@ int rds_region_create(struct rds_sock *rs, const struct rds_get_mr_args *args,
 	if (err)
 		return err;
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
-	if (!mr)
-		return -ENOMEM;
+	mr = mr_alloc(rs);
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
 	mr->use_once = args->flags & RDS_RDMA_USE_ONCE;
 	err = rds_pins_get(rs, &mr->pins, &args->vec, 1,
 			   !(args->flags & RDS_RDMA_READ_ONLY));
 	if (!err)
 		err = mr_publish(rs, mr, cookie);
 	if (err) {
-		rds_pins_put(rs, &mr->pins);
-		kfree(mr);
+		mr_free(rs, mr);
 		return err;
 	}
 

@@ -49,6 +49,7 @@
 	C(send_resent)							\
 	C(send_rdma_failed)		/* atomics too */		\
 	C(pin_limit)			/* met max_pinned_pages */	\
+	C(region_limit)			/* met max_regions */		\
 	C(send_limit)			/* met max_queued_datagrams */	\
 	C(recv_limit)			/* met max_unread_bytes */	\
 	C(pong_limit)			/* dropped at max_pongs */

@@ -22,6 +22,7 @@ static struct rds_sysctls rds_defaults = {
 	.max_unread_bytes	= SZ_32M,
 	.max_queued_datagrams	= 16384,
 	.max_pongs		= 256,
+	.max_regions		= 131072,
 };
 
 static int one_second = MSEC_PER_SEC;
@@ -53,6 +54,7 @@ static const struct ctl_table rds_sysctl_template[] = {
 	RDS_SYSCTL(max_queued_datagrams, SYSCTL_ONE, NULL),
 	RDS_SYSCTL(max_pongs, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_pinned_pages, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(max_regions, SYSCTL_ZERO, NULL),
 };
 
 int rds_sysctl_net_init(struct rds_net *rn)
