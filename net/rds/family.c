@@ -40,7 +40,7 @@ static void rds_proto_unhash(struct sock *sk)
 	.destroy	= rds_sock_teardown,				\
 	.unhash		= rds_proto_unhash
 
-#define RDS_PROTO_OPS(af, release_fn)					\
+#define RDS_PROTO_OPS(af, release_fn, ioctl_fn)			\
 	.family		= af,						\
 	.owner		= THIS_MODULE,					\
 	.release	= release_fn,					\
@@ -50,7 +50,7 @@ static void rds_proto_unhash(struct sock *sk)
 	.accept		= sock_no_accept,				\
 	.getname	= rds_getname,					\
 	.poll		= rds_poll,					\
-	.ioctl		= rds_ioctl,					\
+	.ioctl		= ioctl_fn,					\
 	.listen		= sock_no_listen,				\
 	.shutdown	= sock_no_shutdown,				\
 	.setsockopt	= rds_setsockopt,				\
@@ -68,7 +68,10 @@ static int rds_release(struct socket *sock)
 }
 
 static struct proto rds_proto = { RDS_PROTO("RDS", struct rds_sock) };
-static const struct proto_ops rds_ops = { RDS_PROTO_OPS(AF_RDS, rds_release) };
+
+static const struct proto_ops rds_ops = {
+	RDS_PROTO_OPS(AF_RDS, rds_release, rds_ioctl)
+};
 
 static int rds_create(struct net *net, struct socket *sock, int protocol,
 		      int kern)
@@ -99,8 +102,15 @@ static const struct net_proto_family rds_family = {
  */
 #define RDS_INET_PROTOCOL	IPPROTO_MAX
 
+static int rds_inet_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	int err = rds_ioctl(sock, cmd, arg);
+
+	return err == -ENOIOCTLCMD ? inet_ioctl(sock, cmd, arg) : err;
+}
+
 static const struct proto_ops rds_inet_ops = {
-	RDS_PROTO_OPS(AF_INET, inet_release)
+	RDS_PROTO_OPS(AF_INET, inet_release, rds_inet_ioctl)
 };
 
 static struct inet_protosw rds_inet_protosw = {
@@ -121,8 +131,15 @@ static struct proto rds6_proto = {
 	.ipv6_pinfo_offset = offsetof(struct rds6_sock, inet6),
 };
 
+static int rds_inet6_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
+{
+	int err = rds_ioctl(sock, cmd, arg);
+
+	return err == -ENOIOCTLCMD ? inet6_ioctl(sock, cmd, arg) : err;
+}
+
 static const struct proto_ops rds_inet6_ops = {
-	RDS_PROTO_OPS(AF_INET6, inet6_release)
+	RDS_PROTO_OPS(AF_INET6, inet6_release, rds_inet6_ioctl)
 };
 
 static struct inet_protosw rds_inet6_protosw = {
