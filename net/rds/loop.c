@@ -46,6 +46,7 @@ static void loop_deliver(struct rds_conn *conn, struct rds_message *msg)
 		return;
 	msg = rds_msg_alloc(0, GFP_ATOMIC | __GFP_NOWARN);
 	if (msg) {
+		rds_stat_inc(conn->rn, send_queued);
 		rds_stat_inc(conn->rn, send_pong);
 		loop_hand_over(conn, msg, &to, &from, seq);
 	}
