@@ -7,4 +7,10 @@
 #define sockaddr_unsized sockaddr
 #endif
 
+#ifndef HAVE_QUOTED_IMPORT_NS
+#include <linux/module.h>
+#undef MODULE_IMPORT_NS
+#define MODULE_IMPORT_NS(ns) MODULE_INFO(import_ns, ns)
+#endif
+
 #endif /* _RDS_COMPAT_H */

@@ -5,3 +5,4 @@
 compat-probe = $(shell grep -qsw '$(2)' $(srctree)/include/$(3) && echo -DHAVE_$(1))
 
 compat-flags := $(call compat-probe,SOCKADDR_UNSIZED,sockaddr_unsized,linux/socket.h)
+compat-flags += $(call compat-probe,QUOTED_IMPORT_NS,import_ns. ns,linux/module.h)
