@@ -9,3 +9,4 @@ rds-y := addr.o bind.o cmsg.o cong.o conn.o family.o inbox.o info.o \
 	 send.o sendmsg.o sock.o sockopt.o stats.o sysctl.o tombstone.o wire.o
 
 obj-$(CONFIG_RDS_RDMA) += rdma/
+obj-$(CONFIG_RDS_KUNIT_TEST) += tests/

@@ -1,0 +1,5 @@
+# SPDX-License-Identifier: GPL-2.0
+
+obj-$(CONFIG_RDS_KUNIT_TEST) += rds_test.o
+rds_test-y := machine_test.o wire_test.o
+rds_test-$(CONFIG_RDS_RDMA) += negotiate_test.o
