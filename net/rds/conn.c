@@ -29,7 +29,6 @@ struct rds_conn *rds_conn_find(struct rds_net *rn,
 {
 	return rhashtable_lookup(&rn->conn_table, key, conn_params);
 }
-EXPORT_SYMBOL_IF_KUNIT(rds_conn_find);
 
 static void count_down(atomic_t *count)
 {
@@ -248,6 +247,7 @@ int rds_conn_net_init(struct rds_net *rn)
 	INIT_LIST_HEAD(&rn->conns);
 	return rhashtable_init(&rn->conn_table, &conn_params);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_init);
 
 void rds_conn_net_close(struct rds_net *rn)
 {
@@ -256,9 +256,11 @@ void rds_conn_net_close(struct rds_net *rn)
 	mutex_unlock(&rn->conn_lock);
 	rds_conn_kill_all(rn, NULL);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_close);
 
 void rds_conn_net_exit(struct rds_net *rn)
 {
 	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
 	rhashtable_destroy(&rn->conn_table);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_exit);

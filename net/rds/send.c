@@ -5,6 +5,7 @@
  * fails. Links come and go in between.
  */
 
+#include <kunit/visibility.h>
 #include <linux/hash.h>
 
 #include "cong.h"
@@ -152,6 +153,7 @@ void rds_send_pong(struct rds_lane *lane, u16 port)
 		rds_stat_inc(conn->rn, send_pong);
 	spin_unlock_bh(&conn->lock);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_send_pong);
 
 /* Get all that is queued acknowledged, with a ping that no socket sees. */
 static void send_probe(struct rds_lane *lane)

@@ -4,6 +4,7 @@
  * keeps just enough of a removed connection to know that as a duplicate.
  */
 
+#include <kunit/visibility.h>
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 
@@ -120,12 +121,14 @@ void rds_tomb_forget(struct rds_net *rn, const struct rds_conn_key *key)
 	if (tomb)
 		tomb_remove(rn, tomb);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_tomb_forget);
 
 int rds_tomb_net_init(struct rds_net *rn)
 {
 	INIT_LIST_HEAD(&rn->tombs);
 	return rhashtable_init(&rn->tomb_table, &tomb_params);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_tomb_net_init);
 
 void rds_tomb_net_exit(struct rds_net *rn)
 {
@@ -133,3 +136,4 @@ void rds_tomb_net_exit(struct rds_net *rn)
 		tomb_remove(rn, tomb_oldest(rn));
 	rhashtable_destroy(&rn->tomb_table);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_tomb_net_exit);

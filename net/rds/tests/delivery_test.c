@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0
+/* In order and once: acks, resends, duplicates, restarts and tombstones. */
+
+#include "../sock.h"
+#include "rig.h"
+
+#define RESEND_FLAGS	(RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED)
+
+static unsigned int queued(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	return READ_ONCE(rds_rs(rig->sock->sk)->snd_count);
+}
+
+/* Open the next link that is dialled, with room for so many datagrams. */
+static struct rig_link *answer(struct kunit *test, unsigned int room)
+{
+	struct rig_link *rec = rig_dialled(test);
+	struct rig *rig = test->priv;
+
+	spin_lock_bh(&rig->lock);
+	rec->room = room;
+	spin_unlock_bh(&rig->lock);
+	rig_establish(test, rec);
+	rig_greet(test, rec, 1);
+	rig_frame(test, rec, room - 1);
+	return rec;
+}
+
+static void send_tags(struct kunit *test, u32 count)
+{
+	u32 tag;
+
+	for (tag = 1; tag <= count; tag++)
+		rig_send(test, RIG_PEER, tag);
+}
+
+static void only_what_was_begun_is_flagged_as_resent(struct kunit *test)
+{
+	static const u8 flags[] = { RESEND_FLAGS, RESEND_FLAGS, 0 };
+	struct rig_link *rec;
+	unsigned int i;
+	u64 first;
+
+	send_tags(test, 4);
+	rec = answer(test, 3);
+	first = rec->frames[0].hdr.seq;
+	for (i = 0; i < 3; i++)
+		KUNIT_EXPECT_FALSE(test, rec->frames[i].hdr.flags & RDS_HDR_RESENT);
+	rig_ack(test, rec, first);
+	rig_drop(test, rec, RDS_REASON_IO);
+
+	rec = answer(test, ARRAY_SIZE(flags));
+	for (i = 0; i < ARRAY_SIZE(flags); i++) {
+		KUNIT_EXPECT_EQ(test, rec->frames[i].tag, 2 + i);
+		KUNIT_EXPECT_EQ(test, rec->frames[i].hdr.seq, first + 1 + i);
+		KUNIT_EXPECT_EQ(test, rec->frames[i].hdr.flags, flags[i]);
+	}
+}
+
+static void ack_frees_only_what_this_link_took(struct kunit *test)
+{
+	struct rig_link *rec;
+	u64 first;
+
+	send_tags(test, 4);
+	rec = answer(test, 3);
+	first = rec->frames[0].hdr.seq;
+	rig_ack(test, rec, first - 1);
+	KUNIT_EXPECT_EQ(test, queued(test), 4);
+	rig_ack(test, rec, first);
+	KUNIT_EXPECT_EQ(test, queued(test), 3);
+	rig_drop(test, rec, RDS_REASON_IO);
+
+	/* This link takes 2. Only its predecessor took 3, and none took 4. */
+	rec = answer(test, 1);
+	rig_ack(test, rec, U64_MAX);
+	KUNIT_EXPECT_EQ(test, queued(test), 2);
+	rig_drop(test, rec, RDS_REASON_IO);
+
+	rec = answer(test, 2);
+	KUNIT_EXPECT_EQ(test, rec->frames[0].tag, 3);
+	KUNIT_EXPECT_EQ(test, rec->frames[1].tag, 4);
+}
+
+static struct rig_link *meet(struct kunit *test, u64 incarnation)
+{
+	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
+
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	rig_greet(test, rec, incarnation);
+	return rec;
+}
+
+static void duplicate_is_acknowledged_but_not_delivered(struct kunit *test)
+{
+	struct rig_link *rec = meet(test, 1);
+
+	rig_receive(test, rec, 100, 0, 1);
+	rig_receive(test, rec, 101, 0, 2);
+
+	/* A legacy peer would ignore all acks up to one from an earlier link. */
+	rec = meet(test, 1);
+	KUNIT_EXPECT_EQ(test, rig_last_ack(test, rec), 0);
+	rig_receive(test, rec, 100, RESEND_FLAGS, 1);
+	KUNIT_EXPECT_EQ(test, rig_last_ack(test, rec), 100);
+	rig_receive(test, rec, 101, RESEND_FLAGS, 2);
+	rig_receive(test, rec, 102, RESEND_FLAGS, 3);
+	KUNIT_EXPECT_EQ(test, rig_last_ack(test, rec), 102);
+
+	rig_expect_read(test, 1, 3);
+	KUNIT_EXPECT_EQ(test, rig_count(test, recv_drop_old_seq), 2);
+}
+
+static void restarted_legacy_peer_numbers_anew(struct kunit *test)
+{
+	struct rig_link *rec;
+
+	rig_receive(test, meet(test, 0), 100, 0, 1);
+	rig_receive(test, meet(test, 0), 1, 0, 2);
+	rec = meet(test, 0);
+	rig_receive(test, rec, 1, RESEND_FLAGS, 2);
+	rig_receive(test, rec, 2, RESEND_FLAGS, 3);
+	rig_expect_read(test, 1, 3);
+}
+
+/* An incarnation of 0 is a legacy peer. */
+static const struct restart_case {
+	const char *name;
+	u64 before, after;
+	bool restarted;
+} restarts[] = {
+	{ "same incarnation", 1, 1, false },
+	{ "new incarnation", 1, 2, true },
+	{ "legacy peer", 0, 0, false },
+	{ "upgraded", 0, 1, true },
+	{ "downgraded", 1, 0, true },
+};
+
+KUNIT_ARRAY_PARAM_DESC(restarts, restarts, name);
+
+static void expect_old_number_is_new_after_a_restart(struct kunit *test)
+{
+	const struct restart_case *c = test->param_value;
+
+	rig_receive(test, meet(test, c->after), 50, RESEND_FLAGS, 2);
+	rig_expect_read(test, 1, c->restarted ? 2 : 1);
+	KUNIT_EXPECT_EQ(test, rig_count(test, peer_restarted), c->restarted);
+}
+
+static void incarnation_tells_a_restart(struct kunit *test)
+{
+	const struct restart_case *c = test->param_value;
+
+	rig_receive(test, meet(test, c->before), 100, 0, 1);
+	expect_old_number_is_new_after_a_restart(test);
+}
+
+static void reap(struct kunit *test, struct rig_link *rec)
+{
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+
+	rig_drop(test, rec, RDS_REASON_CLOSED);
+	RIG_AWAIT(test, rig_state(lane) == RDS_IDLE);
+	rig_expire(lane);
+	RIG_AWAIT(test, READ_ONCE(lane->conn->removed));
+}
+
+static void tombstone_stands_in_for_the_connection(struct kunit *test)
+{
+	const struct restart_case *c = test->param_value;
+	struct rig_link *rec = meet(test, c->before);
+
+	rig_receive(test, rec, 100, 0, 1);
+	reap(test, rec);
+	KUNIT_EXPECT_EQ(test, rig_count(test, tombstone_created), 1);
+	expect_old_number_is_new_after_a_restart(test);
+}
+
+static void goodbye_leaves_no_tombstone(struct kunit *test)
+{
+	struct rds_hdr goodbye = { .control = RDS_CONTROL_GOODBYE };
+	struct rig_link *rec = meet(test, 1);
+
+	rig_receive(test, rec, 100, RDS_HDR_ACK_REQUIRED, 1);
+	rds_link_receive_ack(rig_pin(test, rec), &goodbye);
+	rig_unpin(test, rec);
+	reap(test, rec);
+	KUNIT_EXPECT_EQ(test, rig_count(test, tombstone_created), 0);
+}
+
+static void numbers_rise_across_a_reaping(struct kunit *test)
+{
+	struct rig_link *rec = meet(test, 1);
+	u64 seq;
+
+	rig_send(test, RIG_PEER, 1);
+	seq = rig_frame(test, rec, 0)->hdr.seq;
+	rig_ack(test, rec, seq);
+	reap(test, rec);
+
+	rig_send(test, RIG_PEER, 2);
+	KUNIT_EXPECT_GT(test, answer(test, 1)->frames[0].hdr.seq, seq);
+}
+
+static struct kunit_case delivery_cases[] = {
+	KUNIT_CASE(only_what_was_begun_is_flagged_as_resent),
+	KUNIT_CASE(ack_frees_only_what_this_link_took),
+	KUNIT_CASE(duplicate_is_acknowledged_but_not_delivered),
+	KUNIT_CASE(restarted_legacy_peer_numbers_anew),
+	KUNIT_CASE_PARAM(incarnation_tells_a_restart, restarts_gen_params),
+	KUNIT_CASE_PARAM(tombstone_stands_in_for_the_connection, restarts_gen_params),
+	KUNIT_CASE(goodbye_leaves_no_tombstone),
+	KUNIT_CASE(numbers_rise_across_a_reaping),
+	{}
+};
+
+static struct kunit_suite delivery_suite = {
+	.name = "rds_delivery",
+	.init = rig_init,
+	.test_cases = delivery_cases,
+};
+
+kunit_test_suite(delivery_suite);

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0
+/* How a lane comes by its links: dialling, offers, duels, parking, reaping. */
+
+#include "rig.h"
+
+static void send_dials_and_waits_for_the_link(struct kunit *test)
+{
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rig *rig = test->priv;
+	struct rds_greeting hello;
+	struct rig_link *rec;
+
+	rig_settle(lane);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 0);
+
+	rig_send(test, RIG_PEER, 1);
+	rec = rig_dialled(test);
+	rig_send(test, RIG_PEER, 2);
+	rig_settle(lane);
+	KUNIT_EXPECT_EQ(test, rig_state(lane), RDS_CONNECTING);
+	KUNIT_EXPECT_EQ(test, rig_stage(test, rec), RIG_STARTED);
+
+	rig_establish(test, rec);
+	KUNIT_EXPECT_EQ(test, rig_state(lane), RDS_UP);
+	KUNIT_ASSERT_TRUE(test, rds_greeting_decode(&hello, &rec->map));
+	KUNIT_EXPECT_EQ(test, hello.incarnation, rig->rn->incarnation);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 1);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->tag, 2);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
+}
+
+static void offered_link_carries_both_ways(struct kunit *test)
+{
+	struct rig_link *rec = rig_connect(test, RIG_PEER);
+
+	rig_greet(test, rec, 1);
+	rig_receive(test, rec, 100, 0, 7);
+	rig_expect_read(test, 7, 1);
+	rig_send(test, RIG_PEER, 8);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 8);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->hdr.ack, 100);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 0);
+}
+
+static void legacy_peer_gets_a_plain_map(struct kunit *test)
+{
+	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, true);
+
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	KUNIT_EXPECT_EQ(test, rec->map.flags, RDS_HDR_CONG_MAP);
+	KUNIT_EXPECT_EQ(test, rec->map.len, RDS_CONG_MAP_LEN);
+	KUNIT_EXPECT_NULL(test, memchr_inv(rec->map.ext, 0, RDS_EXT_LEN));
+}
+
+static void offer_replaces_an_open_link(struct kunit *test)
+{
+	struct rig_link *old = rig_connect(test, RIG_PEER), *new;
+
+	rig_send(test, RIG_PEER, 1);
+	new = rig_connect(test, RIG_PEER);
+	rig_expect_closed(test, old, RDS_REASON_REPLACED);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, new, 0)->tag, 1);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 0);
+}
+
+static void one_offer_waits_for_the_old_link_to_close(struct kunit *test)
+{
+	struct rig_link *old = rig_connect(test, RIG_PEER), *new;
+
+	rig_pin(test, old);
+	new = rig_try_offer(test, RIG_PEER, 0, false);
+	KUNIT_ASSERT_NOT_NULL(test, new);
+	RIG_AWAIT(test, rig_stage(test, old) == RIG_CLOSING);
+	KUNIT_EXPECT_NULL(test, rig_try_offer(test, RIG_PEER, 0, false));
+	KUNIT_EXPECT_EQ(test, rig_stage(test, new), RIG_OFFERED);
+
+	rig_unpin(test, old);
+	rig_establish(test, new);
+}
+
+static const struct duel_case {
+	const char *name;
+	enum rig_host peer;
+	bool legacy, stale, won;
+} duels[] = {
+	{ "larger peer", RIG_PEER, .won = true },
+	{ "smaller peer", RIG_SMALLER },
+	{ "larger legacy peer", RIG_PEER, .legacy = true },
+	{ "larger peer, stale attempt", RIG_PEER, .stale = true },
+};
+
+KUNIT_ARRAY_PARAM_DESC(duels, duels, name);
+
+static void duel_leaves_one_link(struct kunit *test)
+{
+	const struct duel_case *c = test->param_value;
+	struct rds_lane *lane = rig_lane(test, c->peer);
+	struct rig_link *ours, *theirs;
+
+	rig_send(test, c->peer, 1);
+	ours = rig_dialled(test);
+	if (c->stale) {
+		spin_lock_bh(&lane->conn->lock);
+		lane->dialled_at -= 3 * HZ;
+		spin_unlock_bh(&lane->conn->lock);
+	}
+
+	theirs = rig_try_offer(test, c->peer, 0, c->legacy);
+	KUNIT_ASSERT_EQ(test, !theirs, c->won);
+	if (theirs)
+		rig_expect_closed(test, ours, RDS_REASON_REPLACED);
+	rig_establish(test, theirs ?: ours);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, theirs ?: ours, 0)->tag, 1);
+	KUNIT_EXPECT_EQ(test, rig_count(test, link_duel_won), c->won);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
+}
+
+static void silent_attempt_expires(struct kunit *test)
+{
+	struct rig_link *rec;
+
+	rig_send(test, RIG_PEER, 1);
+	rec = rig_dialled(test);
+	rig_expire(rig_lane(test, RIG_PEER));
+	rig_expect_closed(test, rec, RDS_REASON_TIMEOUT);
+
+	rec = rig_dialled(test);
+	rig_establish(test, rec);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 1);
+}
+
+static void legacy_peer_gets_time_to_dial_first(struct kunit *test)
+{
+	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, true);
+	unsigned long earliest;
+
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	rig_send(test, RIG_PEER, 1);
+
+	earliest = jiffies + msecs_to_jiffies(100);
+	rig_drop(test, rec, RDS_REASON_IO);
+	rec = rig_dialled(test);
+	KUNIT_EXPECT_TRUE(test, time_after_eq(rec->started, earliest));
+}
+
+static void unused_lane_is_not_redialled_but_reaped(struct kunit *test)
+{
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+
+	rig_drop(test, rig_connect(test, RIG_PEER), RDS_REASON_CLOSED);
+	RIG_AWAIT(test, rig_state(lane) == RDS_IDLE);
+	rig_expire(lane);
+	RIG_AWAIT(test, READ_ONCE(lane->conn->removed));
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 0);
+	KUNIT_EXPECT_EQ(test, rig_count(test, tombstone_created), 0);
+}
+
+/* Return: the lane to RIG_PEER, parked with datagram 1 queued. */
+static struct rds_lane *park(struct kunit *test)
+{
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+
+	rig_send(test, RIG_PEER, 1);
+	rig_drop(test, rig_dialled(test), RDS_REASON_VERSION);
+	RIG_AWAIT(test, rig_count(test, conn_parked) || rig_dials(test) > 1);
+	rig_settle(lane);
+	KUNIT_ASSERT_EQ(test, rig_state(lane), RDS_PARKED);
+	KUNIT_ASSERT_EQ(test, rig_dials(test), 1);
+	return lane;
+}
+
+static void parked_lane_retries_rarely(struct kunit *test)
+{
+	static const unsigned int waits[] = { 30, 60, 120, 240, 480, 600, 600 };
+	unsigned long before = jiffies, due;
+	struct rds_lane *lane = park(test);
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(waits); i++) {
+		due = READ_ONCE(lane->deadline);
+		KUNIT_EXPECT_TRUE_MSG(test, time_in_range(due - waits[i] * HZ, before, jiffies),
+				      "wait %u", i);
+
+		before = jiffies;
+		rig_expire(lane);
+		rig_drop(test, rig_dialled(test), RDS_REASON_VERSION);
+		rig_settle(lane);
+		KUNIT_ASSERT_EQ(test, rig_state(lane), RDS_PARKED);
+	}
+}
+
+static void send_revives_a_parked_lane_after_a_second(struct kunit *test)
+{
+	unsigned long earliest = jiffies + HZ;
+	struct rig_link *rec;
+
+	park(test);
+	rig_send(test, RIG_PEER, 2);
+	rec = rig_dialled(test);
+	KUNIT_EXPECT_TRUE(test, time_after_eq(rec->started, earliest));
+
+	rig_establish(test, rec);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 1);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->tag, 2);
+}
+
+static void offer_revives_a_parked_lane(struct kunit *test)
+{
+	struct rig_link *rec;
+
+	park(test);
+	rec = rig_connect(test, RIG_PEER);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 1);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
+}
+
+static void parked_lane_is_reaped_once_empty(struct kunit *test)
+{
+	struct rds_lane *lane = park(test);
+
+	rig_close_socket(test);
+	RIG_AWAIT(test, time_before_eq(READ_ONCE(lane->deadline), jiffies + 5 * HZ));
+	rig_expire(lane);
+	RIG_AWAIT(test, READ_ONCE(lane->conn->removed));
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
+}
+
+static struct kunit_case lane_cases[] = {
+	KUNIT_CASE(send_dials_and_waits_for_the_link),
+	KUNIT_CASE(offered_link_carries_both_ways),
+	KUNIT_CASE(legacy_peer_gets_a_plain_map),
+	KUNIT_CASE(offer_replaces_an_open_link),
+	KUNIT_CASE(one_offer_waits_for_the_old_link_to_close),
+	KUNIT_CASE_PARAM(duel_leaves_one_link, duels_gen_params),
+	KUNIT_CASE(silent_attempt_expires),
+	KUNIT_CASE(legacy_peer_gets_time_to_dial_first),
+	KUNIT_CASE(unused_lane_is_not_redialled_but_reaped),
+	KUNIT_CASE(parked_lane_retries_rarely),
+	KUNIT_CASE_SLOW(send_revives_a_parked_lane_after_a_second),
+	KUNIT_CASE(offer_revives_a_parked_lane),
+	KUNIT_CASE(parked_lane_is_reaped_once_empty),
+	{}
+};
+
+static struct kunit_suite lane_suite = {
+	.name = "rds_lane",
+	.init = rig_init,
+	.test_cases = lane_cases,
+};
+
+kunit_test_suite(lane_suite);
