@@ -273,4 +273,3 @@ void rds_rdma_close(struct rds_link *link)
 		ib_cq_pool_put(rl->cq, rl->cq_size);
 	rds_rdma_device_detach(rl);
 }
-EXPORT_SYMBOL_IF_KUNIT(rds_rdma_close);

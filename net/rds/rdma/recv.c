@@ -291,7 +291,6 @@ bool rds_rdma_rx_replay(struct rds_rdma_link *rl)
 	spin_unlock_bh(&rl->rx.lock);
 	return done;
 }
-EXPORT_SYMBOL_IF_KUNIT(rds_rdma_rx_replay);
 
 static enum rds_reason wc_failure(const struct ib_wc *wc)
 {
@@ -375,4 +374,3 @@ void rds_rdma_rx_free(struct rds_rdma_link *rl)
 		buf_free(rl->dev->ibdev, buf);
 	rds_msg_put(rx->msg);
 }
-EXPORT_SYMBOL_IF_KUNIT(rds_rdma_rx_free);

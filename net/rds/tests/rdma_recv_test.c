@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The RDMA receive path, on an adapter that the test plays. No real one can be
+ * made to complete a receive ahead of the CM's ESTABLISHED.
+ */
+
+#include <linux/kfifo.h>
+#include <linux/random.h>
+
+#include "rdma_rig.h"
+
+#define NR_BUFS		16
+#define LARGE_LEN	(2 * RDS_RDMA_FRAG_SIZE + 100)
+
+struct posted_recv {
+	struct ib_cqe *cqe;
+	void *hdr;
+	void *data;
+};
+
+/* With no DMA device, the addresses that it is given are virtual ones. */
+struct adapter {
+	struct ib_device ibdev;
+	struct ib_pd pd;
+	struct ib_qp qp;
+	struct rds_rdma_device dev;
+	struct rig_link *rec;
+	DECLARE_KFIFO(posted, struct posted_recv, NR_BUFS);
+};
+
+static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
+		     const struct ib_recv_wr **bad)
+{
+	struct adapter *adapter = container_of(qp, struct adapter, qp);
+	struct posted_recv recv;
+
+	for (; wr; wr = wr->next) {
+		recv.cqe = wr->wr_cqe;
+		recv.hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
+		recv.data = ib_virt_dma_to_ptr(wr->sg_list[1].addr);
+		*bad = wr;
+		if (!kfifo_put(&adapter->posted, recv))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Return: the adapter of a link to RIG_PEER that is in its handshake. */
+static struct adapter *plug(struct kunit *test, bool dialled)
+{
+	struct rig *rig = test->priv;
+	struct adapter *adapter = rig->data;
+	struct rds_rdma_link *rl;
+
+	if (dialled)
+		rig_send(test, RIG_PEER, 1);
+	adapter->rec = dialled ? rig_dialled(test) : rig_offer(test, RIG_PEER);
+	rl = rds_rdma_link(rig_pin(test, adapter->rec));
+
+	INIT_KFIFO(adapter->posted);
+	adapter->ibdev.ops.post_recv = post_recv;
+	adapter->qp.device = &adapter->ibdev;
+	adapter->qp.qp_context = rl;
+	adapter->dev.ibdev = &adapter->ibdev;
+	adapter->dev.pd = &adapter->pd;
+	atomic_set(&adapter->dev.nr_links, 1);
+	INIT_LIST_HEAD(&rl->dev_node);
+	rl->dev = &adapter->dev;
+	rl->qp = &adapter->qp;
+
+	KUNIT_ASSERT_EQ(test, rds_rdma_rx_start(rl, NR_BUFS), 0);
+	rig_unpin(test, adapter->rec);
+	return adapter;
+}
+
+/* Complete the oldest receive with @wc, and with the bytes that it counts. */
+static void complete_recv(struct kunit *test, struct adapter *adapter,
+			  struct ib_wc wc, const struct rds_wire_hdr *wire,
+			  const void *data)
+{
+	struct posted_recv recv;
+
+	rig_pin(test, adapter->rec);
+	RIG_AWAIT(test, kfifo_get(&adapter->posted, &recv));
+	memcpy(recv.hdr, wire, sizeof(*wire));
+	if (wc.byte_len > sizeof(*wire))
+		memcpy(recv.data, data, wc.byte_len - sizeof(*wire));
+
+	wc.wr_cqe = recv.cqe;
+	wc.qp = &adapter->qp;
+	local_bh_disable();
+	recv.cqe->done(NULL, &wc);
+	local_bh_enable();
+	rig_unpin(test, adapter->rec);
+}
+
+static struct rds_wire_hdr wire_hdr(u64 seq, u32 len)
+{
+	struct rds_hdr hdr = {
+		.seq = seq,
+		.len = len,
+		.sport = RIG_PEER_PORT,
+		.dport = RIG_PORT,
+	};
+	struct rds_wire_hdr wire;
+
+	rds_hdr_encode(&wire, &hdr);
+	rds_hdr_seal(&wire);
+	return wire;
+}
+
+/* The fragment at @offset of a message arrives. */
+static void arrive(struct kunit *test, struct adapter *adapter, u64 seq,
+		   const void *data, u32 len, u32 offset)
+{
+	struct rds_wire_hdr wire = wire_hdr(seq, len);
+	struct ib_wc wc = {
+		.opcode = IB_WC_RECV,
+		.byte_len = sizeof(wire) + min(len - offset, RDS_RDMA_FRAG_SIZE),
+	};
+
+	complete_recv(test, adapter, wc, &wire, data + offset);
+}
+
+static void arrive_tags(struct kunit *test, struct adapter *adapter, u32 first,
+			u32 count)
+{
+	u32 tag;
+
+	for (tag = first; tag < first + count; tag++)
+		arrive(test, adapter, tag, &tag, sizeof(tag), 0);
+}
+
+static void establish(struct kunit *test, struct adapter *adapter)
+{
+	struct rig_event *event = adapter->rec->dialled ?
+		rdma_rig_reply(test, 0x0401, true) :
+		rdma_rig_event(test, RDMA_CM_EVENT_ESTABLISHED);
+
+	rdma_rig_handle(test, adapter->rec, event);
+}
+
+static void expect_untouched(struct kunit *test, struct adapter *adapter)
+{
+	rig_settle(rig_lane(test, RIG_PEER));
+	KUNIT_ASSERT_EQ(test, rig_stage(test, adapter->rec), RIG_STARTED);
+	rig_expect_read(test, 0, 0);
+}
+
+static const struct side_case {
+	const char *name;
+	bool dialled;
+} sides[] = {
+	{ "active", true },
+	{ "passive", false },
+};
+
+KUNIT_ARRAY_PARAM_DESC(sides, sides, name);
+
+static void early_data_arrives_once_and_in_order(struct kunit *test)
+{
+	const struct side_case *c = test->param_value;
+	struct adapter *adapter = plug(test, c->dialled);
+
+	arrive_tags(test, adapter, 1, NR_BUFS);
+	expect_untouched(test, adapter);
+	/* The peer's adapter has to wait, so nothing more can pile up. */
+	KUNIT_EXPECT_TRUE(test, kfifo_is_empty(&adapter->posted));
+
+	/* With no further completion to help it along. */
+	establish(test, adapter);
+	rig_expect_read(test, 1, NR_BUFS);
+
+	arrive_tags(test, adapter, NR_BUFS + 1, 2 * NR_BUFS);
+	rig_settle(rig_lane(test, RIG_PEER));
+	rig_expect_read(test, NR_BUFS + 1, 2 * NR_BUFS);
+}
+
+static void later_data_does_not_overtake(struct kunit *test)
+{
+	struct adapter *adapter = plug(test, true);
+	struct rig *rig = test->priv;
+
+	arrive_tags(test, adapter, 1, 3);
+
+	/* The link is open, but the worker has not got round to the replay. */
+	WRITE_ONCE(rig->no_service, true);
+	establish(test, adapter);
+	RIG_AWAIT(test, rig_stage(test, adapter->rec) == RIG_OPEN);
+	rig_expect_read(test, 0, 0);
+	arrive_tags(test, adapter, 4, 1);
+
+	WRITE_ONCE(rig->no_service, false);
+	rig_settle(rig_lane(test, RIG_PEER));
+	rig_expect_read(test, 1, 4);
+}
+
+static void message_may_straddle_established(struct kunit *test)
+{
+	u8 *sent = kunit_kmalloc(test, LARGE_LEN, GFP_KERNEL);
+	u8 *got = kunit_kzalloc(test, LARGE_LEN, GFP_KERNEL);
+	struct adapter *adapter = plug(test, true);
+
+	KUNIT_ASSERT_TRUE(test, sent && got);
+	get_random_bytes(sent, LARGE_LEN);
+	arrive(test, adapter, 1, sent, LARGE_LEN, 0);
+	arrive(test, adapter, 1, sent, LARGE_LEN, RDS_RDMA_FRAG_SIZE);
+	establish(test, adapter);
+	rig_settle(rig_lane(test, RIG_PEER));
+	rig_expect_read(test, 0, 0);
+
+	arrive(test, adapter, 1, sent, LARGE_LEN, 2 * RDS_RDMA_FRAG_SIZE);
+	KUNIT_ASSERT_EQ(test, rig_read(test, got, LARGE_LEN), LARGE_LEN);
+	KUNIT_EXPECT_EQ(test, memcmp(got, sent, LARGE_LEN), 0);
+}
+
+static void early_data_of_an_incompatible_peer_is_discarded(struct kunit *test)
+{
+	struct adapter *adapter = plug(test, true);
+
+	arrive_tags(test, adapter, 1, 3);
+	KUNIT_ASSERT_EQ(test, RDS_REASON_VERSION,
+			rdma_rig_handle(test, adapter->rec, rdma_rig_reply(test, 0x0300, false)));
+	rig_expect_closed(test, adapter->rec, RDS_REASON_VERSION);
+	rig_expect_read(test, 0, 0);
+}
+
+/* Each follows a sound datagram, and differs from one in one respect. */
+static const struct bad_frame {
+	const char *name;
+	enum rds_reason reason;
+	u32 len;
+	u32 missing;
+	bool corrupt;
+	enum ib_wc_status status;
+} bad_frames[] = {
+	{ "checksum", RDS_REASON_PROTOCOL, 4, .corrupt = true },
+	{ "short header", RDS_REASON_PROTOCOL, 4, .missing = 5 },
+	{ "short payload", RDS_REASON_PROTOCOL, 4, .missing = 1 },
+	{ "oversize", RDS_REASON_OVERSIZE, RDS_MAX_PAYLOAD + 1 },
+	{ "too long for the buffer", RDS_REASON_PROTOCOL, 4, .status = IB_WC_LOC_LEN_ERR },
+	{ "flushed", RDS_REASON_IO, 4, .status = IB_WC_WR_FLUSH_ERR },
+};
+
+KUNIT_ARRAY_PARAM_DESC(bad_frames, bad_frames, name);
+
+static void early_frame_is_not_parsed_until_established(struct kunit *test)
+{
+	const struct bad_frame *c = test->param_value;
+	struct rds_wire_hdr wire = wire_hdr(2, c->len);
+	struct adapter *adapter = plug(test, true);
+	u32 tag = 2;
+	struct ib_wc wc = {
+		.status = c->status,
+		.opcode = IB_WC_RECV,
+		.byte_len = sizeof(wire) + sizeof(tag) - c->missing,
+	};
+
+	wire.credit = c->corrupt;
+	arrive_tags(test, adapter, 1, 1);
+	complete_recv(test, adapter, wc, &wire, &tag);
+	arrive_tags(test, adapter, 3, 1);
+	expect_untouched(test, adapter);
+
+	establish(test, adapter);
+	rig_expect_closed(test, adapter->rec, c->reason);
+	rig_expect_read(test, 1, 1);
+}
+
+static int recv_init(struct kunit *test)
+{
+	/* Made before the rig, so that it is freed after the last link. */
+	struct adapter *adapter = kunit_kzalloc(test, sizeof(*adapter), GFP_KERNEL);
+	struct rig *rig;
+
+	KUNIT_ASSERT_NOT_NULL(test, adapter);
+	if (!ib_uses_virt_dma(&adapter->ibdev))
+		kunit_skip(test, "needs CONFIG_INFINIBAND_VIRT_DMA");
+	rdma_rig_init(test);
+	rig = test->priv;
+	rig->data = adapter;
+	return 0;
+}
+
+static struct kunit_case recv_cases[] = {
+	KUNIT_CASE_PARAM(early_data_arrives_once_and_in_order, sides_gen_params),
+	KUNIT_CASE(later_data_does_not_overtake),
+	KUNIT_CASE(message_may_straddle_established),
+	KUNIT_CASE(early_data_of_an_incompatible_peer_is_discarded),
+	KUNIT_CASE_PARAM(early_frame_is_not_parsed_until_established, bad_frames_gen_params),
+	{}
+};
+
+static struct kunit_suite recv_suite = {
+	.name = "rds_rdma_recv",
+	.init = recv_init,
+	.test_cases = recv_cases,
+};
+
+kunit_test_suite(recv_suite);
