@@ -94,6 +94,47 @@ static struct rig_link *meet(struct kunit *test, u64 incarnation)
 	return rec;
 }
 
+static void wild_ack_does_not_silence_later_ones(struct kunit *test)
+{
+	struct rig_link *rec = meet(test, 1);
+
+	rig_ack(test, rec, U64_MAX);
+	rig_send(test, RIG_PEER, 1);
+	KUNIT_EXPECT_EQ(test, queued(test), 1);
+	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
+	KUNIT_EXPECT_EQ(test, queued(test), 0);
+}
+
+static void note_write_space(struct sock *sk)
+{
+	WRITE_ONCE(*(bool *)sk->sk_user_data, true);
+}
+
+static void refused_sender_is_woken_after_its_limit_rose(struct kunit *test)
+{
+	struct rig_link *rec = meet(test, 1);
+	struct rig *rig = test->priv;
+	struct sock *sk = rig->sock->sk;
+	void (*write_space)(struct sock *sk) = sk->sk_write_space;
+	struct rds_link *link;
+	bool woken = false;
+	u64 seq;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.max_queued_datagrams, 1);
+	rig_send(test, RIG_PEER, 1);
+	seq = rig_frame(test, rec, 0)->hdr.seq;
+	KUNIT_ASSERT_EQ(test, rig_try_send(test, RIG_PEER, 2), -EAGAIN);
+	rig_set_sysctl(test, &rig->rn->sysctl.max_queued_datagrams, 2);
+
+	link = rig_pin(test, rec);
+	sk->sk_user_data = &woken;
+	sk->sk_write_space = note_write_space;
+	rds_link_heard(link, seq);
+	sk->sk_write_space = write_space;
+	sk->sk_user_data = NULL;
+	KUNIT_EXPECT_TRUE(test, woken);
+}
+
 static void duplicate_is_acknowledged_but_not_delivered(struct kunit *test)
 {
 	struct rig_link *rec = meet(test, 1);
@@ -208,6 +249,8 @@ static void numbers_rise_across_a_reaping(struct kunit *test)
 static struct kunit_case delivery_cases[] = {
 	KUNIT_CASE(only_what_was_begun_is_flagged_as_resent),
 	KUNIT_CASE(ack_frees_only_what_this_link_took),
+	KUNIT_CASE(wild_ack_does_not_silence_later_ones),
+	KUNIT_CASE(refused_sender_is_woken_after_its_limit_rose),
 	KUNIT_CASE(duplicate_is_acknowledged_but_not_delivered),
 	KUNIT_CASE(restarted_legacy_peer_numbers_anew),
 	KUNIT_CASE_PARAM(incarnation_tells_a_restart, restarts_gen_params),

@@ -206,6 +206,21 @@ static void send_revives_a_parked_lane_after_a_second(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->tag, 2);
 }
 
+static void send_to_a_full_buffer_revives_it_too(struct kunit *test)
+{
+	struct rds_lane *lane = park(test);
+	struct rig *rig = test->priv;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.max_queued_datagrams, 1);
+	KUNIT_ASSERT_EQ(test, rig_try_send(test, RIG_PEER, 2), -EAGAIN);
+	rig_drop(test, rig_dialled(test), RDS_REASON_VERSION);
+
+	/* An attempt that a send asked for does not make the retries rarer. */
+	rig_settle(lane);
+	KUNIT_EXPECT_EQ(test, rig_state(lane), RDS_PARKED);
+	KUNIT_EXPECT_TRUE(test, time_before_eq(READ_ONCE(lane->deadline), jiffies + 30 * HZ));
+}
+
 static void offer_revives_a_parked_lane(struct kunit *test)
 {
 	struct rig_link *rec;
@@ -239,6 +254,7 @@ static struct kunit_case lane_cases[] = {
 	KUNIT_CASE(unused_lane_is_not_redialled_but_reaped),
 	KUNIT_CASE(parked_lane_retries_rarely),
 	KUNIT_CASE_SLOW(send_revives_a_parked_lane_after_a_second),
+	KUNIT_CASE_SLOW(send_to_a_full_buffer_revives_it_too),
 	KUNIT_CASE(offer_revives_a_parked_lane),
 	KUNIT_CASE(parked_lane_is_reaped_once_empty),
 	{}
