@@ -18,6 +18,7 @@ from kernels import Kernel
 
 MODULE_SOURCES = ("Kbuild", "net", "include", "compat")
 SELFTESTS = "tools/testing/selftests/rds"
+SAMPLES = "samples/rds"
 RSH = f"{LAB.relative_to(TOP)}/guest"
 
 _PRODUCTS = (".o", ".ko", ".mod", ".mod.c", ".order", ".symvers", ".pyc")
@@ -86,7 +87,7 @@ def install_modules(kernel: Kernel, into: Path) -> None:
 
 def install_programs(selftests: Path, programs: Path) -> None:
     """Build the selftests, and the remote shell that joins the guests."""
-    with mirror("programs", SELFTESTS, RSH, "include/uapi") as tree:
+    with mirror("programs", SELFTESTS, SAMPLES, RSH, "include/uapi") as tree:
         warnings = run("make", "-s", JOBS, "-C", tree / SELFTESTS, "install",
                        f"INSTALL_PATH={selftests}")
         warnings += run("make", "-s", "-C", tree / RSH, "rsh",
