@@ -6,6 +6,7 @@ CFLAGS += -O2 -g -Wall -Wextra -pthread -D_GNU_SOURCE $(KHDR_INCLUDES)
 TEST_PROGS := $(shell find *.sh -perm -u+x)
 TEST_FILES := $(filter-out $(TEST_PROGS),$(wildcard *.sh)) settings
 TEST_GEN_FILES := $(basename $(wildcard rds_*.c))
+TEST_GEN_FILES += rds_sample_request_reply rds_sample_rdma_write
 LOCAL_HDRS := $(wildcard *.h)
 
 ifneq ($(wildcard ../lib.mk),)
@@ -21,3 +22,11 @@ $(OUTPUT)/rds_havoc: rxe.c
 $(OUTPUT)/rds_havoc: LDLIBS += -libverbs
 $(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_wire.c script.c
 $(OUTPUT)/rds_peer: LDLIBS += -lrdmacm -libverbs
+$(OUTPUT)/rds_abi: $(sort $(wildcard abi*.c)) control.c datagram.c pins.c
+$(OUTPUT)/rds_pins: pins.c
+$(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c
+$(OUTPUT)/rds_initiator: CFLAGS += -Wno-unused-parameter
+$(OUTPUT)/rds_target: control.c datagram.c
+
+$(OUTPUT)/rds_sample_%: ../../../../samples/rds/%.c
+	$(LINK.c) $< -o $@

@@ -1,6 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 # As much of kselftest's lib.mk as is needed outside a kernel tree.
 
+# In a kernel tree, KHDR_INCLUDES has these headers.
+CFLAGS += -I../../../../include/uapi
+
 OUTPUT ?= $(CURDIR)
 TEST_GEN_FILES := $(addprefix $(OUTPUT)/,$(TEST_GEN_FILES))
 

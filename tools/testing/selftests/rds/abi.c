@@ -1,0 +1,495 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The fixtures of rds_abi. */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+
+#include "abi.h"
+
+#define NOBODY	65534
+
+union addr own4, peer4, own6, peer6, own_ll, peer_ll, lo4, lo6;
+union addr absent4, other_absent4, absent6;
+uint8_t payload[RDS_MAX_DATAGRAM + 1];
+
+static union addr addr_from_env(const char *name)
+{
+	if (!getenv(name))
+		errx(EXIT_USAGE, "%s is not set", name);
+	return addr_parse(getenv(name), 0);
+}
+
+void fixtures_init(void)
+{
+	own4 = addr_from_env("OWN4");
+	peer4 = addr_from_env("PEER4");
+	own6 = addr_from_env("OWN6");
+	peer6 = addr_from_env("PEER6");
+	own_ll = addr_from_env("OWN_LL");
+	peer_ll = addr_from_env("PEER_LL");
+	absent4 = addr_from_env("ABSENT4");
+	other_absent4 = addr_from_env("OTHER_ABSENT4");
+	absent6 = addr_from_env("ABSENT6");
+	lo4 = addr_parse("127.0.0.1", 0);
+	lo6 = addr_parse("::1", 0);
+	fill_random(payload, sizeof(payload), 1);
+}
+
+union addr mapped(const union addr *v4)
+{
+	union addr addr = { .v6.sin6_family = AF_INET6 };
+
+	addr.v6.sin6_port = v4->v4.sin_port;
+	addr.v6.sin6_addr.s6_addr16[5] = 0xffff;
+	addr.v6.sin6_addr.s6_addr32[3] = v4->v4.sin_addr.s_addr;
+	return addr;
+}
+
+int unbound(void)
+{
+	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
+
+	REQUIRE(fd >= 0);
+	return fd;
+}
+
+int preset(int transport)
+{
+	int fd = unbound();
+
+	set_int_option(fd, SOL_RDS, SO_RDS_TRANSPORT, transport);
+	return fd;
+}
+
+int try_bind(int fd, union addr local)
+{
+	return bind(fd, &local.sa, addr_len(&local));
+}
+
+int try_connect(int fd, union addr peer)
+{
+	return connect(fd, &peer.sa, addr_len(&peer));
+}
+
+int bound(const union addr *local)
+{
+	int fd = unbound();
+
+	require(EXPECT(try_bind(fd, *local), 0));
+	return fd;
+}
+
+union addr name_of(int fd)
+{
+	socklen_t len = sizeof(union addr);
+	union addr name = {};
+
+	require(EXPECT(getsockname(fd, &name.sa, &len), 0));
+	return name;
+}
+
+/* Compares every byte, the padding too. */
+bool name_is(const union addr *name, socklen_t len, const union addr *want)
+{
+	return len == addr_len(want) && !memcmp(name, want, len);
+}
+
+int try_option(int fd, int name, int value)
+{
+	return setsockopt(fd, SOL_RDS, name, &value, sizeof(value));
+}
+
+int get_option(int fd, int level, int name)
+{
+	int value[2] = {};
+	socklen_t len = sizeof(value);
+
+	ERRNO(getsockopt(fd, level, name, value, &len), 0);
+	EXPECT(len, sizeof(int));
+	return value[0];
+}
+
+int get_ioctl(int fd, unsigned long request)
+{
+	int value;
+
+	return ioctl(fd, request, &value) ?: value;
+}
+
+void set_send_timeout(int fd, int ms)
+{
+	struct timeval limit = { ms / 1000, ms % 1000 * 1000 };
+
+	ERRNO(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)), 0);
+}
+
+int cancel(int fd, const union addr *to)
+{
+	return setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, to, addr_len(to));
+}
+
+ssize_t send_to(int fd, const union addr *to, size_t len, int flags)
+{
+	return sendto(fd, payload, len, flags, to ? &to->sa : NULL,
+		      to ? addr_len(to) : 0);
+}
+
+ssize_t send_cmsg(int fd, const union addr *to, size_t len, int type,
+		  const void *data, size_t size)
+{
+	struct datagram d;
+
+	datagram_out(&d, to, payload, len);
+	datagram_add(&d, type, data, size);
+	return sendmsg(fd, &d.hdr, 0);
+}
+
+ssize_t take(int fd, int flags)
+{
+	return recv(fd, NULL, 0, flags | MSG_TRUNC);
+}
+
+int events(int fd)
+{
+	struct pollfd wanted = {
+		.fd = fd,
+		.events = POLLIN | POLLRDNORM | POLLRDBAND | POLLPRI | POLLOUT |
+			  POLLWRNORM | POLLWRBAND,
+	};
+
+	ERRNO(poll(&wanted, 1, 0), 0);
+	return wanted.revents;
+}
+
+/* POLLWRBAND marks news about congestion, after which nothing need be there. */
+void await_readable(int fd)
+{
+	AWAIT((events(fd) & (POLLIN | POLLWRBAND)) == POLLIN);
+}
+
+int full_socket(void)
+{
+	union addr to = addr_with_port(&absent4, 9);
+	int fd = bound(&own4);
+
+	rds_set_sndbuf(fd, 4096);
+	EXPECT(send_to(fd, &to, 4096, 0), 4096);
+	return fd;
+}
+
+static int bound_with_tos(const union addr *local, uint8_t tos)
+{
+	union addr any_port = addr_with_port(local, 0);
+	int fd = bound(&any_port);
+
+	if (tos)
+		rds_set_tos(fd, tos);
+	return fd;
+}
+
+void pair_settle(const struct pair *p)
+{
+	union addr ping = addr_with_port(&p->to, 0);
+	int fd = bound_with_tos(&p->from, p->tos);
+
+	EXPECT(send_to(fd, &ping, 0, 0), 0);
+	EXPECT(take(fd, 0), 0);
+	close(fd);
+}
+
+struct pair pair_open(const union addr *from, const union addr *to, uint8_t tos)
+{
+	struct pair p = {
+		.tx = bound_with_tos(from, tos),
+		.rx = bound_with_tos(to, tos),
+		.tos = tos,
+	};
+
+	p.from = name_of(p.tx);
+	p.to = name_of(p.rx);
+	pair_settle(&p);
+	return p;
+}
+
+struct pair pair_rdma(void)
+{
+	return pair_open(&own4, &peer4, 0);
+}
+
+struct pair pair_loop(void)
+{
+	return pair_open(&lo4, &lo4, 0);
+}
+
+struct pair pair_private(void)
+{
+	return pair_open(&own4, &peer4, unused_tos());
+}
+
+uint8_t unused_tos(void)
+{
+	struct rds_info_connection *list;
+	bool used[UINT8_MAX + 1] = {};
+	int tos = UINT8_MAX;
+	size_t count;
+
+	list = rds_get_info(RDS_INFO_CONNECTIONS, sizeof(*list), &count);
+	while (count--)
+		used[list[count].tos] = true;
+	free(list);
+	while (tos && used[tos])
+		tos--;
+	REQUIRE(tos);
+	return tos;
+}
+
+bool pair_congested(const struct pair *p)
+{
+	int fd = bound_with_tos(&p->from, p->tos);
+	bool refused = send_to(fd, &p->to, 0, MSG_DONTWAIT);
+
+	if (refused)
+		EXPECT(errno, ENOBUFS);
+	else
+		pair_settle(p);
+	close(fd);
+	return refused;
+}
+
+void pair_congest(const struct pair *p)
+{
+	rds_set_rcvbuf(p->rx, CONGESTED_RCV);
+	EXPECT(send_to(p->tx, &p->to, CONGESTED_RCV + 1, 0), CONGESTED_RCV + 1);
+	pair_settle(p);
+	AWAIT(pair_congested(p));
+}
+
+void cancel_write(int fd, uint64_t token, uint64_t flags)
+{
+	union addr to = addr_with_port(&absent4, 7);
+	struct rds_iovec local = vector(payload, 8);
+	struct rds_rdma_args args = rdma_args(1, 0, &local, 1, RDS_RDMA_READWRITE | flags);
+
+	args.user_token = token;
+	EXPECT(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
+	ERRNO(cancel(fd, &to), 0);
+}
+
+int take_status(int fd, uint64_t token)
+{
+	struct rds_rdma_notify *note;
+	struct datagram d;
+
+	EXPECT(datagram_receive(fd, &d, 0), 0);
+	note = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(*note));
+	REQUIRE(note);
+	EXPECT(datagram_count_cmsgs(&d), 1);
+	EXPECT(d.hdr.msg_namelen, 0);
+	EXPECT(note->user_token, token);
+	CHECK(all_bytes(&note->status + 1, sizeof(*note) - 12, 0));
+	return note->status;
+}
+
+rds_rdma_cookie_t pair_map(const struct pair *p, void *start, size_t len,
+			   uint64_t flags)
+{
+	rds_rdma_cookie_t cookie = 0, *passed;
+	struct rds_get_mr_args args = region_args(start, len, &cookie, flags);
+	struct datagram d;
+
+	require(EXPECT(send_cmsg(p->rx, &p->from, 1, RDS_CMSG_RDMA_MAP, &args,
+				 sizeof(args)), 1));
+	EXPECT(datagram_receive(p->tx, &d, 0), 1);
+	passed = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(*passed));
+	REQUIRE(passed && *passed == cookie);
+	return cookie;
+}
+
+int pair_transfer(const struct pair *p, rds_rdma_cookie_t cookie,
+		  uint64_t offset, void *local, size_t len, uint64_t flags)
+{
+	struct rds_iovec vec = vector(local, len);
+	struct rds_rdma_args args = rdma_args(cookie, offset, &vec, 1,
+					      flags | RDS_RDMA_NOTIFY_ME);
+
+	args.user_token = 0xfedcba9876543210;
+	require(EXPECT(send_cmsg(p->tx, &p->to, 0, RDS_CMSG_RDMA_ARGS, &args,
+				 sizeof(args)), 0));
+	return take_status(p->tx, args.user_token);
+}
+
+bool have_tcp(void)
+{
+	int fd;
+
+	if (!access("/sys/module/rds_tcp", F_OK))
+		return true;
+	fd = unbound();
+	ERRNO(try_option(fd, SO_RDS_TRANSPORT, RDS_TRANS_TCP),
+	      differs("no-tcp", ENOPROTOOPT, 0));
+	close(fd);
+	return !access("/sys/module/rds_tcp", F_OK);
+}
+
+int bound_tcp(const union addr *local)
+{
+	int fd = preset(RDS_TRANS_TCP);
+
+	require(EXPECT(try_bind(fd, *local), 0));
+	return fd;
+}
+
+/* The third page keeps the hole too small for anything but a single page. */
+void *page_before_hole(void)
+{
+	void *start = pages_alloc(3 * PAGE);
+
+	ERRNO(munmap(start + PAGE, PAGE), 0);
+	return start;
+}
+
+void *read_only_page(void)
+{
+	void *page = pages_alloc(PAGE);
+
+	memcpy(page, payload, PAGE);
+	ERRNO(mprotect(page, PAGE, PROT_READ), 0);
+	return page;
+}
+
+bool all_bytes(const void *start, size_t len, uint8_t value)
+{
+	for (const uint8_t *byte = start; len--; byte++)
+		if (*byte != value)
+			return false;
+	return true;
+}
+
+struct action {
+	void (*run)(void *arg);
+	void *arg;
+	bool interrupt;
+};
+
+static int signals_handled, actions_running;
+
+static void count_signal(int signal)
+{
+	__atomic_add_fetch(&signals_handled, signal == SIGUSR1, __ATOMIC_SEQ_CST);
+}
+
+static bool main_thread_sleeps(void)
+{
+	int fd = open("/proc/self/stat", O_RDONLY);
+	char text[128] = "";
+
+	REQUIRE(read(fd, text, sizeof(text) - 1) > 0);
+	close(fd);
+	return strstr(text, ") S ");
+}
+
+static void *act(void *arg)
+{
+	int before = __atomic_load_n(&signals_handled, __ATOMIC_SEQ_CST);
+	struct action *action = arg;
+
+	AWAIT(main_thread_sleeps());
+	if (action->interrupt)
+		tgkill(getpid(), getpid(), SIGUSR1);
+	if (action->interrupt && action->run)
+		AWAIT(__atomic_load_n(&signals_handled, __ATOMIC_SEQ_CST) > before &&
+		      main_thread_sleeps());
+	if (action->run)
+		action->run(action->arg);
+	free(action);
+	__atomic_sub_fetch(&actions_running, 1, __ATOMIC_SEQ_CST);
+	return NULL;
+}
+
+static void start_action(void (*run)(void *), void *arg, bool interrupt)
+{
+	struct action *action = xzalloc(sizeof(*action));
+	struct sigaction handler = {
+		.sa_handler = count_signal,
+		.sa_flags = run ? SA_RESTART : 0,
+	};
+
+	sigaction(SIGUSR1, &handler, NULL);
+	*action = (struct action){ run, arg, interrupt };
+	__atomic_add_fetch(&actions_running, 1, __ATOMIC_SEQ_CST);
+	start_thread(act, action);
+}
+
+void await_actions(void)
+{
+	AWAIT(!__atomic_load_n(&actions_running, __ATOMIC_SEQ_CST));
+}
+
+void when_asleep(void (*run)(void *), void *arg)
+{
+	start_action(run, arg, false);
+}
+
+void interrupt_when_asleep(void)
+{
+	start_action(NULL, NULL, true);
+}
+
+void restart_when_asleep(void (*run)(void *), void *arg)
+{
+	start_action(run, arg, true);
+}
+
+void drop_privileges(void)
+{
+	require(EXPECT(setresuid(NOBODY, NOBODY, NOBODY), 0));
+}
+
+void enter_new_netns(void)
+{
+	require(EXPECT(unshare(CLONE_NEWNET), 0));
+}
+
+struct saved_sysctl {
+	pid_t owner;
+	int fd;
+	char value[32];
+};
+
+static void restore_sysctl(int status, void *arg)
+{
+	struct saved_sysctl *saved = arg;
+
+	if (getpid() == saved->owner &&
+	    pwrite(saved->fd, saved->value, strlen(saved->value), 0) < 0)
+		_exit(status ?: EXIT_FAILURE);
+}
+
+void set_sysctl(const char *name, long value)
+{
+	struct saved_sysctl *saved = xzalloc(sizeof(*saved));
+	char text[128];
+
+	snprintf(text, sizeof(text), "/proc/sys/net/rds/%s", name);
+	saved->owner = getpid();
+	saved->fd = open(text, O_RDWR);
+	if (saved->fd < 0 || read(saved->fd, saved->value, sizeof(saved->value) - 1) < 0)
+		err(EXIT_FAILURE, "%s", text);
+	on_exit(restore_sysctl, saved);
+	REQUIRE(pwrite(saved->fd, text, sprintf(text, "%ld", value), 0) > 0);
+}
+
+int count_messages(int query, const union addr *local)
+{
+	struct in6_addr addr = mapped(local).v6.sin6_addr;
+	struct rds6_info_message *list;
+	int found = 0;
+	size_t count;
+
+	list = rds_get_info(query, sizeof(*list), &count);
+	while (count--)
+		found += !memcmp(&list[count].laddr, &addr, sizeof(addr)) &&
+			 list[count].lport == local->v4.sin_port;
+	free(list);
+	return found;
+}

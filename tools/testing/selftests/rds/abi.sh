@@ -1,0 +1,7 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The socket API, call by call, between two addresses of node a.
+
+source "$(dirname "$0")/lib_abi.sh"
+
+abi_on_a default "$RDS_CASE"

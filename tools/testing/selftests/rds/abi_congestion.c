@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Congested ports, and how a sender learns that one has come free. */
+#include <sys/epoll.h>
+
+#include "abi.h"
+
+#define PORT_FREED	(POLLIN | POLLRDNORM | POLLWRBAND)
+
+static void relieve(void *arg)
+{
+	struct pair *p = arg;
+
+	EXPECT(take(p->rx, 0), CONGESTED_RCV + 1);
+	AWAIT(!pair_congested(p));
+}
+
+/* A socket that has met the congestion, and has nothing else going on. */
+static int refused(const struct pair *p, bool monitor)
+{
+	int fd = bound(&own4);
+
+	ERRNO(try_option(fd, RDS_CONG_MONITOR, monitor), 0);
+	ERRNO(send_to(fd, &p->to, 1, MSG_DONTWAIT), ENOBUFS);
+	return fd;
+}
+
+static uint64_t take_update(int fd, int flags)
+{
+	struct datagram d;
+	uint64_t *mask;
+
+	if (datagram_receive(fd, &d, flags))
+		return 0;
+	mask = datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(*mask));
+	REQUIRE(mask);
+	return *mask;
+}
+
+static uint64_t bit_of(const struct pair *p)
+{
+	return RDS_CONG_MONITOR_MASK(addr_port(&p->to));
+}
+
+static void take_data(int fd, int len)
+{
+	ssize_t got;
+
+	while (!(got = take(fd, 0)))
+		;
+	EXPECT(got, len);
+}
+
+CASE(congestion_begins_above_the_buffer_and_ends_below_half)
+{
+	struct pair p = pair_rdma(), neighbour = pair_rdma();
+
+	rds_set_rcvbuf(p.rx, 4096);
+	EXPECT(send_to(p.tx, &p.to, 2049, 0), 2049);
+	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT(send_to(p.tx, &p.to, 2046, 0), 2046);
+	pair_settle(&p);
+	CHECK(!pair_congested(&p));
+	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	AWAIT(pair_congested(&p));
+	CHECK(!pair_congested(&neighbour));
+	CHECK(events(p.tx) & POLLOUT);
+
+	take_data(p.rx, 2049);
+	pair_settle(&p);
+	CHECK(pair_congested(&p));
+	take_data(p.rx, 1);
+	AWAIT(!pair_congested(&p));
+}
+
+/* These are all queued before their link is up. */
+CASE(datagrams_already_queued_reach_a_congested_port)
+{
+	struct pair p = pair_rdma();
+	int fd = bound(&own4), sent = 0;
+
+	rds_set_rcvbuf(p.rx, 4096);
+	rds_set_tos(fd, unused_tos());
+	while (sent < 20 && send_to(fd, &p.to, 3000, MSG_DONTWAIT) > 0)
+		sent++;
+	CHECK(sent >= 2);
+	AWAIT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to) == sent);
+}
+
+CASE(congestion_is_checked_before_the_send_buffer)
+{
+	struct pair p = pair_rdma();
+
+	pair_congest(&p);
+	ERRNO(send_to(full_socket(), &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+}
+
+CASE(close_ends_congestion)
+{
+	struct pair p = pair_rdma();
+
+	pair_congest(&p);
+	close(p.rx);
+	AWAIT(!pair_congested(&p));
+}
+
+CASE(a_congested_port_gets_no_pong)
+{
+	struct pair p = pair_rdma();
+	int unread;
+
+	pair_congest(&p);
+	unread = count_messages(RDS6_INFO_RECV_MESSAGES, &p.to);
+	EXPECT(send_to(p.rx, &own4, 0, 0), 0);
+	EXPECT(send_to(p.rx, &p.from, 1, 0), 1);
+	EXPECT(take(p.tx, 0), 1);
+	pair_settle(&p);
+	EXPECT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to), unread);
+}
+
+CASE(a_wait_on_congestion_ends_by_signal_or_relief)
+{
+	struct pair p = pair_open(&own4, &own4, 0);
+
+	pair_congest(&p);
+	interrupt_when_asleep();
+	ERRNO(send_to(p.tx, &p.to, 1, 0), EINTR);
+	restart_when_asleep(relieve, &p);
+	EXPECT(send_to(p.tx, &p.to, 2, 0), 2);
+	take_data(p.rx, 2);
+	await_actions();
+}
+
+/* The sender stays asleep; it finds the port free when a signal wakes it. */
+static void relieve_and_watch(void *arg)
+{
+	struct pair *p = arg;
+	ssize_t len;
+
+	relieve(p);
+	usleep(GLANCE_MS * 1000);
+	pair_settle(p);
+	while (!(len = take(p->rx, MSG_DONTWAIT)))
+		;
+	ERRNO(len, EAGAIN);
+	interrupt_when_asleep();
+}
+
+CASE(relief_wakes_a_sender_at_another_own_address)
+{
+	struct pair p = pair_rdma();
+
+	pair_congest(&p);
+	when_asleep(mainline("own-address-wakeup") ? relieve_and_watch : relieve, &p);
+	EXPECT(send_to(p.tx, &p.to, 2, 0), 2);
+	take_data(p.rx, 2);
+	await_actions();
+}
+
+static void relieve_late(void *arg)
+{
+	usleep(4 * GLANCE_MS * 1000);
+	relieve(arg);
+}
+
+CASE(the_send_timeout_bounds_a_wait_on_congestion)
+{
+	struct pair p = pair_open(&own4, &own4, 0);
+
+	pair_congest(&p);
+	set_send_timeout(p.tx, GLANCE_MS);
+	if (mainline("congestion-timeout"))
+		when_asleep(relieve_late, &p);
+	ERRNO(send_to(p.tx, &p.to, 1, 0), differs("congestion-timeout", ETIMEDOUT, 0));
+	await_actions();
+}
+
+CASE(the_monitor_reports_each_armed_port_once)
+{
+	union addr first = addr_with_port(&peer4, 4001), second = addr_with_port(&peer4, 4002);
+	struct pair p = pair_open(&own4, &peer4, 0), q = p;
+	int fd, bystander = bound(&own4);
+
+	p.rx = bound(&first);
+	p.to = first;
+	q.rx = bound(&second);
+	q.to = second;
+	pair_congest(&p);
+	pair_congest(&q);
+	ERRNO(try_option(bystander, RDS_CONG_MONITOR, 1), 0);
+	fd = refused(&p, true);
+	ERRNO(send_to(fd, &q.to, 1, MSG_DONTWAIT), ENOBUFS);
+
+	relieve(&p);
+	relieve(&q);
+	await_readable(fd);
+	EXPECT(take_update(fd, 0), bit_of(&p) | bit_of(&q));
+	EXPECT(events(fd) & POLLIN, 0);
+	EXPECT(events(bystander) & POLLIN, 0);
+
+	/* The bit is no longer armed. */
+	while (take(p.rx, MSG_DONTWAIT) >= 0)
+		;
+	pair_congest(&p);
+	relieve(&p);
+	EXPECT(take_update(fd, MSG_DONTWAIT), 0);
+}
+
+CASE(a_congestion_update_can_be_peeked_at_lost_or_discarded)
+{
+	struct pair p = pair_rdma();
+	int peeker, reader, quitter;
+	char byte;
+
+	pair_congest(&p);
+	peeker = refused(&p, true);
+	reader = refused(&p, true);
+	quitter = refused(&p, true);
+	relieve(&p);
+
+	EXPECT(take_update(peeker, MSG_PEEK), bit_of(&p));
+	EXPECT(take_update(peeker, MSG_DONTWAIT), differs("peek", bit_of(&p), 0));
+
+	EXPECT(read(reader, &byte, 1), 0);
+	EXPECT(take_update(reader, MSG_DONTWAIT), 0);
+
+	await_readable(quitter);
+	ERRNO(try_option(quitter, RDS_CONG_MONITOR, 0), 0);
+	ERRNO(try_option(quitter, RDS_CONG_MONITOR, 1), 0);
+	EXPECT(take_update(quitter, MSG_DONTWAIT), 0);
+}
+
+CASE(turning_the_monitor_off_leaves_the_own_port_congested)
+{
+	struct pair p = pair_rdma();
+
+	ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 1), 0);
+	pair_congest(&p);
+	ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 0), 0);
+	pair_settle(&p);
+	EXPECT(pair_congested(&p), differs("monitor-off", true, false));
+}
+
+CASE(without_the_monitor_poll_tells_those_who_were_refused)
+{
+	struct pollfd waiter = { .events = PORT_FREED };
+	struct pair p = pair_rdma();
+	int bystander = bound(&own4);
+
+	pair_congest(&p);
+	AWAIT(!(events(bystander) & POLLIN));
+	waiter.fd = bound(&own4);
+	AWAIT(!(events(waiter.fd) & POLLIN));
+	ERRNO(send_to(waiter.fd, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+
+	when_asleep(relieve, &p);
+	EXPECT(poll(&waiter, 1, -1), 1);
+	EXPECT(waiter.revents, PORT_FREED);
+	ERRNO(take(waiter.fd, MSG_DONTWAIT), EAGAIN);
+	AWAIT(!(events(waiter.fd) & POLLIN));
+	EXPECT(events(bystander) & PORT_FREED, differs("poll-wakeups", 0, PORT_FREED));
+	await_actions();
+}
+
+CASE(epoll_tells_those_who_were_refused)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int epoll = epoll_create1(0), fd = bound(&own4);
+	struct pair p = pair_rdma();
+
+	pair_congest(&p);
+	ERRNO(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), 0);
+	AWAIT(!epoll_wait(epoll, &event, 1, 0));
+	ERRNO(send_to(fd, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+	relieve(&p);
+	EXPECT(epoll_wait(epoll, &event, 1, differs("poll-wakeups", -1, GLANCE_MS)),
+	       differs("poll-wakeups", 1, 0));
+}
+
+CASE(loopback_sockets_ignore_their_receive_buffer)
+{
+	struct pair p = pair_loop();
+
+	rds_set_rcvbuf(p.rx, 4096);
+	for (int i = 0; i < 10; i++) {
+		EXPECT(send_to(p.tx, &p.to, 4096, MSG_DONTWAIT), 4096);
+		pair_settle(&p);
+	}
+}
+
+CASE(unread_empty_datagrams_are_limited_in_each_namespace)
+{
+	struct pair outer = pair_loop(), p;
+	int sent = 0;
+
+	enter_new_netns();
+	p = pair_loop();
+	if (!mainline("limits")) {
+		set_sysctl("max_unread_bytes", 65536);
+		p.rx = bound(&outer.to);
+		p.to = outer.to;
+	}
+	rds_set_rcvbuf(p.rx, 4096);
+	while (sent < 1000 && !send_to(p.tx, &p.to, 0, MSG_DONTWAIT))
+		sent++;
+	ERRNO(send_to(p.tx, &p.to, 0, MSG_DONTWAIT), differs("limits", ENOBUFS, 0));
+	EXPECT(send_to(outer.tx, &outer.to, 0, MSG_DONTWAIT), 0);
+}

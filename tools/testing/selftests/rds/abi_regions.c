@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Registering memory, and the life of a region. */
+#include <sys/resource.h>
+
+#include "abi.h"
+
+#define WRITE	RDS_RDMA_READWRITE
+
+enum way { BY_MAP, BY_GET_MR, BY_GET_MR_FOR_DEST, NR_WAYS };
+
+static int try_register(enum way way, int fd, const union addr *to,
+			struct rds_get_mr_args args)
+{
+	struct rds_get_mr_for_dest_args for_dest = {
+		.vec = args.vec, .cookie_addr = args.cookie_addr, .flags = args.flags,
+	};
+
+	if (way == BY_MAP)
+		return send_cmsg(fd, to, 0, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	if (way == BY_GET_MR)
+		return setsockopt(fd, SOL_RDS, RDS_GET_MR, &args, sizeof(args));
+	return setsockopt(fd, SOL_RDS, RDS_GET_MR_FOR_DEST, &for_dest, sizeof(for_dest));
+}
+
+static int try_range(enum way way, const struct pair *p, void *start, size_t len)
+{
+	return try_register(way, p->rx, &p->from, region_args(start, len, NULL, 0));
+}
+
+static int pass_cookie(int fd, const union addr *to, rds_rdma_cookie_t cookie)
+{
+	return send_cmsg(fd, to, 0, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
+}
+
+CASE(registration_checks_its_range)
+{
+	void *memory = pages_alloc(2 * RDS_MAX_DATAGRAM), *read_only = read_only_page();
+	struct pair p = pair_rdma(), nowhere = { .rx = unbound(), .from = p.from };
+
+	for (enum way way = 0; way < NR_WAYS; way++) {
+		ERRNO(try_range(way, &nowhere, memory, 1), ENOTCONN);
+		ERRNO(try_range(way, &p, (void *)-PAGE, 2 * PAGE), EINVAL);
+		ERRNO(try_range(way, &p, memory, 0), EINVAL);
+		ERRNO(try_range(way, &p, memory, 1ULL << 32), EINVAL);
+		ERRNO(try_range(way, &p, memory, RDS_MAX_DATAGRAM + PAGE + 1), EMSGSIZE);
+		ERRNO(try_range(way, &p, page_before_hole() + PAGE, 1), EFAULT);
+		ERRNO(try_range(way, &p, read_only, 1), EFAULT);
+	}
+	ERRNO(try_range(BY_MAP, &p, memory + 1, RDS_MAX_DATAGRAM), 0);
+	ERRNO(try_range(BY_MAP, &p, memory, RDS_MAX_DATAGRAM + PAGE), 0);
+}
+
+CASE(registration_is_not_charged_to_memlock)
+{
+	struct rlimit none = {}, one_page = { PAGE, PAGE };
+	void *memory = pages_alloc(8 * PAGE);
+	struct pair p = pair_rdma();
+
+	ERRNO(setrlimit(RLIMIT_MEMLOCK, &one_page), 0);
+	drop_privileges();
+	ERRNO(try_range(BY_MAP, &p, memory, 8 * PAGE), 0);
+	ERRNO(setrlimit(RLIMIT_MEMLOCK, &none), 0);
+	ERRNO(try_range(BY_MAP, &p, memory, 1), EPERM);
+}
+
+CASE(get_mr_registers_ordinary_memory)
+{
+	struct pair p = pair_rdma();
+	char *memory = pages_alloc(PAGE);
+	rds_rdma_cookie_t cookie;
+
+	for (enum way way = BY_GET_MR; way < NR_WAYS; way++) {
+		ERRNO(try_register(way, p.rx, NULL, region_args(memory + way, 1, &cookie, 0)),
+		      differs("get-mr", 0, EOPNOTSUPP));
+		if (mainline("get-mr"))
+			continue;
+		EXPECT(pair_transfer(&p, cookie, 0, "x", 1, WRITE), RDS_RDMA_SUCCESS);
+		EXPECT(take(p.rx, 0), 0);
+		EXPECT(memory[way], 'x');
+	}
+}
+
+CASE(registration_needs_no_connection)
+{
+	union addr to = addr_with_port(&absent4, 9);
+	rds_rdma_cookie_t cookie = 0;
+	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, &cookie, 0);
+	int fd = bound(&own4);
+	struct datagram d;
+
+	datagram_out(&d, &to, payload, 1);
+	datagram_add(&d, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	ERRNO(sendmsg(fd, &d.hdr, 0), differs("cold-map", 0, EAGAIN));
+	ERRNO(sendmsg(fd, &d.hdr, MSG_DONTWAIT), differs("cold-map", 0, EAGAIN));
+	EXPECT(!!cookie, differs("cold-map", true, false));
+	CHECK(events(fd) & POLLOUT);
+}
+
+CASE(a_cookie_holds_the_offset_in_the_page)
+{
+	void *memory = pages_alloc(PAGE);
+	struct pair p = pair_rdma();
+	uint32_t first = pair_map(&p, memory + 123, 1, 0) >> 32;
+	bool varies = false;
+
+	for (int i = 0; i < 4; i++) {
+		uint32_t offset = pair_map(&p, memory + 123, 1, 0) >> 32;
+
+		EXPECT(offset % PAGE, 123);
+		varies |= offset != first;
+	}
+	if (mainline("cookie-base"))
+		CHECK(first == 123 && !varies);
+	else
+		CHECK(varies);
+}
+
+CASE(only_the_owner_passes_or_frees_a_cookie)
+{
+	struct pair p = pair_rdma();
+	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0), *passed;
+	rds_rdma_cookie_t moved = cookie + (5ULL << 32);
+	struct datagram d;
+
+	ERRNO(pass_cookie(p.tx, &p.to, cookie), EINVAL);
+	ERRNO(region_free(p.tx, cookie, 0), EINVAL);
+	ERRNO(pass_cookie(p.rx, &p.from, cookie ^ 1), EINVAL);
+	ERRNO(region_free(p.rx, cookie ^ 1, 0), EINVAL);
+
+	ERRNO(pass_cookie(p.rx, &p.from, moved), 0);
+	EXPECT(datagram_receive(p.tx, &d, 0), 0);
+	passed = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(*passed));
+	CHECK(passed && *passed == moved);
+
+	ERRNO(region_free(p.rx, moved, 0), 0);
+	ERRNO(region_free(p.rx, cookie, 0), EINVAL);
+	ERRNO(pass_cookie(p.rx, &p.from, cookie), EINVAL);
+	ERRNO(region_free(p.rx, 0, 0), 0);
+	ERRNO(region_free(p.rx, 0, RDS_RDMA_INVALIDATE), 0);
+	ERRNO(region_free(unbound(), 0, 0), EINVAL);
+}
+
+CASE(a_failed_send_releases_its_region)
+{
+	rds_rdma_cookie_t cookie = 0;
+	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, &cookie, 0);
+	struct pair p = pair_rdma();
+	int fd = full_socket();
+	struct datagram d;
+
+	datagram_out(&d, &p.to, payload, 1);
+	datagram_add(&d, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	ERRNO(sendmsg(fd, &d.hdr, MSG_DONTWAIT), EAGAIN);
+	if (cookie)
+		ERRNO(region_free(fd, cookie, 0), EINVAL);
+}
+
+CASE(failed_registrations_leave_nothing_behind)
+{
+	void *memory = pages_alloc(2 * PAGE), *bad_cookie = read_only_page();
+	enum way ways = differs("get-mr", NR_WAYS, BY_GET_MR);
+	struct pair p = pair_rdma();
+	long pins = pins_count();
+
+	memcpy(memory, payload, 2 * PAGE);
+	for (int i = 0; i < repeats(); i++)
+		ERRNO(try_register(i % ways, p.rx, &p.from,
+				   region_args(memory, 2 * PAGE, bad_cookie, 0)), EFAULT);
+	for (int i = 0; i < repeats() && !mainline("pins"); i++) {
+		void *start = page_before_hole();
+
+		ERRNO(try_range(i % ways, &p, start, PAGE + 1), EFAULT);
+		munmap(start, 3 * PAGE);
+	}
+	if (!mainline("pins"))
+		CHECK(pins_reach(pins));
+	CHECK(!memcmp(memory, payload, 2 * PAGE));
+	EXPECT(pair_transfer(&p, pair_map(&p, memory, 1, 0), 0, "x", 1, WRITE), RDS_RDMA_SUCCESS);
+}
+
+CASE(use_once_releases_a_region_with_the_first_datagram)
+{
+	char *memory = pages_alloc(PAGE);
+	struct pair p = pair_rdma();
+	rds_rdma_cookie_t cookie = pair_map(&p, memory, 2, RDS_RDMA_USE_ONCE);
+	struct rds_iovec local = vector("a", 1);
+	struct rds_rdma_args silent = rdma_args(cookie, 0, &local, 1, WRITE | RDS_RDMA_SILENT);
+
+	ERRNO(send_cmsg(p.tx, &p.to, 0, RDS_CMSG_RDMA_ARGS, &silent, sizeof(silent)), 0);
+	pair_settle(&p);
+	EXPECT(pair_transfer(&p, cookie, 1, "b", 1, WRITE), RDS_RDMA_SUCCESS);
+	EXPECT(take(p.rx, 0), 0);
+	CHECK(!strcmp(memory, "ab"));
+	ERRNO(region_free(p.rx, cookie, 0), EINVAL);
+}
+
+/* Return: whether a write of one byte at @offset, which is @target, worked. */
+static bool write_works(const struct pair *p, rds_rdma_cookie_t cookie,
+			uint64_t offset, const char *target)
+{
+	int status = pair_transfer(p, cookie, offset, "x", 1, WRITE);
+
+	CHECK(status == RDS_RDMA_SUCCESS || status_is_refusal(status));
+	EXPECT(*target == 'x', status == RDS_RDMA_SUCCESS);
+	return status == RDS_RDMA_SUCCESS;
+}
+
+CASE(regions_are_exact_to_the_byte)
+{
+	bool works = mainline("byte-exact");
+	char *memory = pages_alloc(PAGE);
+	struct pair p = pair_private();
+	rds_rdma_cookie_t cookie = pair_map(&p, memory + 10, 20, 0);
+
+	CHECK(write_works(&p, cookie, 0, memory + 10));
+	CHECK(write_works(&p, cookie, 19, memory + 29));
+	EXPECT(write_works(&p, cookie, 20, memory + 30), works);
+	EXPECT(write_works(&p, cookie - (1ULL << 32), 0, memory + 9), works);
+}
+
+CASE(a_read_only_region_refuses_writes)
+{
+	struct rds_get_mr_args args = region_args(read_only_page(), 8, NULL, RDS_RDMA_READ_ONLY);
+	char *memory = pages_alloc(PAGE), copy[8];
+	struct pair p = pair_private();
+	rds_rdma_cookie_t cookie;
+
+	if (mainline("read-only")) {
+		ERRNO(try_register(BY_MAP, p.rx, &p.from, args), EFAULT);
+	} else {
+		cookie = pair_map(&p, read_only_page(), 8, RDS_RDMA_READ_ONLY);
+		EXPECT(pair_transfer(&p, cookie, 0, copy, 8, 0), RDS_RDMA_SUCCESS);
+		CHECK(!memcmp(copy, payload, 8));
+	}
+	cookie = pair_map(&p, memory, 8, RDS_RDMA_READ_ONLY);
+	EXPECT(write_works(&p, cookie, 0, memory), differs("read-only", false, true));
+}
+
+CASE(a_released_key_is_dead)
+{
+	char *memory = pages_alloc(PAGE);
+	struct pair p = pair_private();
+	long pins = pins_count();
+	rds_rdma_cookie_t cookie;
+
+	/* Mainline revokes these keys too, but nobody can say when. */
+	if (!mainline("lazy-free")) {
+		cookie = pair_map(&p, memory, 1, 0);
+		EXPECT(pins_count(), pins + 1);
+		ERRNO(region_free(p.rx, cookie, 0), 0);
+		CHECK(!write_works(&p, cookie, 0, memory));
+
+		cookie = pair_map(&p, memory, 2, RDS_RDMA_USE_ONCE);
+		CHECK(write_works(&p, cookie, 1, memory + 1));
+		EXPECT(take(p.rx, 0), 0);
+		CHECK(pins_reach(pins));
+		CHECK(!write_works(&p, cookie, 0, memory));
+	}
+	cookie = pair_map(&p, memory, 1, 0);
+	/* There, the datagram with the cookie holds the region until its ack. */
+	if (mainline("lazy-free"))
+		pair_settle(&p);
+	ERRNO(region_free(p.rx, cookie, RDS_RDMA_INVALIDATE), 0);
+	CHECK(!write_works(&p, cookie, 0, memory));
+}
+
+CASE(a_region_serves_any_peer_until_its_socket_closes)
+{
+	struct pair p = pair_rdma(), other = pair_private();
+	char *memory = pages_alloc(PAGE);
+	rds_rdma_cookie_t cookie = pair_map(&p, memory, 2, 0);
+
+	CHECK(write_works(&other, cookie, 0, memory));
+	close(p.rx);
+	CHECK(!write_works(&other, cookie, 1, memory + 1));
+}
+
+#define PIN_LIMIT	8
+
+static void exhaust_pins(void)
+{
+	void *memory = pages_alloc(PIN_LIMIT * PAGE);
+	union addr to = addr_with_port(&absent4, 9);
+	struct rds_iovec local = vector(memory, 2 * PAGE);
+	struct rds_rdma_args args = rdma_args(1, 0, &local, 1, WRITE);
+	int error = differs("pins", EDQUOT, 0);
+	rds_rdma_cookie_t cookie;
+	struct pair p, q;
+
+	drop_privileges();
+	p = pair_rdma();
+	q = pair_rdma();
+	cookie = pair_map(&p, memory, (PIN_LIMIT - 2) * PAGE, 0);
+	ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
+	ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), error);
+	ERRNO(try_range(BY_MAP, &q, memory, 1), error);
+
+	ERRNO(cancel(q.tx, &to), 0);
+	ERRNO(region_free(p.rx, cookie, 0), 0);
+	AWAIT(!try_range(BY_MAP, &q, memory, PIN_LIMIT * PAGE));
+}
+
+CASE(pinned_pages_are_limited_for_each_user)
+{
+	struct pair p = pair_rdma();
+
+	if (!mainline("pins"))
+		set_sysctl("max_pinned_pages", PIN_LIMIT);
+	/* These are another user's. */
+	pair_map(&p, pages_alloc(PIN_LIMIT * PAGE), PIN_LIMIT * PAGE, 0);
+	in_child(exhaust_pins);
+}
+
+CASE(regions_are_limited_for_each_user)
+{
+	void *memory = pages_alloc(PAGE);
+	struct pair p = pair_rdma(), q = pair_rdma();
+	rds_rdma_cookie_t cookie;
+
+	if (!mainline("limits"))
+		set_sysctl("max_regions", 1);
+	cookie = pair_map(&p, memory, 1, 0);
+	ERRNO(try_range(BY_MAP, &q, memory, 1), differs("limits", EDQUOT, 0));
+	ERRNO(region_free(p.rx, cookie, 0), 0);
+	ERRNO(try_range(BY_MAP, &q, memory, 1), 0);
+}
+
+static void check_no_rdma(int fd)
+{
+	uint64_t *memory = pages_alloc(PAGE);
+	struct rds_iovec local = vector(memory, 8);
+	struct rds_rdma_args args = rdma_args(1, 0, &local, 1, WRITE);
+	struct rds_atomic_args atomic = { .cookie = 1, .local_addr = local.addr };
+	union addr to = name_of(fd);
+
+	for (enum way way = 0; way < NR_WAYS; way++)
+		ERRNO(try_register(way, fd, &to, region_args(memory, 8, NULL, 0)), EOPNOTSUPP);
+	ERRNO(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), EOPNOTSUPP);
+	ERRNO(send_cmsg(fd, &to, 0, RDS_CMSG_ATOMIC_FADD, &atomic, sizeof(atomic)), EOPNOTSUPP);
+	ERRNO(pass_cookie(fd, &to, 1), EINVAL);
+	ERRNO(region_free(fd, 1, 0), EINVAL);
+	ERRNO(region_free(fd, 0, 0), EINVAL);
+}
+
+CASE(other_transports_have_no_rdma)
+{
+	check_no_rdma(bound(&lo4));
+	if (have_tcp())
+		check_no_rdma(bound_tcp(&own4));
+}

@@ -1,0 +1,561 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Do RDMA operations on the memory of rds_target, and check what they did. A
+ * model of the target's arena is kept here, and compared with it by checksum.
+ */
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "control.h"
+#include "pins.h"
+#include "script.h"
+#include "target.h"
+
+#define WRITE		RDS_RDMA_READWRITE
+#define NOTIFY		RDS_RDMA_NOTIFY_ME
+#define NO_STATUS	(-1)
+#define MAX_ELEMENTS	1024
+
+static union addr local, target;
+/* Requests and replies use one socket; operations and statuses the other. */
+static int calls, ops;
+static uint8_t *model, *buffer;
+static size_t model_len;
+
+#define verify(truth) verify_line(truth, __LINE__, #truth)
+
+static void verify_line(bool truth, int line, const char *text)
+{
+	if (!truth)
+		errx(EXIT_FAILURE, "line %d: not true: %s", line, text);
+}
+
+static void request(int fd, struct request req)
+{
+	if (sendto(fd, &req, sizeof(req), 0, &target.sa, addr_len(&target)) < 0)
+		err(EXIT_FAILURE, "sendto");
+}
+
+/* Return: the cookie that came with the reply, or else its value. */
+static uint64_t call(enum request_kind kind, size_t offset, size_t len, uint64_t value)
+{
+	struct datagram d;
+	void *cookie;
+
+	request(calls, (struct request){ kind, offset, len, value });
+	if (datagram_receive(calls, &d, 0) != sizeof(value))
+		err(EXIT_FAILURE, "no reply to request %d", kind);
+	cookie = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(value));
+	verify(!!cookie == (kind == REQ_MAP));
+	memcpy(&value, cookie ?: d.data, sizeof(value));
+	return value;
+}
+
+static void model_start(size_t len, uint64_t seed)
+{
+	model_len = len;
+	fill_random(model, len, seed);
+	call(REQ_FILL, 0, len, seed);
+}
+
+static bool model_matches(void)
+{
+	return call(REQ_SUM, 0, model_len, 0) == checksum(model, model_len);
+}
+
+static ssize_t try_post(int type, const void *args, size_t size, const void *data, size_t len)
+{
+	struct datagram d;
+
+	datagram_out(&d, &target, data, len);
+	datagram_add(&d, type, args, size);
+	return sendmsg(ops, &d.hdr, 0);
+}
+
+static void post(struct rds_rdma_args args)
+{
+	if (try_post(RDS_CMSG_RDMA_ARGS, &args, sizeof(args), NULL, 0))
+		err(EXIT_FAILURE, "RDS_CMSG_RDMA_ARGS");
+}
+
+static int take_status(int flags, uint64_t *token)
+{
+	struct rds_rdma_notify *note;
+	struct datagram d;
+
+	datagram_in(&d);
+	d.hdr.msg_controllen = CMSG_SPACE(sizeof(*note));
+	if (recvmsg(ops, &d.hdr, flags)) {
+		if (errno != EAGAIN)
+			err(EXIT_FAILURE, "wait for a status");
+		return NO_STATUS;
+	}
+	note = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(*note));
+	verify(note);
+	if (token)
+		*token = note->user_token;
+	return note->status;
+}
+
+static int transfer(rds_rdma_cookie_t cookie, uint64_t offset, void *start, size_t len,
+		    uint64_t flags)
+{
+	struct rds_iovec vec = vector(start, len);
+
+	post(rdma_args(cookie, offset, &vec, 1, flags | NOTIFY));
+	return take_status(0, NULL);
+}
+
+/* Transfers */
+
+/* Cut @len bytes into @count pieces, with gaps of 1 to 3 bytes between them. */
+static size_t scatter(struct rds_iovec *vec, size_t count, size_t len)
+{
+	size_t at = random() % 4096;
+
+	for (size_t left = count; left; left--) {
+		size_t most = len - left + 1, piece = 1 + random() % (2 * len / left);
+
+		if (left == 1 || piece > most)
+			piece = most;
+		*vec++ = vector(buffer + at, piece);
+		at += piece + 1 + random() % 3;
+		len -= piece;
+	}
+	return at;
+}
+
+static void check_write(rds_rdma_cookie_t cookie, size_t start, size_t skip, size_t len,
+			size_t count)
+{
+	struct rds_iovec vec[MAX_ELEMENTS];
+	uint8_t *to = model + start + skip;
+
+	fill_random(buffer, scatter(vec, count, len), random());
+	for (size_t i = 0; i < count; i++)
+		to = mempcpy(to, (void *)(uintptr_t)vec[i].addr, vec[i].bytes);
+	post(rdma_args(cookie, skip, vec, count, WRITE | NOTIFY));
+	verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
+	verify(model_matches());
+}
+
+static void check_read(rds_rdma_cookie_t cookie, size_t start, size_t skip, size_t len,
+		       size_t count)
+{
+	struct rds_iovec vec[MAX_ELEMENTS];
+	size_t span = scatter(vec, count, len);
+	uint8_t *from = model + start + skip, *want = xzalloc(span);
+
+	for (size_t i = 0; i < count; from += vec[i++].bytes)
+		memcpy(want + (vec[i].addr - (uintptr_t)buffer), from, vec[i].bytes);
+	memset(buffer, 0, span);
+	post(rdma_args(cookie, skip, vec, count, RDS_RDMA_FENCE | NOTIFY));
+	verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
+	verify(!memcmp(buffer, want, span));
+	free(want);
+}
+
+/* The transfer ends where the region does, @skip bytes into it. */
+static void check_size(size_t len, size_t count)
+{
+	size_t start = 1 + random() % 4095, skip = random() % 100;
+	rds_rdma_cookie_t cookie;
+
+	if (len + skip > RDS_MAX_DATAGRAM)
+		skip = 0;
+	if (count > len)
+		count = len;
+	printf("progress %zu bytes in %zu pieces\n", len, count);
+	model_start(start + skip + len + 4096, random() + 1);
+	cookie = call(REQ_MAP, start, skip + len, 0);
+	check_read(cookie, start, skip, len, count);
+	check_write(cookie, start, skip, len, count);
+	call(REQ_FREE, 0, 0, cookie);
+}
+
+static void do_transfers(const struct step *step)
+{
+	static const size_t sizes[] = { 1, 2, 7, 255, 4095, 4096, 4097, 8193, 65537 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		check_size(sizes[i], 1);
+		check_size(sizes[i], 2 + random() % 30);
+	}
+	check_size(RDS_MAX_DATAGRAM, 1);
+	check_size(RDS_MAX_DATAGRAM, MAX_ELEMENTS);
+	for (uint64_t n = step_number(step, "random", 0); n--;)
+		check_size(1 + random() % (1 << random() % 21), 1 + random() % MAX_ELEMENTS);
+}
+
+/* Forbidden writes */
+
+#define REGION_START	4200
+#define REGION_LEN	5000
+#define NR_PLAIN	20
+
+static void send_plain(uint64_t first)
+{
+	for (uint64_t n = first; n < first + NR_PLAIN; n++)
+		request(ops, (struct request){ .kind = REQ_PLAIN, .value = n });
+}
+
+/* The write is in the middle of plain datagrams, and would change every byte. */
+static void check_refused(rds_rdma_cookie_t cookie, int64_t offset, size_t len)
+{
+	struct rds_iovec vec = vector(buffer, len);
+	int status;
+
+	for (size_t i = 0; i < len; i++)
+		buffer[i] = ~model[REGION_START + offset + i];
+	if (offset < 0) {
+		cookie -= (uint64_t)-offset << 32;
+		offset = 0;
+	}
+	send_plain(0);
+	post(rdma_args(cookie, offset, &vec, 1, WRITE | NOTIFY));
+	send_plain(NR_PLAIN);
+
+	status = take_status(0, NULL);
+	if (!status_is_refusal(status))
+		errx(EXIT_FAILURE, "a forbidden write ended with status %d", status);
+	verify(call(REQ_COUNT, 0, 0, 0) == 2 * NR_PLAIN);
+	verify(model_matches());
+	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
+}
+
+/* Return: the cookie of a region that has been seen to work. */
+static rds_rdma_cookie_t working_region(enum request_kind kind, uint64_t flags)
+{
+	rds_rdma_cookie_t cookie;
+
+	model_start(3 * REGION_LEN, random() + 1);
+	cookie = call(kind, REGION_START, REGION_LEN, flags);
+	check_read(cookie, REGION_START, 0, REGION_LEN, 1);
+	if (!(flags & RDS_RDMA_READ_ONLY))
+		check_write(cookie, REGION_START, 0, REGION_LEN, 1);
+	return cookie;
+}
+
+static void do_outside(const struct step *step)
+{
+	rds_rdma_cookie_t cookie = working_region(REQ_MAP, 0);
+
+	check_refused(cookie, REGION_LEN, 1);
+	check_refused(cookie, -1, 1);
+	check_refused(cookie, 0, REGION_LEN + 1);
+	check_refused(cookie, -1, REGION_LEN + 1);
+	check_write(cookie, REGION_START, 0, REGION_LEN, 1);
+}
+
+static void do_read_only(const struct step *step)
+{
+	check_refused(working_region(REQ_MAP, RDS_RDMA_READ_ONLY), 0, 1);
+}
+
+/* The second region may well get the key of the first. */
+static void do_freed(const struct step *step)
+{
+	rds_rdma_cookie_t cookie = working_region(REQ_MAP, 0);
+
+	call(REQ_FREE, 0, 0, cookie);
+	check_refused(cookie, 0, 1);
+	working_region(REQ_MAP, 0);
+	check_refused(cookie, 0, 1);
+}
+
+static void do_orphaned(const struct step *step)
+{
+	rds_rdma_cookie_t cookie = working_region(REQ_LEND, 0);
+
+	call(REQ_KILL, 0, 0, 0);
+	check_refused(cookie, 0, 1);
+}
+
+static rds_rdma_cookie_t held;
+
+static void do_hold(const struct step *step)
+{
+	held = working_region(REQ_MAP, 0);
+}
+
+static void do_use(const struct step *step)
+{
+	check_write(held, REGION_START, 0, REGION_LEN, 1);
+}
+
+/* Chance does not reissue a key often enough, so the second write pretends it. */
+static void do_stale(const struct step *step)
+{
+	rds_rdma_cookie_t fresh = working_region(REQ_MAP, 0);
+
+	check_refused(held, 0, 1);
+	check_refused(held >> 32 << 32 | (uint32_t)fresh, 0, 1);
+}
+
+static void do_free(const struct step *step)
+{
+	call(REQ_FREE, 0, 0, held);
+}
+
+/* Atomics */
+
+enum { WORD_ARRIVED, WORD_COUNTER, NR_WORDS };
+
+static uint64_t atomic(int type, rds_rdma_cookie_t cookie, int word, uint64_t a, uint64_t b)
+{
+	struct rds_atomic_args args = {
+		.cookie = cookie,
+		.local_addr = (uintptr_t)buffer,
+		.remote_addr = word * sizeof(uint64_t),
+		.cswp = { a, b },
+		.flags = NOTIFY | RDS_RDMA_SILENT,
+	};
+
+	if (try_post(type, &args, sizeof(args), NULL, 0))
+		err(EXIT_FAILURE, "sendmsg");
+	verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
+	return *(uint64_t *)buffer;
+}
+
+static uint64_t fetch_add(rds_rdma_cookie_t cookie, int word, uint64_t add)
+{
+	return atomic(RDS_CMSG_ATOMIC_FADD, cookie, word, add, 0);
+}
+
+static void do_counter(const struct step *step)
+{
+	call(REQ_FILL, 0, NR_WORDS * sizeof(uint64_t), 0);
+	printf("%#jx\n", (uintmax_t)call(REQ_MAP, 0, NR_WORDS * sizeof(uint64_t), 0));
+}
+
+/* Wait until @count initiators have come here. */
+static void meet(rds_rdma_cookie_t cookie, uint64_t count)
+{
+	fetch_add(cookie, WORD_ARRIVED, 1);
+	while (fetch_add(cookie, WORD_ARRIVED, 0) < count)
+		usleep(1000);
+}
+
+/* One of two that add to the same counter, by both kinds of atomic in turn. */
+static void do_add(const struct step *step)
+{
+	uint64_t count = step_number(step, "n", 1), sum = 0, old = 0, guess, total;
+	rds_rdma_cookie_t cookie = step_number(step, "cookie", 0);
+
+	meet(cookie, 2);
+	for (uint64_t n = 0; n < count; n++) {
+		if (n % 2) {
+			do {
+				guess = old;
+				old = atomic(RDS_CMSG_ATOMIC_CSWP, cookie, WORD_COUNTER,
+					     guess, guess + 1);
+			} while (old != guess);
+		} else {
+			old = fetch_add(cookie, WORD_COUNTER, 1);
+		}
+		sum += old++;
+		/* Neither may run so far ahead that the two never contend. */
+		if (n % 10 == 9)
+			meet(cookie, 4 + n / 10 * 2);
+	}
+	meet(cookie, 4 + count / 10 * 2);
+	total = call(REQ_FETCH, WORD_COUNTER * sizeof(total), sizeof(total), 0);
+	printf("added total=%ju sum=%ju\n", (uintmax_t)total, (uintmax_t)sum);
+}
+
+/* Resets and signals */
+
+#define BATCH	24
+
+struct tally {
+	unsigned int succeeded, dropped, interrupted;
+};
+
+static void ignore_signal(int signal)
+{
+}
+
+static void set_ticker(int us)
+{
+	struct sigaction action = { .sa_handler = ignore_signal };
+	struct itimerval timer = { { 0, us }, { 0, us } };
+
+	sigaction(SIGALRM, &action, NULL);
+	setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+/* Writes, atomics and reads take turns. Each has a slot and a datagram. */
+static ssize_t try_slot(rds_rdma_cookie_t cookie, int n)
+{
+	static const uint64_t one = 1;
+	struct {
+		struct request note;
+		char padding[1000];
+	} data = { .note = { REQ_NOTE, n * sizeof(struct slot), sizeof(struct slot), 0 } };
+	struct rds_iovec vec = vector(n % 3 ? (void *)buffer + 8 * n : &one, 8);
+	struct rds_rdma_args args = rdma_args(cookie, data.note.offset, &vec, 1,
+					      n % 3 ? NOTIFY : NOTIFY | WRITE);
+	struct rds_atomic_args add = {
+		.cookie = cookie, .local_addr = vec.addr, .remote_addr = data.note.offset,
+		.fadd.add = 1, .flags = NOTIFY, .user_token = n,
+	};
+
+	args.user_token = n;
+	if (n % 3 == 1)
+		return try_post(RDS_CMSG_ATOMIC_FADD, &add, sizeof(add), &data, sizeof(data));
+	return try_post(RDS_CMSG_RDMA_ARGS, &args, sizeof(args), &data, sizeof(data));
+}
+
+static void check_slot(const struct slot *slot, int n, int status, struct tally *tally)
+{
+	uint64_t effects = slot->value + slot->taken, most = n % 3 != 2;
+
+	verify(effects <= most);
+	verify(slot->notes <= 1);
+	/* A datagram never comes without its operation. */
+	verify(!slot->notes || slot->taken == most);
+	if (status == RDS_RDMA_SUCCESS) {
+		verify(slot->notes == 1);
+		tally->succeeded++;
+	} else {
+		verify(status == RDS_RDMA_DROPPED);
+		tally->dropped++;
+	}
+}
+
+static void disturbed_batch(rds_rdma_cookie_t cookie, bool remote, struct tally *tally)
+{
+	int status[BATCH], reset_at = random() % BATCH;
+	struct slot slots[BATCH];
+	uint64_t token;
+
+	call(REQ_FILL, 0, sizeof(slots), 0);
+	for (int n = 0; n < BATCH; n++) {
+		if (n == reset_at && remote)
+			request(calls, (struct request){ .kind = REQ_RESET });
+		set_ticker(2000);
+		for (; try_slot(cookie, n) < 0; tally->interrupted++)
+			verify(errno == EINTR);
+		set_ticker(0);
+		if (n == reset_at && !remote)
+			link_reset(&local, &target, 0);
+		status[n] = NO_STATUS;
+	}
+	for (int n = 0; n < BATCH; n++) {
+		int result = take_status(0, &token);
+
+		verify(token < BATCH && status[token] == NO_STATUS);
+		status[token] = result;
+	}
+
+	request(calls, (struct request){ REQ_FETCH, 0, sizeof(slots), 0 });
+	verify(recv(calls, slots, sizeof(slots), 0) == sizeof(slots));
+	for (int n = 0; n < BATCH; n++)
+		check_slot(&slots[n], n, status[n], tally);
+	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
+}
+
+/* Goes on beyond the count until each outcome has been seen. */
+static void do_resets(const struct step *step)
+{
+	rds_rdma_cookie_t cookie = call(REQ_MAP, 0, BATCH * sizeof(struct slot), 0);
+	unsigned int count = step_number(step, "n", 1), n;
+	uint64_t deadline = now_ms() + patience_ms();
+	struct tally tally = {};
+
+	/* So small that sends sleep, and signals can interrupt them. */
+	rds_set_sndbuf(ops, 8192);
+	for (n = 0; n < count || !tally.succeeded || !tally.dropped || !tally.interrupted; n++) {
+		verify(n < count || now_ms() < deadline);
+		disturbed_batch(cookie, n % 2, &tally);
+	}
+	printf("%u resets: %u succeeded, %u dropped, %u sends interrupted\n", n,
+	       tally.succeeded, tally.dropped, tally.interrupted);
+}
+
+/* With the cable cut: a read is in flight when it is cancelled, or closed on. */
+static void do_abandon(const struct step *step)
+{
+	struct rds_iovec vec = vector(buffer, REGION_LEN);
+	union addr name = addr_with_port(&local, 0);
+	long pins = pins_count();
+	int status;
+
+	memset(buffer, 0, REGION_LEN);
+	post(rdma_args(held, 0, &vec, 1, NOTIFY));
+	verify(pins_count() > pins);
+	if (step_number(step, "close", 0)) {
+		close(ops);
+		ops = rds_open(&name);
+	} else {
+		verify(!setsockopt(ops, SOL_RDS, RDS_CANCEL_SENT_TO, &target, addr_len(&target)));
+		status = take_status(0, NULL);
+		/* Unless the link has failed by itself first. */
+		verify(status == RDS_RDMA_CANCELED || status == RDS_RDMA_DROPPED);
+	}
+	verify(pins_reach(pins));
+}
+
+/* With the cable back: that read has not come to life again. */
+static void do_untouched(const struct step *step)
+{
+	verify(model_matches());
+	for (size_t i = 0; i < REGION_LEN; i++)
+		verify(!buffer[i]);
+	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
+	verify(transfer(held, 0, buffer, 1, 0) == RDS_RDMA_SUCCESS);
+}
+
+static void do_reset(const struct step *step)
+{
+	uint64_t before = counter_read("link_up");
+
+	link_reset(&local, &target, 0);
+	while (counter_read("link_up") == before)
+		verify(model_matches());
+}
+
+static void do_pause(const struct step *step)
+{
+	script_pause(step, NULL);
+}
+
+static const struct verb verbs[] = {
+	{ "transfers", "random", do_transfers },
+	{ "outside", "", do_outside },
+	{ "read-only", "", do_read_only },
+	{ "freed", "", do_freed },
+	{ "orphaned", "", do_orphaned },
+	{ "hold", "", do_hold },
+	{ "use", "", do_use },
+	{ "stale", "", do_stale },
+	{ "free", "", do_free },
+	{ "counter", "", do_counter },
+	{ "add", "cookie n", do_add },
+	{ "resets", "n", do_resets },
+	{ "abandon", "close", do_abandon },
+	{ "untouched", "", do_untouched },
+	{ "reset", "", do_reset },
+	{ "pause", "at", do_pause },
+	{}
+};
+
+int main(int argc, char **argv)
+{
+	if (argc < 4)
+		errx(EXIT_USAGE, "usage: rds_initiator LOCAL TARGET STEP...");
+	local = addr_parse(argv[1], 0);
+	target = addr_parse(argv[2], TARGET_PORT);
+	model = pages_alloc(ARENA_BYTES);
+	buffer = pages_alloc(ARENA_BYTES);
+	calls = rds_open(&local);
+	ops = rds_open(&local);
+	set_receive_timeout(calls, patience_ms());
+	set_receive_timeout(ops, patience_ms());
+	script_run(verbs, argc - 3, argv + 3);
+	return EXIT_SUCCESS;
+}
