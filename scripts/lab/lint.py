@@ -14,7 +14,7 @@ import kernels
 import ktap
 from host import CACHE, ENV, TOP, LabError, run
 
-_ROOTS = ("net", "include", "compat", "tools", "scripts", ".ci")
+_ROOTS = ("net", "include", "compat", "samples", "tools", "scripts", ".ci")
 
 # A list that yields both an enum and its names cannot be written without
 # these. Every other finding fails the check.
@@ -89,8 +89,21 @@ def mypy() -> None:
         f"--cache-dir={CACHE / 'mypy'}", *_files(".py"), cwd=TOP)
 
 
+def differences() -> None:
+    """The manual lists just the differences that the ABI selftest expects."""
+    manual = (TOP / "Documentation/networking/rds/api.rst").read_text()
+    table = manual.partition("\nDifferences from mainline\n")[2]
+    listed = {*re.findall(r"\* - ``([\w-]+)``", table)}
+    tested = {name for path in (TOP / build.SELFTESTS).glob("abi*.c")
+              for name in re.findall(r'\b(?:mainline|differs)\("([\w-]+)"',
+                                     path.read_text())}
+    if listed != tested:
+        raise LabError(f"only in api.rst: {sorted(listed - tested)}\n"
+                       f"only in the selftest: {sorted(tested - listed)}")
+
+
 CHECKS: tuple[Callable[[], None], ...] = (
-    checkpatch, sparse, shellcheck, flake8, mypy)
+    checkpatch, sparse, shellcheck, flake8, mypy, differences)
 
 
 def run_all() -> ktap.Tally:
