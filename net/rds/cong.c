@@ -9,7 +9,7 @@
 
 #include "cong.h"
 #include "conn.h"
-#include "message.h"
+#include "payload.h"
 #include "sock.h"
 
 static u8 *map_byte(struct rds_message *map, u16 port)

@@ -11,7 +11,7 @@
 #include <linux/slab.h>
 
 #include "cong.h"
-#include "message.h"
+#include "payload.h"
 #include "sock.h"
 
 static u64 hard_limit(struct rds_sock *rs)

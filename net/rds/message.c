@@ -5,7 +5,7 @@
 #include <linux/slab.h>
 #include <linux/uio.h>
 
-#include "message.h"
+#include "payload.h"
 
 static_assert(PAGE_SIZE % RDS_MSG_CHUNK == 0);
 

@@ -7,7 +7,7 @@
 
 #include "cong.h"
 #include "conn.h"
-#include "message.h"
+#include "payload.h"
 #include "recv.h"
 #include "send.h"
 #include "sock.h"
@@ -113,7 +113,7 @@ EXPORT_SYMBOL_GPL(rds_link_corrupt);
 /**
  * rds_link_heard() - report a sound header, before anything else is done to it
  * @link: the link
- * @ack: the acknowledgement in it
+ * @ack: the acknowledgment in it
  */
 void rds_link_heard(struct rds_link *link, u64 ack)
 {

@@ -2,7 +2,7 @@
 /* recvmsg(): one notification or one datagram for each call. */
 
 #include "cong.h"
-#include "message.h"
+#include "payload.h"
 #include "sock.h"
 
 static bool has_cong_update(const struct rds_sock *rs)

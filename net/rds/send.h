@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The queue of a lane, from sendmsg() to the acknowledgement. */
+/* The queue of a lane, from sendmsg() to the acknowledgment. */
 #ifndef _RDS_SEND_H
 #define _RDS_SEND_H
 

@@ -5,7 +5,7 @@
  */
 
 #include "conn.h"
-#include "message.h"
+#include "payload.h"
 #include "send.h"
 #include "sock.h"
 

@@ -2,7 +2,7 @@
 /* The beginning and end of a socket of any family, and polling it. */
 
 #include "cong.h"
-#include "message.h"
+#include "payload.h"
 #include "pins.h"
 #include "registry.h"
 #include "sock.h"

@@ -8,7 +8,7 @@
 
 #include "cong.h"
 #include "conn.h"
-#include "message.h"
+#include "payload.h"
 #include "registry.h"
 #include "sock.h"
 

@@ -8,8 +8,8 @@
 
 #define COUNTER_NAME(name)		#name,
 #define DROP_NAME(id, name, text)	"drop_" #name,
-#define REASON_NAME(id, name, text)	[RDS_REASON_##id] = #name,
-#define REASON_TEXT(id, name, text)	[RDS_REASON_##id] = text,
+#define REASON_NAME(id, name, text)	#name,
+#define REASON_TEXT(id, name, text)	text,
 
 const char * const rds_counter_names[RDS_NR_COUNTERS] = {
 	RDS_COUNTERS(COUNTER_NAME)
@@ -29,14 +29,14 @@ EXPORT_SYMBOL_IF_KUNIT(rds_counter_sum);
 
 const char *rds_reason_name(enum rds_reason reason)
 {
-	static const char * const names[] = { RDS_REASONS(REASON_NAME) };
+	static const char * const names[] = { "none", RDS_REASONS(REASON_NAME) };
 
 	return names[reason];
 }
 
 const char *rds_reason_text(enum rds_reason reason)
 {
-	static const char * const texts[] = { RDS_REASONS(REASON_TEXT) };
+	static const char * const texts[] = { "", RDS_REASONS(REASON_TEXT) };
 
 	return texts[reason];
 }

@@ -22,6 +22,9 @@ _LIST_MACROS = "COMPLEX_MACRO MACRO_ARG_REUSE MACRO_ARG_UNUSED"
 _CHECKPATCH_EXCUSES = {
     "include/net/rds/reason.h": _LIST_MACROS,
     "net/rds/stats.[ch]": _LIST_MACROS,
+    "net/rds/rdma/stats.h": _LIST_MACROS,
+    # Nor can a for-each macro.
+    "net/rds/conn.h": "MACRO_ARG_REUSE",
     # Trace events have a layout of their own throughout the kernel.
     "include/trace/events/*.h":
         f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT",

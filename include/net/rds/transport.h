@@ -193,6 +193,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 /* After receiving: is there a reason to transmit, other than a new message? */
 static inline bool rds_link_owes_ack(const struct rds_link *link)
 {
+	/* Whoever sets either on another CPU transmits as well. */
 	return data_race(link->ack_due || link->goodbye_due);
 }
 

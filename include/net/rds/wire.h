@@ -9,7 +9,7 @@
 #include <linux/bits.h>
 #include <linux/types.h>
 
-#define RDS_MAX_PAYLOAD		(1U << 20)
+#define RDS_MAX_PAYLOAD		1048576U
 #define RDS_EXT_LEN		16
 #define RDS_CONG_MAP_LEN	8192
 

@@ -235,6 +235,7 @@ void rds_rdma_describe(struct rds_link *link,
 	info->rdma_mr_max = rds_rdma_settings.mr_pool_size;
 	info->rdma_mr_size = rds_rdma_mr_pages(rl->dev);
 	info->sl = rl->id->route.path_rec->sl;
+	/* Its lock ranks above the one that the caller holds. */
 	info->cache_allocs = data_race(rl->rx.nr_bufs);
 }
 

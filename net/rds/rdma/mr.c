@@ -336,7 +336,8 @@ static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
 	if (err == -EOPNOTSUPP && dev->serves_atomics) {
 		dev->serves_atomics = false;
 		err = expose_locked(dev, region);
-		dev->serves_atomics = err;
+		if (err)
+			dev->serves_atomics = true;
 	}
 	mutex_unlock(&dev->mrs.lock);
 

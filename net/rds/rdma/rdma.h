@@ -8,6 +8,7 @@
 #include <rdma/rdma_cm.h>
 
 #include "negotiate.h"
+#include "stats.h"
 
 /* Each SEND and each receive is a header and a fragment. */
 #define RDS_RDMA_NR_SGE		2
@@ -197,39 +198,6 @@ static inline struct rds_rdma_link *rds_rdma_link(struct rds_link *link)
 {
 	return container_of(link, struct rds_rdma_link, link);
 }
-
-/* Each is shown as ib_<name>. */
-#define RDS_RDMA_COUNTERS(C)						\
-	C(tx_cq_event)							\
-	C(tx_ring_full)							\
-	C(tx_sg_mapping_failure)					\
-	C(rx_cq_event)							\
-	C(rx_alloc_limit)	/* met max_recv_allocation */		\
-	C(rx_total_frags)	/* receive buffers allocated */		\
-	C(ack_sent)							\
-	C(ack_received)							\
-	C(rdma_mr_1m_alloc)						\
-	C(rdma_mr_1m_free)						\
-	C(rdma_mr_1m_used)						\
-	C(rdma_mr_1m_reused)						\
-	C(atomic_cswp)							\
-	C(atomic_fadd)							\
-	C(request_received)						\
-	C(reject_version)						\
-	C(reject_busy)							\
-	C(reject_address)						\
-	C(rx_held)		/* arrived before the link was open */	\
-	C(rx_no_memory)
-
-#define RDS_RDMA_COUNTER_ENUM(name) RDS_RDMA_STAT_##name,
-
-enum {
-	RDS_RDMA_COUNTERS(RDS_RDMA_COUNTER_ENUM)
-	RDS_RDMA_NR_COUNTERS
-};
-
-#define rds_rdma_stat_inc(name) \
-	this_cpu_inc(rds_rdma_transport.counters[RDS_RDMA_STAT_##name])
 
 /* See Documentation/networking/rds/settings.rst. */
 struct rds_rdma_settings {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /* What the core alone does with the memory of a message. */
-#ifndef _RDS_MESSAGE_H
-#define _RDS_MESSAGE_H
+#ifndef _RDS_PAYLOAD_H
+#define _RDS_PAYLOAD_H
 
 #include <net/rds/message.h>
 
@@ -14,4 +14,4 @@ struct rds_message *rds_msg_zeroed(u32 len);
 int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len);
 size_t rds_msg_truesize(const struct rds_message *msg);
 
-#endif /* _RDS_MESSAGE_H */
+#endif /* _RDS_PAYLOAD_H */
