@@ -5,9 +5,6 @@
 
 source "$(dirname "$0")/lib_faults.sh"
 
-# Mainline needs about 6 MiB for each connection, and keeps them all.
-BATCH=50
-
 # Each end dials once at most, unless a loaded machine lets that time out.
 expect_one_round()
 {
@@ -19,12 +16,16 @@ expect_one_round()
 	done
 }
 
-# batch LOCAL COUNT
-batch()
+# duels LOCAL COUNT
+duels()
 {
 	local crossed
 
-	counters_mark a
+	# Keeps a request in flight for long enough to meet the other.
+	on_both netem delay "$(scaled 100 30 30)ms"
+	defer on_both netem delay 0ms
+	# With its default, mainline has no memory for so many connections.
+	setting b rds.ib.max_recv_wr 32
 	counters_mark b
 	job_start follower b rds_duel follow "$B4" "$1" 0 "$2"
 	job_expect follower '^ready'
@@ -37,8 +38,6 @@ batch()
 		crossed=$(($(rise link_duel_won a) + $(rise link_duel_won b)))
 	else
 		crossed=$(($(rise link_dialled) + $(rise link_accepted) - $2))
-		on b rds_reload
-		on a rds_reload
 	fi
 	echo "$2 connects, $crossed crossed requests;" \
 	     "mean $(($(job_value leader total_ms) / $2)) ms," \
@@ -47,21 +46,7 @@ batch()
 	assert "$crossed > 0"
 }
 
-# duels LOCAL
-duels()
-{
-	local left count
-
-	# Keeps a request in flight for long enough to meet the other.
-	on_both netem delay "$(scaled 100 30 30)ms"
-	defer on_both netem delay 0ms
-	for ((left = $(promised 4 15 100); left > 0; left -= count)); do
-		count=$((left < BATCH ? left : BATCH))
-		batch "$1" "$count"
-		((left == count)) || reload_both
-	done
-}
-
-add_fault "cold connects, a is lower" duels "$A4"
-add_fault "cold connects, a is higher" duels "$A4H"
+count=$(promised 4 15 100)
+add_fault "cold connects, a is lower" duels "$A4" "$count"
+add_fault "cold connects, a is higher" duels "$A4H" "$count"
 run_faults

@@ -25,19 +25,26 @@ hopeless()
 	sleep_until $((seconds * 1000))
 
 	count=$(requests)
-	echo "$count requests in $seconds s"
+	echo "requests in $seconds s: $count"
 	assert "$count <= 2"
 	expect_said peer '^(map|data)' 0
 	expect_logged 'parked: version '
 
+	# Even the rare retry must not find b before its socket is there.
+	defer netem loss 0%
 	peer_stop
+	netem loss 100%
 	on b rds_load "$B_MODULES"
 	defer on b rds_unload
 	talk_start reader b open "pause at=open" "expect text=first" \
 		"expect text=second"
 	resume reader open
+	netem loss 0%
+
+	clock_start
 	resume writer queued
 	job_wait reader writer
+	in_time "from the next send to both datagrams" 3000
 }
 
 unload_while_parked()
@@ -97,7 +104,8 @@ only_rejects()
 	count=$(requests)
 	sleep 2
 	assert "$(requests) == $count"
-	assert "$(said peer '^request .* version=3.1 ') * 2 == $count"
+	assert "$(said peer '^request .* version=3.1 ') >= 2"
+	assert "$(said peer '^request .* version=4.1 ') >= 2"
 	[[ $(logged) == *"parked: refused "* ]] || fail "parking was not logged"
 }
 

@@ -6,7 +6,7 @@ source "$(dirname "$0")/lib_faults.sh"
 
 PORTS="sport=1000 dport=4000"
 
-# This case is first, and so finds no connection but its own.
+# This case is the first, and so finds no connection but its own.
 connection_cap()
 {
 	setting a rds.max_connections 1
@@ -107,10 +107,12 @@ stall_ends_on_close()
 
 pong_cap()
 {
+	local send="send flags=$ACK_REQUIRED"
+
 	setting a rds.max_pongs 10
-	peer_run "set acks=0" "$DIAL" "send seq=1 sport=1000 count=50" \
+	peer_run "set acks=0" "$DIAL" "$send seq=1 sport=1000 count=50" \
 		"acked seq=50" "await event=data count=10" "set acks=1" frame \
-		"send seq=51 sport=1001" "await event=data" frame close
+		"$send seq=51 sport=1001" "await event=data" frame close
 	expect_rise pong_limit '== 40'
 	expect_said peer '^data .* dport=1000 ' 10
 	expect_said peer '^data .* dport=1001 '

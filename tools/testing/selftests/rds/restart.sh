@@ -27,6 +27,8 @@ resend_after_reload()
 {
 	local filter=(dev "$RDS_DEV" ingress protocol ip prio 1)
 
+	# No other connection may add to conn_reset.
+	reload_both
 	exchange a 200
 	# IP packets of 4 KiB: the congestion map, which opens a link.
 	on b tc filter add "${filter[@]}" u32 match u16 0x1000 0xf000 at 2 action drop
