@@ -14,16 +14,26 @@ class Suite(NamedTuple):
 WIRE = "stream ping tos congestion cable"
 LOCAL = "local cpython"
 
+# The connection life cycle: against the scripted peer, against any real peer,
+# and between two nodes of ours. "duel" is last for a mainline peer, which
+# takes a second to unload each connection that it leaves.
+SCRIPTED = "incompatible negotiation frames limits"
+ANY_PEER = "restart duel"
+FAULTS = "drops removal absent"
+
 SUITES = (
     Suite("checking", "kunit"),
-    Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} modules"),
-    Suite("ours,stock-6.12", f"{WIRE} qperf"),
+    Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} modules "
+                       f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
+    Suite("ours,stock-6.12", f"{WIRE} qperf {ANY_PEER}"),
     Suite("ours,stock-6.1", WIRE),
-    Suite("checking,checking", f"{WIRE} qperf {LOCAL}"),
+    Suite("checking,checking", f"{WIRE} qperf {LOCAL} incompatible removal"),
 )
 
 # make test-full adds these.
 FULL_SUITES = (
-    Suite("checking,stock-6.12", WIRE),
+    Suite("checking,checking", f"negotiation frames limits {ANY_PEER} drops "
+                               "absent"),
+    Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
 )
