@@ -2,8 +2,10 @@
 # shellcheck shell=bash
 # What "make demo" runs on node a.
 
-# shellcheck source=../../../tools/testing/selftests/rds/lib.sh
-source ./lib.sh
+# shellcheck source=../../../tools/testing/selftests/rds/lib_faults.sh
+source ./lib_faults.sh
+
+WATCH_SECONDS=8
 
 tell()
 {
@@ -63,5 +65,41 @@ demo()
 	echo "The longest pause was $(job_value demo.1 stall_ms) ms."
 }
 
+# meet_old_peer ours|stock NAME
+meet_old_peer()
+{
+	rds_switch "$1"
+	talk_start "$1" a send pause
+	job_expect peer "^request .* tos=$TOS "
+	sleep "$WATCH_SECONDS"
+	printf '   %-9s requests in %d s: %d\n' "$2" "$WATCH_SECONDS" "$(requests)"
+	resume "$1" end
+	job_wait "$1"
+}
+
+incompatible()
+{
+	local modules
+
+	modules=/lib/modules/$(uname -r)
+	echo
+	echo "Now b plays a peer that answers with version 3.0, which nobody speaks."
+	echo "Node a sends it one datagram."
+	on b rds_unload
+	peer_listen "accept version=3.0"
+
+	if [[ -e $modules/updates/rds.ko ]]; then
+		TOS=1
+		meet_old_peer ours rds-ng
+		logged | sed 's/^[^]]*]/            /'
+	fi
+	# Last, since some of its releases never unload after this.
+	if [[ -e $modules/kernel/net/rds/rds.ko ]]; then
+		TOS=2
+		meet_old_peer stock mainline
+	fi
+	echo
+}
+
 TEST_TMP=/tmp
-case_run demo
+case_run "demo; incompatible"
