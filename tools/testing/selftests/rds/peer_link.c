@@ -188,8 +188,8 @@ static void link_answer(struct link *link)
 			   link->request.major == 4 ? "4.1" : "3.1");
 	param = conn_param(&data);
 	link->qp = qp_create(link->id);
-	/* This fails if the other end has given the request up. */
-	if (rdma_accept(link->id, &param))
+	/* Either fails if the other end has given the request up. */
+	if (!link->qp || rdma_accept(link->id, &param))
 		link_end(link);
 }
 
@@ -202,7 +202,7 @@ static void link_connect(struct link *link)
 			   (union addr *)rdma_get_peer_addr(link->id), 0, "4.1");
 	param = conn_param(&data);
 	link->qp = qp_create(link->id);
-	if (rdma_connect(link->id, &param))
+	if (!link->qp || rdma_connect(link->id, &param))
 		err(EXIT_FAILURE, "connect");
 }
 

@@ -31,6 +31,13 @@ static void post_receive(struct qp *qp, unsigned int index)
 		qp->failed = true;
 }
 
+static void qp_free(struct qp *qp)
+{
+	ibv_destroy_cq(qp->cq);
+	ibv_destroy_comp_channel(qp->channel);
+	free(qp);
+}
+
 struct qp *qp_create(struct rdma_cm_id *id)
 {
 	struct ibv_qp_init_attr attr = {
@@ -55,8 +62,12 @@ struct qp *qp_create(struct rdma_cm_id *id)
 
 	attr.send_cq = qp->cq;
 	attr.recv_cq = qp->cq;
-	if (rdma_create_qp(id, NULL, &attr))
-		err(EXIT_FAILURE, "create a queue pair");
+	if (rdma_create_qp(id, NULL, &attr)) {
+		if (errno != EINVAL)
+			err(EXIT_FAILURE, "create a queue pair");
+		qp_free(qp);
+		return NULL;
+	}
 	qp->mr = ibv_reg_mr(id->pd, qp->buffer, sizeof(qp->buffer),
 			    IBV_ACCESS_LOCAL_WRITE);
 	if (!qp->mr)
@@ -71,9 +82,7 @@ void qp_destroy(struct qp *qp)
 {
 	rdma_destroy_qp(qp->id);
 	ibv_dereg_mr(qp->mr);
-	ibv_destroy_cq(qp->cq);
-	ibv_destroy_comp_channel(qp->channel);
-	free(qp);
+	qp_free(qp);
 }
 
 int qp_fd(const struct qp *qp)

@@ -11,7 +11,9 @@
 
 struct qp;
 
-/* Create the queue pair of @id, with its receives posted. */
+/* Create the queue pair of @id, with its receives posted. Returns NULL if the
+ * handshake is already over: no event tells that a request was given up.
+ */
 struct qp *qp_create(struct rdma_cm_id *id);
 void qp_destroy(struct qp *qp);
 /* Readable when qp_poll() has something to do. */
