@@ -4,6 +4,8 @@
  * straight onto the receiver's queue, before sendmsg() returns.
  */
 
+#include <kunit/visibility.h>
+
 #include "cong.h"
 #include "conn.h"
 #include "recv.h"
@@ -60,3 +62,4 @@ struct rds_transport rds_loopback = {
 	.owns		= loop_owns,
 	.deliver	= loop_deliver,
 };
+EXPORT_SYMBOL_IF_KUNIT(rds_loopback);

@@ -89,6 +89,7 @@ void rds_ext_encode(struct rds_hdr *hdr, u8 type, u64 cookie)
 	if (type == RDS_EXT_RDMA_DEST)
 		put_unaligned_be32(upper_32_bits(cookie), &hdr->ext[5]);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_ext_encode);
 
 /* An unknown type hides where the next begins, so it ends the area. */
 struct rds_ext rds_ext_decode(const struct rds_hdr *hdr)
@@ -112,6 +113,7 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr)
 	}
 	return ext;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_ext_decode);
 
 void rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* How a lane comes by its links: dialling, offers, duels, parking, reaping. */
 
+#include "../registry.h"
 #include "rig.h"
 
 static void send_dials_and_waits_for_the_link(struct kunit *test)
@@ -242,6 +243,30 @@ static void parked_lane_is_reaped_once_empty(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
 }
 
+static void peer_that_never_greets_is_given_up(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.heartbeat_timeout_ms, MSEC_PER_SEC);
+	rig_expect_closed(test, rig_connect(test, RIG_PEER), RDS_REASON_HEARTBEAT);
+}
+
+static void loopback_leaves_room_for_peers(struct kunit *test)
+{
+	struct rds_conn_key key = rig_key(RIG_PEER);
+	struct rig *rig = test->priv;
+	struct rds_conn *conn;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.max_connections, 1);
+	key.transport = RDS_TRANS_LOOP;
+	conn = rds_conn_get(rig->rn, &rds_loopback, &key);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
+	rds_conn_put(conn);
+
+	KUNIT_EXPECT_EQ(test, rig_try_send(test, RIG_PEER, 1), 0);
+	KUNIT_EXPECT_EQ(test, rig_try_send(test, RIG_OTHER, 1), -ENFILE);
+}
+
 static struct kunit_case lane_cases[] = {
 	KUNIT_CASE(send_dials_and_waits_for_the_link),
 	KUNIT_CASE(offered_link_carries_both_ways),
@@ -257,6 +282,8 @@ static struct kunit_case lane_cases[] = {
 	KUNIT_CASE_SLOW(send_to_a_full_buffer_revives_it_too),
 	KUNIT_CASE(offer_revives_a_parked_lane),
 	KUNIT_CASE(parked_lane_is_reaped_once_empty),
+	KUNIT_CASE_SLOW(peer_that_never_greets_is_given_up),
+	KUNIT_CASE(loopback_leaves_room_for_peers),
 	{}
 };
 

@@ -93,6 +93,7 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 		return;
 
 	frame->hdr = *hdr;
+	frame->op = msg->tx.ops;
 	if (msg->len >= sizeof(frame->tag))
 		memcpy(&frame->tag, rds_msg_at(msg, 0), sizeof(frame->tag));
 	rec->nr_frames++;
@@ -135,10 +136,19 @@ static bool record_let_go(struct rig *rig, struct rig_link *rec)
 	return free;
 }
 
+static void frame_op_done(struct rds_link *link, struct rig_frame *frame,
+			  int status)
+{
+	if (frame->op)
+		rds_link_op_done(link, frame->op, status);
+	frame->op = NULL;
+}
+
 static void op_close(struct rds_link *link)
 {
 	struct rig *rig = rig_of(link);
 	struct rig_link *rec;
+	unsigned int i;
 
 	spin_lock_bh(&rig->lock);
 	rec = record_find(rig, link);
@@ -151,6 +161,8 @@ static void op_close(struct rds_link *link)
 		rig->ops->close(link);
 
 	spin_lock_bh(&rig->lock);
+	for (i = 0; rec && i < rec->nr_frames; i++)
+		frame_op_done(link, &rec->frames[i], RDS_RDMA_DROPPED);
 	if (rec)
 		rec->stage = RIG_CLOSED;
 	spin_unlock_bh(&rig->lock);
@@ -291,19 +303,40 @@ u64 rig_counter(struct kunit *test, enum rds_counter counter)
 }
 
 /* Return: 0, or the error of a send that does not wait. */
-int rig_try_send(struct kunit *test, enum rig_host peer, u32 tag)
+static int send_tag(struct kunit *test, enum rig_host peer, u32 tag,
+		    struct cmsghdr *cmsg)
 {
 	struct sockaddr_in name = host_name(peer, RIG_PEER_PORT);
 	struct kvec vec = { .iov_base = &tag, .iov_len = sizeof(tag) };
 	struct msghdr mh = {
 		.msg_name = &name,
 		.msg_namelen = sizeof(name),
+		.msg_control = cmsg,
+		.msg_controllen = cmsg ? cmsg->cmsg_len : 0,
 		.msg_flags = MSG_DONTWAIT,
 	};
 	struct rig *rig = test->priv;
 	int ret = kernel_sendmsg(rig->sock, &mh, &vec, 1, sizeof(tag));
 
 	return ret == sizeof(tag) ? 0 : ret ?: -EIO;
+}
+
+int rig_try_send(struct kunit *test, enum rig_host peer, u32 tag)
+{
+	return send_tag(test, peer, tag, NULL);
+}
+
+int rig_try_send_cmsg(struct kunit *test, enum rig_host peer, u32 tag, int type,
+		      const void *data, size_t len)
+{
+	struct cmsghdr *cmsg = kunit_kzalloc(test, CMSG_SPACE(len), GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, cmsg);
+	cmsg->cmsg_len = CMSG_LEN(len);
+	cmsg->cmsg_level = SOL_RDS;
+	cmsg->cmsg_type = type;
+	memcpy(CMSG_DATA(cmsg), data, len);
+	return send_tag(test, peer, tag, cmsg);
 }
 
 void rig_send(struct kunit *test, enum rig_host peer, u32 tag)
@@ -561,9 +594,18 @@ u64 rig_last_ack(struct kunit *test, const struct rig_link *rec)
 	return ack;
 }
 
+/* The device ends the operation of datagram number @index. */
+void rig_op_done(struct kunit *test, struct rig_link *rec, unsigned int index,
+		 int status)
+{
+	KUNIT_ASSERT_NOT_NULL(test, rig_frame(test, rec, index)->op);
+	frame_op_done(rig_pin(test, rec), &rec->frames[index], status);
+	rig_unpin(test, rec);
+}
+
 /* @chunk is the payload, or each RDS_MSG_CHUNK of it. */
-static void receive(struct kunit *test, struct rig_link *rec,
-		    const struct rds_hdr *hdr, const void *chunk)
+void rig_receive_frame(struct kunit *test, struct rig_link *rec,
+		       const struct rds_hdr *hdr, const void *chunk)
 {
 	struct rds_link *link = rig_pin(test, rec);
 	struct rds_message *msg = rds_msg_alloc(hdr->len, GFP_KERNEL);
@@ -598,7 +640,7 @@ void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation)
 
 	if (incarnation)
 		rds_greeting_encode(&hdr, &hello);
-	receive(test, rec, &hdr, page_address(ZERO_PAGE(0)));
+	rig_receive_frame(test, rec, &hdr, page_address(ZERO_PAGE(0)));
 }
 
 void rig_receive(struct kunit *test, struct rig_link *rec, u64 seq, u8 flags,
@@ -612,7 +654,7 @@ void rig_receive(struct kunit *test, struct rig_link *rec, u64 seq, u8 flags,
 		.flags = flags,
 	};
 
-	receive(test, rec, &hdr, &tag);
+	rig_receive_frame(test, rec, &hdr, &tag);
 }
 
 void rig_ack(struct kunit *test, struct rig_link *rec, u64 ack)

@@ -68,6 +68,7 @@ enum rig_stage {
 struct rig_frame {
 	struct rds_hdr hdr;
 	u32 tag;
+	struct rds_op *op;	/* its one operation, until that is reported */
 };
 
 /**
@@ -159,6 +160,8 @@ u64 rig_counter(struct kunit *test, enum rds_counter counter);
 
 /* The application */
 int rig_try_send(struct kunit *test, enum rig_host peer, u32 tag);
+int rig_try_send_cmsg(struct kunit *test, enum rig_host peer, u32 tag, int type,
+		      const void *data, size_t len);
 void rig_send(struct kunit *test, enum rig_host peer, u32 tag);
 int rig_read(struct kunit *test, void *data, size_t len);
 void rig_expect_read(struct kunit *test, u32 first, u32 count);
@@ -190,6 +193,10 @@ void rig_unpin_all(struct rig *rig);
 const struct rig_frame *rig_frame(struct kunit *test, struct rig_link *rec,
 				  unsigned int index);
 u64 rig_last_ack(struct kunit *test, const struct rig_link *rec);
+void rig_op_done(struct kunit *test, struct rig_link *rec, unsigned int index,
+		 int status);
+void rig_receive_frame(struct kunit *test, struct rig_link *rec,
+		       const struct rds_hdr *hdr, const void *chunk);
 void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation);
 void rig_receive(struct kunit *test, struct rig_link *rec, u64 seq, u8 flags,
 		 u32 tag);

@@ -151,12 +151,43 @@ static void greeting_decodes_or_changes_nothing(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, got.features, want.features);
 }
 
+static const struct ext_case {
+	const char *name;
+	u8 area[RDS_EXT_LEN];
+	struct rds_ext want;
+} exts[] = {
+	{ "empty" },
+	{ "a used key", { 2, 1, 2, 3, 4 }, { .used = true, .used_key = 0x01020304 } },
+	{ "an offer", { 3, 1, 2, 3, 4, 5, 6, 7, 8 }, { .cookie = 0x0506070801020304 } },
+	{ "behind a byte count", { 4, 3, 3, 3, 3, 3, 3, 3, 3, 2, 0, 0, 0, 9 },
+	  { .used = true, .used_key = 9 } },
+	{ "behind the end", { 0, 2, 0, 0, 0, 9 } },
+	{ "behind an unknown type", { 10, 2, 0, 0, 0, 9 } },
+	{ "a body that overruns", { 4, [9] = 3, 1, 2, 3, 4, 5, 6 } },
+};
+
+KUNIT_ARRAY_PARAM_DESC(exts, exts, name);
+
+static void extensions_decode(struct kunit *test)
+{
+	const struct ext_case *c = test->param_value;
+	struct rds_hdr hdr = {};
+	struct rds_ext got;
+
+	memcpy(hdr.ext, c->area, RDS_EXT_LEN);
+	got = rds_ext_decode(&hdr);
+	KUNIT_EXPECT_EQ(test, got.used, c->want.used);
+	KUNIT_EXPECT_EQ(test, got.used_key, c->want.used_key);
+	KUNIT_EXPECT_EQ(test, got.cookie, c->want.cookie);
+}
+
 static struct kunit_case wire_cases[] = {
 	KUNIT_CASE(header_encodes_every_byte),
 	KUNIT_CASE(header_decodes),
 	KUNIT_CASE_PARAM(checksum_is_that_of_rfc_1071, csums_gen_params),
 	KUNIT_CASE(checksum_covers_every_bit),
 	KUNIT_CASE(checksum_of_zero_is_not_checked),
+	KUNIT_CASE_PARAM(extensions_decode, exts_gen_params),
 	KUNIT_CASE(greeting_encodes_every_byte),
 	KUNIT_CASE_PARAM(greeting_decodes_or_changes_nothing, greetings_gen_params),
 	{}
