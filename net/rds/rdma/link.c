@@ -19,6 +19,7 @@ void rds_rdma_link_init(struct rds_rdma_link *rl)
 {
 	spin_lock_init(&rl->tx.lock);
 	INIT_LIST_HEAD(&rl->tx.ops);
+	init_waitqueue_head(&rl->tx.settled);
 	spin_lock_init(&rl->rx.lock);
 	INIT_LIST_HEAD(&rl->rx.posted);
 	INIT_LIST_HEAD(&rl->rx.held);
@@ -261,6 +262,7 @@ void rds_rdma_close(struct rds_link *link)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	if (rl->qp) {
 		stop_posting(rl);
+		rds_rdma_tx_settle(rl);
 		rdma_disconnect(rl->id);
 		ib_drain_qp(rl->qp);
 		rdma_destroy_qp(rl->id);

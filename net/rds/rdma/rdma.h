@@ -111,6 +111,8 @@ struct rds_rdma_request {
  * @op_entries: how many are left
  * @op_addr: and where they go
  * @fence: the next SEND waits for the operations before it
+ * @failed: a request has failed, so all later ones will
+ * @settled: where teardown waits for that, or for the last operation
  */
 struct rds_rdma_tx {
 	spinlock_t lock; /* see above */
@@ -131,6 +133,8 @@ struct rds_rdma_tx {
 	unsigned int op_entries;
 	u64 op_addr;
 	bool fence;
+	bool failed;
+	wait_queue_head_t settled;
 };
 
 /**
@@ -255,6 +259,7 @@ void rds_rdma_op_end(struct rds_rdma_link *rl, struct rds_op *op, int status);
 
 /* send.c */
 int rds_rdma_tx_alloc(struct rds_rdma_link *rl, u32 size);
+void rds_rdma_tx_settle(struct rds_rdma_link *rl);
 void rds_rdma_tx_free(struct rds_rdma_link *rl);
 void rds_rdma_transmit(struct rds_link *link);
 

@@ -12,6 +12,8 @@
 
 static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 
+#define SETTLE_TIME	(HZ / 10)
+
 /**
  * struct rds_rdma_slot - an outstanding work request
  * @cqe: its completion, which also comes unasked if it fails
@@ -69,6 +71,7 @@ static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 	if (wc->status != IB_WC_SUCCESS) {
 		if (slot->op)
 			rds_rdma_op_failed(slot->op, wc->status);
+		WRITE_ONCE(rl->tx.failed, true);
 		rds_link_drop(&rl->link, RDS_REASON_IO);
 	} else {
 		while (rl->tx.used && tx_release_oldest(rl) != slot)
@@ -77,6 +80,8 @@ static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 			rds_rdma_op_end(rl, slot->op, RDS_RDMA_SUCCESS);
 		tx_run(rl);
 	}
+	if (rds_link_dropped(&rl->link))
+		wake_up(&rl->tx.settled);
 	spin_unlock_bh(&rl->tx.lock);
 }
 
@@ -268,6 +273,19 @@ int rds_rdma_tx_alloc(struct rds_rdma_link *rl, u32 size)
 		return -ENOMEM;
 	tx->size = size;
 	return 0;
+}
+
+/*
+ * A peer that refuses an operation also disconnects, and that news can beat its
+ * refusal. A flush would then hide why the operation failed, so wait a moment.
+ */
+void rds_rdma_tx_settle(struct rds_rdma_link *rl)
+{
+	struct rds_rdma_tx *tx = &rl->tx;
+
+	wait_event_timeout(tx->settled,
+			   list_empty(&tx->ops) || READ_ONCE(tx->failed),
+			   SETTLE_TIME);
 }
 
 /* The queue pair is gone. */
