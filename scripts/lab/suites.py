@@ -21,19 +21,24 @@ SCRIPTED = "incompatible negotiation frames limits"
 ANY_PEER = "restart duel"
 FAULTS = "drops removal absent"
 
+# The socket API and RDMA operations. "abi_peer" leaves a mainline peer with
+# connections that it never gives up, so nothing follows it.
+API = "abi samples rdma rdma_faults loading"
+
 SUITES = (
     Suite("checking", "kunit"),
-    Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} modules "
+    Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
                        f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
-    Suite("ours,stock-6.12", f"{WIRE} qperf {ANY_PEER}"),
+    Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     Suite("ours,stock-6.1", WIRE),
-    Suite("checking,checking", f"{WIRE} qperf {LOCAL} incompatible removal"),
+    Suite("checking,checking", f"{WIRE} qperf {LOCAL} abi rdma "
+                               "incompatible removal"),
 )
 
 # make test-full adds these.
 FULL_SUITES = (
     Suite("checking,checking", f"negotiation frames limits {ANY_PEER} drops "
-                               "absent"),
+                               "absent samples rdma_faults loading"),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
 )
