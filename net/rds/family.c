@@ -78,7 +78,8 @@ static int rds_create(struct net *net, struct socket *sock, int protocol,
 {
 	struct sock *sk;
 
-	if (sock->type != SOCK_SEQPACKET || protocol)
+	/* Programs know this one errno for a wrong protocol too. */
+	if (protocol || sock->type != SOCK_SEQPACKET)
 		return -ESOCKTNOSUPPORT;
 
 	sk = sk_alloc(net, AF_RDS, GFP_KERNEL, &rds_proto, kern);
