@@ -205,6 +205,25 @@ CASE(the_monitor_reports_each_armed_port_once)
 	EXPECT(take_update(fd, MSG_DONTWAIT), 0);
 }
 
+CASE(an_update_covers_the_port_that_came_free)
+{
+	struct pair p = pair_rdma(), q;
+	uint64_t mask;
+	int fd;
+
+	do
+		q = pair_rdma();
+	while (bit_of(&q) == bit_of(&p));
+	pair_congest(&p);
+	pair_congest(&q);
+	fd = refused(&p, true);
+	ERRNO(send_to(fd, &q.to, 1, MSG_DONTWAIT), ENOBUFS);
+
+	relieve(&p);
+	mask = take_update(fd, 0);
+	EXPECT(mask, bit_of(&p) | differs("update-bits", 0, bit_of(&q)));
+}
+
 CASE(a_congestion_update_can_be_peeked_at_lost_or_discarded)
 {
 	struct pair p = pair_rdma();

@@ -347,6 +347,7 @@ static void check_rdma_record(struct pair p)
 	CHECK(!memcmp(c.src_gid, &c.src_addr, sizeof(c.src_gid)));
 	CHECK(!memcmp(c.dst_gid, &c.dst_addr, sizeof(c.dst_gid)));
 	CHECK(c.max_send_wr && c.max_recv_wr && c.rdma_mr_max);
+	EXPECT(c.sl, p.tos & 15);
 	CHECK(c.max_send_sge >= 1 && c.max_send_sge <= 8);
 	EXPECT(c.rdma_mr_size, RDS_MAX_DATAGRAM / PAGE + 1);
 }

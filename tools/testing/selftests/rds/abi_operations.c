@@ -309,6 +309,35 @@ CASE(atomics_add_and_swap)
 	ERRNO(region_free(p.rx, args.cookie, 0), 0);
 }
 
+/* Mainline never gets as far as running one: see above. */
+CASE(recverr_reports_a_failed_atomic)
+{
+	uint64_t *words = pages_alloc(PAGE);
+	struct rds_atomic_args args = { .local_addr = (uintptr_t)&words[2], .fadd.add = 1 };
+	struct pair p = mainline("atomics") ? pair_absent() : pair_private();
+
+	ERRNO(try_option(p.tx, RDS_RECVERR, 1), 0);
+	if (mainline("atomics")) {
+		ERRNO(send_atomic(&p, RDS_CMSG_ATOMIC_FADD, args), 0);
+		ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
+		return;
+	}
+
+	args.cookie = pair_map(&p, words, 16, RDS_RDMA_READ_ONLY);
+	ERRNO(send_atomic(&p, RDS_CMSG_ATOMIC_FADD, args), 0);
+	CHECK(status_is_refusal(take_status(p.tx, 0)));
+
+	/* A misaligned word is an error, but no access violation. */
+	args.cookie = pair_map(&p, words, 16, 0);
+	args.remote_addr = 1;
+	ERRNO(send_atomic(&p, RDS_CMSG_ATOMIC_FADD, args), 0);
+	EXPECT(take_status(p.tx, 0), RDS_RDMA_OTHER_ERROR);
+
+	pair_settle(&p);
+	ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
+	CHECK(all_bytes(words, 16, 0));
+}
+
 CASE(a_transfer_and_an_atomic_share_a_datagram)
 {
 	uint64_t *words = pages_alloc(PAGE), value = 7, tokens = 0;
