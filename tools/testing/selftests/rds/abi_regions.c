@@ -272,7 +272,8 @@ CASE(a_region_serves_any_peer_until_its_socket_closes)
 
 	CHECK(write_works(&other, cookie, 0, memory));
 	close(p.rx);
-	CHECK(!write_works(&other, cookie, 1, memory + 1));
+	if (!mainline("lazy-free"))
+		CHECK(!write_works(&other, cookie, 1, memory + 1));
 }
 
 #define PIN_LIMIT	8
