@@ -31,14 +31,15 @@ SUITES = (
                        f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     Suite("ours,stock-6.1", WIRE),
-    Suite("checking,checking", f"{WIRE} qperf {LOCAL} abi rdma "
-                               "incompatible removal"),
+    # One checking guest alone keeps two cores busy, so its peer is a fast one.
+    Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible"),
 )
 
 # make test-full adds these.
 FULL_SUITES = (
-    Suite("checking,checking", f"negotiation frames limits {ANY_PEER} drops "
-                               "absent samples rdma_faults loading"),
+    Suite("checking,ours", f"negotiation frames limits {ANY_PEER} {FAULTS} "
+                           "samples rdma_faults loading"),
+    Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
 )
