@@ -105,9 +105,10 @@ class Pair:
 
 
 def _scale(flavours: Sequence[image.Flavour], full: bool) -> str:
+    """The checking kernel is ten times slower, or worse."""
     if any(flavour.kernel.checking for flavour in flavours):
-        return "short" if full else "tiny"
-    return "full" if full else "short"
+        return f"RDS_SCALE={'short' if full else 'tiny'} RDS_MARGIN=10"
+    return f"RDS_SCALE={'full' if full else 'short'}"
 
 
 def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
@@ -135,7 +136,7 @@ def booted(names: Sequence[str], options: Options,
     """
     flavours = [image.FLAVOURS[name] for name in names]
     lifetime = commands * (options.limit + STEP_LIMIT) + 3 * STEP_LIMIT
-    env = " ".join([f"RDS_SCALE={_scale(flavours, options.full)}",
+    env = " ".join([_scale(flavours, options.full),
                     f"RDS_FULL={options.full:d}",
                     *options.env]).replace("{", "{{").replace("}", "}}")
 

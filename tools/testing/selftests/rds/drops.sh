@@ -30,9 +30,9 @@ random_drops()
 {
 	stream_start flow a "$A4" b "$B4" -q "$TOS" -m 20000
 	reset_links "$(promised 10 60 1000)"
+	stream_stop flow
 	in_time "traffic after the last drop" 2000 "$(job_value reset.a last_ms)"
 	in_time "traffic after any drop" 3000 "$(job_value reset.a slowest_ms)"
-	stream_stop flow
 }
 
 packets_lost()
