@@ -101,5 +101,6 @@ incompatible()
 	echo
 }
 
+# shellcheck disable=SC2034 # read by case_run
 TEST_TMP=/tmp
 case_run "demo; incompatible"
