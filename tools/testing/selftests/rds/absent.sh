@@ -4,6 +4,12 @@
 
 source "$(dirname "$0")/lib_faults.sh"
 
+# Redialling 2,000 peers takes more time than an emulated checking kernel has,
+# so it runs these paths with small counts even in a full run.
+if ((RDS_FULL)) && [[ $RDS_SCALE != full ]]; then
+	RDS_FULL=0 RDS_SCALE=tiny
+fi
+
 NEIGHBOURS=ipv4.neigh.default.gc_thresh3
 
 packets_sent()
