@@ -71,7 +71,8 @@ silent_peer()
 	silence=$((-BASH_REMATCH[1] - timeout - 500))
 	job_said peer '^down .* ms=([0-9]+)'
 	silence=$((silence + BASH_REMATCH[1]))
-	assert "$silence >= $timeout - 100"
+	# The kernel aims 1/32 early, so that a late timer still keeps the limit.
+	assert "$silence >= $timeout * 31 / 32 - 100"
 	in_time "silence until the drop" "$timeout" "$silence"
 }
 
