@@ -107,6 +107,7 @@ static struct rds_conn *conn_create(struct rds_net *rn,
 	if (!conn)
 		return ERR_PTR(-ENOMEM);
 	rds_tomb_restore(conn);
+	rds_history_start(conn);
 
 	/* Whoever finds it waits until it is listed, as cong.c counts on that. */
 	spin_lock_bh(&conn->lock);
@@ -177,8 +178,10 @@ void rds_conn_lane_died(struct rds_conn *conn)
 	rn->nr_listed[conn->trans->id]--;
 	rds_for_each_lane(lane, conn)
 		rn->seq_floor = max(rn->seq_floor, lane->tx_seq);
-	if (!rn->closing)
+	if (!rn->closing) {
 		rds_tomb_leave(conn);
+		rds_history_keep(conn);
+	}
 	mutex_unlock(&rn->conn_lock);
 
 	WRITE_ONCE(conn->removed, true);
@@ -245,6 +248,7 @@ int rds_conn_net_init(struct rds_net *rn)
 {
 	mutex_init(&rn->conn_lock);
 	INIT_LIST_HEAD(&rn->conns);
+	INIT_LIST_HEAD(&rn->failures);
 	return rhashtable_init(&rn->conn_table, &conn_params);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_init);
@@ -262,5 +266,6 @@ void rds_conn_net_exit(struct rds_net *rn)
 {
 	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
 	rhashtable_destroy(&rn->conn_table);
+	rds_history_net_exit(rn);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_exit);

@@ -8,12 +8,14 @@
 #include <linux/workqueue.h>
 #include <net/rds/transport.h>
 
+#include "history.h"
 #include "lane.h"
 #include "netns.h"
 
 /**
  * struct rds_conn - the association of two addresses over one transport
  * @key: its name
+ * @id: its name for operators; the namespace's list is ordered by this
  * @node: in the namespace's table
  * @list: on the namespace's list
  * @rn: the namespace, which outlives it
@@ -27,10 +29,12 @@
  * @dying: takes no message and no offer any more
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
  * @peer_map: the peer's congestion map, or NULL if no port is congested
+ * @history: see there
  * @lanes: @trans->nr_lanes of them
  */
 struct rds_conn {
 	struct rds_conn_key key;
+	u64 id;
 	struct rhash_head node;
 	struct list_head list;
 	struct rds_net *rn;
@@ -44,6 +48,7 @@ struct rds_conn {
 	bool dying;
 	u64 peer_incarnation;
 	struct rds_message *peer_map;
+	struct rds_history history;
 	struct rds_lane lanes[];
 };
 

@@ -175,6 +175,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 		    !lane->resend_possible)
 			reason = RDS_REASON_IDLE;
 	}
+	rds_history_drop(lane, reason, link && link->open);
 	spin_unlock_bh(&conn->lock);
 
 	if (keep)
@@ -337,6 +338,7 @@ static void lane_enter(struct rds_lane *lane, struct rds_step step)
 {
 	lockdep_assert_held(&lane->conn->lock);
 
+	rds_history_enter(lane, step.state);
 	lane->state = step.state;
 	if (step.action == RDS_DO_DIAL) {
 		lane->dialling = true;
@@ -426,6 +428,7 @@ void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq)
 	INIT_DELAYED_WORK(&lane->work, lane_work);
 	INIT_LIST_HEAD(&lane->unsent);
 	INIT_LIST_HEAD(&lane->unacked);
+	lane->entered = get_jiffies_64();
 	lane->tx_seq = first_seq;
 	lane->deadline = jiffies + LINGER_TIME;
 	rds_redial_init(lane);

@@ -18,6 +18,8 @@
  * Guarded by the connection's lock; only the worker writes the first two:
  * @state: where the machine is
  * @link: the current link; NULL unless connecting or up
+ * @entered: when @state last changed, in 64-bit jiffies
+ * @has_been_up: it was RDS_UP at some time
  * @offer: the peer's request, which waits for the worker
  * @dialled_at: when our current attempt began; meaningless if not @dialling
  * @dialling: the current link is our own attempt, or will be in a moment
@@ -49,6 +51,8 @@ struct rds_lane {
 
 	enum rds_state state;
 	struct rds_link *link;
+	u64 entered;
+	bool has_been_up;
 	struct rds_link *offer;
 	unsigned long dialled_at;
 	bool dialling;

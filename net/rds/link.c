@@ -2,6 +2,7 @@
 /* How a transport reports on the life of a link. None of this acts or waits. */
 
 #include <linux/slab.h>
+#include <trace/events/rds.h>
 
 #include "conn.h"
 
@@ -149,9 +150,11 @@ EXPORT_SYMBOL_GPL(rds_link_defer);
  */
 void rds_link_drop(struct rds_link *link, enum rds_reason reason)
 {
-	if (atomic_cmpxchg(&link->reason, RDS_REASON_NONE, reason) ==
+	if (atomic_cmpxchg(&link->reason, RDS_REASON_NONE, reason) !=
 	    RDS_REASON_NONE)
-		rds_lane_poke(link->lane);
+		return;
+	trace_rds_link_drop(link->lane, reason);
+	rds_lane_poke(link->lane);
 }
 EXPORT_SYMBOL_GPL(rds_link_drop);
 

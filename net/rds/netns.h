@@ -27,6 +27,8 @@ struct rds_sysctls {
 	int max_pongs;
 	int max_pinned_pages;
 	int max_regions;
+	int max_failed;
+	int keep_failed_ms;
 };
 
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)
@@ -40,8 +42,9 @@ struct rds_sysctls {
  * @sysctl_header: their registration
  * @sysctl_table: and its table
  * @bound: sockets by endpoint; looked up under RCU
- * @sock_lock: guards @socks
+ * @sock_lock: guards the next two
  * @socks: all open sockets, oldest first
+ * @last_sock_id: that of the newest
  * @conn_lock: guards changes to the fields from here to @closing. A
  *	transport's handshake callback takes it, so it is never held while
  *	waiting for a link.
@@ -51,6 +54,9 @@ struct rds_sysctls {
  * @tomb_table: tombstones by key
  * @tombs: the same as a list, oldest first
  * @nr_tombs: their number
+ * @last_conn_id: that of the newest connection
+ * @failures: see &struct rds_failure
+ * @nr_failures: their number
  * @seq_floor: above every number that a removed connection has used
  * @closing: no connection may be created
  * @nr_conns: connections that are not yet freed, listed or not
@@ -69,6 +75,7 @@ struct rds_net {
 	struct rhashtable bound;
 	struct mutex sock_lock; /* see above */
 	struct list_head socks;
+	u64 last_sock_id;
 
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;
@@ -77,6 +84,9 @@ struct rds_net {
 	struct rhashtable tomb_table;
 	struct list_head tombs;
 	unsigned int nr_tombs;
+	u64 last_conn_id;
+	struct list_head failures;
+	unsigned int nr_failures;
 	u64 seq_floor;
 	bool closing;
 	atomic_t nr_conns;

@@ -23,11 +23,15 @@ static struct rds_sysctls rds_defaults = {
 	.max_queued_datagrams	= 16384,
 	.max_pongs		= 256,
 	.max_regions		= 131072,
+	.max_failed		= 256,
+	.keep_failed_ms		= 600 * MSEC_PER_SEC,
 };
 
 static int one_second = MSEC_PER_SEC;
 static int one_hour = 3600 * MSEC_PER_SEC;
 static int min_unread = SZ_64K;
+/* Each new connection searches them all. */
+static int most_failed = 4096;
 
 #define RDS_SYSCTL(name, low, high) {					\
 	.procname	= __stringify(name),				\
@@ -55,6 +59,8 @@ static const struct ctl_table rds_sysctl_template[] = {
 	RDS_SYSCTL(max_pongs, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_pinned_pages, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_regions, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(max_failed, SYSCTL_ZERO, &most_failed),
+	RDS_SYSCTL(keep_failed_ms, SYSCTL_ZERO, NULL),
 };
 
 int rds_sysctl_net_init(struct rds_net *rn)

@@ -27,7 +27,8 @@ _CHECKPATCH_EXCUSES = {
     "net/rds/conn.h": "MACRO_ARG_REUSE",
     # Trace events have a layout of their own throughout the kernel.
     "include/trace/events/*.h":
-        f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT",
+        f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT "
+        "TRAILING_SEMICOLON",
 }
 
 
