@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+# Host builds of the code that decides and parses.
+# See Documentation/networking/rds/verification.rst.
+
+TOP := ../../..
+O ?= $(TOP)/.build
+RDS := $(TOP)/net/rds
+
+# Each is DISTURBANCES or DISTURBANCES/DETOURS.
+BOUNDS ?= 0 1 2/0
+
+MODEL_REAL := addr conn keepalive lane link machine recv redial send tombstone \
+	      wire rdma/cm rdma/negotiate
+MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
+	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
+WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
+
+# The shim comes first and has it all, so the kernel's headers can be empty.
+EMPTY := $(addprefix $(O)/include/,$(sort $(shell \
+	sed -n 's/^.include <\(.*\)>.*/\1/p' $(RDS)/*.[ch] $(RDS)/*/*.[ch] \
+		$(TOP)/include/net/rds/*.h $(wildcard $(TOP)/include/trace/*/*.h))))
+
+FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -MMD -fno-strict-aliasing \
+	 -I$(TOP)/include -I$(TOP)/include/uapi -iquote $(RDS) \
+	 -idirafter $(O)/include
+MODEL_FLAGS := $(FLAGS) -O2 -fno-strict-overflow -ffunction-sections \
+	       -include shim/rdma.h
+
+model-check: $(O)/model/model
+	$< $(BOUNDS)
+
+$(O)/model/model: $(MODEL_OBJS)
+	$(CC) -o $@ $^ -Wl,--gc-sections $(WRAPPED:%=-Wl,--wrap=%)
+
+$(O)/model/real/%.o: $(RDS)/%.c Makefile | $(EMPTY)
+	@mkdir -p $(@D)
+	$(CC) $(MODEL_FLAGS) -c -o $@ $<
+
+$(O)/model/%.o: model/%.c Makefile | $(EMPTY)
+	@mkdir -p $(@D)
+	$(CC) $(MODEL_FLAGS) -c -o $@ $<
+
+$(EMPTY): | $(O)/.gitignore
+	@mkdir -p $(@D)
+	@touch $@
+
+$(O)/.gitignore:
+	@mkdir -p $(@D)
+	@echo '*' >$@
+
+clean:
+	$(RM) -r $(O)/model $(O)/fuzz $(O)/include
+
+-include $(MODEL_OBJS:.o=.d)
+
+.PHONY: model-check clean

@@ -1,0 +1,287 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What can happen in a state, and making it happen. */
+
+#include "moves.h"
+
+/* Beyond the deadline of a handshake; and the CM's time to resend. */
+static const u32 delays[] = { 1700, 4300 };
+/* Shorter than any deadline; and long enough for the peer to reap. */
+static const u32 absences[] = { 100, 11000 };
+
+#define BOOT_TIME	1000
+
+/* The move under way, how many chances its twist has had, and if it struck. */
+static const struct move *current;
+static unsigned int chances;
+static bool struck;
+
+static bool twist_strikes(void)
+{
+	if (++chances != current->twist_at)
+		return false;
+	struck = true;
+	return true;
+}
+
+bool allocation_fails(void)
+{
+	if (!current || current->twist != TWIST_NO_MEMORY || !twist_strikes())
+		return false;
+	note("an allocation fails");
+	return true;
+}
+
+static bool packet_is_ready(unsigned int index)
+{
+	return world.packets[index].due <= world.now && fabric_is_next(index);
+}
+
+/* The worker holds no lock here, so another CPU can get in. */
+void preemption_point(void)
+{
+	unsigned int skip;
+
+	if (!current || current->twist < TWIST_DELIVER || !twist_strikes())
+		return;
+
+	note("the worker is interrupted at point %u", chances);
+	if (current->twist == TWIST_SEND) {
+		node_send();
+		return;
+	}
+	skip = current->twist_index;
+	for (unsigned int i = 0; i < world.nr_packets; i++) {
+		if (world.packets[i].to == self && packet_is_ready(i) && !skip--) {
+			fabric_deliver(i);
+			return;
+		}
+	}
+}
+
+struct list {
+	struct move *moves;
+	unsigned int count;
+	u32 next_time;
+};
+
+static void add(struct list *list, struct move move)
+{
+	assert(list->count < MAX_MOVES);
+	list->moves[list->count++] = move;
+}
+
+static void add_when(struct list *list, u32 due, struct move move)
+{
+	if (due > world.now) {
+		list->next_time = min(list->next_time, due);
+		return;
+	}
+	move.detour = list->count;
+	if (!move.detour || world.detours_left)
+		add(list, move);
+}
+
+static void list_ordinary(struct list *list)
+{
+	for (u8 n = 0; n < NR_NODES; n++) {
+		const struct node *node = &world.nodes[n];
+
+		for (u8 i = 0; i < MAX_WORKS; i++)
+			if (node->timers[i].work)
+				add_when(list, node->timers[i].due,
+					 (struct move){ MOVE_WORK, n, i });
+		add_when(list, node->legacy.timer,
+			 (struct move){ MOVE_LEGACY_TIMER, n });
+	}
+	for (u8 i = 0; i < world.nr_packets; i++)
+		if (fabric_is_next(i))
+			add_when(list, world.packets[i].due,
+				 (struct move){ MOVE_DELIVER, world.packets[i].to, i });
+}
+
+static bool can_send(const struct node *node)
+{
+	return node->kind < REPLIES_3_0 && !node->unloading &&
+	       (node->kind == OURS || world.now >= node->away_until);
+}
+
+static void list_twists(struct list *list, struct move move)
+{
+	if (move.type == MOVE_WAIT || world.nodes[move.node].kind != OURS)
+		return;
+
+	move.twist_at = 1;
+	move.twist = TWIST_NO_MEMORY;
+	add(list, move);
+	if (move.type != MOVE_WORK)
+		return;
+
+	move.twist = TWIST_SEND;
+	if (can_send(&world.nodes[move.node]))
+		add(list, move);
+	move.twist = TWIST_DELIVER;
+	for (unsigned int i = 0; i < world.nr_packets; i++) {
+		if (world.packets[i].to == move.node && packet_is_ready(i)) {
+			add(list, move);
+			move.twist_index++;
+		}
+	}
+}
+
+static void list_packet_faults(struct list *list, u8 index)
+{
+	const struct packet *packet = &world.packets[index];
+	struct move move = { MOVE_LOSE, packet->to, index };
+
+	if (packet->type > PKT_FRAME || !packet_is_ready(index))
+		return;
+	/* A frame is lost only with its link. */
+	if (packet->type != PKT_FRAME)
+		add(list, move);
+	move.type = MOVE_DELAY;
+	for (unsigned int i = 0; i < ARRAY_SIZE(delays); i++) {
+		move.time = delays[i];
+		add(list, move);
+	}
+}
+
+static void list_node_faults(struct list *list, u8 n)
+{
+	const struct node *node = &world.nodes[n];
+
+	if (can_send(node))
+		add(list, (struct move){ MOVE_SEND, n });
+	if (is_away(n) || node->unloading)
+		return;
+
+	for (u8 i = 0; i < ARRAY_SIZE(world.channels); i++)
+		if (world.channels[i].state[n] == END_UP && !world.channels[i].broken)
+			add(list, (struct move){ MOVE_BREAK, n, i });
+	add(list, (struct move){ MOVE_CRASH, n, .time = BOOT_TIME });
+	if (node->kind != OURS) {
+		add(list, (struct move){ MOVE_UPGRADE, n, .time = BOOT_TIME });
+		return;
+	}
+	add(list, (struct move){ MOVE_CANCEL, n });
+	add(list, (struct move){ MOVE_RELOAD, n });
+	for (unsigned int i = 0; i < ARRAY_SIZE(absences); i++)
+		add(list, (struct move){ MOVE_REMOVE_DEVICE, n, .time = absences[i] });
+}
+
+/* Return: how many moves there are. Time passes only if nothing else can. */
+unsigned int moves_list(struct move *moves)
+{
+	struct list list = { .moves = moves, .next_time = NEVER };
+	unsigned int ordinary;
+
+	list_ordinary(&list);
+	if (!list.count && !check_quiet(list.next_time))
+		add(&list, (struct move){ MOVE_WAIT, .time = list.next_time });
+	if (!world.disturbances_left)
+		return list.count;
+
+	ordinary = list.count;
+	for (unsigned int i = 0; i < ordinary; i++)
+		list_twists(&list, moves[i]);
+	for (u8 i = 0; i < world.nr_packets; i++)
+		list_packet_faults(&list, i);
+	for (u8 n = 0; n < NR_NODES; n++)
+		list_node_faults(&list, n);
+	return list.count;
+}
+
+static void disturb(const struct move *move)
+{
+	struct node *node = this_node();
+
+	switch (move->type) {
+	case MOVE_SEND:
+		node_send();
+		break;
+	case MOVE_CANCEL:
+		note("application cancels");
+		node_cancel();
+		break;
+	case MOVE_LOSE:
+		trace_packet("never gets", &world.packets[move->index]);
+		fabric_lose(move->index);
+		break;
+	case MOVE_DELAY:
+		trace_packet("has to wait for", &world.packets[move->index]);
+		world.packets[move->index].due = world.now + move->time;
+		break;
+	case MOVE_BREAK:
+		note("link %u breaks", move->index);
+		fabric_break(move->index);
+		break;
+	case MOVE_REMOVE_DEVICE:
+		note("loses its device for %u ms", move->time);
+		node->away_until = world.now + move->time;
+		transport_remove_device();
+		break;
+	case MOVE_CRASH:
+	case MOVE_UPGRADE:
+		note("restarts%s", move->type == MOVE_UPGRADE ? " as one of ours" : "");
+		node->away_until = world.now + move->time;
+		node_boot(move->type == MOVE_UPGRADE ? OURS : node->kind);
+		break;
+	case MOVE_RELOAD:
+		note("begins to unload");
+		node_unload();
+		break;
+	}
+}
+
+/* Return: false if the move ended before its twist could strike. */
+bool move_make(const struct move *move)
+{
+	u64 evicted = counters.value[RDS_STAT_tombstone_evicted];
+
+	current = move;
+	chances = 0;
+	struck = false;
+	if (move->detour && world.detours_left > 0)
+		world.detours_left--;
+	if (move->type > MOVE_WAIT || move->twist) {
+		world.disturbances_left--;
+		world.calm_since = max(world.calm_since, world.now + move->time);
+	}
+
+	kernel_enter(move->node);
+	if (move->type == MOVE_WORK)
+		kernel_run_timer(&this_node()->timers[move->index]);
+	else if (move->type == MOVE_LEGACY_TIMER)
+		legacy_timer();
+	else if (move->type == MOVE_DELIVER)
+		fabric_deliver(move->index);
+	else if (move->type == MOVE_WAIT)
+		world.now = move->time;
+	else
+		disturb(move);
+	current = NULL;
+	kernel_leave();
+	node_finish_unload();
+
+	/* The manual's exception: without a tombstone, a resend is new. */
+	if (evicted != counters.value[RDS_STAT_tombstone_evicted])
+		world.nodes[!self].ledger.next = 0;
+	fabric_tidy();
+	check_state();
+	return !move->twist || struck;
+}
+
+void moves_begin(const struct scenario *scenario, struct bound bound)
+{
+	current = NULL;
+	memset(&world, 0, sizeof(world));
+	world.disturbances_left = bound.disturbances;
+	world.detours_left = bound.detours;
+
+	for (unsigned int n = 0; n < NR_NODES; n++) {
+		kernel_enter(n);
+		node_boot(scenario->kind[n]);
+		for (unsigned int i = 0; i < scenario->sends[n]; i++)
+			node_send();
+		kernel_leave();
+	}
+}

@@ -1,0 +1,102 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The ways from one state to the next, and the search through them. */
+#ifndef _MODEL_MOVES_H
+#define _MODEL_MOVES_H
+
+#include "world.h"
+
+#define MAX_MOVES	160
+
+enum move_type {
+	/* The ordinary course of things */
+	MOVE_WORK,
+	MOVE_LEGACY_TIMER,
+	MOVE_DELIVER,
+	MOVE_WAIT,
+	/* Disturbances */
+	MOVE_SEND,
+	MOVE_CANCEL,
+	MOVE_LOSE,
+	MOVE_DELAY,
+	MOVE_BREAK,
+	MOVE_REMOVE_DEVICE,
+	MOVE_CRASH,
+	MOVE_UPGRADE,
+	MOVE_RELOAD,
+};
+
+/* Disturbances that strike within an ordinary move. */
+enum twist {
+	TWIST_NONE,
+	TWIST_NO_MEMORY,	/* an allocation fails */
+	TWIST_DELIVER,		/* a packet interrupts the worker */
+	TWIST_SEND,		/* so does the application */
+};
+
+/**
+ * struct move - one step of one node
+ * @type: &enum move_type
+ * @node: who moves
+ * @index: the timer, packet or channel
+ * @detour: it is ordinary, but not the first in line
+ * @twist: &enum twist
+ * @twist_index: which of the packets that are ready for the node
+ * @twist_at: the allocation or preemption point, counted from 1
+ * @time: how long it lasts; for MOVE_WAIT, when it ends
+ */
+struct move {
+	u8 type;
+	u8 node;
+	u8 index;
+	bool detour;
+	u8 twist;
+	u8 twist_index;
+	u8 twist_at;
+	u32 time;
+};
+
+/**
+ * struct scenario - where a search begins
+ * @kind: of the nodes; a has the smaller address
+ * @sends: how many datagrams each has queued
+ */
+struct scenario {
+	enum kind kind[NR_NODES];
+	unsigned int sends[NR_NODES];
+};
+
+/**
+ * struct bound - how far it goes
+ * @disturbances: at most so many in a run
+ * @detours: and so many departures from the first in line; -1 for any number
+ */
+struct bound {
+	int disturbances;
+	int detours;
+};
+
+/* moves.c */
+void moves_begin(const struct scenario *scenario, struct bound bound);
+unsigned int moves_list(struct move *moves);
+bool move_make(const struct move *move);
+
+/* search.c */
+extern unsigned long states_seen;
+
+const char *search(const struct scenario *scenario, struct bound bound);
+void search_print_trace(void);
+
+/* sabotage.c */
+struct sabotage {
+	const char *name;
+	const char *symptom;
+	bool *active;
+};
+
+extern const struct sabotage sabotages[];
+extern const unsigned int nr_sabotages;
+
+/* trace.c */
+extern const char * const kind_names[NR_KINDS];
+
+#endif /* _MODEL_MOVES_H */

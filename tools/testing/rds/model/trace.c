@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Telling the story of a run. */
+
+#include <stdarg.h>
+
+#include "moves.h"
+
+#define REASON_NAME(id, name, text) #name,
+
+bool tracing;
+
+const char * const kind_names[NR_KINDS] = {
+	[OURS]		= "ours",
+	[LEGACY]	= "legacy",
+	[LEGACY_3_1]	= "3.1 only",
+	[REPLIES_3_0]	= "replies 3.0",
+	[REJECTS_ALL]	= "rejects all",
+	[SPEAKS_5_1]	= "5.1 only",
+};
+
+const char *rds_reason_name(enum rds_reason reason)
+{
+	static const char * const names[] = { "none", RDS_REASONS(REASON_NAME) };
+
+	return names[reason];
+}
+
+const char *rds_reason_text(enum rds_reason reason)
+{
+	return rds_reason_name(reason);
+}
+
+void trace_line(const char *format, ...)
+{
+	va_list args;
+
+	printf("# %3u.%03u %c: ", world.now / 1000, world.now % 1000, 'a' + self);
+	va_start(args, format);
+	vprintf(format, args);
+	va_end(args);
+	putchar('\n');
+}
+
+static void trace_frame(const char *verb, const struct packet *packet)
+{
+	struct rds_hdr hdr;
+
+	rds_hdr_decode(&hdr, &packet->frame);
+	if (hdr.sport || hdr.dport)
+		trace_line("%s seq %llu%s, ack %llu, on link %u", verb, hdr.seq,
+			   hdr.flags & RDS_HDR_RESENT ? " (resent)" : "", hdr.ack,
+			   packet->channel);
+	else
+		trace_line("%s %sack %llu, on link %u", verb,
+			   rds_hdr_is_map(&hdr) ? "a map, " :
+			   hdr.control == RDS_CONTROL_GOODBYE ? "goodbye, " : "",
+			   hdr.ack, packet->channel);
+}
+
+void trace_packet(const char *verb, const struct packet *packet)
+{
+	static const char * const names[] = {
+		[PKT_REQ] = "REQ", [PKT_REP] = "REP", [PKT_RTU] = "RTU",
+		[PKT_REJ] = "REJ", [PKT_DREQ] = "DREQ",
+		[PKT_RESOLVED] = "a route", [PKT_ERROR] = "an error",
+	};
+	struct rds_rdma_hello hello;
+
+	if (!tracing)
+		return;
+	if (packet->type == PKT_FRAME) {
+		trace_frame(verb, packet);
+	} else if (packet->type <= PKT_REP) {
+		rds_rdma_hello_decode(&hello, true, packet->data, sizeof(packet->data));
+		trace_line("%s %s %u.%u on link %u", verb, names[packet->type],
+			   hello.version >> 8, hello.version & 0xff, packet->channel);
+	} else {
+		trace_line("%s %s on link %u", verb, names[packet->type],
+			   packet->channel);
+	}
+}
+
+/* Say so if the lane of the node that has moved is in another state. */
+void trace_states(void)
+{
+	static const char * const names[RDS_NR_STATES + 1] = {
+		[RDS_IDLE] = "idle", [RDS_CONNECTING] = "connecting",
+		[RDS_UP] = "up", [RDS_CLOSING] = "closing",
+		[RDS_BACKOFF] = "backing off", [RDS_PARKED] = "parked",
+		[RDS_DEAD] = "dead", [RDS_NR_STATES] = "without a connection",
+	};
+	static const char *last[NR_NODES];
+	const struct rds_conn *conn = node_conn(self);
+	const char *name = names[conn ? conn->lanes[0].state : RDS_NR_STATES];
+
+	if (this_node()->kind == OURS && name != last[self])
+		trace_line("is %s", name);
+	last[self] = name;
+}

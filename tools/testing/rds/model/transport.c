@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The RDMA transport of our nodes. CM events go to the real handler; this file
+ * stands in for what lies beneath it, the queue pairs and rings.
+ */
+
+#include "world.h"
+
+static u64 rdma_counters[RDS_RDMA_NR_COUNTERS];
+
+static struct rdma_cm_id *id_create(unsigned int channel, void *context)
+{
+	struct rdma_cm_id *id = kzalloc(sizeof(*id), 0);
+	struct rds_endpoint local = { .addr = address_of(self) };
+	struct rds_endpoint peer = { .addr = address_of(!self) };
+
+	id->context = context;
+	id->channel = channel;
+	rds_endpoint_write(&local, &id->route.addr.src_addr);
+	rds_endpoint_write(&peer, &id->route.addr.dst_addr);
+	world.channels[channel].id[self] = id;
+	return id;
+}
+
+static void id_destroy(struct rdma_cm_id *id)
+{
+	fabric_close(id->channel);
+	kfree(id);
+}
+
+int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason)
+{
+	fabric_send(id->channel, PKT_REJ, reason, data, len);
+	return 0;
+}
+
+/* Making a queue pair takes long, and can fail. */
+static void send_hello(struct rds_rdma_link *rl, enum packet_type type)
+{
+	struct rds_link *link = &rl->link;
+	struct rds_rdma_hello hello = {
+		.from = link->key.laddr,
+		.to = link->key.faddr,
+		.version = rl->version,
+		.minor_mask = RDS_RDMA_MINOR_MASK,
+		.marked = !link->legacy,
+	};
+	u8 data[RDS_RDMA_HELLO_MAX];
+
+	preemption_point();
+	if (allocation_fails()) {
+		rds_link_drop(link, RDS_REASON_RESOURCES);
+		return;
+	}
+	if (type == PKT_REQ && rds_link_dropped(link))
+		return;
+
+	fabric_send(rl->id->channel, type, 0, data,
+		    rds_rdma_hello_encode(data, &hello));
+	if (type == PKT_REQ) {
+		check_request();
+		rds_link_asked(link);
+	} else {
+		rl->answered = true;
+	}
+}
+
+static void model_dial(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
+	rl->version = rds_rdma_propose(link->hint);
+	if (is_away(self))
+		rds_link_drop(link, RDS_REASON_ADDRESS);
+	else
+		rl->id = id_create(fabric_open(), rl);
+}
+
+static void model_accept(struct rds_link *link)
+{
+	if (!rds_link_dropped(link))
+		send_hello(rds_rdma_link(link), PKT_REP);
+}
+
+static bool model_service(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
+	if (rl->route_ready && !link->asked && !rds_link_dropped(link))
+		send_hello(rl, PKT_REQ);
+	return true;
+}
+
+static void model_transmit(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+	struct rds_message *msg;
+	struct rds_hdr hdr;
+
+	spin_lock_bh(&rl->tx.lock);
+	while ((msg = rds_link_next(link, &hdr)) || rds_link_next_ack(link, &hdr)) {
+		fabric_send_frame(rl->id->channel, &hdr);
+		rds_msg_put(msg);
+	}
+	spin_unlock_bh(&rl->tx.lock);
+}
+
+static void model_close(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
+	if (!rds_link_in_worker(link))
+		violation("a link is closed outside its worker");
+	preemption_point();
+	note("closes a link: %s", rds_reason_name(atomic_read(&link->reason)));
+	if (!link->dialled && !rl->answered)
+		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
+	if (rl->id)
+		id_destroy(rl->id);
+}
+
+struct rds_transport rds_rdma_transport = {
+	.name		= "model",
+	.id		= RDS_TRANS_IB,
+	.nr_lanes	= 1,
+	.link_size	= sizeof(struct rds_rdma_link),
+	.counters	= rdma_counters,
+	.dial		= model_dial,
+	.accept		= model_accept,
+	.service	= model_service,
+	.transmit	= model_transmit,
+	.close		= model_close,
+};
+
+/* Until then frames are held, which is the same as not having arrived. */
+bool transport_is_open(unsigned int channel, unsigned int node)
+{
+	const struct rdma_cm_id *id = world.channels[channel].id[node];
+
+	return id && id->context && rds_link_is_open(id->context);
+}
+
+static void receive_frame(struct rds_link *link, const struct rds_wire_hdr *wire)
+{
+	u64 duplicates = counters.value[RDS_STAT_recv_drop_old_seq];
+	struct rds_hdr hdr;
+
+	rds_hdr_decode(&hdr, wire);
+	rds_link_heard(link, hdr.ack);
+	if (hdr.sport || hdr.dport || rds_hdr_is_map(&hdr))
+		rds_link_receive(link, &hdr, rds_msg_alloc(0, 0));
+	else
+		rds_link_receive_ack(link, &hdr);
+
+	if (duplicates != counters.value[RDS_STAT_recv_drop_old_seq])
+		check_discarded(hdr.sport);
+	if (rds_link_owes_ack(link))
+		model_transmit(link);
+}
+
+static void raise_event(struct rdma_cm_id *id, enum rdma_cm_event_type type,
+			const struct packet *packet)
+{
+	struct rdma_cm_event event = { .event = type };
+
+	if (packet) {
+		event.status = packet->status;
+		event.param.conn.private_data = packet->data;
+		event.param.conn.private_data_len = sizeof(packet->data);
+	}
+	if (rds_rdma_cm_handler(id, &event))
+		id_destroy(id);
+}
+
+void transport_receive(const struct packet *packet)
+{
+	struct rdma_cm_id *id = world.channels[packet->channel].id[self];
+
+	switch (packet->type) {
+	case PKT_RESOLVED:
+		raise_event(id, RDMA_CM_EVENT_ADDR_RESOLVED, NULL);
+		raise_event(id, RDMA_CM_EVENT_ROUTE_RESOLVED, NULL);
+		break;
+	case PKT_REQ:
+		raise_event(id_create(packet->channel, NULL),
+			    RDMA_CM_EVENT_CONNECT_REQUEST, packet);
+		break;
+	case PKT_REP:
+		raise_event(id, RDMA_CM_EVENT_ESTABLISHED, packet);
+		break;
+	case PKT_RTU:
+		raise_event(id, RDMA_CM_EVENT_ESTABLISHED, NULL);
+		break;
+	case PKT_REJ:
+		raise_event(id, RDMA_CM_EVENT_REJECTED, packet);
+		break;
+	case PKT_DREQ:
+		raise_event(id, RDMA_CM_EVENT_DISCONNECTED, NULL);
+		break;
+	case PKT_FRAME:
+		receive_frame(id->context, &packet->frame);
+		break;
+	case PKT_ERROR:
+		rds_link_drop(id->context, RDS_REASON_IO);
+		break;
+	}
+}
+
+void transport_remove_device(void)
+{
+	fabric_cut_off(false);
+	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++)
+		if (world.channels[i].id[self])
+			raise_event(world.channels[i].id[self],
+				    RDMA_CM_EVENT_DEVICE_REMOVAL, NULL);
+}

@@ -1,0 +1,35 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the code under test calls, and what steers nothing in the model. */
+
+#include "cong.h"
+#include "sock.h"
+#include "world.h"
+
+void rds_cong_link_lost(struct rds_conn *conn) {}
+void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
+void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up) {}
+void rds_history_start(struct rds_conn *conn) {}
+void rds_history_keep(const struct rds_conn *conn) {}
+void rds_history_net_exit(struct rds_net *rn) {}
+void rds_rdma_link_init(struct rds_rdma_link *rl) {}
+
+bool rds_cong_peer_congested(struct rds_conn *conn, u16 port)
+{
+	return false;
+}
+
+bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
+		     bool block)
+{
+	return false;
+}
+
+void rds_op_finish(struct rds_sock *rs, struct rds_op *op, int status)
+{
+	violation("an operation ends, though none was begun");
+}
+
+void rds_region_used(struct rds_sock *rs, u32 key)
+{
+	violation("a region is used, though none was offered");
+}

@@ -1,0 +1,221 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The services that the connection code asks of the kernel, for one thread and
+ * a clock that stands still. model/kernel.c provides them.
+ */
+#ifndef _SHIM_KERNEL_H
+#define _SHIM_KERNEL_H
+
+#include "base.h"
+#include "list.h"
+
+void __noreturn __printf(1, 2) violation(const char *format, ...);
+
+#define WARN_ON_ONCE(cond) \
+	({ if (cond) violation("warning at %s:%d", __FILE__, __LINE__); false; })
+
+static inline void no_log(const char *format, ...) {}
+
+#define pr_err			no_log
+#define pr_info_ratelimited	no_log
+#define pr_warn_ratelimited	no_log
+#define snprintf(buf, size, ...)	no_log(__VA_ARGS__)
+#define INET6_ADDRSTRLEN	46
+
+#define TP_PROTO(...)		(__VA_ARGS__)
+#define TRACE_DEFINE_ENUM(name)
+#define DECLARE_EVENT_CLASS(...)
+#define DEFINE_EVENT(class, name, proto, ...)	TRACE_EVENT(name, proto)
+#define TRACE_EVENT(name, proto, ...)					\
+	static inline void trace_##name proto {}			\
+	static inline bool trace_##name##_enabled(void) { return false; }
+
+#define ERR_PTR(err)		((void *)(long)(err))
+#define PTR_ERR(p)		((long)(p))
+#define IS_ERR(p)		((unsigned long)(p) > -4096UL)
+#define IS_ERR_OR_NULL(p)	(!(p) || IS_ERR(p))
+#define PTR_ERR_OR_ZERO(p)	(IS_ERR(p) ? PTR_ERR(p) : 0)
+
+/* Time and chance */
+
+#define HZ			1000
+#define MSEC_PER_SEC		1000L
+#define msecs_to_jiffies(ms)	((unsigned long)(ms))
+#define jiffies_to_msecs(j)	((unsigned int)(j))
+#define get_jiffies_64()	((u64)jiffies)
+#define time_after(a, b)	((long)((b) - (a)) < 0)
+#define time_before(a, b)	time_after(b, a)
+#define time_after_eq(a, b)	(!time_before(a, b))
+#define time_before_eq(a, b)	(!time_after(a, b))
+#define hash_32(value, bits)	((u32)(value))
+#define reciprocal_scale(v, n)	((u32)((u64)(v) * (n) >> 32))
+
+typedef s64 ktime_t;
+
+extern unsigned long jiffies;
+
+u64 ktime_get_real_ns(void);
+u32 get_random_u32_inclusive(u32 low, u32 high);
+
+/* Atomics */
+
+typedef struct { int counter; } atomic_t;
+typedef atomic_t refcount_t;
+
+#define READ_ONCE(x)		(x)
+#define WRITE_ONCE(x, v)	((x) = (v))
+#define data_race(x)		(x)
+#define smp_mb()		((void)0)
+#define smp_load_acquire(p)	(*(p))
+#define smp_store_release(p, v)	(*(p) = (v))
+#define this_cpu_add(x, n)	((x) += (n))
+#define this_cpu_inc(x)		((x)++)
+#define cmpxchg(p, old, new)	__sync_val_compare_and_swap(p, old, new)
+#define atomic_read(a)		((a)->counter)
+#define atomic_read_acquire	atomic_read
+#define atomic_set(a, v)	((a)->counter = (v))
+#define atomic_inc(a)		((a)->counter++)
+#define atomic_dec(a)		((a)->counter--)
+#define atomic_inc_return(a)	(++(a)->counter)
+#define atomic_dec_and_test(a)	(!--(a)->counter)
+#define refcount_set		atomic_set
+#define refcount_inc(r)		((void)WARN_ON_ONCE(atomic_inc(r) <= 0))
+#define refcount_dec_and_test	atomic_dec_and_test
+
+static inline int atomic_cmpxchg(atomic_t *a, int old, int new)
+{
+	int was = a->counter;
+
+	if (was == old)
+		a->counter = new;
+	return was;
+}
+
+/* Locks */
+
+struct mutex {
+	bool held;
+};
+
+typedef struct mutex spinlock_t;
+
+void lock_take(struct mutex *lock, bool spins);
+void lock_release(struct mutex *lock, bool spins);
+void might_sleep(void);
+
+#define mutex_init(l)			((l)->held = false)
+#define mutex_lock(l)			lock_take(l, false)
+#define mutex_unlock(l)			lock_release(l, false)
+#define spin_lock_init			mutex_init
+#define spin_lock(l)			lock_take(l, true)
+#define spin_unlock(l)			lock_release(l, true)
+#define spin_lock_bh			spin_lock
+#define spin_unlock_bh			spin_unlock
+#define lockdep_assert_held(l)		((void)WARN_ON_ONCE(!(l)->held))
+#define lockdep_assert_not_held(l)	((void)WARN_ON_ONCE((l)->held))
+#define rcu_read_lock()			((void)0)
+#define rcu_read_unlock()		((void)0)
+#define cond_resched			might_sleep
+#define wake_up_var(var)		((void)0)
+/* Nothing else runs meanwhile, so a wait would never end. */
+#define wait_var_event(var, cond)	((void)WARN_ON_ONCE(!(cond)))
+
+/* Memory */
+
+typedef unsigned int gfp_t;
+
+#define GFP_KERNEL		1
+#define GFP_ATOMIC		2
+#define __GFP_NOWARN		0
+#define PAGE_SIZE		4096UL
+#define kfree_rcu(p, member)	kfree_after_grace(p)
+
+void *kzalloc(size_t size, gfp_t gfp);
+void kfree(const void *p);
+void kfree_after_grace(const void *p);
+
+/* Work */
+
+struct workqueue_struct;
+
+struct work_struct {
+	void (*func)(struct work_struct *work);
+};
+
+struct delayed_work {
+	struct work_struct work;
+};
+
+struct rcu_work {
+	struct work_struct work;
+};
+
+#define INIT_DELAYED_WORK(w, f)	((w)->work.func = (f))
+#define INIT_RCU_WORK		INIT_DELAYED_WORK
+#define to_delayed_work(w)	container_of(w, struct delayed_work, work)
+#define to_rcu_work(w)		container_of(w, struct rcu_work, work)
+
+void queue_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
+			unsigned long delay);
+void mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
+		      unsigned long delay);
+void cancel_delayed_work_sync(struct delayed_work *work);
+void queue_rcu_work(struct workqueue_struct *wq, struct rcu_work *work);
+struct work_struct *current_work(void);
+
+/* Hash tables, of one bucket */
+
+struct rhash_head {
+	struct rhash_head *next;
+};
+
+struct rhashtable {
+	struct rhash_head *first;
+};
+
+struct rhashtable_params {
+	size_t key_offset, key_len, head_offset;
+	bool automatic_shrinking;
+};
+
+void *rhashtable_lookup(struct rhashtable *table, const void *key,
+			struct rhashtable_params params);
+int rhashtable_insert_fast(struct rhashtable *table, struct rhash_head *node,
+			   struct rhashtable_params params);
+void rhashtable_remove_fast(struct rhashtable *table, struct rhash_head *node,
+			    struct rhashtable_params params);
+
+#define rhashtable_lookup_fast		rhashtable_lookup
+#define rhashtable_init(table, params)	((table)->first = NULL, 0)
+#define rhashtable_destroy(table)	((void)WARN_ON_ONCE((table)->first))
+
+/* Both nodes take theirs for the initial namespace. */
+
+struct net {
+	struct rds_net *rds;
+};
+
+struct net *current_net(void);
+
+#define init_net		(*current_net())
+
+/* Types that the headers mention, and that the code under test leaves alone */
+
+typedef struct {} wait_queue_head_t, poll_table, sockptr_t;
+typedef unsigned int __poll_t;
+
+struct bio_vec {};
+struct kref {};
+struct rb_node {};
+struct rb_root {};
+struct rcu_head {};
+struct sg_table {};
+struct sock { int sk_sndbuf, sk_rcvbuf; };
+struct inet_sock { struct sock sk; };
+struct file;
+struct iov_iter;
+struct page;
+struct sockaddr_unsized;
+struct socket;
+
+#endif /* _SHIM_KERNEL_H */

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* As much of RDMA-CM as the event handler uses. model/transport.c provides it. */
+#ifndef _SHIM_RDMA_H
+#define _SHIM_RDMA_H
+
+#include "kernel.h"
+
+enum rdma_cm_event_type {
+	RDMA_CM_EVENT_ADDR_RESOLVED,
+	RDMA_CM_EVENT_ADDR_ERROR,
+	RDMA_CM_EVENT_ROUTE_RESOLVED,
+	RDMA_CM_EVENT_ROUTE_ERROR,
+	RDMA_CM_EVENT_CONNECT_REQUEST,
+	RDMA_CM_EVENT_CONNECT_ERROR,
+	RDMA_CM_EVENT_UNREACHABLE,
+	RDMA_CM_EVENT_REJECTED,
+	RDMA_CM_EVENT_ESTABLISHED,
+	RDMA_CM_EVENT_DISCONNECTED,
+	RDMA_CM_EVENT_DEVICE_REMOVAL,
+	RDMA_CM_EVENT_ADDR_CHANGE,
+};
+
+enum {
+	IB_CM_REJ_TIMEOUT = 4,
+	IB_CM_REJ_INVALID_SERVICE_ID = 8,
+	IB_CM_REJ_CONSUMER_DEFINED = 28,
+};
+
+struct rdma_conn_param {
+	const void *private_data;
+	u8 private_data_len;
+	u8 responder_resources;
+	u8 initiator_depth;
+};
+
+struct rdma_cm_event {
+	enum rdma_cm_event_type event;
+	int status;
+	struct {
+		struct rdma_conn_param conn;
+	} param;
+};
+
+struct rdma_cm_id {
+	void *context;
+	unsigned int channel;
+	struct {
+		struct {
+			struct sockaddr_storage src_addr, dst_addr;
+			struct {
+				int bound_dev_if;
+			} dev_addr;
+		} addr;
+	} route;
+};
+
+int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason);
+
+/* The model has its own way to listen and to resolve. */
+#define rdma_create_id(...)		ERR_PTR(-EOPNOTSUPP)
+#define rdma_destroy_id(id)		((void)(id))
+#define rdma_bind_addr(id, addr)	((void)(addr), 0)
+#define rdma_set_afonly(id, on)		0
+#define rdma_listen(id, backlog)	0
+#define rdma_resolve_route(id, ms)	0
+
+/* What the transport's header mentions */
+
+enum dma_data_direction { DMA_BIDIRECTIONAL, DMA_TO_DEVICE };
+
+struct ib_device {
+	struct {
+		u32 max_fast_reg_page_list_len;
+	} attrs;
+};
+
+struct ib_atomic_wr {};
+struct ib_cqe {};
+struct ib_rdma_wr {};
+struct ib_send_wr {};
+struct ib_sge {};
+enum ib_wc_status { IB_WC_SUCCESS };
+
+#endif /* _SHIM_RDMA_H */
