@@ -25,7 +25,8 @@ In QEMU guests (these install the Debian packages that they lack):
 
 Variables for the guests:
   T=stream   run only these tests
-  G=A,B      use these guests: ours, checking, stock-6.12 or stock-6.1
+  G=A,B      use these guests: ours, checking, stock-6.1, stock-6.12 or
+             stock-newest
   V=1        print their consoles
 endef
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import build
 from host import LAB, run
-from kernels import CHECKING, STOCK_6_1, STOCK_6_12, Kernel
+from kernels import CHECKING, NEWEST, STOCK_6_1, STOCK_6_12, Kernel
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ FLAVOURS = {
     "checking": Flavour(CHECKING, "ours"),
     "stock-6.12": Flavour(STOCK_6_12, "stock"),
     "stock-6.1": Flavour(STOCK_6_1, "stock"),
+    "stock-newest": Flavour(NEWEST, "stock"),
 }
 
 # The kernels that our modules can be built for.

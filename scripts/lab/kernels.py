@@ -83,7 +83,7 @@ class Stock(Kernel):
         self._suffix = suffix
 
     def _package(self, kind: str) -> debian.Package:
-        meta = debian.find(f"linux-{kind}-{self._suffix}")
+        meta = debian.HOST.find(f"linux-{kind}-{self._suffix}")
         return meta.dependency(f"linux-{kind}-.*")
 
     def use(self) -> AbstractContextManager[None]:
@@ -127,19 +127,79 @@ class Stock(Kernel):
             makefile.read_text().replace("/usr/src/", f"{home}/usr/src/"))
 
 
-def source() -> Path:
-    """The kernel source tree, kept clean of build products."""
-    package = debian.find(SOURCE_PACKAGE)
+def _unpack_source(package: debian.Package) -> Path:
     target = CACHE / f"linux-source-{package.version.split('-')[0]}"
-    with lock(SOURCE_PACKAGE):
+    with lock(package.name):
         if not target.exists():
             with creating(target) as partial:
                 debian.extract(package, partial / "deb")
                 run("tar", "--strip-components=1", "-C", partial, "-xf",
-                    partial / f"deb/usr/src/{SOURCE_PACKAGE}.tar.xz",
+                    partial / f"deb/usr/src/{package.name}.tar.xz",
                     doing="unpacking the kernel source")
                 shutil.rmtree(partial / "deb")
     return target
+
+
+def source() -> Path:
+    """The source tree of 6.12, kept clean of build products."""
+    return _unpack_source(debian.HOST.find(SOURCE_PACKAGE))
+
+
+def _newest_source_package() -> debian.Package:
+    return debian.BACKPORTS.find("linux-source").dependency("linux-source-.*")
+
+
+def newest_source() -> Path:
+    """The source tree of Debian's newest kernel, kept clean likewise."""
+    return _unpack_source(_newest_source_package())
+
+
+class Newest(Stock):
+    """The stock kernel that Debian built from newest_source()."""
+
+    def __init__(self) -> None:
+        super().__init__("newest", "amd64")
+
+    def release(self) -> str:
+        # Not by the image's meta-package, which lags until it has been signed.
+        version = _newest_source_package().version.split("-")[0]
+        for name in debian.BACKPORTS.names(f"linux-modules-{version}+"):
+            if found := re.fullmatch(r"linux-modules-([^-]+-amd64)", name):
+                return found[1]
+        raise LabError(f"Debian has not built Linux {version} for amd64 yet")
+
+    def _package(self, kind: str) -> debian.Package:
+        kind = "modules" if kind == "image" else kind
+        return debian.BACKPORTS.find(f"linux-{kind}-{self.release()}")
+
+    def image(self) -> Path:
+        root = debian.unpacked(self._package("binary-unsigned"))
+        return next(root.rglob("vmlinuz*"))
+
+    def kdir(self) -> Path:
+        """Debian's kbuild programs need a newer libc, so build our own."""
+        headers = self._package("headers")
+        target = CACHE / f"prepared-{self.release()}_{headers.version}"
+        stamp = target / "lab-stamp"
+        with lock("prepared-newest"):
+            if not stamp.exists():
+                stock = debian.unpacked(headers) / "usr/src" / headers.name
+                self._prepare(stock, target)
+                stamp.touch()
+        return target
+
+    def _prepare(self, stock: Path, target: Path) -> None:
+        tree = newest_source()
+        target.mkdir(exist_ok=True)
+        # These would go with a missing pahole, and they shape struct module.
+        pahole = target / "pahole"
+        pahole.write_text("#!/bin/sh\necho v1.30\n")
+        pahole.chmod(0o755)
+        shutil.copy(stock / ".config", target)
+        shutil.copy(stock / "Module.symvers", target)
+        run("make", "-C", tree, f"O={target}", JOBS, f"PAHOLE={pahole}",
+            f"KERNELRELEASE={self.release()}", "olddefconfig",
+            "modules_prepare", doing="preparing the newest kernel's headers")
 
 
 class Checking(Kernel):
@@ -225,4 +285,5 @@ class Checking(Kernel):
 
 STOCK_6_1 = Stock("6.1", "amd64")
 STOCK_6_12 = Stock("6.12", "6.12-amd64")
+NEWEST = Newest()
 CHECKING = Checking()
