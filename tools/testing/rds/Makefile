@@ -8,12 +8,19 @@ RDS := $(TOP)/net/rds
 
 # Each is DISTURBANCES or DISTURBANCES/DETOURS.
 BOUNDS ?= 0 1 2/0
+# For each fuzz target.
+SECONDS ?= 60
+CLANG ?= clang-14
 
 MODEL_REAL := addr conn keepalive lane link machine recv redial send tombstone \
 	      wire rdma/cm rdma/negotiate
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
+
+FUZZ_REAL := addr wire rdma/negotiate
+FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
+FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 
 # The shim comes first and has it all, so the kernel's headers can be empty.
 EMPTY := $(addprefix $(O)/include/,$(sort $(shell \
@@ -25,9 +32,18 @@ FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -MMD -fno-strict-aliasing \
 	 -idirafter $(O)/include
 MODEL_FLAGS := $(FLAGS) -O2 -fno-strict-overflow -ffunction-sections \
 	       -include shim/rdma.h
+FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
+	      -fno-sanitize-recover=all -include shim/base.h
 
 model-check: $(O)/model/model
 	$< $(BOUNDS)
+
+fuzz: $(FUZZERS)
+	fuzz/run.sh -max_total_time=$(SECONDS) $^
+
+# The same inputs every time.
+fuzz-short: $(FUZZERS)
+	fuzz/run.sh "-seed=1 -runs=200000" $^
 
 $(O)/model/model: $(MODEL_OBJS)
 	$(CC) -o $@ $^ -Wl,--gc-sections $(WRAPPED:%=-Wl,--wrap=%)
@@ -40,6 +56,13 @@ $(O)/model/%.o: model/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)
 	$(CC) $(MODEL_FLAGS) -c -o $@ $<
 
+$(FUZZERS): $(O)/fuzz/%: fuzz/%.c $(FUZZ_OBJS)
+	$(CLANG) $(FUZZ_FLAGS) -o $@ $< $(FUZZ_OBJS)
+
+$(O)/fuzz/real/%.o: $(RDS)/%.c Makefile | $(EMPTY)
+	@mkdir -p $(@D)
+	$(CLANG) $(FUZZ_FLAGS) -c -o $@ $<
+
 $(EMPTY): | $(O)/.gitignore
 	@mkdir -p $(@D)
 	@touch $@
@@ -51,6 +74,6 @@ $(O)/.gitignore:
 clean:
 	$(RM) -r $(O)/model $(O)/fuzz $(O)/include
 
--include $(MODEL_OBJS:.o=.d)
+-include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(FUZZERS:=.d)
 
-.PHONY: model-check clean
+.PHONY: model-check fuzz fuzz-short clean

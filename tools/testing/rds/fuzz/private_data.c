@@ -1,0 +1,68 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The private data of RDMA-CM requests, replies and rejects, at any length. */
+
+#include "fuzz.h"
+#include "rdma/negotiate.h"
+
+static void check_choice(const struct rds_rdma_hello *request)
+{
+	u16 version = rds_rdma_choose(request);
+
+	if (request->version == RDS_RDMA_V3_1 || request->version == RDS_RDMA_V4_1)
+		assert(version == request->version);
+	if (!version)
+		return;
+	assert(version == RDS_RDMA_V3_1 || version == RDS_RDMA_V4_1);
+	assert(version >> 8 == request->version >> 8);
+	assert(request->version >= RDS_RDMA_V3_1);
+	assert(version == request->version || request->minor_mask & BIT(1));
+}
+
+static void check_hello(bool v4, const u8 *data, size_t size)
+{
+	struct rds_rdma_hello hello, echo;
+	u8 again[RDS_RDMA_HELLO_MAX];
+
+	rds_rdma_hello_decode(&hello, v4, size ? data : NULL, size);
+	check_choice(&hello);
+	if (v4)
+		assert(ipv6_addr_v4mapped(&hello.from) && ipv6_addr_v4mapped(&hello.to));
+
+	/* A mapped address in the long layout is no peer's: the CM's differs. */
+	if (v4 != ipv6_addr_v4mapped(&hello.from))
+		return;
+	rds_rdma_hello_decode(&echo, v4, again, rds_rdma_hello_encode(again, &hello));
+	assert(ipv6_addr_equal(&echo.from, &hello.from) &&
+	       ipv6_addr_equal(&echo.to, &hello.to) &&
+	       echo.version == hello.version && echo.tos == hello.tos &&
+	       echo.minor_mask == hello.minor_mask && echo.marked == hello.marked);
+}
+
+/* However often a peer repeats a reject, it gets one downgrade at most. */
+static void check_reject(bool marked, const u8 *data, size_t size)
+{
+	unsigned int downgrades = 0;
+	u16 retry = 0;
+
+	for (int round = 0; round < 2; round++) {
+		struct rds_rdma_verdict verdict;
+
+		verdict = rds_rdma_judge_reject(retry, marked, size ? data : NULL, size);
+		assert(verdict.reason > RDS_REASON_NONE && verdict.reason < RDS_NR_REASONS);
+		assert(marked || verdict.reason == RDS_REASON_REFUSED ||
+		       verdict.reason == RDS_REASON_REJECTED);
+		retry = verdict.retry;
+		assert(rds_rdma_speaks(rds_rdma_propose(retry)));
+		downgrades += verdict.reason == RDS_REASON_DOWNGRADE;
+	}
+	assert(downgrades <= 1);
+}
+
+int fuzz_one(const u8 *data, size_t size)
+{
+	for (int variant = 0; variant < 2; variant++) {
+		check_hello(variant, data, size);
+		check_reject(variant, data, size);
+	}
+	return 0;
+}
