@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The memory of a datagram. Pages are packed: only the last is partly used. */
+/*
+ * The memory of a datagram. Pages are packed: only the last is partly used.
+ * Each has its own entry and reference, also where several were allocated as one.
+ */
 
 #include <linux/mm.h>
 #include <linux/slab.h>
@@ -51,19 +54,23 @@ struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
 }
 EXPORT_SYMBOL_GPL(rds_msg_alloc);
 
+static void msg_put_pages(struct rds_message *msg, unsigned int first,
+			  unsigned int end)
+{
+	while (first < end)
+		put_page(msg->vec[first++].bv_page);
+}
+
 /**
  * rds_msg_put() - drop a reference; safe in any context
  * @msg: the message, or NULL
  */
 void rds_msg_put(struct rds_message *msg)
 {
-	unsigned int i;
-
 	if (!msg || !refcount_dec_and_test(&msg->ref))
 		return;
 	if (!msg_is_inline(msg->len))
-		for (i = 0; i < msg_nr_pages(msg->filled); i++)
-			put_page(msg->vec[i].bv_page);
+		msg_put_pages(msg, 0, msg_nr_pages(msg->filled));
 	kfree(msg);
 }
 EXPORT_SYMBOL_GPL(rds_msg_put);
@@ -83,31 +90,92 @@ void *rds_msg_at(struct rds_message *msg, u32 offset)
 }
 EXPORT_SYMBOL_GPL(rds_msg_at);
 
-static void msg_set_page(struct rds_message *msg, struct page *page)
+/**
+ * rds_msg_span() - measure a run of the payload that is contiguous in memory
+ * @msg: the message
+ * @offset: where the run begins
+ * @max: the most that is wanted; that many bytes have been appended from there
+ *
+ * Return: its length, for which rds_msg_at() is good.
+ */
+u32 rds_msg_span(const struct rds_message *msg, u32 offset, u32 max)
 {
-	bvec_set_page(&msg->vec[msg->filled / PAGE_SIZE], page,
-		      min_t(u32, msg->len - msg->filled, PAGE_SIZE), 0);
+	u32 span = PAGE_SIZE - offset % PAGE_SIZE;
+	const struct bio_vec *vec;
+
+	if (msg_is_inline(msg->len))
+		return max;
+	for (vec = &msg->vec[offset / PAGE_SIZE]; span < max; vec++) {
+		if (vec[1].bv_page != vec->bv_page ||
+		    vec[1].bv_offset != vec->bv_offset + PAGE_SIZE)
+			return span;
+		span += PAGE_SIZE;
+	}
+	return max;
+}
+EXPORT_SYMBOL_GPL(rds_msg_span);
+
+/* The caller has a reference on @page for each of the @count entries. */
+static void msg_set_pages(struct rds_message *msg, unsigned int first,
+			  struct page *page, unsigned int count)
+{
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		bvec_set_page(&msg->vec[first + i], page,
+			      min_t(u32, msg->len - (first + i) * PAGE_SIZE, PAGE_SIZE),
+			      i * PAGE_SIZE);
 }
 
-/* Add @len unwritten bytes, which lie within one page, to the payload. */
-static void *msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
+/*
+ * Several pages at once cost the allocator, the copy and the device less than
+ * one at a time, but are not worth reclaim or the reserves.
+ *
+ * Return: how many entries from @first on were set; at most @wanted.
+ */
+static unsigned int msg_alloc_run(struct rds_message *msg, unsigned int first,
+				  unsigned int wanted, gfp_t gfp)
 {
-	if (!msg_is_inline(msg->len) && PAGE_ALIGNED(msg->filled)) {
-		struct page *page = alloc_page(gfp);
+	unsigned int order = min(ilog2(wanted), PAGE_ALLOC_COSTLY_ORDER);
+	struct page *page = NULL;
 
+	if (order)
+		page = alloc_pages((gfp & ~__GFP_RECLAIM) | __GFP_COMP |
+				   __GFP_NOMEMALLOC | __GFP_NOWARN, order);
+	if (page) {
+		page_ref_add(page, (1U << order) - 1);
+	} else {
+		order = 0;
+		page = alloc_page(gfp);
 		if (!page)
-			return NULL;
-		msg_set_page(msg, page);
+			return 0;
+	}
+	msg_set_pages(msg, first, page, 1U << order);
+	return 1U << order;
+}
+
+/* Add @len unwritten bytes to the payload, or leave it unchanged. */
+static int msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
+{
+	unsigned int first = msg_nr_pages(msg->filled), next, count;
+	unsigned int end = msg_nr_pages(msg->filled + len);
+
+	for (next = first; !msg_is_inline(msg->len) && next < end; next += count) {
+		count = msg_alloc_run(msg, next, end - next, gfp);
+		if (!count) {
+			msg_put_pages(msg, first, next);
+			return -ENOMEM;
+		}
 	}
 	msg->filled += len;
-	return rds_msg_at(msg, msg->filled - len);
+	return 0;
 }
 
 /**
  * rds_msg_append() - copy more payload in
  * @msg: a message with room for @len more bytes
  * @data: the bytes
- * @len: their number; they must not span a multiple of RDS_MSG_CHUNK
+ * @len: their number
  * @gfp: allocation flags
  *
  * Return: 0, or -ENOMEM with the message unchanged.
@@ -115,49 +183,50 @@ static void *msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 		   gfp_t gfp)
 {
-	void *to;
+	u32 at = msg->filled, part;
 
-	if (!len)
-		return 0;
-	to = msg_extend(msg, len, gfp);
-	if (!to)
+	if (msg_extend(msg, len, gfp))
 		return -ENOMEM;
-	memcpy(to, data, len);
+	for (; at < msg->filled; at += part, data += part) {
+		part = rds_msg_span(msg, at, msg->filled - at);
+		memcpy(rds_msg_at(msg, at), data, part);
+	}
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rds_msg_append);
 
 /**
- * rds_msg_append_page() - add a whole page of payload without copying
- * @msg: a message that holds whole pages and has room for another
- * @page: a low-memory page; the message takes over the caller's reference
+ * rds_msg_append_pages() - add whole pages of payload without copying
+ * @msg: a message that holds whole pages and has room for these
+ * @page: in low memory; compound unless @count is 1
+ * @count: its size in pages
+ *
+ * The message takes references of its own, and never writes to the pages.
  */
-void rds_msg_append_page(struct rds_message *msg, struct page *page)
+void rds_msg_append_pages(struct rds_message *msg, struct page *page,
+			  unsigned int count)
 {
-	msg_set_page(msg, page);
-	msg->filled += PAGE_SIZE;
+	page_ref_add(page, count);
+	msg_set_pages(msg, msg->filled / PAGE_SIZE, page, count);
+	msg->filled += count * PAGE_SIZE;
 }
-EXPORT_SYMBOL_GPL(rds_msg_append_page);
+EXPORT_SYMBOL_GPL(rds_msg_append_pages);
 
 static struct rds_message *msg_build(u32 len, struct iov_iter *from, gfp_t gfp)
 {
 	struct rds_message *msg = rds_msg_alloc(len, gfp);
-	int err;
+	int err = -ENOMEM;
+	u32 at, part;
 
-	if (!msg)
-		return ERR_PTR(-ENOMEM);
+	if (!msg || msg_extend(msg, len, gfp))
+		goto put_msg;
 
-	while (msg->filled < len) {
-		u32 part = min_t(u32, len - msg->filled, PAGE_SIZE);
-		void *to = msg_extend(msg, part, gfp);
-
-		err = -ENOMEM;
-		if (!to)
-			goto put_msg;
-		err = -EFAULT;
+	err = -EFAULT;
+	for (at = 0; at < len; at += part) {
+		part = rds_msg_span(msg, at, len - at);
 		if (!from)
-			memset(to, 0, part);
-		else if (!copy_from_iter_full(to, part, from))
+			memset(rds_msg_at(msg, at), 0, part);
+		else if (!copy_from_iter_full(rds_msg_at(msg, at), part, from))
 			goto put_msg;
 	}
 	return msg;
@@ -184,7 +253,7 @@ int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
 	u32 done, part;
 
 	for (done = 0; done < len; done += part) {
-		part = min_t(u32, len - done, PAGE_SIZE);
+		part = rds_msg_span(msg, done, len - done);
 		if (copy_to_iter(rds_msg_at(msg, done), part, to) != part)
 			return -EFAULT;
 	}

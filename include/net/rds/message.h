@@ -94,8 +94,10 @@ struct rds_message {
 struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp);
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 		   gfp_t gfp);
-void rds_msg_append_page(struct rds_message *msg, struct page *page);
+void rds_msg_append_pages(struct rds_message *msg, struct page *page,
+			  unsigned int count);
 void *rds_msg_at(struct rds_message *msg, u32 offset);
+u32 rds_msg_span(const struct rds_message *msg, u32 offset, u32 max);
 void rds_msg_put(struct rds_message *msg);
 
 static inline struct rds_message *rds_msg_get(struct rds_message *msg)

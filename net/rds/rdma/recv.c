@@ -169,7 +169,8 @@ static int rx_take_page(struct rds_rdma_link *rl, struct rds_rdma_buf *buf)
 	if (buf_map_page(rl->dev->ibdev, buf, RX_GFP))
 		return -ENOMEM;
 	ib_dma_unmap_page(rl->dev->ibdev, dma, RDS_RDMA_FRAG_SIZE, DMA_FROM_DEVICE);
-	rds_msg_append_page(rl->rx.msg, page);
+	rds_msg_append_pages(rl->rx.msg, page, 1);
+	put_page(page);
 	return 0;
 }
 
