@@ -79,7 +79,8 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 		rds_greeting_decode(&hello, hdr);
 
 	spin_lock_bh(&conn->lock);
-	link->features = hello.features & RDS_FEATURES;
+	WRITE_ONCE(link->features,
+		   hello.features & (RDS_FEATURES | conn->trans->features));
 	if (hello.incarnation != conn->peer_incarnation) {
 		rds_for_each_lane(lane, conn) {
 			known |= lane->rx_seq;

@@ -168,7 +168,7 @@ static struct rds_message *next_map(struct rds_link *link, struct rds_hdr *hdr)
 	struct rds_greeting hello = {
 		.incarnation = link->lane->conn->rn->incarnation,
 		.heartbeat_ms = link->heartbeat_ms,
-		.features = RDS_FEATURES,
+		.features = RDS_FEATURES | link->lane->conn->trans->features,
 	};
 
 	*hdr = (struct rds_hdr){ .len = map->len, .flags = RDS_HDR_CONG_MAP };
@@ -179,11 +179,17 @@ static struct rds_message *next_map(struct rds_link *link, struct rds_hdr *hdr)
 	return map;
 }
 
-static bool ack_request_due(struct rds_lane *lane, const struct rds_message *msg)
+static bool ack_request_due(struct rds_link *link, const struct rds_message *msg)
 {
+	struct rds_lane *lane = link->lane;
 	struct rds_net *rn = lane->conn->rn;
 
-	lane->packets_since_request++;
+	/* Where replies carry the acks, there is no need to ask for any. */
+	if (list_is_first(&msg->node, &lane->unacked)) {
+		lane->packets_since_request = 0;
+		lane->bytes_since_request = 0;
+	}
+	lane->packets_since_request += !link->gathering;
 	lane->bytes_since_request += msg->len;
 	if (!(msg->tx.flags & RDS_HDR_ACK_REQUIRED) &&
 	    lane->packets_since_request <= rds_sysctl(rn, max_unacked_packets) &&
@@ -211,10 +217,8 @@ static struct rds_message *next_message(struct rds_link *link,
 	struct rds_message *msg;
 
 	msg = list_first_entry_or_null(&lane->unsent, struct rds_message, node);
-	if (!msg) {
-		rds_stat_inc(lane->conn->rn, send_queue_empty);
+	if (!msg)
 		return NULL;
-	}
 	/* The greeting will tell whether its cookie has outlived the last link. */
 	if (unlikely(!link->greeted) && !link->legacy && may_be_stale(lane, msg))
 		return NULL;
@@ -230,7 +234,7 @@ static struct rds_message *next_message(struct rds_link *link,
 	};
 	if (msg->tx.ext)
 		rds_ext_encode(hdr, msg->tx.ext, msg->tx.cookie);
-	if (!msg->tx.silent && ack_request_due(lane, msg))
+	if (!msg->tx.silent && ack_request_due(link, msg))
 		hdr->flags |= RDS_HDR_ACK_REQUIRED;
 	if (hdr->flags & RDS_HDR_RESENT)
 		rds_stat_inc(lane->conn->rn, send_resent);
@@ -267,6 +271,12 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 	struct rds_lane *lane = link->lane;
 	struct rds_message *msg = NULL;
 
+	/* Whoever adds to either on another CPU transmits as well. */
+	if (list_empty(&lane->unsent) && !data_race(link->map)) {
+		rds_stat_inc(lane->conn->rn, send_queue_empty);
+		return NULL;
+	}
+
 	spin_lock_bh(&lane->conn->lock);
 	if (rds_link_is_open(link))
 		msg = link->map ? next_map(link, hdr) : next_message(link, hdr);
@@ -289,6 +299,9 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 {
 	struct rds_lane *lane = link->lane;
 	bool due;
+
+	if (!rds_link_owes_ack(link))
+		return false;
 
 	spin_lock_bh(&lane->conn->lock);
 	due = rds_link_is_open(link) && link->map_sent &&

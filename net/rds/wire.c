@@ -28,6 +28,7 @@ void rds_hdr_encode(struct rds_wire_hdr *wire, const struct rds_hdr *hdr)
 		.dport = cpu_to_be16(hdr->dport),
 		.flags = hdr->flags,
 		.control = hdr->control,
+		.room = hdr->room,
 	};
 	memcpy(wire->ext, hdr->ext, RDS_EXT_LEN);
 }
@@ -47,6 +48,7 @@ void rds_hdr_decode(struct rds_hdr *hdr, const struct rds_wire_hdr *wire)
 	hdr->dport = be16_to_cpu(wire->dport);
 	hdr->flags = wire->flags;
 	hdr->control = wire->control;
+	hdr->room = wire->room;
 	memcpy(hdr->ext, wire->ext, RDS_EXT_LEN);
 }
 EXPORT_SYMBOL_GPL(rds_hdr_decode);

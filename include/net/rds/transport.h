@@ -33,6 +33,8 @@ struct rds_conn;
  * @dialled: we opened the link, not the peer
  * @legacy: the handshake showed a peer without our extensions; the transport
  *	sets it before it offers the link or reports it established
+ * @gathering: set by the transport if the last message that it took shared a
+ *	packet with the one before, so that they count as one for acks
  *
  * This is the first member of the transport's own structure. The core frees
  * it a grace period after &rds_transport.close has returned.
@@ -44,6 +46,7 @@ struct rds_link {
 	u32 next_hint;
 	bool dialled;
 	bool legacy;
+	bool gathering;
 
 	/* private: set once from any context, for the lane's worker to read */
 	atomic_t reason;
@@ -104,6 +107,7 @@ struct rds_memory_ops {
  * @nr_lanes: ordered streams per connection, 1 to RDS_MAX_LANES
  * @has_tos: each type of service gets a connection of its own
  * @init_net_only: the transport serves no other namespace
+ * @features: RDS_FEATURE_* that it offers besides RDS_FEATURES
  * @link_size: of the structure that begins with &struct rds_link
  * @counter_names: appended to RDS_INFO_COUNTERS
  * @counters: per-CPU array of their values
@@ -138,6 +142,7 @@ struct rds_transport {
 	u8 nr_lanes;
 	bool has_tos;
 	bool init_net_only;
+	u16 features;
 	size_t link_size;
 
 	const char * const *counter_names;
@@ -195,6 +200,18 @@ static inline bool rds_link_owes_ack(const struct rds_link *link)
 {
 	/* Whoever sets either on another CPU transmits as well. */
 	return data_race(link->ack_due || link->goodbye_due);
+}
+
+/* Have both ends named a feature? None until the peer's greeting has come. */
+static inline bool rds_link_has(const struct rds_link *link, u16 feature)
+{
+	return READ_ONCE(link->features) & feature;
+}
+
+/* The number that the peer has last acknowledged; only a hint. */
+static inline u64 rds_link_acked(const struct rds_link *link)
+{
+	return data_race(link->acked);
 }
 
 static inline bool rds_link_dropped(const struct rds_link *link)

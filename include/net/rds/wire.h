@@ -39,7 +39,8 @@ struct rds_wire_hdr {
 	u8 flags;
 	u8 credit;
 	u8 control;
-	u8 reserved[3];
+	u8 room;
+	u8 reserved[2];
 	__sum16 csum;
 	u8 ext[RDS_EXT_LEN];
 };
@@ -53,6 +54,7 @@ struct rds_wire_hdr {
  * @dport: destination port
  * @flags: RDS_HDR_*
  * @control: RDS_CONTROL_*; has a meaning in ack frames only
+ * @room: of the receive buffers, on a link with RDS_FEATURE_PACK; else 0
  * @ext: the extension area, as it is on the wire
  */
 struct rds_hdr {
@@ -63,6 +65,7 @@ struct rds_hdr {
 	u16 dport;
 	u8 flags;
 	u8 control;
+	u8 room;
 	u8 ext[RDS_EXT_LEN];
 };
 
@@ -93,6 +96,8 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 
 #define RDS_FEATURE_HEARTBEAT	BIT(0)
 #define RDS_FEATURE_GOODBYE	BIT(1)
+#define RDS_FEATURE_PACK	BIT(2)
+/* Those that every transport offers. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE)
 
 #define RDS_GREETING_MAGIC	0x4e47	/* "NG" */
