@@ -239,6 +239,22 @@ bool rds_cong_peer_congested(struct rds_conn *conn, u16 port)
 	       *map_byte(conn->peer_map, port) & BIT(port % BITS_PER_BYTE);
 }
 
+/* Return: the lowest congested port that is at least @from, or -1. */
+int rds_cong_next_peer_port(struct rds_conn *conn, u32 from)
+{
+	u64 word;
+
+	lockdep_assert_held(&conn->lock);
+
+	for (; conn->peer_map && from <= U16_MAX; from = (from | 63) + 1) {
+		word = map_word(conn->peer_map, from / 64 * sizeof(word));
+		word >>= from % 64;
+		if (word)
+			return from + __ffs64(word);
+	}
+	return -1;
+}
+
 static bool port_congested(struct rds_conn *conn, u16 port)
 {
 	struct rds_endpoint to;

@@ -18,6 +18,7 @@ bool rds_cong_prepare_map(struct rds_lane *lane);
 void rds_cong_receive_map(struct rds_conn *conn, struct rds_message *map);
 void rds_cong_link_lost(struct rds_conn *conn);
 bool rds_cong_peer_congested(struct rds_conn *conn, u16 port);
+int rds_cong_next_peer_port(struct rds_conn *conn, u32 from);
 
 /* Senders that wait for either */
 bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,

@@ -5,6 +5,8 @@
  * hard interrupt. It then transmits, as an ack may have become due.
  */
 
+#include <trace/events/rds.h>
+
 #include "cong.h"
 #include "conn.h"
 #include "payload.h"
@@ -77,6 +79,7 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 
 	if (!link->legacy && rds_extensions_enabled())
 		rds_greeting_decode(&hello, hdr);
+	trace_rds_greeting(link->lane, &hello);
 
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(link->features,
@@ -191,6 +194,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	struct rds_conn *conn = lane->conn;
 	bool duplicate;
 
+	trace_rds_receive(lane, hdr);
 	if (unlikely(!link->greeted))
 		recv_first_frame(link, hdr);
 	if (rds_hdr_is_map(hdr)) {

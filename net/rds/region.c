@@ -7,6 +7,7 @@
 #include <linux/mm.h>
 #include <linux/rds_ext.h>
 #include <linux/slab.h>
+#include <trace/events/rds.h>
 
 #include "conn.h"
 #include "pins.h"
@@ -63,6 +64,7 @@ static void mr_free(struct rds_sock *rs, struct rds_mr *mr)
 static void mr_release(struct rds_sock *rs, struct rds_mr *mr)
 {
 	rs->trans->memory->revoke(mr);
+	trace_rds_region_revoke(rs, mr);
 	mr_free(rs, mr);
 }
 
@@ -91,6 +93,7 @@ static int mr_publish(struct rds_sock *rs, struct rds_mr *mr, u64 *cookie)
 		err = memory->expose(rs->rn->net, &rs->local, mr);
 		if (err)
 			return err;
+		trace_rds_region_expose(rs, mr);
 		*cookie = (u64)mr->base << 32 | mr->key;
 
 		spin_lock_bh(&rs->regions.lock);
@@ -99,6 +102,7 @@ static int mr_publish(struct rds_sock *rs, struct rds_mr *mr, u64 *cookie)
 		if (!clash)
 			return 0;
 		memory->revoke(mr);
+		trace_rds_region_revoke(rs, mr);
 	}
 	return -EBUSY;
 }

@@ -7,6 +7,7 @@
 
 #include <kunit/visibility.h>
 #include <linux/hash.h>
+#include <trace/events/rds.h>
 
 #include "cong.h"
 #include "conn.h"
@@ -280,8 +281,10 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 	spin_lock_bh(&lane->conn->lock);
 	if (rds_link_is_open(link))
 		msg = link->map ? next_map(link, hdr) : next_message(link, hdr);
-	if (msg && !msg->tx.silent)
+	if (msg && !msg->tx.silent) {
 		piggyback_ack(link, hdr);
+		trace_rds_send(lane, hdr);
+	}
 	spin_unlock_bh(&lane->conn->lock);
 	return msg;
 }
@@ -338,6 +341,7 @@ static void retire_acked(struct rds_lane *lane, struct rds_link *link)
 
 void rds_send_acked(struct rds_link *link, u64 ack)
 {
+	trace_rds_ack(link->lane, ack);
 	spin_lock_bh(&link->lane->conn->lock);
 	link->acked = ack;
 	retire_acked(link->lane, link);

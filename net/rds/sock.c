@@ -44,6 +44,7 @@ void rds_sock_setup(struct sock *sk)
 	rds_ops_init(rs);
 
 	mutex_lock(&rs->rn->sock_lock);
+	rs->id = ++rs->rn->last_sock_id;
 	list_add_tail(&rs->list, &rs->rn->socks);
 	mutex_unlock(&rs->rn->sock_lock);
 }

@@ -41,6 +41,7 @@ struct rds_sock_cong {
  * @inet: first, so that the inet layer could create the socket too
  * @rn: its namespace
  * @list: on the namespace's list
+ * @id: that list is ordered by this, so a dump can resume
  * @node: in the namespace's table, once bound
  *
  * Written under the socket lock:
@@ -82,6 +83,7 @@ struct rds_sock {
 	struct inet_sock inet;
 	struct rds_net *rn;
 	struct list_head list;
+	u64 id;
 	struct rhash_head node;
 
 	bool bound;

@@ -13,6 +13,7 @@
 #include <net/rds/memory.h>
 #include <net/rds/message.h>
 #include <net/rds/reason.h>
+#include <net/rds/report.h>
 #include <net/rds/wire.h>
 
 /* SO_RDS_TRANSPORT reports this id, though linux/rds.h does not name it. */
@@ -115,6 +116,9 @@ struct rds_memory_ops {
  * @memory: NULL unless the transport does RDMA
  * @describe: optional: fill in the transport's part of a record for
  *	RDS6_INFO_IB_CONNECTIONS. The link is open. Must not sleep.
+ * @report: optional: the same for netlink, into a zeroed structure
+ * @next_device: optional: fill in the adapter with the lowest index that is
+ *	at least @from, or return false. May sleep.
  * @owns: can a socket bound to this address use the transport? May sleep.
  * @dial: start to open the link. Reports through rds_link_established() or
  *	rds_link_drop(), and waits for neither.
@@ -152,6 +156,8 @@ struct rds_transport {
 	const struct rds_memory_ops *memory;
 	void (*describe)(struct rds_link *link,
 			 struct rds6_info_rdma_connection *info);
+	void (*report)(struct rds_link *link, struct rds_link_report *report);
+	bool (*next_device)(u32 from, struct rds_device_report *report);
 
 	bool (*owns)(struct net *net, const struct rds_endpoint *local);
 	void (*dial)(struct rds_link *link);

@@ -4,3 +4,4 @@ ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 obj-$(CONFIG_RDS_RDMA) += rds_rdma.o
 rds_rdma-y := cm.o device.o link.o main.o mr.o negotiate.o op.o recv.o send.o
+rds_rdma-y += trace.o

@@ -9,6 +9,7 @@
 
 #include <kunit/visibility.h>
 #include <rdma/ib_cm.h>
+#include <trace/events/rds_rdma.h>
 
 #include "rdma.h"
 
@@ -101,6 +102,7 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 	rds_rdma_hello_decode(&request, v4, param->private_data,
 			      param->private_data_len);
 	version = rds_rdma_choose(&request);
+	trace_rds_rdma_request(&request, version);
 	if (!version) {
 		pr_info_ratelimited("rejected %pISc, which offers version %u.%u\n",
 				    &id->route.addr.dst_addr,
@@ -170,7 +172,9 @@ static void on_established(struct rds_rdma_link *rl,
 		rds_rdma_hello_decode(&reply, rds_addr_is_v4(&link->key.laddr),
 				      param->private_data,
 				      param->private_data_len);
-		if (!rds_rdma_speaks(reply.version)) {
+		rl->version = rds_rdma_speaks(reply.version) ? reply.version : 0;
+		trace_rds_rdma_reply(&reply, rl->version);
+		if (!rl->version) {
 			rds_link_drop(link, RDS_REASON_VERSION);
 			return;
 		}
@@ -215,6 +219,7 @@ int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	if (!rl)
 		return 0;
 
+	trace_rds_rdma_cm_event(&rl->link, event);
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		on_addr_resolved(rl);

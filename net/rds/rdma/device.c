@@ -141,6 +141,25 @@ void rds_rdma_device_detach(struct rds_rdma_link *rl)
 		wake_up_var(&dev->nr_links);
 }
 
+bool rds_rdma_next_device(u32 from, struct rds_device_report *report)
+{
+	struct rds_rdma_device *dev, *next = NULL;
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(dev, &devices, list)
+		if (dev->ibdev->index >= from &&
+		    (!next || dev->ibdev->index < next->ibdev->index))
+			next = dev;
+	if (next) {
+		strscpy(report->name, next->ibdev->name, sizeof(report->name));
+		report->index = next->ibdev->index;
+		report->links = atomic_read(&next->nr_links);
+		report->atomics = READ_ONCE(next->starts_atomics);
+	}
+	mutex_unlock(&devices_lock);
+	return next;
+}
+
 /* iWARP cannot retry a SEND that finds no buffer, which RDS relies on. */
 static bool device_suits(const struct ib_device *ibdev)
 {

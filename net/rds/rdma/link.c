@@ -240,6 +240,15 @@ void rds_rdma_describe(struct rds_link *link,
 	info->cache_allocs = data_race(rl->rx.nr_bufs);
 }
 
+void rds_rdma_report(struct rds_link *link, struct rds_link_report *report)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
+	strscpy(report->device, rl->dev->ibdev->name, sizeof(report->device));
+	report->version = rl->version;
+	report->frag_size = RDS_RDMA_FRAG_SIZE;
+}
+
 /* Whoever takes either lock after this sees the drop, and posts nothing. */
 static void stop_posting(struct rds_rdma_link *rl)
 {

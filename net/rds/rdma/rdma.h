@@ -172,7 +172,7 @@ struct rds_rdma_rx {
  * @qp: NULL until the peer is known to be reachable
  * @route_ready: set by the CM handler for the worker
  * @answered: the request has had its reply, ours or the peer's
- * @version: what we name in the request or reply
+ * @version: what we propose, and then what the reply names
  * @peer_reads: READs and atomics that the peer may have outstanding
  * @our_reads: and we
  * @tx: see there
@@ -226,6 +226,7 @@ void rds_rdma_device_put(struct rds_rdma_device *dev);
 bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
 bool rds_rdma_device_attach(struct rds_rdma_link *rl);
 void rds_rdma_device_detach(struct rds_rdma_link *rl);
+bool rds_rdma_next_device(u32 from, struct rds_device_report *report);
 
 /* cm.c */
 int rds_rdma_listen(void);
@@ -244,6 +245,7 @@ bool rds_rdma_service(struct rds_link *link);
 void rds_rdma_close(struct rds_link *link);
 void rds_rdma_describe(struct rds_link *link,
 		       struct rds6_info_rdma_connection *info);
+void rds_rdma_report(struct rds_link *link, struct rds_link_report *report);
 
 /* mr.c */
 extern const struct rds_memory_ops rds_rdma_memory_ops;
