@@ -4,6 +4,7 @@
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
 SELFTESTS := tools/testing/selftests/rds
+HOST_TESTS := tools/testing/rds
 PACKAGES := scripts/lab/packages.sh
 LAB := scripts/lab/lab.py
 LAB_FLAGS = $(if $(G),--guests $(G)) $(if $(filter 1,$(V)),--console)
@@ -22,6 +23,10 @@ In QEMU guests (these install the Debian packages that they lack):
   kunit      KUnit alone
   lint       checkpatch, sparse, shellcheck, flake8 and mypy alone
   shell      a shell on one of two guests
+
+On the host (make test runs both, briefly):
+  model-check  try every order of events between two nodes, up to a bound
+  fuzz         fuzz each parser for SECONDS (60)
 
 Variables for the guests:
   T=stream   run only these tests
@@ -42,6 +47,7 @@ tools:
 # Not kbuild's clean, which needs the headers to be at hand still.
 clean:
 	$(MAKE) -C $(SELFTESTS) clean
+	$(MAKE) -C $(HOST_TESTS) clean
 	$(RM) Module.symvers modules.order .*.cmd .module-common.o
 	find $(wildcard net compat) /dev/null -type f \( -name '*.o' \
 		-o -name '*.ko' -o -name '*.mod' -o -name '*.mod.c' \
@@ -52,9 +58,11 @@ demo shell:
 	@$(LAB) $@ $(LAB_FLAGS)
 
 test: test-packages
+	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fuzz-short)
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
 test-full: test-packages
+	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fuzz BOUNDS="0 1 2/1")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
 
 kunit: test-packages
@@ -63,6 +71,12 @@ kunit: test-packages
 lint: test-packages
 	@$(LAB) lint
 
+model-check:
+	@$(MAKE) -s -C $(HOST_TESTS) $@
+
+fuzz: test-packages
+	@$(MAKE) -s -C $(HOST_TESTS) $@
+
 test-packages:
 	@$(PACKAGES) test
 
@@ -70,3 +84,4 @@ help:
 	@:$(info $(HELP))
 
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
+.PHONY: model-check fuzz

@@ -25,6 +25,14 @@ _CHECKPATCH_EXCUSES = {
     "net/rds/rdma/stats.h": _LIST_MACROS,
     # Nor can a for-each macro.
     "net/rds/conn.h": "MACRO_ARG_REUSE",
+    # These define the kernel's own macros and types, which it checks for.
+    "tools/testing/rds/shim/*.h":
+        f"{_LIST_MACROS} CAMELCASE DATA_RACE EXPORT_SYMBOL IS_ENABLED_CONFIG "
+        "MACRO_ARG_PRECEDENCE MEMORY_BARRIER NEW_TYPEDEFS "
+        "PREFER_DEFINED_ATTRIBUTE_MACRO",
+    "tools/testing/rds/model/trace.c": _LIST_MACROS,
+    # libFuzzer names its entry point.
+    "tools/testing/rds/fuzz/fuzz.h": "CAMELCASE",
     # Trace events have a layout of their own throughout the kernel.
     "include/trace/events/*.h":
         f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT "

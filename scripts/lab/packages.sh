@@ -8,7 +8,7 @@ demo="python3 make gcc gcc-12 libc6-dev libelf1 xz-utils kmod cpio
       qemu-system-x86 busybox-static iproute2 librdmacm-dev libibverbs-dev
       ibverbs-providers"
 tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
-       sparse shellcheck flake8 mypy"
+       clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy"
 
 case ${1-} in
 demo)	wanted=$demo ;;
