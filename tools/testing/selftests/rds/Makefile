@@ -26,6 +26,8 @@ $(OUTPUT)/rds_abi: $(sort $(wildcard abi*.c)) control.c datagram.c pins.c
 $(OUTPUT)/rds_pins: pins.c
 $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c
 $(OUTPUT)/rds_initiator: CFLAGS += -Wno-unused-parameter
+$(OUTPUT)/rds_exercise: control.c datagram.c exercise_calls.c
+$(OUTPUT)/rds_exercise: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_target: control.c datagram.c
 
 $(OUTPUT)/rds_sample_%: ../../../../samples/rds/%.c
