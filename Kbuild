@@ -6,11 +6,10 @@ ifeq ($(CONFIG_RDS),y)
 $(error This kernel has RDS built in (CONFIG_RDS=y), so no module can replace it)
 endif
 
-include $(src)/compat/probe.mk
-
 rds-top := $(abspath $(src))
-subdir-ccflags-y += -I$(rds-top)/include -I$(rds-top)/include/uapi \
-		    $(compat-flags) -include $(rds-top)/compat/compat.h
+include $(rds-top)/compat/probe.mk
+
+subdir-ccflags-y += -I$(rds-top)/include -I$(rds-top)/include/uapi $(compat-flags)
 
 # Passed as if on the command line, which alone overrides the kernel's values.
 rds-config := CONFIG_RDS=m \

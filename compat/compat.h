@@ -7,10 +7,38 @@
 #define sockaddr_unsized sockaddr
 #endif
 
+/* The flag is a hint: without it, sendmsg() copies the pages. */
+#ifndef HAVE_MSG_SPLICE_PAGES
+#define MSG_SPLICE_PAGES 0
+#endif
+
 #ifndef HAVE_QUOTED_IMPORT_NS
 #include <linux/module.h>
 #undef MODULE_IMPORT_NS
 #define MODULE_IMPORT_NS(ns) MODULE_INFO(import_ns, ns)
+#endif
+
+/*
+ * Such a kernel looks at the end of the socket, which is where we keep it. The
+ * offset goes to a member that proto_register() overwrites.
+ */
+#ifndef HAVE_IPV6_PINFO_OFFSET
+#define ipv6_pinfo_offset inuse_idx
+#endif
+
+/* The two are alike while no command has both a doit and a dumpit. */
+#ifndef HAVE_GENL_SPLIT_OPS
+#define genl_split_ops genl_ops
+#define split_ops ops
+#define n_split_ops n_ops
+#endif
+
+#ifndef HAVE_ALLOC_OBJ
+#include "alloc.h"
+#endif
+
+#ifndef HAVE_SYSCTL_SIZE
+#include "sysctl.h"
 #endif
 
 #endif /* _RDS_COMPAT_H */

@@ -5,4 +5,13 @@
 compat-probe = $(shell grep -qsw '$(2)' $(srctree)/include/$(3) && echo -DHAVE_$(1))
 
 compat-flags := $(call compat-probe,SOCKADDR_UNSIZED,sockaddr_unsized,linux/socket.h)
+compat-flags += $(call compat-probe,MSG_SPLICE_PAGES,MSG_SPLICE_PAGES,linux/socket.h)
 compat-flags += $(call compat-probe,QUOTED_IMPORT_NS,import_ns. ns,linux/module.h)
+compat-flags += $(call compat-probe,ALLOC_OBJ,kzalloc_obj,linux/slab.h)
+compat-flags += $(call compat-probe,IPV6_PINFO_OFFSET,ipv6_pinfo_offset,net/sock.h)
+compat-flags += $(call compat-probe,GENL_SPLIT_OPS,genl_split_ops,net/genetlink.h)
+compat-flags += $(call compat-probe,SYSCTL_SIZE,register_net_sysctl_sz,net/net_namespace.h)
+
+# Searched after the kernel's own headers, so these only fill its gaps.
+compat-flags += -I$(rds-top)/compat/include
+compat-flags += -include $(rds-top)/compat/compat.h

@@ -20,14 +20,13 @@ class Flavour:
 
 FLAVOURS = {
     "ours": Flavour(STOCK_6_12, "ours"),
+    "ours-6.1": Flavour(STOCK_6_1, "ours"),
+    "ours-newest": Flavour(NEWEST, "ours"),
     "checking": Flavour(CHECKING, "ours"),
     "stock-6.12": Flavour(STOCK_6_12, "stock"),
     "stock-6.1": Flavour(STOCK_6_1, "stock"),
     "stock-newest": Flavour(NEWEST, "stock"),
 }
-
-# The kernels that our modules can be built for.
-SUPPORTED = (STOCK_6_12, CHECKING)
 
 
 @dataclass(frozen=True)
@@ -79,11 +78,13 @@ def assemble(folder: Path, flavours: Sequence[Flavour],
              extra: Sequence[Path]) -> list[Image]:
     """One image for each flavour; `extra` files go beside the selftests.
 
-    Every guest that could switch to our modules carries them, unless all are
-    stock: those must boot even when the checkout does not compile.
+    A stock 6.12 carries our modules too, so that it can switch, unless all
+    guests are stock: those must boot even when the checkout does not compile.
     """
-    ours = any(flavour.modules == "ours" for flavour in flavours)
+    ours = {each.kernel for each in flavours if each.modules == "ours"}
+    if ours:
+        ours.add(STOCK_6_12)
     images = {kernel: _assemble(folder / kernel.name, kernel,
-                                ours and kernel in SUPPORTED, extra)
+                                kernel in ours, extra)
               for kernel in dict.fromkeys(each.kernel for each in flavours)}
     return [images[flavour.kernel] for flavour in flavours]

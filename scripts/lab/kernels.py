@@ -191,7 +191,7 @@ class Newest(Stock):
     def _prepare(self, stock: Path, target: Path) -> None:
         tree = newest_source()
         target.mkdir(exist_ok=True)
-        # These would go with a missing pahole, and they shape struct module.
+        # Kconfig drops BTF if it finds no pahole, which changes struct module.
         pahole = target / "pahole"
         pahole.write_text("#!/bin/sh\necho v1.30\n")
         pahole.chmod(0o755)
@@ -200,6 +200,9 @@ class Newest(Stock):
         run("make", "-C", tree, f"O={target}", JOBS, f"PAHOLE={pahole}",
             f"KERNELRELEASE={self.release()}", "olddefconfig",
             "modules_prepare", doing="preparing the newest kernel's headers")
+        makefile = target / "Makefile"
+        makefile.write_text(
+            f"export PATH := {target}:$(PATH)\n{makefile.read_text()}")
 
 
 class Checking(Kernel):
