@@ -65,6 +65,7 @@ static inline void list_splice_init(struct list_head *list, struct list_head *he
 
 #define list_splice_tail_init(list, head)	list_splice_init(list, (head)->prev)
 #define list_is_singular(head)	(!list_empty(head) && (head)->next == (head)->prev)
+#define list_is_first(node, head)		((node)->prev == (head))
 #define list_is_last(node, head)		((node)->next == (head))
 #define list_first_entry(head, type, member)	container_of((head)->next, type, member)
 #define list_last_entry(head, type, member)	container_of((head)->prev, type, member)

@@ -20,7 +20,8 @@ struct thread {
 	uint32_t next_number;		/* of a datagram */
 	uint32_t next_token;		/* of an operation */
 	atomic_ullong calls;
-	const char *_Atomic doing;
+	atomic_uint call;		/* the one that it is making */
+	atomic_bool ended;
 	uint8_t buffer[MAX_PAYLOAD];
 };
 

@@ -20,7 +20,7 @@
 #include "exercise.h"
 
 #define CALL_LIMIT_US	10000
-#define MAX_NUMBERS	(1U << 24)
+#define MAX_NUMBERS	0x1000000
 #define NOISE_OFFSETS	4096
 #define PAGE		4096
 /* The arena is cells with a guard between them, which no region covers. */
@@ -469,16 +469,16 @@ static long do_reset(struct thread *thread, unsigned int slot)
 	return 0;
 }
 
-#define SEND_ERRORS \
-	ENOTCONN, EOPNOTSUPP, EMSGSIZE, ENOBUFS, EAGAIN, ETIMEDOUT, EINTR
+#define SEND_OR(...) \
+	{ ENOTCONN, EOPNOTSUPP, EMSGSIZE, ENOBUFS, EAGAIN, ETIMEDOUT, EINTR, __VA_ARGS__ }
 
 const struct call calls[] = {
-	{ "send", 1200, do_send, { SEND_ERRORS } },
+	{ "send", 1200, do_send, SEND_OR() },
 	{ "receive", 2400, do_receive, { EAGAIN, ETIMEDOUT, EINTR, EFAULT } },
-	{ "offer", 200, do_offer, { SEND_ERRORS, EINVAL, EFAULT } },
-	{ "operate", 400, do_operate, { SEND_ERRORS } },
+	{ "offer", 200, do_offer, SEND_OR(EINVAL, EFAULT) },
+	{ "operate", 400, do_operate, SEND_OR() },
 	{ "send unmapped", 20, do_send_unmapped, { ENOTCONN, EOPNOTSUPP, EMSGSIZE, EFAULT } },
-	{ "send zero-copy", 40, do_send_zerocopy, { SEND_ERRORS, EINVAL } },
+	{ "send zero-copy", 40, do_send_zerocopy, SEND_OR(EINVAL) },
 	{ "register", 30, do_register, { ENOTCONN, EOPNOTSUPP, EFAULT } },
 	{ "free", 30, do_free, { EINVAL } },
 	{ "poll", 100, do_poll, { EINTR } },

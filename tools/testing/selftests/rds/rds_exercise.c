@@ -67,14 +67,14 @@ static void *run_thread(void *arg)
 
 		/* What a call draws may depend on timing. The next call must not. */
 		thread->random = ~resume;
-		thread->doing = call->name;
+		thread->call = call - calls;
 		if (call->make(thread, slot) < 0 && !is_allowed(call, errno))
 			failure("thread %u, call %llu: %s: %s", thread->index,
 				thread->calls, call->name, strerror(errno));
 		thread->random = resume;
 		thread->calls++;
 	}
-	thread->doing = NULL;
+	thread->ended = true;
 	return NULL;
 }
 
@@ -100,15 +100,16 @@ static void watch_threads(void)
 		running = 0;
 		for (unsigned int i = 0; i < setup.nr_threads; i++) {
 			struct thread *thread = &setup.threads[i];
-			const char *doing = thread->doing;
 
-			running += !!doing;
+			if (thread->ended)
+				continue;
+			running++;
 			if (!since[i] || thread->calls != calls_seen[i])
 				since[i] = now_ms();
 			calls_seen[i] = thread->calls;
-			if (doing && now_ms() - since[i] > (uint64_t)patience_ms())
+			if (now_ms() - since[i] > (uint64_t)patience_ms())
 				failure("thread %u, call %llu: %s does not return", i,
-					thread->calls, doing);
+					thread->calls, calls[thread->call].name);
 		}
 		if (++round % 10 == 0)
 			report("progress");
@@ -165,7 +166,6 @@ int main(int argc, char **argv)
 		struct thread *thread = &setup.threads[i];
 
 		thread->index = i;
-		thread->doing = "start";
 		thread->random = (uint64_t)setup.seed << 32 |
 				 (setup.local[0].v4.sin_addr.s_addr + i);
 		errno = pthread_create(&thread->id, NULL, run_thread, thread);
