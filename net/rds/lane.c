@@ -17,6 +17,7 @@
 
 #include "cong.h"
 #include "conn.h"
+#include "netlink.h"
 #include "send.h"
 
 /* A transport limits the steps before its request itself; this backs it up. */
@@ -353,6 +354,7 @@ static void lane_enter(struct rds_lane *lane, struct rds_step step)
 /* Return: false if nothing had happened. */
 static bool lane_step(struct rds_lane *lane)
 {
+	enum rds_state previous = lane->state;
 	struct rds_conn *conn = lane->conn;
 	struct rds_facts facts;
 	enum rds_event event;
@@ -376,6 +378,8 @@ static bool lane_step(struct rds_lane *lane)
 	spin_unlock_bh(&conn->lock);
 
 	lane_act(lane, step.action, facts.wanted);
+	if (step.state != previous)
+		rds_nl_notify(lane, previous);
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include <linux/module.h>
 
 #include "conn.h"
+#include "netlink.h"
 #include "registry.h"
 #include "sock.h"
 
@@ -42,9 +43,12 @@ static int __init rds_init(void)
 	err = rds_netns_init();
 	if (err)
 		goto destroy_workqueue;
-	err = rds_transport_register(&rds_loopback);
+	err = rds_nl_init();
 	if (err)
 		goto exit_netns;
+	err = rds_transport_register(&rds_loopback);
+	if (err)
+		goto exit_netlink;
 	err = rds_sock_family_init();
 	if (err)
 		goto unregister_loopback;
@@ -52,6 +56,8 @@ static int __init rds_init(void)
 
 unregister_loopback:
 	rds_transport_unregister(&rds_loopback);
+exit_netlink:
+	rds_nl_exit();
 exit_netns:
 	rds_netns_exit();
 destroy_workqueue:
@@ -63,6 +69,7 @@ static void __exit rds_exit(void)
 {
 	rds_sock_family_exit();
 	rds_transport_unregister(&rds_loopback);
+	rds_nl_exit();
 	rds_netns_exit();
 	destroy_workqueue(rds_workqueue);
 }

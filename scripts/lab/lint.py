@@ -12,6 +12,7 @@ from itertools import chain
 import build
 import kernels
 import ktap
+import ynl
 from host import CACHE, ENV, TOP, LabError, run
 
 _ROOTS = ("net", "include", "compat", "samples", "tools", "scripts", ".ci")
@@ -33,6 +34,8 @@ _CHECKPATCH_EXCUSES = {
     "tools/testing/rds/model/trace.c": _LIST_MACROS,
     # libFuzzer names its entry point.
     "tools/testing/rds/fuzz/fuzz.h": "CAMELCASE",
+    # User space has signal handlers, and PRIu64.
+    "tools/net/rds/*.[ch]": "CAMELCASE VOLATILE",
     # Trace events have a layout of their own throughout the kernel.
     "include/trace/events/*.h":
         f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT "
@@ -114,8 +117,15 @@ def differences() -> None:
                        f"only in the selftest: {sorted(tested - listed)}")
 
 
+def netlink_spec() -> None:
+    if stale := [name for name, text in ynl.generate().items()
+                 if (TOP / name).read_text() != text]:
+        raise LabError(f"{', '.join(stale)}: not what {ynl.SPEC} yields; "
+                       "run scripts/lab/ynl.py")
+
+
 CHECKS: tuple[Callable[[], None], ...] = (
-    checkpatch, sparse, shellcheck, flake8, mypy, differences)
+    checkpatch, sparse, shellcheck, flake8, mypy, differences, netlink_spec)
 
 
 def run_all() -> ktap.Tally:
