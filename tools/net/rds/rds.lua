@@ -1,0 +1,621 @@
+-- SPDX-License-Identifier: GPL-2.0
+-- A Wireshark dissector for Reliable Datagram Sockets over TCP and RoCE.
+--
+--   tshark -X lua_script:rds.lua -r capture.pcap -Y rds
+--
+-- The formats are in Documentation/networking/rds/protocol.rst. This uses no
+-- bit operator, as those differ between the Lua versions that Wireshark has.
+
+local rds = Proto("rds", "Reliable Datagram Sockets")
+
+local HEADER_LEN = 48
+local MAX_PAYLOAD = 1048576
+local TCP_PORT = 16385
+-- The RDMA-CM port selects the length of the addresses in the private data.
+local ADDRESS_LEN = { [18634] = 4, [16385] = 16 }
+local MARKER = "RDNG"
+local GREETING_MAGIC = "NG"
+
+local FLAG_MAP = 0x01
+local CONTROL_GOODBYE = 1
+local PORT_PING, PORT_PROBE = 0, 1
+local MAX_PORTS_SHOWN = 256
+
+local EXTENSION_NAMES = {
+	"Version", "RDMA key", "RDMA destination", "RDMA bytes", "Paths",
+	"Generation", "Capabilities", "Source port index", "Payload checksum",
+}
+local EXTENSION_LEN = { 4, 4, 8, 8, 2, 4, 4, 1, 8 }
+
+-- Fields, by their filter names less "rds."
+
+local f = {}
+
+local function field(kind, name, ...)
+	f[name] = ProtoField[kind]("rds." .. name, ...)
+end
+
+local function flag(name, label, width, mask)
+	field("bool", name, label, width, nil, mask)
+end
+
+field("string", "kind", "Kind")
+field("uint64", "seq", "Sequence number")
+field("uint64", "ack", "Ack")
+field("uint32", "len", "Message length")
+field("uint16", "sport", "Source port")
+field("uint16", "dport", "Destination port")
+field("uint16", "port", "Source or destination port")
+field("uint8", "flags", "Flags", base.HEX)
+flag("flags.map", "Congestion map", 8, FLAG_MAP)
+flag("flags.ack_required", "Ack required", 8, 0x02)
+flag("flags.resent", "Resent", 8, 0x04)
+flag("flags.heartbeat_ping", "UEK heartbeat ping", 8, 0x08)
+flag("flags.heartbeat_pong", "UEK heartbeat pong", 8, 0x10)
+field("uint8", "credit", "Credits")
+field("uint8", "control", "Control", base.DEC, { [CONTROL_GOODBYE] = "goodbye" })
+field("uint32", "room.offered", "Receive buffers offered")
+field("uint32", "room.heeded", "Peer's receive buffers heeded")
+field("uint8", "lane", "Lane")
+field("uint16", "checksum", "Checksum", base.HEX)
+field("string", "checksum.status", "Checksum status")
+field("uint32", "offset", "Offset in the message")
+field("bytes", "payload", "Payload")
+field("uint16", "congested_port", "Congested port")
+
+field("uint8", "ext.type", "Extension", base.DEC, EXTENSION_NAMES)
+field("uint32", "ext.rkey", "Key", base.HEX)
+field("uint32", "ext.offset", "Offset", base.HEX)
+field("uint32", "ext.rdma_bytes", "Bytes transferred")
+field("uint16", "ext.paths", "Paths")
+field("uint32", "ext.generation", "Generation", base.HEX)
+
+field("uint8", "greeting", "Greeting, version")
+field("uint16", "greeting.features", "Features", base.HEX)
+flag("greeting.heartbeat", "Heartbeat", 16, 0x0001)
+flag("greeting.goodbye", "Goodbye", 16, 0x0002)
+flag("greeting.pack", "Packing", 16, 0x0004)
+field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
+field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
+
+field("ipv4", "cm.src", "Sender")
+field("ipv4", "cm.dst", "Receiver")
+field("ipv6", "cm.src6", "Sender")
+field("ipv6", "cm.dst6", "Receiver")
+field("string", "cm.version", "Version")
+field("uint16", "cm.minor_mask", "Minor versions", base.HEX)
+field("uint8", "cm.tos", "Type of service")
+field("uint16", "cm.frag_size", "Fragment size")
+field("uint64", "cm.ack", "Ack")
+field("uint32", "cm.credits", "Credits")
+field("bool", "cm.marked", "Offers extensions")
+field("int32", "cm.code", "Reject code")
+field("uint8", "cm.refusal", "Refusal", base.DEC,
+      { "busy", "no common version", "wrong addresses" })
+field("string", "cm.min_version", "Lowest version")
+field("string", "cm.max_version", "Highest version")
+rds.fields = f
+
+local bad_checksum = ProtoExpert.new("rds.checksum.bad", "Bad header checksum",
+				     expert.group.CHECKSUM, expert.severity.ERROR)
+local malformed = ProtoExpert.new("rds.malformed", "Not a valid frame",
+				  expert.group.MALFORMED, expert.severity.ERROR)
+rds.experts = { bad_checksum, malformed }
+
+-- What TCP and RoCE share
+
+-- The captured part of `len` bytes from `at`, or nil.
+local function captured(tvb, at, len)
+	len = math.min(len, tvb:len() - at)
+	return len > 0 and tvb(at, len) or nil
+end
+
+local function open_tree(tree, range, pinfo, summary)
+	if tostring(pinfo.cols.protocol) == "RDS" then
+		pinfo.cols.info:append("; " .. summary)
+	else
+		pinfo.cols.protocol = "RDS"
+		pinfo.cols.info = summary
+	end
+	return tree:add(rds, range):append_text(", " .. summary)
+end
+
+local function checksum_status(range)
+	local sum = 0
+
+	if range(30, 2):uint() == 0 then
+		return "none"
+	end
+	for at = 0, HEADER_LEN - 2, 2 do
+		sum = sum + range(at, 2):uint()
+	end
+	return sum % 0xffff == 0 and "good" or "bad"
+end
+
+local function kind_of(h, range)
+	local flags = range(24, 1):uint()
+
+	if flags == FLAG_MAP then
+		return h.len == 0 and h.lane and "lane_request" or "map"
+	elseif h.dport ~= PORT_PING and h.sport ~= PORT_PING then
+		return "data"
+	elseif h.dport ~= PORT_PING then
+		return h.dport == PORT_PROBE and "probe_reply" or "pong"
+	elseif h.sport ~= PORT_PING then
+		return h.sport == PORT_PROBE and "probe" or "ping"
+	elseif range(24, 1):bitfield(3, 2) ~= 0 then
+		return "heartbeat"
+	end
+	return range(26, 1):uint() == CONTROL_GOODBYE and "goodbye" or "ack"
+end
+
+local function read_header(range)
+	local lane = range(28, 1):uint()
+	local h = {
+		seq = tostring(range(0, 8):uint64()),
+		len = range(16, 4):uint(),
+		sport = range(20, 2):uint(),
+		dport = range(22, 2):uint(),
+		lane = lane > 0 and lane - 1 or nil,
+	}
+
+	h.kind = kind_of(h, range)
+	if h.kind == "ack" or h.kind == "goodbye" then
+		h.summary = h.kind .. " " .. tostring(range(8, 8):uint64())
+	elseif h.seq == "0" then
+		h.summary = h.kind
+	else
+		h.summary = string.format("%s %d -> %d seq=%s len=%.0f", h.kind,
+					  h.sport, h.dport, h.seq, h.len)
+	end
+	return h
+end
+
+local function add_bits(tree, name, range, bits)
+	local item = tree:add(f[name], range)
+
+	for _, bit in ipairs(bits) do
+		item:add(f[bit], range)
+	end
+end
+
+local function add_greeting(tree, area)
+	local item = tree:add(f.greeting, area(1, 1))
+
+	add_bits(item, "greeting.features", area(4, 2),
+		 { "greeting.heartbeat", "greeting.goodbye", "greeting.pack" })
+	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
+	item:add(f["greeting.incarnation"], area(8, 8))
+end
+
+local EXTENSION_FIELDS = {
+	[2] = { { "ext.rkey", 4 } },
+	[3] = { { "ext.rkey", 4 }, { "ext.offset", 4 } },
+	[4] = { { "ext.rdma_bytes", 4 } },
+	[5] = { { "ext.paths", 2 } },
+	[6] = { { "ext.generation", 4 } },
+}
+
+-- There is no length byte, so an unknown type ends the list.
+local function add_extensions(tree, area)
+	local at = 0
+
+	while at < area:len() do
+		local id = area(at, 1):uint()
+		local len = EXTENSION_LEN[id]
+		if not len or at + 1 + len > area:len() then
+			return
+		end
+
+		local item = tree:add(f["ext.type"], area(at, 1))
+		local body = at + 1
+		for _, part in ipairs(EXTENSION_FIELDS[id] or {}) do
+			item:add(f[part[1]], area(body, part[2]))
+			body = body + part[2]
+		end
+		at = at + 1 + len
+	end
+end
+
+-- These use bytes that are padding to a legacy peer.
+local function add_additions(tree, range, h)
+	local room = range(27, 1)
+
+	if range(26, 1):uint() ~= 0 then
+		tree:add(f.control, range(26, 1))
+	end
+	if room:uint() ~= 0 then
+		tree:add(f["room.offered"], room, math.floor(4096 * 2 ^ room:bitfield(4, 4)))
+		tree:add(f["room.heeded"], room, math.floor(4096 * 2 ^ room:bitfield(0, 4)))
+	end
+	if h.lane then
+		tree:add(f.lane, range(28, 1), h.lane)
+	end
+end
+
+local function add_header(top, range, pinfo, h)
+	local tree = open_tree(top, range, pinfo, h.summary)
+	local status = checksum_status(range)
+	local area = range(32, 16)
+
+	tree:add(f.kind, range(24, 1), h.kind):set_generated()
+	tree:add(f.seq, range(0, 8))
+	tree:add(f.ack, range(8, 8))
+	tree:add(f.len, range(16, 4))
+	tree:add(f.sport, range(20, 2))
+	tree:add(f.dport, range(22, 2))
+	tree:add(f.port, range(20, 2)):set_hidden()
+	tree:add(f.port, range(22, 2)):set_hidden()
+	add_bits(tree, "flags", range(24, 1),
+		 { "flags.map", "flags.ack_required", "flags.resent",
+		   "flags.heartbeat_ping", "flags.heartbeat_pong" })
+	tree:add(f.credit, range(25, 1))
+	add_additions(tree, range, h)
+	tree:add(f.checksum, range(30, 2))
+	tree:add(f["checksum.status"], range(30, 2), status):set_generated()
+
+	if status == "bad" then
+		tree:add_proto_expert_info(bad_checksum)
+	elseif h.len > MAX_PAYLOAD then
+		tree:add_proto_expert_info(malformed, "The length exceeds 1 MiB")
+	end
+	if h.kind ~= "map" then
+		add_extensions(tree, area)
+	elseif area(0, 1):uint() == 0 and area(2, 2):raw() == GREETING_MAGIC then
+		add_greeting(tree, area)
+	end
+	return tree
+end
+
+local function add_ports(tree, range, offset)
+	local bytes, shown = range:raw(), 0
+
+	for index in bytes:gmatch("()[^\0]") do
+		local byte = range(index - 1, 1)
+		for bit = 0, 7 do
+			if byte:bitfield(7 - bit, 1) == 1 then
+				tree:add(f.congested_port, byte, (offset + index - 1) * 8 + bit)
+				shown = shown + 1
+			end
+		end
+		if shown >= MAX_PORTS_SHOWN then
+			return
+		end
+	end
+end
+
+-- `range` may be nil, and begins at `offset` in the message.
+local function add_payload(tree, range, h, offset)
+	if not range then
+		return
+	end
+	tree:add(f.offset, range, offset):set_generated()
+	tree:add(f.payload, range)
+	if h.kind == "map" and offset + range:len() <= 8192 then
+		add_ports(tree, range, offset)
+	end
+end
+
+-- Could this be a header, when nothing says that one begins here?
+local function is_plausible(range)
+	return range(16, 4):uint() <= MAX_PAYLOAD and range(24, 1):uint() < 0x40 and
+	       range(29, 1):uint() == 0 and checksum_status(range) ~= "bad"
+end
+
+-- TCP
+
+-- A capture that begins within a message is skipped a segment at a time.
+local function tcp_frame_len(tvb, _, at)
+	local range = captured(tvb, at, HEADER_LEN)
+
+	if not range or range:len() < HEADER_LEN or not is_plausible(range) then
+		return tvb:reported_len() - at
+	end
+	return HEADER_LEN + range(16, 4):uint()
+end
+
+local function tcp_frame(tvb, pinfo, top)
+	local range = captured(tvb, 0, HEADER_LEN)
+
+	if not range or range:len() < HEADER_LEN then
+		open_tree(top, tvb(), pinfo, "header not captured")
+	elseif not is_plausible(range) then
+		open_tree(top, tvb(), pinfo, "no header"):add_proto_expert_info(
+			malformed, "Garbage, or the middle of a message")
+	else
+		local h = read_header(range)
+		add_payload(add_header(top, range, pinfo, h),
+			    captured(tvb, HEADER_LEN, h.len), h, 0)
+	end
+	return tvb:len()
+end
+
+local function tcp_stream(tvb, pinfo, top)
+	dissect_tcp_pdus(tvb, top, HEADER_LEN, tcp_frame_len, tcp_frame)
+	return tvb:len()
+end
+
+-- RoCE: the connection manager
+
+local ib = {}
+for name, source in pairs({
+	bth = "bth", opcode = "bth.opcode", pad = "bth.padcnt", qp = "bth.destqp",
+	psn = "bth.psn", req_id = "cm.req", req_port = "cm.req.serviceid.dport",
+	req_qp = "cm.req.localqpn", req_data = "cm.req.ip_cm.private",
+	rep_id = "cm.rep.remotecommid", rep_qp = "cm.rep.localqpn",
+	rep_data = "cm.rep.private", rej_id = "cm.rej.remotecommid",
+	rej_reason = "cm.rej.reason", rej_data = "cm.rej.private",
+}) do
+	ib[name] = Field.new("infiniband." .. source)
+end
+local udp_length = Field.new("udp.length")
+
+-- The first pass fills these: requests by their target and id, flows by their
+-- destination and queue pair, and by packet number what later passes need.
+local requests, flows, packets = {}, {}, {}
+
+function rds.init()
+	requests, flows, packets = {}, {}, {}
+end
+
+local function key_of(address, number)
+	return tostring(address) .. " " .. number
+end
+
+local function flow_new()
+	return { state = {}, recent = {} }
+end
+
+local function version_text(range)
+	return string.format("%d.%d", range(0, 1):uint(), range(1, 1):uint())
+end
+
+local function add_hello(top, data, pinfo, kind, address_len)
+	local terms = data(2 * address_len, 24)
+	local version, suffix = version_text(terms), address_len == 4 and "" or "6"
+	local marked = terms(20, 4):raw() == MARKER
+	local tree = open_tree(top, data, pinfo,
+			       string.format("%s version=%s tos=%d%s", kind, version,
+					     terms(4, 1):uint(),
+					     marked and " extensions" or ""))
+
+	tree:add(f.kind, data, kind):set_generated()
+	tree:add(f["cm.src" .. suffix], data(0, address_len))
+	tree:add(f["cm.dst" .. suffix], data(address_len, address_len))
+	tree:add(f["cm.version"], terms(0, 2), version)
+	tree:add(f["cm.minor_mask"], terms(2, 2))
+	tree:add(f["cm.tos"], terms(4, 1))
+	tree:add(f["cm.frag_size"], terms(6, 2))
+	tree:add(f["cm.ack"], terms(8, 8))
+	tree:add(f["cm.credits"], terms(16, 4))
+	tree:add(f["cm.marked"], terms(20, 4), marked and 1 or 0)
+end
+
+local function add_reject(top, data, pinfo)
+	local INVALID_SERVICE, CONSUMER = 8, 28
+	local reason = ib.rej_reason().value
+	local tree = open_tree(top, data, pinfo, reason == INVALID_SERVICE and
+			       "reject: no listener" or "reject")
+
+	tree:add(f.kind, data, "reject"):set_generated()
+	if reason ~= CONSUMER then
+		return
+	end
+
+	-- It is in the sender's byte order, and small in that one.
+	local big, little = data(0, 4):int(), data(0, 4):le_int()
+	tree:add(f["cm.code"], data(0, 4), math.abs(big) < math.abs(little) and big or little)
+	if data(4, 4):raw() == MARKER then
+		tree:add(f["cm.refusal"], data(8, 1))
+		tree:add(f["cm.min_version"], data(12, 2), version_text(data(12, 2)))
+		tree:add(f["cm.max_version"], data(14, 2), version_text(data(14, 2)))
+	end
+end
+
+-- An answer does not name the service, so its request must have been seen.
+local function request_of(pinfo, id)
+	if not pinfo.visited then
+		packets[pinfo.number] = requests[key_of(pinfo.src, id.value)]
+	end
+	return packets[pinfo.number] or {}
+end
+
+local function cm_request(pinfo, top)
+	local address_len = ADDRESS_LEN[ib.req_port().value]
+
+	if not pinfo.visited then
+		requests[key_of(pinfo.dst, ib.req_id().value)] = {
+			address_len = address_len, qp = ib.req_qp().value,
+		}
+	end
+	if address_len then
+		add_hello(top, ib.req_data().range, pinfo, "request", address_len)
+	end
+end
+
+local function cm_reply(pinfo, top)
+	local request = request_of(pinfo, ib.rep_id())
+	local ours = request.address_len
+
+	-- The numbers of queue pairs are reused, by other protocols too.
+	if request.qp and not request.answered then
+		request.answered = true
+		flows[key_of(pinfo.dst, request.qp)] = ours and flow_new()
+		flows[key_of(pinfo.src, ib.rep_qp().value)] = ours and flow_new()
+	end
+	if ours then
+		add_hello(top, ib.rep_data().range, pinfo, "reply", request.address_len)
+	end
+end
+
+-- RoCE: SENDs
+--
+-- A SEND holds frames back to back, and the last may be only a fragment of its
+-- message. Packets cut a SEND anywhere. Nothing is reassembled: each packet is
+-- read from the state that the one before it left.
+--
+--   h, filled  the header of the incomplete message, and how much of it has come
+--   inside     the packet begins within that message's payload
+--   carry      or within a header, of which these are the first bytes, in hex
+--   lost       or at a place that is not known
+
+local SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY = 0, 1, 2, 4
+local BTH_LEN, ICRC_LEN, UDP_LEN = 12, 4, 8
+local PSN_RANGE, RECENT_PSNS = 16777216, 1024
+
+local function same_message(a, b)
+	return a and a.seq == b.seq and a.len == b.len and a.sport == b.sport and
+	       a.dport == b.dport
+end
+
+-- Returns the header that ends in this packet, or nil; and the next position.
+local function take_header(s, tvb, at, stop)
+	local len = math.min(HEADER_LEN - #(s.carry or "") / 2, stop - at)
+	local range = captured(tvb, at, len)
+
+	if not range or range:len() < len then
+		s.lost = true
+		return nil, stop
+	elseif len == HEADER_LEN then
+		return range, at + len
+	end
+
+	local hex = (s.carry or "") .. range:bytes():tohex()
+	s.carry = #hex < 2 * HEADER_LEN and hex or nil
+	return not s.carry and ByteArray.new(hex):tvb("RDS header")() or nil, at + len
+end
+
+local function take_payload(s, tree, tvb, at, stop)
+	local len = math.min(s.h.len - s.filled, stop - at)
+
+	add_payload(tree, captured(tvb, at, len), s.h, s.filled)
+	s.filled = s.filled + len
+	s.inside = s.filled < s.h.len
+	if not s.inside then
+		s.h = nil
+	end
+	return at + len
+end
+
+local function take_frame(s, tvb, at, stop, pinfo, top)
+	local range, next_at = take_header(s, tvb, at, stop)
+	if not range then
+		return next_at
+	end
+
+	local h = read_header(range)
+	local tree = add_header(top, range, pinfo, h)
+	if h.len > MAX_PAYLOAD or checksum_status(range) == "bad" then
+		s.lost = true
+		return stop
+	elseif h.kind == "ack" or h.kind == "goodbye" then
+		-- It may stand between the fragments of a message.
+		return next_at
+	elseif not same_message(s.h, h) then
+		s.h, s.filled = h, 0
+	end
+	return take_payload(s, tree, tvb, next_at, stop)
+end
+
+-- Returns the state after the packet.
+local function read_packet(before, tvb, at, stop, pinfo, top)
+	local opcode = ib.opcode().value
+	local s = { h = before.h, filled = before.filled }
+
+	if opcode == SEND_MIDDLE or opcode == SEND_LAST then
+		s.inside, s.carry, s.lost = before.inside, before.carry, before.lost
+	end
+	if s.lost or s.inside then
+		local tree = open_tree(top, captured(tvb, at, stop - at) or tvb(), pinfo,
+				       s.lost and "continued" or "continued: " .. s.h.summary)
+		at = s.lost and stop or take_payload(s, tree, tvb, at, stop)
+	end
+	while at < stop do
+		at = take_frame(s, tvb, at, stop, pinfo, top)
+	end
+
+	if s.carry and (opcode == SEND_LAST or opcode == SEND_ONLY) then
+		open_tree(top, tvb(), pinfo, "short header"):add_proto_expert_info(
+			malformed, "The SEND ends within a header")
+	end
+	return s
+end
+
+-- Without the handshake, a header with a true checksum shows a flow to be RDS.
+local function find_flow(pinfo, first_bytes)
+	local key, opcode = key_of(pinfo.dst, ib.qp().value), ib.opcode().value
+
+	if not flows[key] and (opcode == SEND_FIRST or opcode == SEND_ONLY) and
+	   first_bytes and first_bytes:len() == HEADER_LEN and
+	   is_plausible(first_bytes) and checksum_status(first_bytes) == "good" then
+		flows[key] = flow_new()
+	end
+	return flows[key]
+end
+
+-- Returns the state to read a packet from, and whether the flow goes on from it.
+local function locate(flow, psn)
+	local recent, opcode = flow.recent[psn % RECENT_PSNS], ib.opcode().value
+
+	if recent and recent.psn == psn then
+		return recent.state, false	-- a retransmission
+	elseif (opcode == SEND_MIDDLE or opcode == SEND_LAST) and psn ~= flow.next_psn then
+		return { lost = true }, false
+	end
+	flow.recent[psn % RECENT_PSNS] = { psn = psn, state = flow.state }
+	flow.next_psn = (psn + 1) % PSN_RANGE
+	return flow.state, true
+end
+
+local function is_send()
+	local opcode = ib.opcode().value
+
+	return opcode <= SEND_LAST or opcode == SEND_ONLY
+end
+
+local function send_packet(tvb, pinfo, top)
+	local bth, udp = ib.bth().offset, { udp_length() }
+	local stop = #udp > 0 and bth + udp[#udp].value - UDP_LEN or tvb:reported_len()
+	local at, flow, is_new = bth + BTH_LEN, nil, false
+
+	stop = stop - ICRC_LEN - ib.pad().value
+	if not pinfo.visited then
+		flow = find_flow(pinfo, captured(tvb, at, math.min(HEADER_LEN, stop - at)))
+		if flow then
+			packets[pinfo.number], is_new = locate(flow, ib.psn().value)
+		end
+	end
+	if packets[pinfo.number] then
+		local after = read_packet(packets[pinfo.number], tvb, at, stop, pinfo, top)
+		if is_new then
+			flow.state = after
+		end
+	end
+end
+
+-- RoCE is read by a postdissector, as no heuristic is sure to get every packet.
+local roce = Proto("rds_roce", "Reliable Datagram Sockets over RoCE")
+
+function roce.dissector(tvb, pinfo, top)
+	if not ib.psn() then
+		return
+	elseif is_send() then
+		send_packet(tvb, pinfo, top)
+	elseif ib.req_data() then
+		cm_request(pinfo, top)
+	elseif ib.rep_data() then
+		cm_reply(pinfo, top)
+	elseif ib.rej_data() and request_of(pinfo, ib.rej_id()).address_len then
+		add_reject(top, ib.rej_data().range, pinfo)
+	end
+end
+
+-- This only keeps the heuristics of other protocols from misreading a flow.
+local function claim(_, pinfo)
+	return is_send() and flows[key_of(pinfo.dst, ib.qp().value)] ~= nil
+end
+
+rds.dissector = tcp_stream
+DissectorTable.get("tcp.port"):add(TCP_PORT, rds)
+register_postdissector(roce)
+roce:register_heuristic("infiniband.payload", claim)
