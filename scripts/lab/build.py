@@ -19,6 +19,7 @@ from kernels import Kernel
 MODULE_SOURCES = ("Kbuild", "net", "include", "compat")
 SELFTESTS = "tools/testing/selftests/rds"
 SAMPLES = "samples/rds"
+RDSCTL = "tools/net/rds"
 RSH = f"{LAB.relative_to(TOP)}/guest"
 
 _PRODUCTS = (".o", ".ko", ".mod", ".mod.c", ".order", ".symvers", ".pyc")
@@ -86,13 +87,16 @@ def install_modules(kernel: Kernel, into: Path) -> None:
 
 
 def install_programs(selftests: Path, programs: Path) -> None:
-    """Build the selftests, and the remote shell that joins the guests."""
-    with mirror("programs", SELFTESTS, SAMPLES, RSH, "include/uapi") as tree:
+    """Build the selftests, rdsctl, and the shell that joins the guests."""
+    with mirror("programs", SELFTESTS, SAMPLES, RDSCTL, RSH,
+                "include/uapi") as tree:
         warnings = run("make", "-s", JOBS, "-C", tree / SELFTESTS, "install",
                        f"INSTALL_PATH={selftests}")
         warnings += run("make", "-s", "-C", tree / RSH, "rsh",
                         "CFLAGS=-O2 -Wall -Wextra", "LDFLAGS=-static -s")
+        warnings += run("make", "-s", JOBS, "-C", tree / RDSCTL)
         if warnings:
             say(warnings)
         os.makedirs(programs, exist_ok=True)
         shutil.copy(tree / RSH / "rsh", programs)
+        shutil.copy(tree / RDSCTL / "rdsctl", programs)

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * rdsctl bench: round trips and a one-way stream, against "rdsctl bench -l".
+ *
+ * The first byte of a datagram says what to do with it. The server keeps no
+ * state: RDS delivers in order, so the echo of a datagram that follows a
+ * stream shows that all of the stream has been read.
+ */
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "path.h"
+
+#define DEFAULT_PORT	18635
+#define MAX_SIZE	1048576
+#define MAX_SAMPLES	4000000
+#define BUFFER_SIZE	(4 * MAX_SIZE)
+
+enum { ECHO = 'E', REPLY = 'R', DISCARD = 'D' };
+enum { LATENCY = 1, STREAM = 2 };
+
+struct bench {
+	struct path path;
+	uint16_t port;
+	bool listen;
+	unsigned int modes;
+	size_t size;
+	unsigned int duration_ms;
+	unsigned int timeout_ms;
+	int fd;
+};
+
+static char data[MAX_SIZE];
+
+static void parse(struct bench *bench, int argc, char **argv)
+{
+	static const char * const modes[] = { "latency", "stream", NULL };
+	int option;
+
+	while ((option = next_option(argc, argv, "lm:P:s:T:W:" PATH_OPTIONS)) != -1) {
+		if (option == 'l')
+			bench->listen = true;
+		else if (option == 'm')
+			bench->modes = 1 << parse_name("mode", optarg, modes);
+		else if (option == 'P')
+			bench->port = parse_number("-P", optarg, 2, UINT16_MAX);
+		else if (option == 's')
+			bench->size = parse_number("-s", optarg, 1, MAX_SIZE);
+		else if (option == 'T')
+			bench->duration_ms = parse_seconds("-T", optarg);
+		else if (option == 'W')
+			bench->timeout_ms = parse_seconds("-W", optarg);
+		else
+			path_option(&bench->path, option);
+	}
+}
+
+static void set_timeout(int fd, int name, unsigned int ms)
+{
+	struct timeval limit = { .tv_sec = ms / 1000, .tv_usec = ms % 1000 * 1000 };
+
+	if (setsockopt(fd, SOL_SOCKET, name, &limit, sizeof(limit)))
+		err(EXIT_ERROR, "cannot set a timeout");
+}
+
+/* Without privilege, net.core.wmem_max and rmem_max have the last word. */
+static int open_with_room(struct path *path)
+{
+	int fd = path_open(path), size = BUFFER_SIZE;
+
+	if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)))
+		setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
+	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+	return fd;
+}
+
+static void reply(int fd, const union addr *to, size_t len)
+{
+	data[0] = REPLY;
+	if (sendto(fd, data, len, 0, &to->sa, addr_len(to)) >= 0)
+		return;
+
+	/* Replies to clients that have vanished must not fill it for good. */
+	if (errno == EAGAIN && !setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, NULL, 0) &&
+	    sendto(fd, data, len, 0, &to->sa, addr_len(to)) >= 0)
+		return;
+	warn("cannot answer with %zu bytes", len);
+}
+
+static noreturn void serve(struct bench *bench)
+{
+	struct json_object *record;
+	socklen_t from_len;
+	union addr from;
+	ssize_t len;
+	int fd;
+
+	addr_set_port(&bench->path.local, bench->port);
+	fd = open_with_room(&bench->path);
+	set_timeout(fd, SO_SNDTIMEO, 1000);
+
+	record = path_record(&bench->path);
+	set_number(record, "port", bench->port);
+	if (options.json)
+		print_json(record);
+	else
+		printf("listening on %s port %u over %s\n", get_text(record, "local"),
+		       bench->port, get_text(record, "transport"));
+	flush_output();
+
+	for (;;) {
+		from_len = sizeof(from);
+		len = recvfrom(fd, data, sizeof(data), 0, &from.sa, &from_len);
+		if (len < 0 && errno != EINTR)
+			err(EXIT_ERROR, "cannot receive");
+		if (len > 0 && data[0] == ECHO)
+			reply(fd, &from, len);
+	}
+}
+
+static noreturn void give_up(const struct bench *bench, const char *step)
+{
+	if (errno == EMSGSIZE)
+		errx(EXIT_ERROR, "%zu bytes exceed the send buffer: raise net.core.wmem_max",
+		     bench->size);
+	if (errno != EAGAIN && errno != ETIMEDOUT)
+		err(EXIT_ERROR, "cannot %s", step);
+	errx(EXIT_NO, "no answer from port %u of %s: does \"rdsctl bench -l\" run there?",
+	     bench->port, addr_text(&bench->path.peer));
+}
+
+static void transmit(const struct bench *bench, char kind, size_t len)
+{
+	const union addr *to = &bench->path.peer;
+
+	data[0] = kind;
+	while (sendto(bench->fd, data, len, 0, &to->sa, addr_len(to)) < 0)
+		if (errno != EINTR)
+			give_up(bench, "send");
+}
+
+static void round_trip(const struct bench *bench, size_t len)
+{
+	ssize_t got;
+
+	transmit(bench, ECHO, len);
+	while ((got = recv(bench->fd, data, sizeof(data), 0)) < 0)
+		if (errno != EINTR)
+			give_up(bench, "receive");
+	if ((size_t)got != len || data[0] != REPLY)
+		errx(EXIT_ERROR, "the answer is not that of \"rdsctl bench -l\"");
+}
+
+static int compare_floats(const void *a, const void *b)
+{
+	float x = *(const float *)a, y = *(const float *)b;
+
+	return (x > y) - (x < y);
+}
+
+static struct json_object *measure_latency(const struct bench *bench)
+{
+	uint64_t now = now_ns(), end = now + bench->duration_ms * UINT64_C(1000000);
+	float *us = need(calloc(MAX_SAMPLES, sizeof(*us)));
+	struct json_object *result = record_new();
+	size_t count = 0;
+	uint64_t start;
+
+	do {
+		start = now;
+		round_trip(bench, bench->size);
+		now = now_ns();
+		us[count++] = (now - start) / 1e3;
+	} while (now < end && count < MAX_SAMPLES);
+
+	qsort(us, count, sizeof(*us), compare_floats);
+	set_number(result, "round_trips", count);
+	set_real(result, "min_us", us[0]);
+	set_real(result, "median_us", us[count / 2]);
+	set_real(result, "p99_us", us[count * 99 / 100]);
+	set_real(result, "max_us", us[count - 1]);
+	free(us);
+	return result;
+}
+
+static struct json_object *measure_stream(const struct bench *bench)
+{
+	uint64_t start = now_ns(), end = start + bench->duration_ms * UINT64_C(1000000);
+	struct json_object *result = record_new();
+	uint64_t count = 0;
+	double seconds;
+
+	do {
+		transmit(bench, DISCARD, bench->size);
+		count++;
+	} while (now_ns() < end);
+	round_trip(bench, 1);
+	seconds = (now_ns() - start) / 1e9;
+
+	set_number(result, "datagrams", count);
+	set_real(result, "datagrams_per_s", count / seconds);
+	set_number(result, "bytes_per_s", count * bench->size / seconds);
+	return result;
+}
+
+static void print_results(struct json_object *record)
+{
+	struct json_object *latency = get(record, "latency"), *stream = get(record, "stream");
+
+	printf("%s -> %s over %s, datagrams of %s bytes\n", get_text(record, "local"),
+	       get_text(record, "peer"), get_text(record, "transport"),
+	       get_text(record, "size"));
+	if (latency)
+		printf("latency: %s round trips; min %s, median %s, p99 %s, max %s us\n",
+		       get_text(latency, "round_trips"), get_text(latency, "min_us"),
+		       get_text(latency, "median_us"), get_text(latency, "p99_us"),
+		       get_text(latency, "max_us"));
+	if (stream)
+		printf("stream:  %s datagrams; %s a second, %.2f MB/s\n",
+		       get_text(stream, "datagrams"), get_text(stream, "datagrams_per_s"),
+		       get_number(stream, "bytes_per_s") / 1e6);
+}
+
+static int measure(struct bench *bench)
+{
+	struct json_object *record;
+
+	addr_set_port(&bench->path.peer, bench->port);
+	bench->fd = open_with_room(&bench->path);
+	set_timeout(bench->fd, SO_SNDTIMEO, bench->timeout_ms);
+	set_timeout(bench->fd, SO_RCVTIMEO, bench->timeout_ms);
+	/* Connecting is no part of the figures. */
+	round_trip(bench, 1);
+
+	record = path_record(&bench->path);
+	set_number(record, "size", bench->size);
+	if (bench->modes & LATENCY)
+		set(record, "latency", measure_latency(bench));
+	if (bench->modes & STREAM)
+		set(record, "stream", measure_stream(bench));
+
+	if (options.json)
+		print_json(record);
+	else
+		print_results(record);
+	return EXIT_SUCCESS;
+}
+
+int cmd_bench(int argc, char **argv)
+{
+	struct bench bench = {
+		.port = DEFAULT_PORT,
+		.modes = LATENCY | STREAM,
+		.size = 64,
+		.duration_ms = 3000,
+		.timeout_ms = 10000,
+	};
+
+	parse(&bench, argc, argv);
+	if (!bench.listen) {
+		path_set_peer(&bench.path, argc, argv);
+		return measure(&bench);
+	}
+
+	if (argc - optind != 1 || bench.path.local.sa.sa_family)
+		usage_error("give one local address to listen on, without -I");
+	bench.path.local = addr_parse(argv[optind], AF_UNSPEC);
+	serve(&bench);
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The doctor's words, and what each drop reason points to. */
+
+#include "diagnosis.h"
+#include "rdsctl.h"
+
+const struct diagnosis diagnoses[] = {
+	[HEALTHY] = {
+		"healthy",
+		"The peer answers, and no problem was found.",
+	},
+	[NOT_LOADED] = {
+		"not_loaded",
+		"RDS is not loaded on this host.",
+		"Load a transport, which brings the core: \"modprobe rds_rdma\" or \"modprobe rds_tcp\"."
+	},
+	[NO_TRANSPORT] = {
+		"no_transport",
+		"The core of RDS is loaded, but the transport is not.",
+		"Run \"modprobe rds_rdma\" or \"modprobe rds_tcp\". If that fails, dmesg says why."
+	},
+	[NOT_LOCAL] = {
+		"not_local",
+		"The local address is not one of this host's.",
+		"Choose one that \"ip address\" lists, in this network namespace."
+	},
+	[NO_RDMA_DEVICE] = {
+		"no_rdma_device",
+		"The local address is on no RDMA device that RDS can use.",
+		"Use an address of an InfiniBand or RoCE interface (\"rdma link\" lists them, and -I chooses one), or use TCP: \"modprobe rds_tcp\"."
+	},
+	[WRONG_NAMESPACE] = {
+		"wrong_namespace",
+		"RDS over RDMA serves only the initial network namespace.",
+		"Run the application there, or use TCP: \"modprobe rds_tcp\"."
+	},
+	[NO_ROUTE] = {
+		"no_route",
+		"This host has no route to the peer.",
+		"Check the peer's address, and that its interface here is up; see \"ip route\"."
+	},
+	[LIMIT] = {
+		"limit",
+		"This host has as many connections as it allows.",
+		"See in \"rdsctl conn\" what holds them, or raise net.rds.max_connections."
+	},
+	[NO_LISTENER] = {
+		"no_listener",
+		"The peer's host is there, but nothing listens for RDS on this transport.",
+		"Load the same transport on the peer: rds_rdma or rds_tcp. If it has it, look for a firewall that rejects TCP port 16385."
+	},
+	[INCOMPATIBLE] = {
+		"incompatible",
+		"The peer speaks no version of the protocol that this host does (3.1 and 4.1).",
+		"Upgrade RDS on the peer. Queued datagrams are kept; the next send or \"rdsctl conn unpark\" tries again."
+	},
+	[REFUSED] = {
+		"refused",
+		"The peer runs RDS, but refuses to connect.",
+		"Read the peer's kernel log. It may be at its limit of connections, speak no common version, or still be closing an old link, which can take 70 s."
+	},
+	[UNREACHABLE] = {
+		"unreachable",
+		"Nothing comes back from the peer.",
+		"Check with ping(8) that its host is up. Then look for a firewall (TCP port 16385; UDP port 4791 for RoCE), and on the peer for an RDMA device that has the address."
+	},
+	[CONGESTED] = {
+		"congested",
+		"An application on the peer does not read, so sends to its port block or fail with ENOBUFS.",
+		"Find it with \"rdsctl sock show congested\" on the peer. Make it read, or raise its SO_RCVBUF."
+	},
+	[LOCAL_CONGESTION] = {
+		"local_congestion",
+		"An application on this host does not read, so the peer's sends to its port block or fail.",
+		"Make it read, or raise its SO_RCVBUF."
+	},
+	[NO_ANSWER] = {
+		"no_answer",
+		"A link is up, but the ping was not answered.",
+		"Check net.rds.ping_enable on the peer. If the path has only just failed, or much is queued, ask again with a longer -W."
+	},
+	[LINK_FAILURE] = {
+		"link_failure",
+		"Links to the peer keep ending.",
+		"Look the reason up in Documentation/networking/rds/operating.rst, and read the kernel log of both hosts."
+	},
+	[UNKNOWN] = {
+		"unknown",
+		"The ping was not answered, and the loaded module cannot say why.",
+		"Check with ping(8) that the peer's host is up, and that it has the same transport loaded."
+	},
+};
+
+static const struct {
+	const char *reason;
+	enum finding finding;
+} reasons[] = {
+	{ "shutdown", HEALTHY },
+	{ "reset", HEALTHY },
+	{ "replaced", HEALTHY },
+	{ "idle", HEALTHY },
+	{ "downgrade", HEALTHY },
+	{ "timeout", UNREACHABLE },
+	{ "heartbeat", UNREACHABLE },
+	{ "unreachable", UNREACHABLE },
+	{ "version", INCOMPATIBLE },
+	{ "refused", REFUSED },
+	{ "busy", REFUSED },
+	{ "rejected", REFUSED },
+	{ "no_listener", NO_LISTENER },
+};
+
+enum finding finding_of_reason(const char *reason)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
+		if (!strcmp(reason, reasons[i].reason))
+			return reasons[i].finding;
+	return LINK_FAILURE;
+}

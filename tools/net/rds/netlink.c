@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The generic netlink family "rds", through libmnl. */
+
+#include <libmnl/libmnl.h>
+#include <linux/genetlink.h>
+#include <unistd.h>
+
+#include "netlink.h"
+
+/* The most that the kernel puts into one batch of a dump. */
+#define BATCH_SIZE	32768
+#define EVENT_BUFFER	(4 << 20)
+
+static struct mnl_socket *sock;
+static uint16_t family;
+static uint32_t group;
+
+static union {
+	struct nlmsghdr header;
+	char bytes[BATCH_SIZE];
+} buffer;
+
+static const struct nlmsghdr *unread;
+static int unread_len;
+
+/* Return: the next message, which is good until the next call; or NULL. */
+static const struct nlmsghdr *receive(void)
+{
+	const struct nlmsghdr *nlh;
+
+	while (!mnl_nlmsg_ok(unread, unread_len)) {
+		unread = &buffer.header;
+		unread_len = mnl_socket_recvfrom(sock, &buffer, sizeof(buffer));
+		if (unread_len < 0)
+			return NULL;
+	}
+	nlh = unread;
+	unread = mnl_nlmsg_next(nlh, &unread_len);
+	return nlh;
+}
+
+static const struct nlattr *find_attr(const struct nlmsghdr *nlh, size_t offset,
+				      uint16_t type)
+{
+	const struct nlattr *attr;
+
+	mnl_attr_for_each(attr, nlh, offset)
+		if (mnl_attr_get_type(attr) == type)
+			return attr;
+	return NULL;
+}
+
+static struct nlmsghdr *request_start(uint16_t type, uint8_t cmd, uint16_t flags)
+{
+	struct nlmsghdr *nlh = mnl_nlmsg_put_header(&buffer);
+	struct genlmsghdr *genl = mnl_nlmsg_put_extra_header(nlh, GENL_HDRLEN);
+
+	nlh->nlmsg_type = type;
+	nlh->nlmsg_flags = NLM_F_REQUEST | flags;
+	genl->cmd = cmd;
+	genl->version = RDS_FAMILY_VERSION;
+	return nlh;
+}
+
+static void request_send(const struct nlmsghdr *nlh)
+{
+	if (mnl_socket_sendto(sock, nlh, nlh->nlmsg_len) < 0)
+		err(EXIT_ERROR, "cannot send to the kernel");
+	unread_len = 0;
+}
+
+static noreturn void refused(const struct nlmsghdr *nlh, int error)
+{
+	size_t offset = nlh->nlmsg_type == NLMSG_DONE ? sizeof(int) :
+							sizeof(struct nlmsgerr);
+	const struct nlattr *text = NULL;
+
+	if (nlh->nlmsg_flags & NLM_F_ACK_TLVS)
+		text = find_attr(nlh, offset, NLMSGERR_ATTR_MSG);
+	errx(error == EPERM || error == EACCES ? EXIT_DENIED : EXIT_ERROR, "%s",
+	     text ? printable(mnl_attr_get_str(text)) : strerror(error));
+}
+
+/*
+ * Return: the next message of the answer, or NULL at its end. If it ends in
+ * ENOENT and @missing is not NULL, that is set instead of exiting.
+ */
+static const struct nlmsghdr *next_reply(bool *missing)
+{
+	const struct nlmsghdr *nlh = receive();
+	int error;
+
+	if (!nlh)
+		err(EXIT_ERROR, "cannot receive from the kernel");
+	if (nlh->nlmsg_type != NLMSG_ERROR && nlh->nlmsg_type != NLMSG_DONE)
+		return nlh;
+
+	error = -*(const int *)mnl_nlmsg_get_payload(nlh);
+	if (error == ENOENT && missing)
+		*missing = true;
+	else if (error)
+		refused(nlh, error);
+	return NULL;
+}
+
+static void read_group(const struct nlattr *entry)
+{
+	const struct nlattr *attr;
+	bool ours = false;
+	uint32_t id = 0;
+
+	mnl_attr_for_each_nested(attr, entry) {
+		if (mnl_attr_get_type(attr) == CTRL_ATTR_MCAST_GRP_ID)
+			id = mnl_attr_get_u32(attr);
+		else if (mnl_attr_get_type(attr) == CTRL_ATTR_MCAST_GRP_NAME)
+			ours = !strcmp(mnl_attr_get_str(attr), RDS_MCGRP_CONN);
+	}
+	if (ours)
+		group = id;
+}
+
+static uint16_t family_named_in(const struct nlmsghdr *nlh)
+{
+	const struct nlattr *id = find_attr(nlh, GENL_HDRLEN, CTRL_ATTR_FAMILY_ID);
+
+	return id ? mnl_attr_get_u16(id) : 0;
+}
+
+static void read_family(const struct nlmsghdr *nlh)
+{
+	const struct nlattr *groups, *entry;
+
+	family = family_named_in(nlh);
+	groups = find_attr(nlh, GENL_HDRLEN, CTRL_ATTR_MCAST_GROUPS);
+	if (groups)
+		mnl_attr_for_each_nested(entry, groups)
+			read_group(entry);
+}
+
+bool nl_available(void)
+{
+	const struct nlmsghdr *reply;
+	struct nlmsghdr *nlh;
+	bool missing;
+	int on = 1;
+
+	if (sock)
+		return family;
+
+	sock = mnl_socket_open2(NETLINK_GENERIC, SOCK_CLOEXEC);
+	if (!sock || mnl_socket_bind(sock, 0, MNL_SOCKET_AUTOPID) ||
+	    mnl_socket_setsockopt(sock, NETLINK_CAP_ACK, &on, sizeof(on)) ||
+	    mnl_socket_setsockopt(sock, NETLINK_EXT_ACK, &on, sizeof(on)))
+		err(EXIT_ERROR, "cannot open a netlink socket");
+
+	nlh = request_start(GENL_ID_CTRL, CTRL_CMD_GETFAMILY, NLM_F_ACK);
+	mnl_attr_put_strz(nlh, CTRL_ATTR_FAMILY_NAME, RDS_FAMILY_NAME);
+	request_send(nlh);
+	while ((reply = next_reply(&missing)))
+		read_family(reply);
+	return family;
+}
+
+static void need_family(void)
+{
+	if (nl_available())
+		return;
+	if (access("/sys/module/rds", F_OK))
+		errx(EXIT_ERROR, "the module rds is not loaded");
+	errx(EXIT_ERROR,
+	     "the loaded module rds has no netlink interface; ping, bench and doctor work without");
+}
+
+static uint8_t command_of(const struct nlmsghdr *nlh)
+{
+	return ((const struct genlmsghdr *)mnl_nlmsg_get_payload(nlh))->cmd;
+}
+
+static struct json_object *decode(const struct nlmsghdr *nlh)
+{
+	return schema_decode(command_of(nlh),
+			     mnl_nlmsg_get_payload_offset(nlh, GENL_HDRLEN),
+			     mnl_nlmsg_get_payload_len(nlh) - GENL_HDRLEN);
+}
+
+struct json_object *nl_dump(uint8_t cmd, const struct filter *filter)
+{
+	struct json_object *list = list_new(), *record;
+	const struct nlmsghdr *reply;
+
+	need_family();
+	request_send(request_start(family, cmd, NLM_F_DUMP));
+	while ((reply = next_reply(NULL))) {
+		record = decode(reply);
+		if (record && (!filter || filter_matches(filter, record)))
+			append(list, record);
+		else
+			json_object_put(record);
+	}
+	return list;
+}
+
+bool nl_change(uint8_t cmd, uint64_t id)
+{
+	struct nlmsghdr *nlh;
+	bool missing = false;
+
+	need_family();
+	nlh = request_start(family, cmd, NLM_F_ACK);
+	mnl_attr_put_u64(nlh, RDS_A_CONN_ID, id);
+	request_send(nlh);
+	while (next_reply(&missing))
+		;
+	return !missing;
+}
+
+static void join(uint32_t id)
+{
+	if (mnl_socket_setsockopt(sock, NETLINK_ADD_MEMBERSHIP, &id, sizeof(id)))
+		err(EXIT_ERROR, "cannot subscribe to events");
+}
+
+void nl_subscribe(void)
+{
+	int fd, size = EVENT_BUFFER;
+
+	need_family();
+	/* Best effort, since an overrun is reported. */
+	fd = mnl_socket_get_fd(sock);
+	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
+		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
+
+	/* The controller's own group tells when the family goes. */
+	join(GENL_ID_CTRL);
+	join(group);
+}
+
+struct json_object *nl_next_event(void)
+{
+	const struct nlmsghdr *nlh;
+
+	while ((nlh = receive())) {
+		if (nlh->nlmsg_type == family &&
+		    command_of(nlh) == RDS_CMD_CONN_CHANGE_NTF)
+			return decode(nlh);
+		if (nlh->nlmsg_type == GENL_ID_CTRL &&
+		    command_of(nlh) == CTRL_CMD_DELFAMILY &&
+		    family_named_in(nlh) == family)
+			errx(EXIT_ERROR, "the module rds was unloaded");
+	}
+	if (errno != ENOBUFS)
+		err(EXIT_ERROR, "cannot receive events");
+	return NULL;
+}
