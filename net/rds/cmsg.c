@@ -2,11 +2,13 @@
 /*
  * The control messages of sendmsg(). A datagram may offer a region, or follow
  * a transfer and an atomic, but not both: its header has room for one kind.
+ * A zero-copy cookie counts as an offer.
  */
 
 #include "op.h"
 #include "region.h"
 #include "sock.h"
+#include "zcopy.h"
 
 #define cmsg_holds(cmsg, type) ((cmsg)->cmsg_len >= CMSG_LEN(sizeof(type)))
 
@@ -56,6 +58,10 @@ static int sort_cmsg(struct cmsgs *found, struct cmsghdr *cmsg)
 	case RDS_CMSG_RDMA_DEST:
 		slot = &found->offer;
 		whole = cmsg_holds(cmsg, rds_rdma_cookie_t);
+		break;
+	case RDS_CMSG_ZCOPY_COOKIE:
+		slot = &found->offer;
+		whole = cmsg_holds(cmsg, u32);
 		break;
 	case RDS_CMSG_RDMA_ARGS:
 		slot = &found->transfer;
@@ -126,6 +132,7 @@ int rds_cmsg_apply(struct rds_sock *rs, struct msghdr *mh,
 	struct cmsgs found = {};
 	struct cmsghdr *cmsg;
 	int err = 0;
+	bool lends;
 
 	for_each_cmsghdr(cmsg, mh) {
 		if (cmsg->cmsg_level == SOL_RDS)
@@ -134,7 +141,12 @@ int rds_cmsg_apply(struct rds_sock *rs, struct msghdr *mh,
 			return err;
 	}
 
-	if (found.offer)
+	lends = found.offer && found.offer->cmsg_type == RDS_CMSG_ZCOPY_COOKIE;
+	if (lends != !!msg->tx.zcopy)
+		return -EINVAL;
+	if (lends)
+		rds_zcopy_set_cookie(msg, *(u32 *)CMSG_DATA(found.offer));
+	else if (found.offer)
 		return apply_offer(rs, found.offer, msg);
 	if (found.atomic)
 		err = push_op(msg, rds_op_atomic(rs, found.atomic->cmsg_type,

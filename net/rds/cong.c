@@ -128,6 +128,7 @@ void rds_cong_set(struct rds_sock *rs, bool congested)
 
 	spin_lock(&rn->cong_lock);
 	WRITE_ONCE(rs->cong.congested, congested);
+	rn->cong_version++;
 	if (congested) {
 		list_add(&rs->cong.node, &rn->congested);
 	} else {
@@ -152,7 +153,8 @@ bool rds_cong_local_congested(struct rds_net *rn, const struct rds_endpoint *ep)
  * @lane: a lane with a link
  *
  * It replaces a map that is still waiting. All lanes of a connection send
- * theirs, so whichever arrives last is right.
+ * theirs, so the newest arrives if any link lasts. A version number, which
+ * takes the place of the sequence number, lets a new peer tell which that is.
  *
  * Context: the lane's worker.
  * Return: false if memory ran short.
@@ -171,6 +173,7 @@ bool rds_cong_prepare_map(struct rds_lane *lane)
 	spin_lock_bh(&conn->lock);
 	spin_lock(&rn->cong_lock);
 	atomic_set(&lane->map_stale, 0);
+	map->tx.seq = rn->cong_version;
 	list_for_each_entry(rs, &rn->congested, cong.node)
 		if (conn_serves(conn, rs))
 			*map_byte(map, rs->local.port) |=
@@ -199,9 +202,27 @@ static void replace_peer_map(struct rds_conn *conn, struct rds_message *map)
 	}
 }
 
-/* Takes over the reference on @map. */
-void rds_cong_receive_map(struct rds_conn *conn, struct rds_message *map)
+/* Has no newer map come on another lane? A legacy peer gives no way to tell. */
+static bool is_news(const struct rds_link *link, u64 version)
 {
+	struct rds_conn *conn = link->lane->conn;
+
+	if (link->peer_incarnation != conn->peer_incarnation)
+		return false;
+	if (!link->peer_incarnation)
+		return true;
+	if (version < conn->peer_map_version)
+		return false;
+	conn->peer_map_version = version;
+	return true;
+}
+
+/* Takes over the reference on @map. */
+void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
+			  u64 version)
+{
+	struct rds_conn *conn = link->lane->conn;
+
 	if (map->len != RDS_CONG_MAP_LEN) {
 		rds_msg_put(map);
 		return;
@@ -212,7 +233,10 @@ void rds_cong_receive_map(struct rds_conn *conn, struct rds_message *map)
 	}
 
 	spin_lock_bh(&conn->lock);
-	replace_peer_map(conn, map);
+	if (is_news(link, version))
+		replace_peer_map(conn, map);
+	else
+		rds_msg_put(map);
 	spin_unlock_bh(&conn->lock);
 	rds_stat_inc(conn->rn, cong_update_received);
 }

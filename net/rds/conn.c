@@ -78,6 +78,7 @@ static struct rds_conn *conn_alloc(struct rds_net *rn,
 	conn->key = *key;
 	conn->rn = rn;
 	conn->trans = trans;
+	conn->width = trans->policy ? 1 : trans->nr_lanes;
 	refcount_set(&conn->ref, 1);
 	atomic_set(&conn->live_lanes, trans->nr_lanes);
 	INIT_RCU_WORK(&conn->free_work, conn_free);
@@ -221,12 +222,42 @@ void rds_conn_kill_all(struct rds_net *rn, const struct rds_transport *trans)
 	mutex_unlock(&rn->conn_lock);
 }
 
+static void conn_reset(struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+
+	spin_lock_bh(&conn->lock);
+	rds_for_each_lane(lane, conn)
+		if (lane->link)
+			rds_link_drop(lane->link, RDS_REASON_RESET);
+	spin_unlock_bh(&conn->lock);
+}
+
+/**
+ * rds_transport_reset() - drop all links of a transport in one namespace
+ * @trans: the transport
+ * @net: the namespace
+ *
+ * Context: may sleep, but waits for no link.
+ */
+void rds_transport_reset(struct rds_transport *trans, struct net *net)
+{
+	struct rds_net *rn = rds_pernet(net);
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list)
+		if (conn->trans == trans)
+			conn_reset(conn);
+	mutex_unlock(&rn->conn_lock);
+}
+EXPORT_SYMBOL_GPL(rds_transport_reset);
+
 /* Drop the links from @laddr to @faddr with @tos; all if @faddr is NULL. */
 void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
 			const struct in6_addr *faddr, u8 tos)
 {
 	struct rds_conn *conn;
-	struct rds_lane *lane;
 
 	mutex_lock(&rn->conn_lock);
 	list_for_each_entry(conn, &rn->conns, list) {
@@ -235,11 +266,7 @@ void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
 		if (faddr && (!ipv6_addr_equal(&conn->key.faddr, faddr) ||
 			      conn->key.tos != tos))
 			continue;
-		spin_lock_bh(&conn->lock);
-		rds_for_each_lane(lane, conn)
-			if (lane->link)
-				rds_link_drop(lane->link, RDS_REASON_RESET);
-		spin_unlock_bh(&conn->lock);
+		conn_reset(conn);
 	}
 	mutex_unlock(&rn->conn_lock);
 }

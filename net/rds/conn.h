@@ -30,6 +30,13 @@
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
  * @peer_map: the peer's congestion map, or NULL if no port is congested
  * @history: see there
+ * @peer_map_version: of the newest map, where lanes can overtake each other
+ * @memo: the transport's note on the peer
+ * @width: lanes that the peer takes
+ * @parted: a settled link has been lost
+ * @parted_at: when the last one was
+ * @flow_lane: for each flow, the lane that it last took
+ * @flow_seq: and the number that it got there
  * @lanes: @trans->nr_lanes of them
  */
 struct rds_conn {
@@ -49,6 +56,13 @@ struct rds_conn {
 	u64 peer_incarnation;
 	struct rds_message *peer_map;
 	struct rds_history history;
+	u64 peer_map_version;
+	u32 memo;
+	u8 width;
+	bool parted;
+	unsigned long parted_at;
+	u8 flow_lane[RDS_MAX_LANES];
+	u64 flow_seq[RDS_MAX_LANES];
 	struct rds_lane lanes[];
 };
 

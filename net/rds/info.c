@@ -66,11 +66,16 @@ static void list_counters(struct rds_net *rn, struct info *info)
 
 static u8 conn_flags(const struct rds_conn *conn)
 {
-	if (conn->trans->deliver || conn->lanes[0].state == RDS_UP)
-		return RDS_INFO_CONNECTION_FLAG_CONNECTED;
-	if (conn->lanes[0].state == RDS_CONNECTING)
-		return RDS_INFO_CONNECTION_FLAG_CONNECTING;
-	return 0;
+	const struct rds_lane *lane;
+	u8 flags = 0;
+
+	rds_for_each_lane(lane, conn) {
+		if (conn->trans->deliver || lane->state == RDS_UP)
+			return RDS_INFO_CONNECTION_FLAG_CONNECTED;
+		if (lane->state == RDS_CONNECTING)
+			flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	}
+	return flags;
 }
 
 static void put_conn(struct info *info, struct rds_conn *conn)
@@ -132,6 +137,47 @@ static void put_rdma_conn(struct info *info, struct rds_conn *conn)
 	memcpy((void *)rec + offsetof(typeof(*rec), src_gid),
 	       (void *)&wide + offsetof(typeof(wide), src_gid),
 	       sizeof(*rec) - offsetof(typeof(*rec), src_gid));
+}
+
+static void put_stream(struct info *info, struct rds_conn *conn,
+		       struct rds_link *link)
+{
+	struct rds_info_tcp_socket *rec = info_next(info, &conn->key.laddr);
+	struct rds6_info_tcp_socket wide = {
+		.local_addr = conn->key.laddr,
+		.peer_addr = conn->key.faddr,
+	};
+
+	if (!rec)
+		return;
+
+	conn->trans->describe_stream(link, &wide);
+	if (info->v6) {
+		memcpy((void *)rec, &wide, sizeof(wide));
+		return;
+	}
+	*rec = (struct rds_info_tcp_socket){
+		.local_addr = wide.local_addr.s6_addr32[3],
+		.local_port = wide.local_port,
+		.peer_addr = wide.peer_addr.s6_addr32[3],
+		.peer_port = wide.peer_port,
+		.hdr_rem = wide.hdr_rem,
+		.data_rem = wide.data_rem,
+		.last_sent_nxt = wide.last_sent_nxt,
+		.last_expected_una = wide.last_expected_una,
+		.last_seen_una = wide.last_seen_una,
+	};
+}
+
+static void put_streams(struct info *info, struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+
+	if (!conn->trans->describe_stream)
+		return;
+	rds_for_each_lane(lane, conn)
+		if (lane->link && rds_link_is_open(lane->link))
+			put_stream(info, conn, lane->link);
 }
 
 static void put_message(struct info *info, const struct rds_endpoint *local,
@@ -251,6 +297,7 @@ static const struct info_query queries[] = {
 	QUERY(RDS_INFO_RETRANS_MESSAGES, rds_info_message, .per_conn = put_unacked),
 	QUERY(RDS_INFO_RECV_MESSAGES, rds_info_message, .per_sock = put_unread),
 	QUERY(RDS_INFO_SOCKETS, rds_info_socket, .per_sock = put_socket),
+	QUERY(RDS_INFO_TCP_SOCKETS, rds_info_tcp_socket, .per_conn = put_streams),
 	QUERY(RDS_INFO_IB_CONNECTIONS, rds_info_rdma_connection,
 	      .per_conn = put_rdma_conn),
 	QUERY(RDS6_INFO_CONNECTIONS, rds6_info_connection, .per_conn = put_conn),
@@ -258,6 +305,7 @@ static const struct info_query queries[] = {
 	QUERY(RDS6_INFO_RETRANS_MESSAGES, rds6_info_message, .per_conn = put_unacked),
 	QUERY(RDS6_INFO_RECV_MESSAGES, rds6_info_message, .per_sock = put_unread),
 	QUERY(RDS6_INFO_SOCKETS, rds6_info_socket, .per_sock = put_socket),
+	QUERY(RDS6_INFO_TCP_SOCKETS, rds6_info_tcp_socket, .per_conn = put_streams),
 	QUERY(RDS6_INFO_IB_CONNECTIONS, rds6_info_rdma_connection,
 	      .per_conn = put_rdma_conn),
 };
@@ -271,10 +319,13 @@ static const struct info_query *find_query(int name)
 	while (query->name != name)
 		if (++query == queries + ARRAY_SIZE(queries))
 			return NULL;
-	if (query->per_conn != put_rdma_conn)
+	if (query->per_conn == put_rdma_conn)
+		trans = rds_transport_get(RDS_TRANS_IB);
+	else if (query->per_conn == put_streams)
+		trans = rds_transport_get(RDS_TRANS_TCP);
+	else
 		return query;
 
-	trans = rds_transport_get(RDS_TRANS_IB);
 	rds_transport_put(trans);
 	return trans ? query : NULL;
 }

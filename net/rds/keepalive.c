@@ -23,7 +23,7 @@ static unsigned long next_tick(const struct rds_link *link)
 	u32 ms = link->heartbeat_ms;
 
 	/* Until it has greeted, the peer may turn out to be that impatient. */
-	if (!READ_ONCE(link->greeted) && !link->legacy)
+	if (!READ_ONCE(link->greeted) && !READ_ONCE(link->legacy))
 		ms = MIN_TIMEOUT_MS;
 	else if (peer_ms)
 		ms = clamp_t(u32, peer_ms, MIN_TIMEOUT_MS, ms);
@@ -85,7 +85,7 @@ unsigned long rds_keepalive_tick(struct rds_lane *lane)
 	spin_lock_bh(&lane->conn->lock);
 	/* A peer that promised a greeting owes it in time, too. */
 	beats = link->greeted ? link->features & RDS_FEATURE_HEARTBEAT :
-				!link->legacy;
+				!READ_ONCE(link->legacy);
 	link->ack_due = true;
 	check_idle(lane, link);
 	if (!beats)

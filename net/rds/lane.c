@@ -19,6 +19,7 @@
 #include "conn.h"
 #include "netlink.h"
 #include "send.h"
+#include "spread.h"
 
 /* A transport limits the steps before its request itself; this backs it up. */
 #define RESOLVE_TIME	(6 * HZ)
@@ -29,6 +30,8 @@
 /* Pongs and probes are no reason to dial an absent peer for ever. */
 #define OWN_MSG_TIME	(10 * HZ)
 #define NOMEM_DELAY	(HZ / 50)
+/* For want of memory. The end of a stall pokes the lane. */
+#define DRAIN_DELAY	(HZ / 4)
 
 /* Safe in any context. The caller has a reference, RCU, or a live link. */
 void rds_lane_poke(struct rds_lane *lane)
@@ -36,11 +39,6 @@ void rds_lane_poke(struct rds_lane *lane)
 	mod_delayed_work(rds_workqueue, &lane->work, 0);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_lane_poke);
-
-static bool lane_wanted(const struct rds_lane *lane)
-{
-	return !lane->conn->key.twin && !rds_lane_is_empty(lane);
-}
 
 /* The transport waits for its callbacks here, so hold nothing that they take. */
 static void link_close(struct rds_lane *lane, struct rds_link *link)
@@ -110,6 +108,7 @@ static void lane_dial(struct rds_lane *lane)
 	if (!link)
 		return;
 	link->lane = lane;
+	link->index = lane - conn->lanes;
 	link->dialled = true;
 	link->hint = lane->redial.hint;
 
@@ -151,6 +150,12 @@ static void lane_open(struct rds_lane *lane)
 	smp_store_release(&link->open, true);
 }
 
+static void lane_expire_own(struct rds_lane *lane)
+{
+	if (time_after(jiffies, lane->redial.down_since + OWN_MSG_TIME))
+		rds_send_purge_own(lane);
+}
+
 static void lane_close(struct rds_lane *lane, bool expired)
 {
 	struct rds_conn *conn = lane->conn;
@@ -175,6 +180,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 		if (reason == RDS_REASON_CLOSED && link->goodbye_sent &&
 		    !lane->resend_possible)
 			reason = RDS_REASON_IDLE;
+		rds_spread_link_lost(link);
 	}
 	rds_history_drop(lane, reason, link && link->open);
 	spin_unlock_bh(&conn->lock);
@@ -192,15 +198,15 @@ static void lane_close(struct rds_lane *lane, bool expired)
 	if (link && !keep)
 		link_free(link);
 
-	if (time_after(jiffies, lane->redial.down_since + OWN_MSG_TIME))
-		rds_send_purge_own(lane);
+	lane_expire_own(lane);
 	rds_cong_link_lost(conn);
 }
 
 static bool lane_is_unused(struct rds_lane *lane)
 {
 	return (lane->state == RDS_IDLE || lane->state == RDS_PARKED) &&
-	       !lane->offer && !lane_wanted(lane);
+	       !lane->offer && !rds_spread_wanted(lane) &&
+	       (lane->conn->key.twin || rds_lane_is_empty(lane));
 }
 
 static void lane_reap(struct rds_lane *lane)
@@ -210,6 +216,8 @@ static void lane_reap(struct rds_lane *lane)
 	bool unused;
 
 	lane->deadline = jiffies + LINGER_TIME;
+	/* It may have been waiting for its turn to dial. */
+	lane_expire_own(lane);
 
 	spin_lock_bh(&conn->lock);
 	/* Without links, traffic shows in no state. */
@@ -303,6 +311,21 @@ static bool take_flag(bool *flag)
 	return was;
 }
 
+/* Such a link stays the lane's until it has delivered all that it received. */
+static bool lane_must_drain(const struct rds_lane *lane)
+{
+	const struct rds_link *link = lane->link;
+
+	return lane->conn->trans->drain && link && rds_link_dropped(link) &&
+	       !link->drained;
+}
+
+static void lane_drain(struct rds_lane *lane)
+{
+	if (lane_must_drain(lane))
+		lane->link->drained = lane->conn->trans->drain(lane->link);
+}
+
 /* Return: the most urgent thing that has happened, or RDS_NR_EVENTS. */
 static enum rds_event lane_next_event(struct rds_lane *lane)
 {
@@ -315,6 +338,12 @@ static enum rds_event lane_next_event(struct rds_lane *lane)
 		return RDS_EV_CLOSED;
 	if (lane->conn->dying)
 		return RDS_EV_KILL;
+	/* A handshake may yet succeed while its link is being closed. */
+	if (lane->conn->trans->drain && link && lane->state == RDS_CONNECTING &&
+	    time_after_eq(jiffies, lane->deadline))
+		rds_link_drop(link, RDS_REASON_TIMEOUT);
+	if (lane_must_drain(lane))
+		return RDS_NR_EVENTS;
 	if (linked && (!link || rds_link_dropped(link)))
 		return RDS_EV_DROP;
 	if (lane->offer)
@@ -367,7 +396,7 @@ static bool lane_step(struct rds_lane *lane)
 		return false;
 	}
 	facts = (struct rds_facts){
-		.wanted = lane_wanted(lane),
+		.wanted = rds_spread_wanted(lane),
 		.early = time_before(jiffies, lane->redial.not_before),
 		.offered = lane->offer,
 		.incompatible = lane->redial.incompatible,
@@ -388,7 +417,7 @@ static bool lane_serve(struct rds_lane *lane)
 {
 	struct rds_transport *trans = lane->conn->trans;
 	struct rds_link *link = lane->link;
-	bool done;
+	bool done, claimed;
 
 	if (!link)
 		return true;
@@ -400,8 +429,10 @@ static bool lane_serve(struct rds_lane *lane)
 	if (atomic_read(&lane->map_stale))
 		done &= rds_cong_prepare_map(lane);
 	rcu_read_lock();
-	trans->transmit(link);
+	claimed = rds_send_start(trans, link);
 	rcu_read_unlock();
+	if (claimed)
+		trans->transmit(link);
 	return done;
 }
 
@@ -413,12 +444,15 @@ static void lane_work(struct work_struct *work)
 
 	do {
 		lane_watch_late(lane);
+		lane_drain(lane);
 		cond_resched();
 	} while (lane_step(lane));
 
 	if (lane->state == RDS_DEAD)
 		return;
-	if (!lane_serve(lane))
+	if (lane_must_drain(lane))
+		lane->deadline = jiffies + DRAIN_DELAY;
+	else if (!lane_serve(lane))
 		delay = NOMEM_DELAY;
 
 	/* Does nothing if there was a poke meanwhile. */

@@ -31,7 +31,7 @@
  * @nr_own: how many of either the kernel made: pongs and probes
  * @tx_seq: number for the next message
  * @lost_seq: what @tx_seq was when the last open link ended
- * @probe_seq: number of the last probe
+ * @probe_seq: number of the last probe while it is queued, else 0
  * @packets_since_request: messages sent without asking for an ack
  * @bytes_since_request: and their payload
  * @rx_seq: the number expected next
@@ -80,6 +80,16 @@ struct rds_lane {
 static inline bool rds_lane_is_empty(const struct rds_lane *lane)
 {
 	return list_empty(&lane->unsent) && list_empty(&lane->unacked);
+}
+
+/* Is the message with this number, or an older one, still queued? */
+static inline bool rds_lane_holds(const struct rds_lane *lane, u64 seq)
+{
+	const struct list_head *queue = list_empty(&lane->unacked) ?
+					&lane->unsent : &lane->unacked;
+
+	return !list_empty(queue) &&
+	       list_first_entry(queue, struct rds_message, node)->tx.seq <= seq;
 }
 
 /* A sequenced message is passing, in either direction: no goodbye holds. */

@@ -5,6 +5,8 @@
 #include <trace/events/rds.h>
 
 #include "conn.h"
+#include "send.h"
+#include "spread.h"
 
 /* An attempt older than this may have been lost, and wins no duel. */
 #define FRESH_TIME	(2 * HZ)
@@ -38,12 +40,17 @@ static bool lane_has_fresh_attempt(const struct rds_lane *lane)
 	       time_before(jiffies, lane->dialled_at + FRESH_TIME);
 }
 
-static int lane_take_offer(struct rds_lane *lane, struct rds_link *link)
+static int take_offer(struct rds_conn *conn, struct rds_link *link,
+		      unsigned int wanted)
 {
-	struct rds_conn *conn = lane->conn;
+	int index = wanted == RDS_ANY_LANE ? rds_spread_place(conn, link) : wanted;
+	struct rds_lane *lane;
 
 	lockdep_assert_held(&conn->lock);
 
+	if (index < 0)
+		return index;
+	lane = &conn->lanes[index];
 	if (conn->dying || lane->offer)
 		return -EBUSY;
 	if (rds_duel_won(&conn->key.laddr, &conn->key.faddr,
@@ -53,6 +60,7 @@ static int lane_take_offer(struct rds_lane *lane, struct rds_link *link)
 	}
 
 	link->lane = lane;
+	link->index = index;
 	lane->offer = link;
 	/* At once, so that a request of ours that is not out yet stays in. */
 	if (lane->link)
@@ -65,7 +73,7 @@ static int lane_take_offer(struct rds_lane *lane, struct rds_link *link)
  * rds_link_offer() - report that a peer asks for a link
  * @trans: the transport
  * @link: from rds_link_alloc(), ready for &rds_transport.accept
- * @index: the lane that it is for
+ * @index: the lane that it is for; with a policy, RDS_ANY_LANE is allowed
  *
  * Context: may sleep, but waits for no link and no worker.
  * Return: 0 if the core has taken the link over; it will call
@@ -78,7 +86,7 @@ int rds_link_offer(struct rds_transport *trans, struct rds_link *link,
 	struct rds_conn *conn;
 	int err;
 
-	if (index >= trans->nr_lanes)
+	if (index == RDS_ANY_LANE ? !trans->policy : index >= trans->nr_lanes)
 		return -EINVAL;
 
 	link->key.transport = trans->id;
@@ -88,12 +96,57 @@ int rds_link_offer(struct rds_transport *trans, struct rds_link *link,
 		return PTR_ERR(conn);
 
 	spin_lock_bh(&conn->lock);
-	err = lane_take_offer(&conn->lanes[index], link);
+	err = take_offer(conn, link, index);
 	spin_unlock_bh(&conn->lock);
 	rds_conn_put(conn);
 	return err;
 }
 EXPORT_SYMBOL_GPL(rds_link_offer);
+
+/**
+ * rds_peer_knocked() - report that a peer lacks a link which it cannot get
+ * @trans: the transport
+ * @net: the namespace
+ * @key: the connection
+ *
+ * A probe goes to lane 0, which is a reason to dial for a while, and over each
+ * link that is up, which exposes those that the peer has lost.
+ *
+ * Context: as for rds_link_offer().
+ */
+void rds_peer_knocked(struct rds_transport *trans, struct net *net,
+		      const struct rds_conn_key *key)
+{
+	struct rds_conn *conn = rds_conn_get(rds_pernet(net), trans, key);
+	struct rds_lane *lane;
+
+	if (IS_ERR(conn))
+		return;
+
+	spin_lock_bh(&conn->lock);
+	rds_for_each_lane(lane, conn)
+		if (!conn->dying && (lane == conn->lanes || lane->state == RDS_UP))
+			rds_send_knock(lane);
+	spin_unlock_bh(&conn->lock);
+	rds_conn_put(conn);
+}
+EXPORT_SYMBOL_GPL(rds_peer_knocked);
+
+/**
+ * rds_peer_refused() - report a request that never got as far as a lane
+ * @net: the namespace
+ * @key: the connection that it was for
+ * @reason: why; it is counted and logged
+ *
+ * Context: any.
+ */
+void rds_peer_refused(struct net *net, const struct rds_conn_key *key,
+		      enum rds_reason reason)
+{
+	rds_stat_drop(rds_pernet(net), reason);
+	rds_redial_log_refusal(key, reason);
+}
+EXPORT_SYMBOL_GPL(rds_peer_refused);
 
 /**
  * rds_link_asked() - report that our request is on its way

@@ -74,12 +74,14 @@ unsigned int rds_backoff_ceiling(unsigned int failures, unsigned int min_ms,
 				 unsigned int max_ms);
 
 /*
- * Only a resend can be a duplicate. Any other low number comes from a legacy
- * peer that has restarted, and is new.
+ * From a legacy peer only a resend can be a duplicate: any other low number
+ * shows that it has restarted. A new peer says so instead, and its first
+ * transmission is a duplicate too if the resend has overtaken it.
  */
-static inline bool rds_seq_is_duplicate(const struct rds_hdr *hdr, u64 expected)
+static inline bool rds_seq_is_duplicate(const struct rds_hdr *hdr, u64 expected,
+					bool legacy)
 {
-	return hdr->seq < expected && (hdr->flags & RDS_HDR_RESENT);
+	return hdr->seq < expected && (!legacy || (hdr->flags & RDS_HDR_RESENT));
 }
 
 #endif /* _RDS_MACHINE_H */

@@ -32,16 +32,9 @@ static size_t msg_head_size(u32 len)
 	return struct_size_t(struct rds_message, vec, msg_nr_pages(len));
 }
 
-/**
- * rds_msg_alloc() - make a message with no payload in it yet
- * @len: the payload that it will hold; at most RDS_MAX_PAYLOAD
- * @gfp: allocation flags
- *
- * Return: the message, with one reference, or NULL.
- */
-struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
+static struct rds_message *msg_alloc(size_t size, u32 len, gfp_t gfp)
 {
-	struct rds_message *msg = kmalloc(msg_head_size(len), gfp);
+	struct rds_message *msg = kmalloc(size, gfp);
 
 	if (!msg)
 		return NULL;
@@ -52,7 +45,26 @@ struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
 		msg->born = ktime_get_ns();
 	return msg;
 }
+
+/**
+ * rds_msg_alloc() - make a message with no payload in it yet
+ * @len: the payload that it will hold; at most RDS_MAX_PAYLOAD
+ * @gfp: allocation flags
+ *
+ * Return: the message, with one reference, or NULL.
+ */
+struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
+{
+	return msg_alloc(msg_head_size(len), len, gfp);
+}
 EXPORT_SYMBOL_GPL(rds_msg_alloc);
+
+/* For the caller to fill with up to @room pieces of pages. May sleep. */
+struct rds_message *rds_msg_alloc_lent(u32 len, unsigned int room)
+{
+	return msg_alloc(struct_size_t(struct rds_message, vec, room), len,
+			 GFP_KERNEL_ACCOUNT);
+}
 
 static void msg_put_pages(struct rds_message *msg, unsigned int first,
 			  unsigned int end)
@@ -69,8 +81,7 @@ void rds_msg_put(struct rds_message *msg)
 {
 	if (!msg || !refcount_dec_and_test(&msg->ref))
 		return;
-	if (!msg_is_inline(msg->len))
-		msg_put_pages(msg, 0, msg_nr_pages(msg->filled));
+	msg_put_pages(msg, 0, rds_msg_nr_vecs(msg));
 	kfree(msg);
 }
 EXPORT_SYMBOL_GPL(rds_msg_put);
@@ -154,8 +165,15 @@ static unsigned int msg_alloc_run(struct rds_message *msg, unsigned int first,
 	return 1U << order;
 }
 
-/* Add @len unwritten bytes to the payload, or leave it unchanged. */
-static int msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
+/**
+ * rds_msg_extend() - add bytes to the payload, for the caller to write
+ * @msg: a message with room for @len more bytes
+ * @len: their number
+ * @gfp: allocation flags
+ *
+ * Return: 0, or -ENOMEM with the message unchanged.
+ */
+int rds_msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
 {
 	unsigned int first = msg_nr_pages(msg->filled), next, count;
 	unsigned int end = msg_nr_pages(msg->filled + len);
@@ -170,6 +188,7 @@ static int msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
 	msg->filled += len;
 	return 0;
 }
+EXPORT_SYMBOL_GPL(rds_msg_extend);
 
 /**
  * rds_msg_append() - copy more payload in
@@ -185,7 +204,7 @@ int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 {
 	u32 at = msg->filled, part;
 
-	if (msg_extend(msg, len, gfp))
+	if (rds_msg_extend(msg, len, gfp))
 		return -ENOMEM;
 	for (; at < msg->filled; at += part, data += part) {
 		part = rds_msg_span(msg, at, msg->filled - at);
@@ -218,7 +237,7 @@ static struct rds_message *msg_build(u32 len, struct iov_iter *from, gfp_t gfp)
 	int err = -ENOMEM;
 	u32 at, part;
 
-	if (!msg || msg_extend(msg, len, gfp))
+	if (!msg || rds_msg_extend(msg, len, gfp))
 		goto put_msg;
 
 	err = -EFAULT;

@@ -28,6 +28,7 @@ static int __net_init rds_net_init(struct net *net)
 	mutex_init(&rn->sock_lock);
 	INIT_LIST_HEAD(&rn->socks);
 	spin_lock_init(&rn->cong_lock);
+	rn->cong_version = 1;
 	INIT_LIST_HEAD(&rn->congested);
 	INIT_LIST_HEAD(&rn->cong_waiters);
 

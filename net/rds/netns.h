@@ -60,7 +60,8 @@ struct rds_sysctls {
  * @seq_floor: above every number that a removed connection has used
  * @closing: no connection may be created
  * @nr_conns: connections that are not yet freed, listed or not
- * @cong_lock: guards the two lists below, and the cong fields of all sockets
+ * @cong_lock: guards the fields below, and the cong fields of all sockets
+ * @cong_version: counts the changes to @congested, from 1
  * @congested: sockets whose port is congested
  * @cong_waiters: sockets that wait for a congested port
  */
@@ -92,6 +93,7 @@ struct rds_net {
 	atomic_t nr_conns;
 
 	spinlock_t cong_lock; /* see above */
+	u64 cong_version;
 	struct list_head congested;
 	struct list_head cong_waiters;
 };

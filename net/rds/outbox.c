@@ -233,7 +233,7 @@ static void visit_each(struct rds_sock *rs, struct list_head *from,
 		spin_unlock_bh(&rs->snd_lock);
 		spin_lock_bh(&lane->conn->lock);
 		if (msg->tx.lane)
-			visit(lane, msg);
+			visit(msg->tx.lane, msg);
 		spin_unlock_bh(&lane->conn->lock);
 		rcu_read_unlock();
 
@@ -276,8 +276,8 @@ static void abort_link(struct rds_lane *lane, struct rds_message *msg)
  * @dest: only what goes there; NULL for everything
  *
  * A message that a link has already taken may still arrive. On return no
- * device is using the memory of a cancelled operation; no peer can delay that
- * for more than CANCEL_GRACE.
+ * link is using the memory of a cancelled operation or zero-copy send; no peer
+ * can delay that for more than CANCEL_GRACE.
  *
  * Context: process.
  */

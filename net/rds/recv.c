@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * What arrives on a link. The transport calls these functions for an open
- * link only, in the order of arrival and one at a time, in any context but a
- * hard interrupt. It then transmits, as an ack may have become due.
+ * link or one that it drains, in the order of arrival and one at a time, in
+ * any context but a hard interrupt. It then transmits, as an ack may have become due.
  */
 
 #include <trace/events/rds.h>
@@ -13,6 +13,7 @@
 #include "recv.h"
 #include "send.h"
 #include "sock.h"
+#include "spread.h"
 
 /**
  * rds_recv_deliver() - give a datagram to the socket that it is for
@@ -60,10 +61,34 @@ bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 /* Count a message to port 0, and tell whether it earns a pong. */
 bool rds_recv_answers_ping(struct rds_net *rn, u16 sport)
 {
-	if (sport == RDS_PORT_PING || !rds_sysctl(rn, ping_enable))
+	/* A probe is part of the protocol, and its sender may wait for ever. */
+	if (sport == RDS_PORT_PING ||
+	    (sport != RDS_PORT_PROBE && !rds_sysctl(rn, ping_enable)))
 		return false;
 	rds_stat_inc(rn, recv_ping);
 	return true;
+}
+
+/* The peer has lost its state, or is met for the first time. */
+static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
+{
+	struct rds_lane *lane;
+	bool known = conn->peer_incarnation;
+
+	rds_for_each_lane(lane, conn) {
+		known |= lane->rx_seq;
+		lane->rx_seq = 0;
+		lane->resend_possible = false;
+		rds_send_drop_stale_ops(lane);
+		if (lane->link && lane->link->greeted)
+			rds_link_drop(lane->link, RDS_REASON_REPLACED);
+	}
+	if (known)
+		rds_stat_inc(conn->rn, peer_restarted);
+	if (!incarnation)
+		rds_spread_forget(conn);
+	conn->peer_incarnation = incarnation;
+	conn->peer_map_version = 0;
 }
 
 /*
@@ -74,8 +99,6 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 {
 	struct rds_conn *conn = link->lane->conn;
 	struct rds_greeting hello = {};
-	struct rds_lane *lane;
-	bool known = false;
 
 	if (!link->legacy && rds_extensions_enabled())
 		rds_greeting_decode(&hello, hdr);
@@ -84,17 +107,9 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(link->features,
 		   hello.features & (RDS_FEATURES | conn->trans->features));
-	if (hello.incarnation != conn->peer_incarnation) {
-		rds_for_each_lane(lane, conn) {
-			known |= lane->rx_seq;
-			lane->rx_seq = 0;
-			lane->resend_possible = false;
-			rds_send_drop_stale_ops(lane);
-		}
-		if (known || conn->peer_incarnation)
-			rds_stat_inc(conn->rn, peer_restarted);
-		conn->peer_incarnation = hello.incarnation;
-	}
+	link->peer_incarnation = hello.incarnation;
+	if (hello.incarnation != conn->peer_incarnation)
+		meet_incarnation(conn, hello.incarnation);
 	WRITE_ONCE(link->peer_heartbeat_ms, hello.heartbeat_ms);
 	WRITE_ONCE(link->greeted, true);
 	/* An operation may have waited for this. */
@@ -198,12 +213,13 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	if (unlikely(!link->greeted))
 		recv_first_frame(link, hdr);
 	if (rds_hdr_is_map(hdr)) {
-		rds_cong_receive_map(conn, msg);
+		rds_cong_receive_map(link, msg, hdr->seq);
 		return true;
 	}
 
 	/* Only a greeting on another lane can write rx_seq meanwhile. */
-	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(lane->rx_seq));
+	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(lane->rx_seq),
+					 !link->peer_incarnation);
 	if (duplicate) {
 		rds_stat_inc(conn->rn, recv_drop_old_seq);
 		rds_msg_put(msg);
@@ -212,7 +228,8 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	}
 
 	spin_lock_bh(&conn->lock);
-	if (!duplicate) {
+	/* The numbers of a past incarnation say nothing of the present one's. */
+	if (!duplicate && link->peer_incarnation == conn->peer_incarnation) {
 		lane->rx_seq = hdr->seq + 1;
 		link->progress = true;
 	}

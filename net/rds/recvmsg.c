@@ -4,6 +4,7 @@
 #include "cong.h"
 #include "payload.h"
 #include "sock.h"
+#include "zcopy.h"
 
 static bool has_cong_update(const struct rds_sock *rs)
 {
@@ -134,6 +135,8 @@ static int put_datagram(struct rds_sock *rs, struct msghdr *mh, size_t size,
 	if (mh->msg_name)
 		mh->msg_namelen = rds_name_write(rs, &msg->rx.from, mh->msg_name);
 	ret = put_cmsgs(rs, mh, msg);
+	if (!ret && !list_empty(&rs->rcv_cookies))
+		rds_zcopy_report(rs, mh, flags);
 	if (!ret)
 		ret = flags & MSG_TRUNC ? msg->len : copied;
 
@@ -163,6 +166,20 @@ static int try_receive(struct rds_sock *rs, struct msghdr *mh, size_t size,
 	return ret;
 }
 
+/* Without a datagram to go with, completions end no call that may wait. */
+static int put_cookies(struct rds_sock *rs, struct msghdr *mh, int flags)
+{
+	bool reported;
+
+	if (list_empty(&rs->rcv_cookies))
+		return -EAGAIN;
+	if (mutex_lock_interruptible(&rs->reader_lock))
+		return -ERESTARTSYS;
+	reported = rds_zcopy_report(rs, mh, flags);
+	mutex_unlock(&rs->reader_lock);
+	return reported ? 0 : -EAGAIN;
+}
+
 int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 {
 	struct sock *sk = sock->sk;
@@ -177,8 +194,10 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 	for (;;) {
 		int ret = try_receive(rs, mh, size, flags);
 
-		if (ret != -EAGAIN || !timeo)
+		if (ret != -EAGAIN)
 			return ret;
+		if (!timeo)
+			return put_cookies(rs, mh, flags);
 
 		timeo = wait_event_interruptible_timeout(*sk_sleep(sk),
 							 rds_sock_readable(rs),

@@ -18,12 +18,10 @@
 #define PARKED_RETRY_MIN	(30UL * HZ)
 #define PARKED_RETRY_MAX	(600UL * HZ)
 
-#define LANE_NAME_LEN		(2 * INET6_ADDRSTRLEN + 16)
+#define LANE_NAME_LEN		(2 * INET6_ADDRSTRLEN + 24)
 
-static const char *lane_name(const struct rds_lane *lane, char *name)
+static const char *key_name(const struct rds_conn_key *key, char *name)
 {
-	const struct rds_conn_key *key = &lane->conn->key;
-
 	if (rds_addr_is_v4(&key->laddr))
 		snprintf(name, LANE_NAME_LEN, "%pI4 -> %pI4 tos %u",
 			 &key->laddr.s6_addr32[3], &key->faddr.s6_addr32[3],
@@ -32,6 +30,25 @@ static const char *lane_name(const struct rds_lane *lane, char *name)
 		snprintf(name, LANE_NAME_LEN, "%pI6c -> %pI6c tos %u",
 			 &key->laddr, &key->faddr, key->tos);
 	return name;
+}
+
+static const char *lane_name(const struct rds_lane *lane, char *name)
+{
+	size_t len = strlen(key_name(&lane->conn->key, name));
+
+	if (lane->conn->trans->nr_lanes > 1)
+		snprintf(name + len, LANE_NAME_LEN - len, " lane %td",
+			 lane - lane->conn->lanes);
+	return name;
+}
+
+void rds_redial_log_refusal(const struct rds_conn_key *key,
+			    enum rds_reason reason)
+{
+	char name[LANE_NAME_LEN];
+
+	pr_info_ratelimited("%s: request refused: %s (%s)\n", key_name(key, name),
+			    rds_reason_name(reason), rds_reason_text(reason));
 }
 
 /* Steps of a normal life are not worth a line; parking has its own. */

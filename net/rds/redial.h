@@ -34,6 +34,8 @@ struct rds_redial {
 };
 
 bool rds_link_was_answered(const struct rds_link *link);
+void rds_redial_log_refusal(const struct rds_conn_key *key,
+			    enum rds_reason reason);
 void rds_redial_init(struct rds_lane *lane);
 void rds_redial_opened(struct rds_lane *lane, const struct rds_link *link);
 void rds_redial_closed(struct rds_lane *lane, const struct rds_link *link,

@@ -6,7 +6,6 @@
  */
 
 #include <kunit/visibility.h>
-#include <linux/hash.h>
 #include <trace/events/rds.h>
 
 #include "cong.h"
@@ -14,6 +13,8 @@
 #include "op.h"
 #include "send.h"
 #include "sock.h"
+#include "spread.h"
+#include "zcopy.h"
 
 static void lane_append(struct rds_lane *lane, struct rds_message *msg)
 {
@@ -43,17 +44,24 @@ static void lane_retire(struct rds_lane *lane, struct rds_message *msg,
 	while (msg->tx.ops)
 		finish_op(msg, status);
 	list_del(&msg->node);
-	if (msg->tx.rs)
+	if (msg->tx.zcopy)
+		rds_zcopy_complete(msg->tx.rs, msg);
+	if (msg->tx.rs) {
 		rds_outbox_remove(msg->tx.rs, msg);
-	else
+	} else {
 		lane->nr_own--;
+		if (msg->tx.seq == lane->probe_seq)
+			lane->probe_seq = 0;
+	}
 	rds_msg_put(msg);
 }
 
-static struct rds_lane *pick_lane(struct rds_conn *conn, u16 sport)
+static struct rds_lane *pick_lane(struct rds_conn *conn,
+				  const struct rds_message *msg)
 {
-	return &conn->lanes[reciprocal_scale(hash_32(sport, 32),
-					     conn->trans->nr_lanes)];
+	if (conn->trans->nr_lanes == 1)
+		return conn->lanes;
+	return rds_spread_pick(conn, msg->tx.sport);
 }
 
 /* Return: the link to transmit on, or NULL if the worker sees to it. */
@@ -65,6 +73,8 @@ static struct rds_link *lane_demand(struct rds_lane *lane)
 	lane->sent = true;
 	if (lane->state == RDS_IDLE || lane->state == RDS_PARKED)
 		rds_lane_poke(lane);
+	if (lane->state == RDS_IDLE)
+		rds_spread_rouse(lane->conn);
 	return NULL;
 }
 
@@ -74,6 +84,7 @@ static struct rds_link *lane_demand(struct rds_lane *lane)
  * @rs: the socket
  * @msg: complete, with its ports; the reference passes on success only
  * @block: on congestion the caller will sleep, rather than tell the user
+ * @claimed: is set to the link if the caller must transmit on it, after RCU
  *
  * Context: process, under RCU.
  * Return: 0; -ENOBUFS if the port is congested or the peer has its share of
@@ -81,14 +92,16 @@ static struct rds_link *lane_demand(struct rds_lane *lane)
  * connection is dying.
  */
 int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
-		    struct rds_message *msg, bool block)
+		    struct rds_message *msg, bool block,
+		    struct rds_link **claimed)
 {
-	struct rds_lane *lane = pick_lane(conn, msg->tx.sport);
 	struct rds_transport *trans = conn->trans;
 	struct rds_link *link = NULL;
+	struct rds_lane *lane;
 	int err = 0;
 
 	spin_lock_bh(&conn->lock);
+	lane = pick_lane(conn, msg);
 	if (conn->dying) {
 		err = -ESTALE;
 	} else if (rds_cong_blocks(conn, msg->tx.dport, rs, block)) {
@@ -97,6 +110,8 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 		msg->tx.seq = lane->tx_seq++;
 		lane->busy = true;
 		rds_stat_inc(conn->rn, send_queued);
+		if (msg->tx.zcopy)
+			rds_zcopy_complete(rs, msg);
 		trans->deliver(conn, msg);
 	} else {
 		err = rds_outbox_add(rs, lane, msg, block);
@@ -112,8 +127,8 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 	}
 	spin_unlock_bh(&conn->lock);
 
-	if (link)
-		trans->transmit(link);
+	if (link && rds_send_start(trans, link))
+		*claimed = link;
 	return err;
 }
 
@@ -163,6 +178,33 @@ static void send_probe(struct rds_lane *lane)
 		lane->probe_seq = lane->tx_seq - 1;
 }
 
+/* The connection is locked. One probe at a time is enough to find the peer. */
+void rds_send_knock(struct rds_lane *lane)
+{
+	if (!lane->probe_seq)
+		send_probe(lane);
+	lane_demand(lane);
+}
+
+/**
+ * rds_link_probe() - queue a ping from port 1, whose answer no socket sees
+ * @link: the link; if it breaks, its successor sends the probe
+ *
+ * Context: any but hard interrupt.
+ */
+void rds_link_probe(struct rds_link *link)
+{
+	struct rds_lane *lane = link->lane;
+
+	spin_lock_bh(&lane->conn->lock);
+	/* One from an earlier link may count as a duplicate, and get no answer. */
+	if ((!lane->probe_seq || lane->probe_seq < lane->lost_seq) &&
+	    lane->nr_own <= rds_sysctl(lane->conn->rn, max_pongs))
+		send_probe(lane);
+	spin_unlock_bh(&lane->conn->lock);
+}
+EXPORT_SYMBOL_GPL(rds_link_probe);
+
 static struct rds_message *next_map(struct rds_link *link, struct rds_hdr *hdr)
 {
 	struct rds_message *map = link->map;
@@ -173,8 +215,12 @@ static struct rds_message *next_map(struct rds_link *link, struct rds_hdr *hdr)
 	};
 
 	*hdr = (struct rds_hdr){ .len = map->len, .flags = RDS_HDR_CONG_MAP };
-	if (!link->map_sent && !link->legacy && rds_extensions_enabled())
-		rds_greeting_encode(hdr, &hello);
+	if (!link->legacy && rds_extensions_enabled()) {
+		if (link->lane->conn->trans->nr_lanes > 1)
+			hdr->seq = map->tx.seq;
+		if (!link->map_sent)
+			rds_greeting_encode(hdr, &hello);
+	}
 	link->map_sent = true;
 	link->map = NULL;
 	return map;
@@ -394,10 +440,38 @@ void rds_send_drop_stale_ops(struct rds_lane *lane)
 /* An open link is gone; its successor starts from the oldest message. */
 void rds_send_rewind(struct rds_lane *lane)
 {
+	struct rds_message *msg, *next;
+
 	spin_lock_bh(&lane->conn->lock);
 	lane->lost_seq = lane->tx_seq;
+	if (lane->conn->trans->zerocopy)
+		list_for_each_entry_safe(msg, next, &lane->unacked, node)
+			if (msg->tx.cancelled)
+				lane_retire(lane, msg, RDS_RDMA_CANCELED);
 	list_splice_init(&lane->unacked, &lane->unsent);
 	spin_unlock_bh(&lane->conn->lock);
+}
+
+/* The connection is locked. To the peer, these are new messages on @to. */
+void rds_send_move(struct rds_lane *from, struct rds_lane *to)
+{
+	struct rds_message *msg, *next;
+
+	list_splice_init(&from->unacked, &from->unsent);
+	list_for_each_entry_safe(msg, next, &from->unsent, node) {
+		if (!msg->tx.rs || msg->tx.cancelled) {
+			lane_retire(from, msg, RDS_RDMA_CANCELED);
+			continue;
+		}
+		spin_lock(&msg->tx.rs->snd_lock);
+		msg->tx.lane = to;
+		spin_unlock(&msg->tx.rs->snd_lock);
+		msg->tx.seq = to->tx_seq++;
+		msg->tx.flags = RDS_HDR_ACK_REQUIRED;
+		list_move_tail(&msg->node, &to->unsent);
+	}
+	to->sent = true;
+	rds_lane_poke(to);
 }
 
 static void purge(struct rds_lane *lane, bool all)
@@ -425,10 +499,19 @@ void rds_send_purge_own(struct rds_lane *lane)
 	purge(lane, false);
 }
 
-/* The connection is locked. A running operation keeps its message queued. */
+/* May the current link be reading or writing the sender's own memory? */
+static bool is_in_use(const struct rds_lane *lane, const struct rds_message *msg)
+{
+	if (!msg->nr_lent || list_empty(&lane->unacked))
+		return msg->tx.running;
+	return msg->tx.seq <=
+	       list_last_entry(&lane->unacked, struct rds_message, node)->tx.seq;
+}
+
+/* The connection is locked. A message that is in use stays queued. */
 void rds_send_cancel(struct rds_lane *lane, struct rds_message *msg)
 {
-	if (msg->tx.running) {
+	if (is_in_use(lane, msg)) {
 		msg->tx.cancelled = true;
 		return;
 	}

@@ -6,8 +6,10 @@
 
 #include "conn.h"
 #include "payload.h"
+#include "registry.h"
 #include "send.h"
 #include "sock.h"
+#include "zcopy.h"
 
 /* Flags that ask for nothing which RDS does not do anyway are welcome. */
 #define SEND_FLAGS (MSG_DONTWAIT | MSG_ZEROCOPY | MSG_NOSIGNAL | MSG_MORE | \
@@ -58,21 +60,44 @@ static struct rds_conn_key make_key(struct rds_sock *rs,
 	};
 }
 
+static bool stays_local(struct rds_sock *rs, const struct rds_endpoint *dest)
+{
+	return rs->trans->remote_only && rs->trans->owns(rs->rn->net, dest);
+}
+
+/* Return: as rds_send_commit(); -ESTALE also if there is no connection. */
+static int commit_existing(struct rds_sock *rs, const struct rds_conn_key *key,
+			   struct rds_message *msg, bool block)
+{
+	struct rds_link *claimed = NULL;
+	struct rds_conn *conn;
+	int err = -ESTALE;
+
+	rcu_read_lock();
+	conn = rds_conn_find(rs->rn, key);
+	if (likely(conn))
+		err = rds_send_commit(conn, rs, msg, block, &claimed);
+	rcu_read_unlock();
+
+	if (claimed)
+		rs->trans->transmit(claimed);
+	return err;
+}
+
 /* The connection does not exist, or is being reaped under our hands. */
-static int commit_slowly(struct rds_sock *rs, const struct rds_conn_key *key,
-			 struct rds_message *msg, bool block)
+static int commit_new(struct rds_sock *rs, struct rds_transport *trans,
+		      const struct rds_conn_key *key, struct rds_message *msg,
+		      bool block)
 {
 	struct rds_conn *conn;
 	int err;
 
 	do {
-		conn = rds_conn_get(rs->rn, rs->trans, key);
+		conn = rds_conn_get(rs->rn, trans, key);
 		if (IS_ERR(conn))
 			return PTR_ERR(conn);
 
-		rcu_read_lock();
-		err = rds_send_commit(conn, rs, msg, block);
-		rcu_read_unlock();
+		err = commit_existing(rs, key, msg, block);
 		if (err == -ESTALE)
 			rds_conn_wait_removed(conn);
 		rds_conn_put(conn);
@@ -83,16 +108,24 @@ static int commit_slowly(struct rds_sock *rs, const struct rds_conn_key *key,
 static int commit(struct rds_sock *rs, const struct rds_conn_key *key,
 		  struct rds_message *msg, bool block)
 {
-	struct rds_conn *conn;
-	int err = -ESTALE;
+	int err = commit_existing(rs, key, msg, block);
+	struct rds_conn_key local;
+	struct rds_endpoint dest;
 
-	rcu_read_lock();
-	conn = rds_conn_find(rs->rn, key);
-	if (likely(conn))
-		err = rds_send_commit(conn, rs, msg, block);
-	rcu_read_unlock();
+	if (likely(err != -ESTALE))
+		return err;
 
-	return err == -ESTALE ? commit_slowly(rs, key, msg, block) : err;
+	dest = rds_endpoint(&key->faddr, key->scope, 0);
+	/* No receiver gets lent pages, even if the address has just come here. */
+	if (msg->nr_lent || !stays_local(rs, &dest))
+		return commit_new(rs, rs->trans, key, msg, block);
+
+	local = *key;
+	local.transport = rds_loopback.id;
+	err = commit_existing(rs, &local, msg, block);
+	if (err != -ESTALE)
+		return err;
+	return commit_new(rs, &rds_loopback, &local, msg, block);
 }
 
 /* Both waits return as wait_event_interruptible_timeout() does. */
@@ -141,6 +174,18 @@ static int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
 	}
 }
 
+static struct rds_message *build_message(struct rds_sock *rs, struct msghdr *mh,
+					 const struct rds_endpoint *dest, u32 len)
+{
+	if (!(mh->msg_flags & MSG_ZEROCOPY) ||
+	    !sock_flag(rds_sk(rs), SOCK_ZEROCOPY))
+		return rds_msg_from_iter(&mh->msg_iter, len);
+	if (!rs->trans->zerocopy)
+		return ERR_PTR(-EOPNOTSUPP);
+	/* A local reader could hold the pages for as long as it likes. */
+	return rds_zcopy_build(&mh->msg_iter, len, !stays_local(rs, dest));
+}
+
 int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 {
 	struct sock *sk = sock->sk;
@@ -160,11 +205,8 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 		return err;
 	if (len > RDS_MAX_PAYLOAD || len > rds_sock_sndbuf(rs))
 		return -EMSGSIZE;
-	/* No transport sends from the user's pages. */
-	if ((mh->msg_flags & MSG_ZEROCOPY) && sock_flag(sk, SOCK_ZEROCOPY))
-		return -EOPNOTSUPP;
 
-	msg = rds_msg_from_iter(&mh->msg_iter, len);
+	msg = build_message(rs, mh, &dest, len);
 	if (IS_ERR(msg))
 		return PTR_ERR(msg);
 	msg->tx.sport = rs->local.port;
@@ -183,6 +225,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 
 undo:
 	rds_cmsg_undo(rs, msg);
+	rds_zcopy_abandon(msg);
 	iov_iter_revert(&mh->msg_iter, len);
 	rds_msg_put(msg);
 	return err;

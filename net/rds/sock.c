@@ -6,6 +6,7 @@
 #include "pins.h"
 #include "registry.h"
 #include "sock.h"
+#include "zcopy.h"
 
 __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
@@ -14,7 +15,7 @@ __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 
 	sock_poll_wait(file, sock, wait);
 
-	if (rds_sock_readable(rs))
+	if (rds_sock_readable(rs) || !list_empty(&rs->rcv_cookies))
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (rds_outbox_poll(rs))
 		mask |= EPOLLOUT | EPOLLWRNORM;
@@ -38,6 +39,7 @@ void rds_sock_setup(struct sock *sk)
 	mutex_init(&rs->reader_lock);
 	spin_lock_init(&rs->rcv_lock);
 	INIT_LIST_HEAD(&rs->rcv_notices);
+	INIT_LIST_HEAD(&rs->rcv_cookies);
 	INIT_LIST_HEAD(&rs->rcv_queue);
 	INIT_LIST_HEAD(&rs->cong.wait_node);
 	rds_regions_init(rs);
@@ -66,6 +68,7 @@ void rds_sock_teardown(struct sock *sk)
 	rds_outbox_cancel(rs, NULL);
 	rds_cong_stop_waiting(rs);
 
+	rds_zcopy_close(rs);
 	rds_ops_close(rs);
 	rds_regions_close(rs);
 	rds_pins_close(rs);

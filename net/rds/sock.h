@@ -64,10 +64,11 @@ struct rds_sock_cong {
  * @snd_wanted: someone has found no room, and is owed a wake-up
  * @snd_lingering: close waits for @snd_count to reach 0
  *
- * @reader_lock: held by the one thread that may take from the two queues
+ * @reader_lock: held by the one thread that may take from the three queues
  * @trace: the latencies that recvmsg() reports; guarded by @reader_lock
  * @rcv_lock: guards the fields from here to @rcv_closed; taken from softirq
  * @rcv_notices: unread statuses of operations
+ * @rcv_cookies: unread completions of zero-copy sends
  * @rcv_queue: unread datagrams
  * @rcv_bytes: their payload
  * @rcv_truesize: the memory that they occupy
@@ -109,6 +110,7 @@ struct rds_sock {
 	struct rds_rx_trace_so trace;
 	spinlock_t rcv_lock; /* see above */
 	struct list_head rcv_notices;
+	struct list_head rcv_cookies;
 	struct list_head rcv_queue;
 	u64 rcv_bytes;
 	u64 rcv_truesize;

@@ -17,6 +17,8 @@ struct rds_tombstone {
 	struct list_head list;
 	struct rcu_head rcu;
 	u64 peer_incarnation;
+	u32 memo;
+	u8 width;
 	u8 nr_lanes;
 	u64 rx_seq[] __counted_by(nr_lanes);
 };
@@ -60,6 +62,8 @@ static bool tomb_add(const struct rds_conn *conn)
 
 	tomb->key = conn->key;
 	tomb->peer_incarnation = conn->peer_incarnation;
+	tomb->memo = conn->memo;
+	tomb->width = conn->width;
 	tomb->nr_lanes = nr_lanes;
 	for (i = 0; i < nr_lanes; i++)
 		tomb->rx_seq[i] = conn->lanes[i].rx_seq;
@@ -108,6 +112,8 @@ void rds_tomb_restore(struct rds_conn *conn)
 		return;
 
 	conn->peer_incarnation = tomb->peer_incarnation;
+	conn->memo = tomb->memo;
+	conn->width = min(tomb->width, conn->trans->nr_lanes);
 	for (i = 0; i < min(tomb->nr_lanes, conn->trans->nr_lanes); i++) {
 		conn->lanes[i].rx_seq = tomb->rx_seq[i];
 		conn->lanes[i].resend_possible = true;

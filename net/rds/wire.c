@@ -110,12 +110,16 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr)
 		} else if (type == RDS_EXT_RDMA_DEST) {
 			ext.cookie = (u64)get_unaligned_be32(at + 4) << 32 |
 				     get_unaligned_be32(at);
+		} else if (type == RDS_EXT_NPATHS) {
+			ext.nr_paths = get_unaligned_be16(at);
+		} else if (type == RDS_EXT_SPORT_IDX) {
+			ext.sport_idx = true;
 		}
 		at += ext_body_len[type];
 	}
 	return ext;
 }
-EXPORT_SYMBOL_IF_KUNIT(rds_ext_decode);
+EXPORT_SYMBOL_GPL(rds_ext_decode);
 
 void rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
 {

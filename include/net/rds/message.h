@@ -18,12 +18,15 @@ struct rds_lane;
 struct rds_op;
 struct rds_share;
 struct rds_sock;
+struct rds_zcopy;
 
 /**
  * struct rds_message - a payload and its place in a queue
  * @ref: held by the queue that it is on, and by a transport that reads it
  * @len: payload bytes; constant
  * @filled: payload bytes appended so far
+ * @nr_lent: if not 0, the length of @vec, which holds pieces of user pages.
+ *	Only a transport with &rds_transport.zerocopy meets such a message.
  * @born: when it was allocated, if any socket traces latency; else 0
  * @node: on a lane's queue when outgoing, on a socket's when incoming
  * @tx: the core's own, while outgoing; guarded by the connection's lock
@@ -32,6 +35,7 @@ struct rds_sock;
  * @tx.rs: the socket that is charged; NULL if the kernel made the message
  * @tx.share: the part of that socket's buffer that it counts against, or NULL
  * @tx.ops: its unfinished operations; a transport reads this as it takes it
+ * @tx.zcopy: the completion that the sender is owed, or NULL
  * @tx.cookie: the body of its extension
  * @tx.seq: its number on the lane
  * @tx.sport: source port
@@ -42,7 +46,7 @@ struct rds_sock;
  * @tx.silent: only its operations are sent; constant, and for transports too
  * @tx.running: a link has taken @tx.ops
  * @tx.failed: one of them did not succeed
- * @tx.cancelled: it leaves as soon as they have ended
+ * @tx.cancelled: it leaves as soon as no link uses the sender's memory
  * @rx: the core's own, once delivered; constant
  * @rx.from: the sender
  * @rx.seq: its number on the lane
@@ -58,6 +62,7 @@ struct rds_message {
 	refcount_t ref;
 	u32 len;
 	u32 filled;
+	u32 nr_lent;
 	u64 born;
 	struct list_head node;
 	union {
@@ -67,6 +72,7 @@ struct rds_message {
 			struct rds_sock *rs;
 			struct rds_share *share;
 			struct rds_op *ops;
+			struct rds_zcopy *zcopy;
 			u64 cookie;
 			u64 seq;
 			u16 sport;
@@ -92,6 +98,7 @@ struct rds_message {
 };
 
 struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp);
+int rds_msg_extend(struct rds_message *msg, u32 len, gfp_t gfp);
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 		   gfp_t gfp);
 void rds_msg_append_pages(struct rds_message *msg, struct page *page,
@@ -99,6 +106,14 @@ void rds_msg_append_pages(struct rds_message *msg, struct page *page,
 void *rds_msg_at(struct rds_message *msg, u32 offset);
 u32 rds_msg_span(const struct rds_message *msg, u32 offset, u32 max);
 void rds_msg_put(struct rds_message *msg);
+
+/* Return: the entries of @msg->vec in use; 0 if the payload is inline. */
+static inline unsigned int rds_msg_nr_vecs(const struct rds_message *msg)
+{
+	if (msg->nr_lent || msg->len <= RDS_MSG_INLINE_MAX)
+		return msg->nr_lent;
+	return DIV_ROUND_UP(msg->filled, PAGE_SIZE);
+}
 
 static inline struct rds_message *rds_msg_get(struct rds_message *msg)
 {

@@ -22,6 +22,8 @@
 
 #define RDS_VERSION		"ng-0.1"
 #define RDS_MAX_LANES		8
+/* For rds_link_offer(): the transport's policy chooses. */
+#define RDS_ANY_LANE		UINT_MAX
 
 struct rds_conn;
 
@@ -31,9 +33,10 @@ struct rds_conn;
  * @key: the connection
  * @hint: from the previous link's @next_hint; 0 after a pause or a success
  * @next_hint: for the transport to steer its next attempt; set before a drop
+ * @index: of its lane
  * @dialled: we opened the link, not the peer
- * @legacy: the handshake showed a peer without our extensions; the transport
- *	sets it before it offers the link or reports it established
+ * @legacy: the peer lacks our extensions. The transport sets it as soon as it
+ *	knows: in the handshake, or before it reports the first message.
  * @gathering: set by the transport if the last message that it took shared a
  *	packet with the one before, so that they count as one for acks
  *
@@ -45,6 +48,7 @@ struct rds_link {
 	struct rds_conn_key key;
 	u32 hint;
 	u32 next_hint;
+	u8 index;
 	bool dialled;
 	bool legacy;
 	bool gathering;
@@ -56,6 +60,7 @@ struct rds_link {
 	/* private: written by the lane's worker */
 	bool asked;
 	bool open;
+	bool drained;
 	unsigned long since;
 	u32 heartbeat_ms;
 	struct rds_lane *lane;
@@ -66,8 +71,10 @@ struct rds_link {
 	u16 features;
 	u32 peer_heartbeat_ms;
 	unsigned long heard;
+	u64 peer_incarnation;
 
 	/* private: guarded by the connection's lock */
+	bool settled;
 	bool progress;
 	bool ack_due;
 	bool goodbye_due;
@@ -100,6 +107,40 @@ struct rds_memory_ops {
 };
 
 /**
+ * struct rds_lane_view - the lanes of a connection at one instant
+ * @key: the connection
+ * @width: how many lanes the peer takes, from rds_link_settled(); 1 at first
+ * @memo: from there too; 0 at first, and when a legacy peer replaces a new one
+ * @queued: a bit for each lane that has unacknowledged messages
+ * @taken: for each that has a live link, other than our unanswered attempt
+ * @settled: for each whose live link has been through rds_link_settled()
+ * @apart: jiffies since there last was such a link; ULONG_MAX if never
+ */
+struct rds_lane_view {
+	const struct rds_conn_key *key;
+	unsigned int width;
+	u32 memo;
+	u8 queued;
+	u8 taken;
+	u8 settled;
+	unsigned long apart;
+};
+
+/**
+ * struct rds_lane_policy - for a transport whose lanes depend on each other
+ * @wanted: should this lane dial? Without a policy, each lane that has
+ *	something to send does.
+ * @place: choose the lane for a link that is offered to RDS_ANY_LANE. Returns
+ *	its index, or -EBUSY. A live link on that lane is replaced.
+ *
+ * Both only decide; they are called under a spinlock.
+ */
+struct rds_lane_policy {
+	bool (*wanted)(const struct rds_lane_view *view, unsigned int index);
+	int (*place)(const struct rds_lane_view *view, struct rds_link *link);
+};
+
+/**
  * struct rds_transport - a way to reach peers
  * @name: as RDS_INFO_CONNECTIONS shows it
  * @owner: pinned by each socket that uses the transport
@@ -109,13 +150,17 @@ struct rds_memory_ops {
  * @has_tos: each type of service gets a connection of its own
  * @init_net_only: the transport serves no other namespace
  * @features: RDS_FEATURE_* that it offers besides RDS_FEATURES
+ * @remote_only: datagrams to an address that it owns go by loopback
+ * @zerocopy: it can send messages that consist of the user's pages
  * @link_size: of the structure that begins with &struct rds_link
  * @counter_names: appended to RDS_INFO_COUNTERS
  * @counters: per-CPU array of their values
  * @nr_counters: length of both arrays
  * @memory: NULL unless the transport does RDMA
+ * @policy: optional
  * @describe: optional: fill in the transport's part of a record for
  *	RDS6_INFO_IB_CONNECTIONS. The link is open. Must not sleep.
+ * @describe_stream: likewise, for RDS6_INFO_TCP_SOCKETS
  * @report: optional: the same for netlink, into a zeroed structure
  * @next_device: optional: fill in the adapter with the lowest index that is
  *	at least @from, or return false. May sleep.
@@ -129,14 +174,20 @@ struct rds_memory_ops {
  * @transmit: send what rds_link_next() and rds_link_next_ack() yield, as far
  *	as there is room, and go on when there is more. Called under RCU, on any
  *	number of CPUs at once, possibly after @close. Must not sleep.
+ * @claim: optional, for a @transmit that must sleep. It is called in place of
+ *	@transmit, on those terms. If it returns true, the same task calls
+ *	@transmit outside RCU, and @close must wait for that.
+ * @drain: optional: deliver what a dropped link has received, because the
+ *	peer counts it as delivered. Returns false while the lane is stalled or
+ *	memory is short; the link is then neither closed nor succeeded.
  * @close: release everything. Called once for each link, at whatever stage it
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.
  * @deliver: replaces the five link operations in a transport that needs no
  *	link. Takes over the message's reference. Must not sleep.
  *
- * @dial, @accept, @service and @close run in the lane's worker, one at a
- * time, with no lock held; they may sleep.
+ * @dial, @accept, @service, @drain and @close run in the lane's worker, one at
+ * a time, with no lock held; they may sleep.
  */
 struct rds_transport {
 	const char *name;
@@ -147,6 +198,8 @@ struct rds_transport {
 	bool has_tos;
 	bool init_net_only;
 	u16 features;
+	bool remote_only;
+	bool zerocopy;
 	size_t link_size;
 
 	const char * const *counter_names;
@@ -154,8 +207,11 @@ struct rds_transport {
 	unsigned int nr_counters;
 
 	const struct rds_memory_ops *memory;
+	const struct rds_lane_policy *policy;
 	void (*describe)(struct rds_link *link,
 			 struct rds6_info_rdma_connection *info);
+	void (*describe_stream)(struct rds_link *link,
+				struct rds6_info_tcp_socket *info);
 	void (*report)(struct rds_link *link, struct rds_link_report *report);
 	bool (*next_device)(u32 from, struct rds_device_report *report);
 
@@ -164,6 +220,8 @@ struct rds_transport {
 	void (*accept)(struct rds_link *link);
 	bool (*service)(struct rds_link *link);
 	void (*transmit)(struct rds_link *link);
+	bool (*claim)(struct rds_link *link);
+	bool (*drain)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
 	void (*deliver)(struct rds_conn *conn, struct rds_message *msg);
 
@@ -176,6 +234,7 @@ struct rds_transport {
 
 int rds_transport_register(struct rds_transport *trans);
 void rds_transport_unregister(struct rds_transport *trans);
+void rds_transport_reset(struct rds_transport *trans, struct net *net);
 bool rds_extensions_enabled(void);
 
 /* Life cycle: link.c */
@@ -188,10 +247,18 @@ void rds_link_established(struct rds_link *link);
 void rds_link_defer(struct rds_link *link);
 void rds_link_drop(struct rds_link *link, enum rds_reason reason);
 bool rds_link_in_worker(const struct rds_link *link);
+void rds_peer_knocked(struct rds_transport *trans, struct net *net,
+		      const struct rds_conn_key *key);
+void rds_peer_refused(struct net *net, const struct rds_conn_key *key,
+		      enum rds_reason reason);
+
+/* Several lanes: spread.c */
+void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo);
 
 /* Sending: send.c */
 struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr);
 bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr);
+void rds_link_probe(struct rds_link *link);
 void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status);
 
 /* Receiving: recv.c */

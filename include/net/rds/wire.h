@@ -25,6 +25,8 @@
 #define RDS_EXT_NONE		0
 #define RDS_EXT_RDMA		2	/* follows a transfer on this key */
 #define RDS_EXT_RDMA_DEST	3	/* offers this cookie */
+#define RDS_EXT_NPATHS		5	/* the sender takes this many lanes */
+#define RDS_EXT_SPORT_IDX	8	/* its source ports name them */
 
 /* Values of the control byte, which legacy peers take for padding. */
 #define RDS_CONTROL_NONE	0
@@ -40,7 +42,8 @@ struct rds_wire_hdr {
 	u8 credit;
 	u8 control;
 	u8 room;
-	u8 reserved[2];
+	u8 lane;		/* TCP only: see net/rds/tcp/frame.c */
+	u8 reserved;
 	__sum16 csum;
 	u8 ext[RDS_EXT_LEN];
 };
@@ -83,12 +86,16 @@ static inline bool rds_hdr_is_map(const struct rds_hdr *hdr)
  * struct rds_ext - what the extension area of a datagram says
  * @cookie: the region on offer, or 0
  * @used_key: the region that the sender has just read or written
+ * @nr_paths: from RDS_EXT_NPATHS, or 0
  * @used: @used_key is present
+ * @sport_idx: RDS_EXT_SPORT_IDX is
  */
 struct rds_ext {
 	u64 cookie;
 	u32 used_key;
+	u16 nr_paths;
 	bool used;
+	bool sport_idx;
 };
 
 void rds_ext_encode(struct rds_hdr *hdr, u8 type, u64 cookie);

@@ -214,7 +214,10 @@ static void only_an_old_resend_is_a_duplicate(struct kunit *test)
 	const struct duplicate_case *c = test->param_value;
 	struct rds_hdr hdr = { .seq = c->seq, .flags = c->flags };
 
-	KUNIT_EXPECT_EQ(test, rds_seq_is_duplicate(&hdr, c->expected), c->duplicate);
+	KUNIT_EXPECT_EQ(test, rds_seq_is_duplicate(&hdr, c->expected, true),
+			c->duplicate);
+	KUNIT_EXPECT_EQ(test, rds_seq_is_duplicate(&hdr, c->expected, false),
+			hdr.seq < c->expected);
 }
 
 static struct kunit_case machine_cases[] = {

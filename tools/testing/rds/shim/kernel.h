@@ -19,7 +19,7 @@ static inline void no_log(const char *format, ...) {}
 #define pr_err			no_log
 #define pr_info_ratelimited	no_log
 #define pr_warn_ratelimited	no_log
-#define snprintf(buf, size, ...)	no_log(__VA_ARGS__)
+#define snprintf(buf, size, ...)	(*(buf) = 0, (void)(size), no_log(__VA_ARGS__))
 #define INET6_ADDRSTRLEN	46
 
 #define TP_PROTO(...)		(__VA_ARGS__)
