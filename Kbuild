@@ -12,7 +12,7 @@ include $(rds-top)/compat/probe.mk
 subdir-ccflags-y += -I$(rds-top)/include -I$(rds-top)/include/uapi $(compat-flags)
 
 # Passed as if on the command line, which alone overrides the kernel's values.
-rds-config := CONFIG_RDS=m \
+rds-config := CONFIG_RDS=m CONFIG_RDS_TCP=m \
 	      CONFIG_RDS_RDMA=$(if $(CONFIG_INFINIBAND_ADDR_TRANS),m) \
 	      CONFIG_RDS_KUNIT_TEST=$(if $(CONFIG_KUNIT),m)
 MAKEOVERRIDES += $(rds-config)

@@ -11,4 +11,5 @@ rds-y := addr.o bind.o cmsg.o cong.o conn.o family.o inbox.o info.o \
 rds-y += history.o netlink.o netlink_conn.o netlink_gen.o trace.o
 
 obj-$(CONFIG_RDS_RDMA) += rdma/
+obj-$(CONFIG_RDS_TCP) += tcp/
 obj-$(CONFIG_RDS_KUNIT_TEST) += tests/

@@ -28,14 +28,15 @@ def _options(args: argparse.Namespace, limit: int, *extra: Path,
 def _select(args: argparse.Namespace) -> list[Suite]:
     table = SUITES + FULL_SUITES if args.full else SUITES
     if args.guests and args.tests:
-        return [Suite(args.guests, " ".join(args.tests))]
+        return [Suite(args.guests, " ".join(args.tests), args.over or "rdma")]
     known = {name for suite in table for name in suite.tests.split()}
     if unknown := {*args.tests} - known:
         raise LabError(f"no suite has {', '.join(unknown)}; name guests "
                        f"with -g, or choose from {', '.join(sorted(known))}")
     rows = [Suite(guests, " ".join(name for name in tests.split()
-                                   if name in (args.tests or known)))
-            for guests, tests in table if args.guests in (None, guests)]
+                                   if name in (args.tests or known)), over)
+            for guests, tests, over in table
+            if args.guests in (None, guests) and args.over in (None, over)]
     if not rows:
         raise LabError(f"no suite runs on {args.guests}; name the tests")
     return [row for row in rows if row.tests]
@@ -57,7 +58,7 @@ def do_test(args: argparse.Namespace) -> int:
     if args.lint:
         total.add(lint.run_all(), "lint")
     for suite in suites:
-        total.add(runner.run_suite(suite, _options(args, 400)), suite.guests)
+        total.add(runner.run_suite(suite, _options(args, 400)), str(suite))
     return _summarize(total)
 
 
@@ -138,6 +139,8 @@ def _parser() -> argparse.ArgumentParser:
     test = commands.add_parser("test", help="run the suites, or some tests")
     _add_guest_options(test, None)
     test.add_argument("--lint", action="store_true", help="lint first")
+    test.add_argument("--over", choices=("rdma", "tcp"),
+                      help="use this transport")
     test.add_argument("tests", nargs="*")
     test.set_defaults(action=do_test)
 

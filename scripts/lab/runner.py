@@ -2,6 +2,7 @@
 """Run suites of tests on guests, and count the results."""
 
 import time
+from dataclasses import replace
 
 import ktap
 from guest import GuestLost
@@ -69,7 +70,7 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
         with booted(suite.guests.split(","), options, len(tests)) as pair:
             while tests:
                 step = tests.pop(0)
-                print(f"\n# == {step} on {suite.guests} ==", flush=True)
+                print(f"\n# == {step} on {suite} ==", flush=True)
                 if not _run_test(pair, step, options.limit, total):
                     return
             step = "unload"
@@ -77,7 +78,7 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
                 pair.show_consoles()
                 total.failed += [f"{step}: {each}" for each in problems]
             elif any(each.flavour.modules == "ours" for each in pair.guests):
-                comment(f"{suite.guests}: the modules unload cleanly")
+                comment(f"{suite}: the modules unload cleanly")
                 total.passed += 1
     except LabError as error:
         if not isinstance(error, GuestLost):
@@ -92,6 +93,8 @@ def run_suite(suite: Suite, options: Options) -> ktap.Tally:
     """After a hang or a kernel report, the other tests get fresh guests."""
     tally = ktap.Tally()
     tests = suite.tests.split()
+    options = replace(options, env=[f"RDS_TRANSPORT={suite.transport}",
+                                    *options.env])
     while tests:
         _run_boot(suite, tests, options, tally)
     return tally

@@ -7,11 +7,17 @@ from typing import NamedTuple
 class Suite(NamedTuple):
     guests: str     # flavours of a and b (see image.py), or of a alone
     tests: str      # selftests, less their ".sh"; or "kunit"
+    transport: str = "rdma"
+
+    def __str__(self) -> str:
+        over = "" if self.transport == "rdma" else f" over {self.transport}"
+        return self.guests + over
 
 
 # Tests of what crosses the cable, and of what stays within node a.
 # "stream" is first because it wants connections that are not yet up.
 WIRE = "stream ping tos congestion cable"
+TCP_WIRE = "stream ping congestion cable"
 LOCAL = "local cpython"
 
 # The connection life cycle: against the scripted peer, against any real peer,
@@ -31,6 +37,8 @@ SUITES = (
                        f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     Suite("ours,stock-6.1", WIRE),
+    Suite("ours,ours", TCP_WIRE, "tcp"),
+    Suite("ours,stock-6.12", TCP_WIRE, "tcp"),
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible"),
 )

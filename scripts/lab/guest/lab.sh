@@ -14,6 +14,8 @@ lab_start()
 
 	shift
 	printf 'export %q\n' "$@" >/run/lab.env
+	# shellcheck source=/dev/null
+	source /run/lab.env
 	# For librdmacm programs. The checking kernel has it built in.
 	modprobe -q rdma_ucm
 	cable_init && rxe_add && rds_load "$modules"

@@ -318,19 +318,6 @@ int pair_transfer(const struct pair *p, rds_rdma_cookie_t cookie,
 	return take_status(p->tx, args.user_token);
 }
 
-bool have_tcp(void)
-{
-	int fd;
-
-	if (!access("/sys/module/rds_tcp", F_OK))
-		return true;
-	fd = unbound();
-	ERRNO(try_option(fd, SO_RDS_TRANSPORT, RDS_TRANS_TCP),
-	      differs("no-tcp", ENOPROTOOPT, 0));
-	close(fd);
-	return !access("/sys/module/rds_tcp", F_OK);
-}
-
 int bound_tcp(const union addr *local)
 {
 	int fd = preset(RDS_TRANS_TCP);

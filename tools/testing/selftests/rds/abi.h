@@ -137,8 +137,6 @@ rds_rdma_cookie_t pair_map(const struct pair *p, void *start, size_t len,
 int pair_transfer(const struct pair *p, rds_rdma_cookie_t cookie,
 		  uint64_t offset, void *local, size_t len, uint64_t flags);
 
-/* Without a TCP transport, checks that it is refused and returns false. */
-bool have_tcp(void);
 int bound_tcp(const union addr *local);
 
 /* A writable page, followed by an unmapped one. */

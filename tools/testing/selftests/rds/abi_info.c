@@ -51,15 +51,13 @@ CASE(queries_return_their_record_size)
 		40, 42, 0, 26, 26, 26, 28, 41, 68, 0, 0, 65, 50, 50, 50, 52, 64, 92, 0, 0, 0, 0,
 	};
 	void *buffer = pages_alloc(RDS_MAX_DATAGRAM);
-	bool tcp = have_tcp();
 
 	drop_privileges();
 	for (int i = 0; i < (int)ARRAY_SIZE(sizes); i++) {
 		int name = RDS_INFO_FIRST + i;
 		socklen_t len = RDS_MAX_DATAGRAM;
 
-		if (!sizes[i] ||
-		    (!tcp && (name == RDS_INFO_TCP_SOCKETS || name == RDS6_INFO_TCP_SOCKETS))) {
+		if (!sizes[i]) {
 			ERRNO(query(name, buffer, &len), ENOPROTOOPT);
 			continue;
 		}

@@ -346,6 +346,5 @@ static void check_no_rdma(int fd)
 CASE(other_transports_have_no_rdma)
 {
 	check_no_rdma(bound(&lo4));
-	if (have_tcp())
-		check_no_rdma(bound_tcp(&own4));
+	check_no_rdma(bound_tcp(&own4));
 }

@@ -64,8 +64,6 @@ CASE(zero_copy_needs_the_flag_a_cookie_and_a_payload)
 	struct datagram d;
 	struct pair p;
 
-	if (!have_tcp())
-		return;
 	p = pair_zerocopy();
 	ERRNO(send_to(p.tx, &p.to, 1, MSG_ZEROCOPY), EINVAL);
 	ERRNO(send_cmsg(p.tx, &p.to, 1, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie)), EINVAL);
@@ -80,16 +78,15 @@ CASE(zero_copy_needs_the_flag_a_cookie_and_a_payload)
 CASE(failed_zero_copy_sends_leave_nothing_behind)
 {
 	struct rlimit limit = { 4 * PAGE, 4 * PAGE };
+	union addr away = addr_with_port(&absent4, 9);
 	void *memory = page_before_hole();
 	struct pair p;
 
-	if (!have_tcp())
-		return;
 	p = pair_zerocopy();
 	memcpy(memory, payload, PAGE);
 	ERRNO(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
 	for (int i = 0; i < repeats(); i++)
-		ERRNO(send_zerocopy(p.tx, &p.to, memory, PAGE + 1, 1), EFAULT);
+		ERRNO(send_zerocopy(p.tx, i % 2 ? &p.to : &away, memory, PAGE + 1, 1), EFAULT);
 	CHECK(!memcmp(memory, payload, PAGE));
 	EXPECT(send_zerocopy(p.tx, &p.to, payload, 8 * PAGE, 2), 8 * PAGE);
 	EXPECT(take(p.rx, 0), 8 * PAGE);
@@ -97,7 +94,7 @@ CASE(failed_zero_copy_sends_leave_nothing_behind)
 	EXPECT(take_completions(p.tx), 1 << 2);
 
 	drop_privileges();
-	ERRNO(send_zerocopy(p.tx, &p.to, payload, 8 * PAGE, 3), ENOMEM);
+	ERRNO(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), ENOMEM);
 	EXPECT(take_completions(p.tx), 0);
 }
 
@@ -107,13 +104,11 @@ CASE(zero_copy_completes_when_the_pages_are_free)
 	struct datagram d;
 	struct pair p;
 
-	if (!have_tcp())
-		return;
 	p = pair_zerocopy();
 	for (int i = 0; i < 10; i++)
 		EXPECT(send_zerocopy(p.tx, &p.to, payload, 100, i), 100);
 	AWAIT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to) == 10);
-	EXPECT(take_completions(p.tx), 0);
+	EXPECT(events(p.tx) & POLLIN, differs("zerocopy-local", POLLIN, 0));
 	for (int i = 0; i < 10; i++)
 		EXPECT(take(p.rx, 0), 100);
 	await_readable(p.tx);
@@ -145,8 +140,6 @@ CASE(a_cancelled_zero_copy_send_completes_with_the_next_datagram)
 	struct datagram d;
 	struct pair p;
 
-	if (!have_tcp())
-		return;
 	p = pair_zerocopy();
 	EXPECT(send_zerocopy(p.tx, &to, payload, 100, 4), 100);
 	EXPECT(take_completions(p.tx), 0);
@@ -163,8 +156,6 @@ CASE(tcp_shares_the_ports_and_has_no_type_of_service)
 	uint8_t tos = 7;
 	int fd;
 
-	if (!have_tcp())
-		return;
 	fd = preset(RDS_TRANS_TCP);
 	ERRNO(try_bind(fd, absent4), ENOPROTOOPT);
 	ERRNO(ioctl(fd, SIOCRDSSETTOS, &tos), 0);
@@ -232,8 +223,6 @@ CASE(tcp_joins_namespaces_and_short_circuits_local_traffic)
 	union addr self;
 	struct pair p;
 
-	if (!have_tcp())
-		return;
 	p = pair_across_veth();
 	EXPECT(get_option(p.tx, SOL_RDS, SO_RDS_TRANSPORT), RDS_TRANS_TCP);
 	set_int_option(p.tx, SOL_SOCKET, SO_ZEROCOPY, 1);

@@ -451,6 +451,8 @@ rds_load()
 	[[ -e /sys/module/rdma_cm ]] || modprobe -q rdma_cm || :
 
 	for module in rds rds_rdma rds_tcp; do
+		# Or programs that leave the choice to bind() would get RDMA.
+		[[ $module != rds_rdma || $RDS_TRANSPORT != tcp ]] || continue
 		parameters=()
 		for word in "${@:2}"; do
 			[[ $word != "$module".* ]] || parameters+=("${word#*.}")

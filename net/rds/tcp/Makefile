@@ -1,0 +1,7 @@
+# SPDX-License-Identifier: GPL-2.0
+
+ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
+
+obj-$(CONFIG_RDS_TCP) += rds_tcp.o
+rds_tcp-y := frame.o lanes.o link.o listen.o main.o recv.o send.o socket.o \
+	     sysctl.o

@@ -1,0 +1,82 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A stream is headers and payloads, with nothing to mark where one begins. So
+ * whatever no peer would send ends it, rather than being skipped.
+ *
+ * A new peer names the lane in its first header, which is always a map's: the
+ * byte holds the index plus one. Legacy peers take it for padding.
+ */
+
+#include <kunit/visibility.h>
+#include <linux/export.h>
+#include <linux/string.h>
+
+#include "frame.h"
+
+/* Never a generation number: it makes a legacy peer forget what it has seen. */
+static const u8 probe_extensions[] = {
+	RDS_EXT_NPATHS, 0, RDS_TCP_LANES, RDS_EXT_SPORT_IDX, 0
+};
+
+static bool is_probe(const struct rds_hdr *hdr)
+{
+	return hdr->sport == RDS_PORT_PROBE && hdr->dport == RDS_PORT_PING;
+}
+
+static bool is_reply(const struct rds_hdr *hdr)
+{
+	return hdr->sport == RDS_PORT_PING && hdr->dport == RDS_PORT_PROBE;
+}
+
+/**
+ * rds_tcp_frame_decode() - read and check a header
+ * @frame: the result
+ * @wire: as received
+ *
+ * Return: RDS_REASON_NONE, or why the stream must end.
+ */
+enum rds_reason rds_tcp_frame_decode(struct rds_tcp_frame *frame,
+				     const struct rds_wire_hdr *wire)
+{
+	struct rds_hdr *hdr = &frame->hdr;
+
+	if (!rds_hdr_intact(wire) || wire->lane > RDS_TCP_LANES)
+		return RDS_REASON_PROTOCOL;
+	rds_hdr_decode(hdr, wire);
+	if (hdr->len > RDS_MAX_PAYLOAD)
+		return RDS_REASON_OVERSIZE;
+
+	frame->lane = wire->lane - 1;
+	if (rds_hdr_is_map(hdr))
+		frame->kind = wire->lane && !hdr->len ? RDS_TCP_REQUEST : RDS_TCP_MAP;
+	else if (wire->lane)
+		return RDS_REASON_PROTOCOL;
+	else if (hdr->seq)
+		frame->kind = is_reply(hdr) ? RDS_TCP_REPLY : RDS_TCP_MESSAGE;
+	else if (!hdr->len && !hdr->sport && !hdr->dport)
+		frame->kind = RDS_TCP_ACK;
+	else
+		return RDS_REASON_PROTOCOL;
+	return RDS_REASON_NONE;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_frame_decode);
+
+/* @lane is RDS_TCP_UNNAMED but in the first header to a possibly new peer. */
+void rds_tcp_frame_encode(struct rds_wire_hdr *wire, const struct rds_hdr *hdr,
+			  int lane)
+{
+	rds_hdr_encode(wire, hdr);
+	wire->lane = lane + 1;
+	if (unlikely(is_probe(hdr) || is_reply(hdr)))
+		memcpy(wire->ext, probe_extensions, sizeof(probe_extensions));
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_frame_encode);
+
+/* A legacy peer never reads it: to that, the stream is just a knock. */
+void rds_tcp_request_encode(struct rds_wire_hdr *wire, int lane)
+{
+	struct rds_hdr hdr = { .flags = RDS_HDR_CONG_MAP };
+
+	rds_tcp_frame_encode(wire, &hdr, lane);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_request_encode);

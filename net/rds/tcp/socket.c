@@ -1,0 +1,221 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Making, tuning and ending TCP sockets.
+ *
+ * They are kernel sockets, which do not count as users of their namespace, so
+ * no stream keeps a deleted one alive. In return none may outlive it: each
+ * ends with a reset, which leaves no orphan behind.
+ */
+
+#include <linux/random.h>
+#include <net/addrconf.h>
+#include <net/ip.h>
+#include <net/route.h>
+#include <net/tcp.h>
+
+#include "tcp.h"
+
+#define KEEPALIVE_SECONDS	5
+#define KEEPALIVE_PROBES	5
+#define GIVE_UP_MS	((KEEPALIVE_PROBES + 1) * KEEPALIVE_SECONDS * MSEC_PER_SEC)
+#define BIND_TRIES		128
+
+static bool owns_v6(struct net *net, const struct rds_endpoint *local)
+{
+	struct net_device *dev = NULL;
+	bool owns = false;
+
+	rcu_read_lock();
+	if (local->scope)
+		dev = dev_get_by_index_rcu(net, local->scope);
+	if (dev || !local->scope)
+		owns = ipv6_chk_addr(net, &local->addr, dev, 0);
+	rcu_read_unlock();
+	return owns;
+}
+
+bool rds_tcp_owns(struct net *net, const struct rds_endpoint *local)
+{
+	if (rds_addr_is_v4(&local->addr))
+		return inet_addr_type(net, local->addr.s6_addr32[3]) == RTN_LOCAL;
+	return IS_ENABLED(CONFIG_IPV6) && owns_v6(net, local);
+}
+
+/* Apply the namespace's buffer sizes, as they are: not doubled. */
+void rds_tcp_sock_size(struct sock *sk)
+{
+	int sndbuf = rds_tcp_sndbuf(sock_net(sk));
+	int rcvbuf = rds_tcp_rcvbuf(sock_net(sk));
+
+	lock_sock(sk);
+	if (sndbuf) {
+		WRITE_ONCE(sk->sk_sndbuf, sndbuf);
+		sk->sk_userlocks |= SOCK_SNDBUF_LOCK;
+	}
+	if (rcvbuf) {
+		WRITE_ONCE(sk->sk_rcvbuf, rcvbuf);
+		sk->sk_userlocks |= SOCK_RCVBUF_LOCK;
+	}
+	release_sock(sk);
+}
+
+void rds_tcp_sock_tune(struct sock *sk)
+{
+	rds_tcp_sock_size(sk);
+	tcp_sock_set_nodelay(sk);
+	tcp_sock_set_keepidle(sk, KEEPALIVE_SECONDS);
+	tcp_sock_set_keepintvl(sk, KEEPALIVE_SECONDS);
+	tcp_sock_set_keepcnt(sk, KEEPALIVE_PROBES);
+	sock_set_keepalive(sk);
+}
+
+/* Keepalives watch an idle stream only, and a legacy peer has no heartbeat. */
+void rds_tcp_sock_be_impatient(struct sock *sk)
+{
+	tcp_sock_set_user_timeout(sk, GIVE_UP_MS);
+}
+
+static int sock_new(struct net *net, bool v4, struct socket **sockp)
+{
+	int err = sock_create_kern(net, v4 ? AF_INET : AF_INET6, SOCK_STREAM,
+				   IPPROTO_TCP, sockp);
+
+	if (!err)
+		sock_set_reuseaddr((*sockp)->sk);
+	return err;
+}
+
+static int sock_bind(struct socket *sock, const struct in6_addr *addr, u32 scope,
+		     u16 port)
+{
+	struct rds_endpoint ep = rds_endpoint(addr, scope, port);
+	union rds_sockaddr name;
+	int len = rds_endpoint_write(&ep, &name);
+
+	return kernel_bind(sock, (struct sockaddr_unsized *)&name, len);
+}
+
+static int bind_port(struct net *net, bool v4, struct socket **sockp)
+{
+	struct in6_addr any = IN6ADDR_ANY_INIT;
+	struct socket *sock;
+	int err;
+
+	err = sock_new(net, v4, &sock);
+	if (err)
+		return err;
+	if (v4)
+		ipv6_addr_set_v4mapped(htonl(INADDR_ANY), &any);
+	else
+		sock->sk->sk_ipv6only = false;
+	rds_tcp_sock_size(sock->sk);
+
+	err = sock_bind(sock, &any, 0, RDS_TCP_PORT);
+	if (err)
+		sock_release(sock);
+	else
+		*sockp = sock;
+	return err;
+}
+
+/* Make the socket to listen on. It serves both IP versions, if there are two. */
+int rds_tcp_sock_bind_port(struct net *net, struct socket **sockp)
+{
+	int err = -EAFNOSUPPORT;
+
+	if (IS_ENABLED(CONFIG_IPV6))
+		err = bind_port(net, false, sockp);
+	return err == -EAFNOSUPPORT ? bind_port(net, true, sockp) : err;
+}
+
+/* Some legacy peers read the lane from the low bits of the source port. */
+static int bind_for_lane(struct socket *sock, const struct rds_link *link)
+{
+	int low, high, tries, err = -EADDRINUSE;
+
+	inet_get_local_port_range(link->net, &low, &high);
+	for (tries = 0; tries < BIND_TRIES && err == -EADDRINUSE; tries++) {
+		int port = get_random_u32_inclusive(low, high);
+
+		port = round_down(port, RDS_TCP_LANES) + link->index;
+		if (port >= low && port <= high &&
+		    !inet_is_local_reserved_port(link->net, port))
+			err = sock_bind(sock, &link->key.laddr, link->key.scope,
+					port);
+	}
+	return err;
+}
+
+/* Make a socket at our end of @link. It is the caller's even after an error. */
+int rds_tcp_sock_bind(struct rds_link *link, struct socket **sockp)
+{
+	int err = sock_new(link->net, rds_addr_is_v4(&link->key.laddr), sockp);
+
+	if (err) {
+		*sockp = NULL;
+		return err;
+	}
+	rds_tcp_sock_tune((*sockp)->sk);
+	return bind_for_lane(*sockp, link);
+}
+
+/* Return: 0 if the handshake has begun. */
+int rds_tcp_sock_connect(struct rds_link *link, struct socket *sock)
+{
+	struct rds_endpoint ep = rds_endpoint(&link->key.faddr, link->key.scope,
+					      RDS_TCP_PORT);
+	union rds_sockaddr name;
+	int err, len;
+
+	len = rds_endpoint_write(&ep, &name);
+	err = kernel_connect(sock, (struct sockaddr_unsized *)&name, len,
+			     O_NONBLOCK);
+	return err == -EINPROGRESS ? 0 : err;
+}
+
+/* Unlike getpeername(), this works on a stream that has been reset. */
+void rds_tcp_sock_key(const struct sock *sk, struct rds_conn_key *key)
+{
+	*key = (struct rds_conn_key){ .transport = RDS_TRANS_TCP };
+	ipv6_addr_set_v4mapped(sk->sk_rcv_saddr, &key->laddr);
+	ipv6_addr_set_v4mapped(sk->sk_daddr, &key->faddr);
+
+#if IS_ENABLED(CONFIG_IPV6)
+	if (sk->sk_family != AF_INET6 || rds_addr_is_v4(&sk->sk_v6_daddr))
+		return;
+	key->laddr = sk->sk_v6_rcv_saddr;
+	key->faddr = sk->sk_v6_daddr;
+	/* TCP leaves the interface of the first packet in mcast_oif. */
+	if (rds_addr_is_scoped(&key->laddr) || rds_addr_is_scoped(&key->faddr))
+		key->scope = sk->sk_bound_dev_if ?: inet6_sk(sk)->mcast_oif;
+#endif
+}
+
+/* Return: the callbacks that the socket had. None of them is running. */
+struct rds_tcp_hooks rds_tcp_sock_hook(struct sock *sk,
+				       const struct rds_tcp_hooks *hooks,
+				       void *data)
+{
+	struct rds_tcp_hooks old;
+
+	/* TCP calls them with the socket locked. */
+	lock_sock(sk);
+	write_lock_bh(&sk->sk_callback_lock);
+	old.data_ready = sk->sk_data_ready;
+	old.write_space = sk->sk_write_space;
+	old.state_change = sk->sk_state_change;
+	WRITE_ONCE(sk->sk_data_ready, hooks->data_ready);
+	WRITE_ONCE(sk->sk_write_space, hooks->write_space);
+	WRITE_ONCE(sk->sk_state_change, hooks->state_change);
+	sk->sk_user_data = data;
+	write_unlock_bh(&sk->sk_callback_lock);
+	release_sock(sk);
+	return old;
+}
+
+void rds_tcp_sock_abort(struct socket *sock, const struct rds_tcp_hooks *saved)
+{
+	rds_tcp_sock_hook(sock->sk, saved, NULL);
+	sock_no_linger(sock->sk);
+	sock_release(sock);
+}
