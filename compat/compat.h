@@ -3,6 +3,24 @@
 #ifndef _RDS_COMPAT_H
 #define _RDS_COMPAT_H
 
+/*
+ * Sysctl handlers never wrote to their table, so declare them as they are now.
+ * This must be the first to include that header.
+ */
+#ifndef HAVE_CONST_SYSCTL
+#define proc_handler(...) proc_handler(const __VA_ARGS__)
+#define proc_dointvec(...) proc_dointvec(const __VA_ARGS__)
+#define proc_dointvec_minmax(...) proc_dointvec_minmax(const __VA_ARGS__)
+#define proc_douintvec_minmax(...) proc_douintvec_minmax(const __VA_ARGS__)
+#define proc_doulongvec_minmax(...) proc_doulongvec_minmax(const __VA_ARGS__)
+#include <linux/sysctl.h>
+#undef proc_handler
+#undef proc_dointvec
+#undef proc_dointvec_minmax
+#undef proc_douintvec_minmax
+#undef proc_doulongvec_minmax
+#endif
+
 #ifndef HAVE_SOCKADDR_UNSIZED
 #define sockaddr_unsized sockaddr
 #endif
