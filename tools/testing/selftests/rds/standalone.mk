@@ -12,12 +12,18 @@ all: $(TEST_GEN_FILES)
 $(OUTPUT)/%: %.c $(LOCAL_HDRS)
 	$(LINK.c) $(filter %.c,$^) $(LDLIBS) -o $@
 
+run_tests: all
+	@status=0; for test in $(TEST_PROGS); do \
+		echo "# selftests: rds: $$test"; \
+		PATH=$(OUTPUT):$$PATH ./$$test || [ $$? = 4 ] || status=1; \
+	done; exit $$status
+
 install: all
 	$(if $(INSTALL_PATH),,$(error set INSTALL_PATH))
 	mkdir -p $(INSTALL_PATH)
-	cp $(TEST_PROGS) $(TEST_FILES) $(TEST_GEN_FILES) $(INSTALL_PATH)
+	cp $(TEST_PROGS) $(TEST_FILES) $(TEST_GEN_FILES) config $(INSTALL_PATH)
 
 clean:
 	$(RM) $(TEST_GEN_FILES)
 
-.PHONY: all install clean
+.PHONY: all run_tests install clean
