@@ -2,7 +2,19 @@
 # The commands for people. What kbuild reads is in Kbuild.
 
 KDIR ?= /lib/modules/$(shell uname -r)/build
+PREFIX ?= /usr/local
 
+CHECK_KERNEL = sh compat/check-kernel.sh $(KDIR)
+# The headers may be gone by the time of an uninstall.
+RELEASE ?= $(or $(shell cut -s -d '"' -f 2 $(KDIR)/include/generated/utsrelease.h \
+		2>/dev/null),$(patsubst /lib/modules/%/build,%,$(KDIR)))
+MODULE_DIR = $(DESTDIR)/lib/modules/$(RELEASE)/updates/rds-ng
+DEPMOD = $(if $(DESTDIR),@:,PATH=$$PATH:/sbin depmod $(RELEASE))
+HEADERS := $(wildcard include/uapi/linux/*.h)
+HEADER_DIR = $(DESTDIR)$(PREFIX)/include/linux
+OUTPUT = $(or $(O),.build/$@)
+
+RDSCTL := tools/net/rds
 SELFTESTS := tools/testing/selftests/rds
 HOST_TESTS := tools/testing/rds
 PACKAGES := scripts/lab/packages.sh
@@ -15,6 +27,13 @@ Building:
   modules    build the modules for KDIR (default: the running kernel)
   tools      build the user programs
   clean      remove what those two built
+  install    modules_install and tools_install; takes PREFIX and DESTDIR
+  uninstall  modules_uninstall and tools_uninstall
+
+Into the folder O (default: .build/TARGET):
+  deb        the packages rds-ng-dkms and rdsctl
+  docs       the manual as HTML
+  series     the patches for the kernel source KSRC; SIGNOFF=1 signs them off
 
 In QEMU guests (these install the Debian packages that they lack):
   demo       stream checked datagrams across a cable that is cut and restored
@@ -24,30 +43,74 @@ In QEMU guests (these install the Debian packages that they lack):
   lint       checkpatch, sparse, shellcheck, flake8 and mypy alone
   shell      a shell on one of two guests
 
+Long tests of what is shipped:
+  test-install  make install and the packages, in a guest
+  test-series   apply and build the patches, and test the kernel that results
+  test-cross    compile for other kernels, machines and configurations
+
 On the host (make test runs both, briefly):
   model-check  try every order of events between two nodes, up to a bound
   fuzz         fuzz each parser for SECONDS (60)
 
 Variables for the guests:
   T=stream   run only these tests
-  G=A,B      use these guests: ours, checking, stock-6.1, stock-6.12 or
-             stock-newest
+  G=A,B      use these guests: ours, ours-6.1, ours-newest, checking,
+             stock-6.1, stock-6.12 or stock-newest
   V=1        print their consoles
 endef
 
 modules:
-	@test -e $(KDIR)/Makefile || { \
-		echo "No kernel headers in $(KDIR): install them, or set KDIR." >&2; \
-		exit 1; }
+	@$(CHECK_KERNEL) >/dev/null
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
 
 tools:
+	$(MAKE) -C $(RDSCTL)
 	$(MAKE) -C $(SELFTESTS)
 
-# Not kbuild's clean, which needs the headers to be at hand still.
-clean:
+# The modules go last, so that a failure leaves the kernel's own in charge.
+install: modules
+	$(MAKE) tools_install
+	$(MAKE) modules_install
+
+uninstall: modules_uninstall tools_uninstall
+
+modules_install: modules
+	install -D -m 644 -t $(MODULE_DIR) $$($(CHECK_KERNEL))
+	$(DEPMOD)
+
+modules_uninstall:
+	@test -d $(MODULE_DIR) || echo "No modules are installed in $(MODULE_DIR)."
+	$(RM) -r $(MODULE_DIR)
+	$(DEPMOD)
+
+tools_install:
+	$(MAKE) -C $(RDSCTL) install PREFIX=$(PREFIX) DESTDIR=$(abspath $(DESTDIR))
+	install -D -m 644 -t $(HEADER_DIR) $(HEADERS)
+
+tools_uninstall:
+	$(MAKE) -C $(RDSCTL) uninstall PREFIX=$(PREFIX) DESTDIR=$(abspath $(DESTDIR))
+	$(RM) $(addprefix $(HEADER_DIR)/,$(notdir $(HEADERS)))
+
+deb:
+	@$(PACKAGES) deb
+	@scripts/packaging/deb.sh $(OUTPUT)
+
+docs:
+	@$(PACKAGES) docs
+	/usr/bin/python3 -m sphinx -q -E -n -W --keep-going -C -D project=rds-ng \
+		-D highlight_language=none Documentation/networking/rds $(OUTPUT)
+
+series:
+	@test -n "$(KSRC)" || { echo "Set KSRC to a kernel source tree." >&2; exit 1; }
+	@scripts/series/export.py $(if $(filter 1,$(SIGNOFF)),--signoff) $(KSRC) $(OUTPUT)
+
+clean: modules_clean
+	$(MAKE) -C $(RDSCTL) clean
 	$(MAKE) -C $(SELFTESTS) clean
 	$(MAKE) -C $(HOST_TESTS) clean
+
+# Not kbuild's clean, which needs the headers to be at hand still.
+modules_clean:
 	$(RM) Module.symvers modules.order .*.cmd .module-common.o
 	find $(wildcard net compat) /dev/null -type f \( -name '*.o' \
 		-o -name '*.ko' -o -name '*.mod' -o -name '*.mod.c' \
@@ -64,6 +127,18 @@ test: test-packages
 test-full: test-packages
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fuzz BOUNDS="0 1 2/1")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
+
+test-install: test-packages
+	@$(PACKAGES) ship
+	@$(LAB) install $(LAB_FLAGS)
+
+test-series: test-packages
+	@$(PACKAGES) ship
+	@$(LAB) series $(LAB_FLAGS) $(T)
+
+test-cross: test-packages
+	@$(PACKAGES) cross
+	@$(LAB) compile $(T)
 
 kunit: test-packages
 	@$(LAB) test $(LAB_FLAGS) kunit
@@ -85,3 +160,6 @@ help:
 
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
 .PHONY: model-check fuzz
+.PHONY: install modules_install tools_install modules_clean deb docs series
+.PHONY: uninstall modules_uninstall tools_uninstall
+.PHONY: test-install test-series test-cross

@@ -33,6 +33,7 @@ for option in MODULES INET; do
 done
 
 echo net/rds/rds.ko
+echo net/rds/tcp/rds_tcp.ko
 if has INFINIBAND_ADDR_TRANS=y; then
 	echo net/rds/rdma/rds_rdma.ko
 fi
