@@ -122,16 +122,20 @@ class Package:
         raise LabError(f"{self.name} depends on nothing like {pattern}")
 
 
+def download(package: Package, into: Path) -> None:
+    try:
+        package.archive.apt(
+            "apt-get", "download", f"{package.name}={package.version}",
+            cwd=into, doing=f"downloading {package.name}")
+    except LabError as error:
+        raise LabError(f"{error}\nIf Debian has replaced this version, "
+                       "run apt-get update and try again.") from None
+
+
 def extract(package: Package, into: Path) -> None:
-    with tempfile.TemporaryDirectory(prefix="rds-deb-") as download:
-        try:
-            package.archive.apt(
-                "apt-get", "download", f"{package.name}={package.version}",
-                cwd=Path(download), doing=f"downloading {package.name}")
-        except LabError as error:
-            raise LabError(f"{error}\nIf Debian has replaced this version, "
-                           "run apt-get update and try again.") from None
-        run("dpkg-deb", "-x", next(Path(download).glob("*.deb")), into)
+    with tempfile.TemporaryDirectory(prefix="rds-deb-") as folder:
+        download(package, Path(folder))
+        run("dpkg-deb", "-x", next(Path(folder).glob("*.deb")), into)
 
 
 def unpacked(package: Package) -> Path:

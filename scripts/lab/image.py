@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import build
+import patched
 from host import LAB, run
 from kernels import CHECKING, NEWEST, STOCK_6_1, STOCK_6_12, Kernel
 
@@ -26,6 +27,8 @@ FLAVOURS = {
     "stock-6.12": Flavour(STOCK_6_12, "stock"),
     "stock-6.1": Flavour(STOCK_6_1, "stock"),
     "stock-newest": Flavour(NEWEST, "stock"),
+    "series-modules": Flavour(patched.MODULAR, "ours"),
+    "series-builtin": Flavour(patched.BUILT_IN, "ours"),
 }
 
 
@@ -38,8 +41,9 @@ class Image:
 def _add_modules(root: Path, kernel: Kernel, with_ours: bool) -> None:
     release = kernel.release()
     modules = root / "lib/modules" / release
-    shutil.copytree(kernel.modules(), modules / "kernel")
-    if with_ours:
+    shutil.copytree(kernel.modules(),
+                    modules if kernel.has_ours else modules / "kernel")
+    if with_ours and not kernel.has_ours:
         build.install_modules(kernel, modules / "updates")
     for name in ("order", "builtin", "builtin.modinfo"):
         (modules / f"modules.{name}").touch()

@@ -25,11 +25,11 @@ GUEST_MODULES = """
 """.split()
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def _collect_modules(available: list[Path], into: Path) -> None:
+def collect_modules(available: list[Path], into: Path) -> None:
     """Copy GUEST_MODULES, uncompressed: emulated xz is slow."""
     by_name = {path.name.split(".")[0].replace("-", "_"): path
                for path in available}
@@ -53,6 +53,7 @@ class Kernel(ABC):
     cpus = 1
     memory_mib = 1024
     checking = False
+    has_ours = False    # modules() has "kernel", and ours in "updates"
 
     @abstractmethod
     def use(self) -> AbstractContextManager[None]:
@@ -99,12 +100,12 @@ class Stock(Kernel):
 
     def modules(self) -> Path:
         root = debian.unpacked(self._package("image"))
-        target = root / f"guest-modules-{_digest(str(GUEST_MODULES))}"
+        target = root / f"guest-modules-{digest(str(GUEST_MODULES))}"
         with lock(f"modules-{self.name}"):
             if not target.exists():
                 with creating(target) as partial:
                     available = root.glob("**/lib/modules/**/*.ko*")
-                    _collect_modules(list(available), partial)
+                    collect_modules(list(available), partial)
         return target
 
     def kdir(self) -> Path:
@@ -205,6 +206,39 @@ class Newest(Stock):
             f"export PATH := {target}:$(PATH)\n{makefile.read_text()}")
 
 
+def configure(tree: Path, fragment: str, *variables: str) -> str:
+    """The text of tinyconfig plus a fragment, all of which has taken."""
+    with tempfile.TemporaryDirectory(prefix="rds-config-") as scratch:
+        make = ("make", "-C", str(tree), f"O={scratch}", JOBS, *variables)
+        config = Path(scratch, ".config")
+        Path(scratch, "fragment").write_text(fragment)
+        run(*make, "tinyconfig", doing="configuring a kernel")
+        run(tree / "scripts/kconfig/merge_config.sh", "-m", config,
+            "fragment", cwd=Path(scratch))
+        run(*make, "olddefconfig")
+        result = config.read_text()
+
+    # Kconfig silently drops an option whose dependencies are not met.
+    values = dict(re.findall(r"^(CONFIG_\w+)=(.*)$", result, re.M))
+    lost = [name for name, value
+            in re.findall(r"^(CONFIG_\w+)=(.*)$", fragment, re.M)
+            if values.get(name) != value]
+    lost += [name for name
+             in re.findall(r"^# (CONFIG_\w+) is not set$", fragment, re.M)
+             if name in values]
+    if lost:
+        raise LabError(f"configuring {tree}: no effect: {' '.join(lost)}")
+    return result
+
+
+def set_up(tree: Path, folder: Path, config: str) -> None:
+    """Ready a build folder, keeping what was built there from this tree."""
+    if folder.exists() and (folder / "source").resolve() != tree:
+        shutil.rmtree(folder)
+    folder.mkdir(exist_ok=True)
+    (folder / ".config").write_text(config)
+
+
 class Checking(Kernel):
     """tinyconfig plus checking.config, built from Debian's source."""
 
@@ -220,7 +254,7 @@ class Checking(Kernel):
     @contextmanager
     def use(self) -> Iterator[None]:
         tree = source()
-        wanted = _digest(f"{tree}{self._fragment.read_text()}{GUEST_MODULES}")
+        wanted = digest(f"{tree}{self._fragment.read_text()}{GUEST_MODULES}")
         while True:
             with lock("checking-kernel", shared=True):
                 if self._built() == wanted:
@@ -235,42 +269,15 @@ class Checking(Kernel):
     def _built(self) -> str:
         return self._stamp.read_text() if self._stamp.exists() else ""
 
-    def _configure(self, tree: Path) -> str:
-        with tempfile.TemporaryDirectory(prefix="rds-config-") as scratch:
-            config = Path(scratch, ".config")
-            run("make", "-C", tree, f"O={scratch}", JOBS, "tinyconfig",
-                doing="configuring the checking kernel")
-            run(tree / "scripts/kconfig/merge_config.sh", "-m", config,
-                self._fragment, cwd=Path(scratch))
-            run("make", "-C", tree, f"O={scratch}", "olddefconfig")
-            result = config.read_text()
-
-        # Kconfig silently drops an option whose dependencies are not met.
-        fragment = self._fragment.read_text()
-        values = dict(re.findall(r"^(CONFIG_\w+)=(.*)$", result, re.M))
-        lost = [name for name, value
-                in re.findall(r"^(CONFIG_\w+)=(.*)$", fragment, re.M)
-                if values.get(name) != value]
-        lost += [name for name
-                 in re.findall(r"^# (CONFIG_\w+) is not set$", fragment, re.M)
-                 if name in values]
-        if lost:
-            raise LabError(f"{self._fragment}: no effect: {' '.join(lost)}")
-        return result
-
     def _make(self, tree: Path) -> None:
-        config = self._configure(tree)
-        if self._build.exists() and (self._build / "source").resolve() != tree:
-            shutil.rmtree(self._build)
-        self._build.mkdir(exist_ok=True)
-        (self._build / ".config").write_text(config)
+        set_up(tree, self._build, configure(tree, self._fragment.read_text()))
         run("make", "-C", tree, f"O={self._build}", JOBS, "bzImage", "modules",
             doing="building the checking kernel "
                   "(from scratch, about 12 minutes on two cores)")
         shutil.rmtree(self.modules(), ignore_errors=True)
         order = (self._build / "modules.order").read_text().split()
-        _collect_modules([(self._build / name).with_suffix(".ko")
-                          for name in order], self.modules())
+        collect_modules([(self._build / name).with_suffix(".ko")
+                         for name in order], self.modules())
 
     def release(self) -> str:
         path = self._build / "include/config/kernel.release"

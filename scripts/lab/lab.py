@@ -8,8 +8,11 @@ import signal
 import sys
 from pathlib import Path
 
+import installed
+import intree
 import ktap
 import lint
+import portability
 import runner
 from host import LAB, LabError, say
 from image import FLAVOURS
@@ -57,6 +60,8 @@ def do_test(args: argparse.Namespace) -> int:
     total = ktap.Tally()
     if args.lint:
         total.add(lint.run_all(), "lint")
+        checks = {**portability.QUICK, "series table": intree.table}
+        total.add(runner.run_checks(checks), "host")
     for suite in suites:
         total.add(runner.run_suite(suite, _options(args, 400)), str(suite))
     return _summarize(total)
@@ -64,6 +69,23 @@ def do_test(args: argparse.Namespace) -> int:
 
 def do_lint(args: argparse.Namespace) -> int:
     return _summarize(lint.run_all())
+
+
+def do_compile(args: argparse.Namespace) -> int:
+    if unknown := {*args.targets} - {*portability.ALL}:
+        raise LabError(f"no target {', '.join(unknown)}; choose from "
+                       f"{', '.join(portability.ALL)}")
+    return _summarize(runner.run_checks(
+        {name: portability.ALL[name]
+         for name in args.targets or portability.ALL}))
+
+
+def do_install(args: argparse.Namespace) -> int:
+    return _summarize(installed.test(_options(args, 3600)))
+
+
+def do_series(args: argparse.Namespace) -> int:
+    return _summarize(intree.test(args.steps, _options(args, 400)))
 
 
 def _run_once(guests: str, command: str, options: Options) -> int:
@@ -158,6 +180,19 @@ def _parser() -> argparse.ArgumentParser:
 
     check = commands.add_parser("lint", help="run the static checks")
     check.set_defaults(action=do_lint)
+
+    cross = commands.add_parser("compile", help="build for other kernels")
+    cross.add_argument("targets", nargs="*")
+    cross.set_defaults(action=do_compile)
+
+    install = commands.add_parser("install", help="test the installers")
+    _add_guest_options(install, None)
+    install.set_defaults(action=do_install)
+
+    series = commands.add_parser("series", help="test the patch series")
+    _add_guest_options(series, None)
+    series.add_argument("steps", nargs="*")
+    series.set_defaults(action=do_series)
     return parser
 
 

@@ -56,10 +56,11 @@ lab_no_leaks()
 	[[ -z $leaks ]] || fail "$HOSTNAME: kmemleak: $leaks"
 }
 
-# Mainline's modules are not on trial, and do not always unload.
+# Mainline's modules are not on trial, and do not always unload. Nor does
+# what is built in, which has no initstate.
 lab_finish()
 {
-	if [[ $(rds_loaded) == ours ]]; then
+	if [[ $(rds_loaded) == ours && -e /sys/module/rds/initstate ]]; then
 		lab_kunit_unload && rds_unload || return
 	fi
 	lab_no_leaks && lab_untainted

@@ -1,0 +1,124 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Test the patch series, and the kernel that it yields."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from pathlib import Path
+
+import build
+import ktap
+import patched
+import runner
+from host import ENV, JOBS, TOP, LabError, lock, run
+from image import FLAVOURS
+from pair import Options, booted, comment
+from suites import LOCAL, WIRE, Suite
+
+_RACE = "scripts/series/cm_race"
+
+# What is built in cannot be reloaded, as the tests of faults would have it.
+_ANYWHERE = f"kunit {WIRE} {LOCAL} abi samples rdma"
+SUITES = (
+    Suite("series-modules,ours", f"{_ANYWHERE} loading restart removal"),
+    Suite("series-builtin,ours", _ANYWHERE),
+)
+
+
+def table() -> None:
+    """Each file belongs to a patch. This needs no kernel source."""
+    run(TOP / "scripts/series/export.py", "--check")
+
+
+def _build_after(patch: Path) -> None:
+    if re.search(r"^diff --git a/(?!tools/|Documentation/)", patch.read_text(),
+                 re.M):
+        if warnings := patched.make("m", "vmlinux", "modules",
+                                    doing=f"building after {patch.name}"):
+            raise LabError(f"{patch.name}:\n{warnings}")
+
+
+def _each_builds() -> None:
+    with lock(patched.LOCK):
+        patched.apply(_build_after)
+
+
+def _checkpatch_errors(patch: Path) -> list[str]:
+    # A list that yields both an enum and its names is a "complex macro".
+    result = subprocess.run(
+        ["scripts/checkpatch.pl", "--strict", "--terse", "--show-types",
+         "--no-signoff", "--ignore=COMPLEX_MACRO", patch],
+        cwd=patched.TREE, env=ENV | {"GIT_DIR": "/nonexistent"}, text=True,
+        capture_output=True)
+    if result.returncode and "total: " not in result.stdout:
+        return [f"{patch.name}: checkpatch failed: {result.stderr}"]
+    return re.findall(r".* ERROR:.*", result.stdout)
+
+
+def _checkpatch() -> None:
+    with lock(patched.LOCK), ThreadPoolExecutor(os.cpu_count()) as pool:
+        patches = sorted(patched.PATCHES.glob("*.patch"))
+        errors = [*chain(*pool.map(_checkpatch_errors, patches))]
+    if errors or not patches:
+        raise LabError("\n".join(errors) or "there are no patches")
+
+
+def _programs() -> None:
+    """With the kernel's own rules, rather than those for a checkout."""
+    with lock(patched.LOCK), tempfile.TemporaryDirectory() as into:
+        output = patched.make("m", "headers", "samples/")
+        output += run("make", "-s", JOBS, "-C", patched.TREE / "tools/net/rds")
+        output += run("make", "-s", JOBS, f"O={patched.BUILD}", "-C",
+                      patched.TREE / "tools/testing/selftests", "TARGETS=rds",
+                      "FORCE_TARGETS=1", "install", f"INSTALL_PATH={into}")
+        if "warning" in output:
+            raise LabError(output)
+        if "rds:stream.sh" not in Path(into, "kselftest-list.txt").read_text():
+            raise LabError("kselftest does not list the tests")
+        if not (patched.BUILD / "samples/rds/rdma_write").exists():
+            raise LabError("the samples were not built")
+
+
+def _race(flavour: str, warns: bool, options: Options) -> None:
+    kernel = FLAVOURS[flavour].kernel
+    with tempfile.TemporaryDirectory() as folder:
+        with kernel.use(), build.mirror(f"race-{kernel.name}", _RACE) as tree:
+            build.kbuild(kernel, tree / _RACE, "LOCALVERSION=")
+            module = Path(shutil.copy(tree / _RACE / "cm_race.ko", folder))
+        with booted([flavour], replace(options, extra=[module])) as pair:
+            status = pair.run("insmod cm_race.ko", options.limit, comment)
+            reports = pair.check("true")
+            console = "\n".join(pair.guests[0].console)
+            if status:
+                pair.show_consoles()
+                raise LabError("the removal missed the window")
+    warning = re.search(r"WARNING: .*core/cma\.c.*", console)
+    comment(f"{flavour}: {warning[0] if warning else 'no warning'}")
+    if bool(warning) != warns or bool(reports) != warns:
+        raise LabError(f"wanted {'the' if warns else 'no'} warning: {reports}")
+
+
+def test(steps: list[str], options: Options) -> ktap.Tally:
+    """Run the steps that are named, or all. The first makes the patches."""
+    checks: dict[str, Callable[[], None]] = {
+        "each-builds": _each_builds,
+        "checkpatch": _checkpatch,
+        "programs": _programs,
+        "race-unpatched": partial(_race, "stock-newest", True, options),
+        "race-patched": partial(_race, "series-modules", False, options),
+    }
+    if unknown := {*steps} - {*checks, "guests"}:
+        raise LabError(f"no step {', '.join(unknown)}; choose from "
+                       f"{', '.join(checks)}, guests")
+    tally = runner.run_checks({name: check for name, check in checks.items()
+                               if name in (steps or checks)})
+    for suite in SUITES if "guests" in (steps or ["guests"]) else ():
+        tally.add(runner.run_suite(suite, options), suite.guests)
+    return tally
