@@ -26,6 +26,8 @@ _CHECKPATCH_EXCUSES = {
     "net/rds/rdma/stats.h": _LIST_MACROS,
     # Nor can a for-each macro.
     "net/rds/conn.h": "MACRO_ARG_REUSE",
+    # These stand in for macros of the kernel's that do the same.
+    "compat/*.h": "MACRO_ARG_REUSE MACRO_ARG_UNUSED",
     # These define the kernel's own macros and types, which it checks for.
     "tools/testing/rds/shim/*.h":
         f"{_LIST_MACROS} CAMELCASE DATA_RACE EXPORT_SYMBOL IS_ENABLED_CONFIG "

@@ -13,8 +13,12 @@ tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
 case ${1-} in
 demo)	wanted=$demo ;;
 test)	wanted="$demo $tests" ;;
+deb)	wanted="make gcc dpkg-dev pkgconf libmnl-dev libjson-c-dev" ;;
+docs)	wanted=python3-sphinx ;;
+ship)	wanted="git rsync lsb-release openssl pahole patch" ;;
+cross)	wanted="gcc-aarch64-linux-gnu gcc-s390x-linux-gnu" ;;
 update)	wanted= ;;
-*)	echo "usage: $0 demo|test|update" >&2; exit 2 ;;
+*)	echo "usage: $0 demo|test|deb|docs|ship|cross|update" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

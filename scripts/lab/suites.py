@@ -34,7 +34,7 @@ API = "abi samples rdma rdma_faults loading"
 SUITES = (
     Suite("checking", "kunit"),
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
-                       f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
+                       f"upgrade {SCRIPTED} {ANY_PEER} {FAULTS}"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     Suite("ours,stock-6.1", WIRE),
     Suite("ours,ours", TCP_WIRE, "tcp"),
@@ -50,4 +50,10 @@ FULL_SUITES = (
     Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
+    # The oldest and the newest kernel, each as node a.
+    *(suite for guests in ("ours-6.1,ours-newest", "ours-newest,ours-6.1")
+      for suite in (
+          Suite(guests, f"{WIRE} qperf {LOCAL} {API} {SCRIPTED} {ANY_PEER} "
+                        f"{FAULTS}"),
+          Suite(guests, TCP_WIRE, "tcp"))),
 )

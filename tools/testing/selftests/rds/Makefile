@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-CFLAGS += -O2 -g -Wall -Wextra -pthread -D_GNU_SOURCE $(KHDR_INCLUDES)
+CFLAGS += -O2 -g -Wall -Wextra -pthread -D_GNU_SOURCE= $(KHDR_INCLUDES)
 
 # Every executable script is a test, and every rds_*.c a program that tests use.
 TEST_PROGS := $(shell find *.sh -perm -u+x)

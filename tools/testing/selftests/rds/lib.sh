@@ -43,6 +43,17 @@ KSFT_SKIP=4
 TEST_DIR=$PWD
 PATH=$TEST_DIR:$PATH
 
+# skip_test REASON: skip all of it. The shells that "on" starts are not tests.
+skip_test()
+{
+	[[ $0 == *.sh ]] || return 0
+	printf 'KTAP version 1\n1..0 # SKIP %s\n' "$*"
+	exit $KSFT_SKIP
+}
+
+((EUID == 0)) || skip_test "needs root"
+[[ $RDS_REMOTE ]] || skip_test "needs a second node: set RDS_REMOTE"
+
 # Assertions
 
 fail()
@@ -401,6 +412,12 @@ rxe_add()
 	# rdma_rxe 6.12 needs this without depending on it.
 	modprobe -q crc32_generic || :
 	modprobe rdma_rxe && rdma link add "$RDS_RXE" type rxe netdev "$RDS_DEV"
+}
+
+# A real adapter cannot be removed from here.
+need_rxe()
+{
+	[[ -e /sys/class/infiniband/$RDS_RXE ]] || skip "needs Soft-RoCE"
 }
 
 rxe_remove()

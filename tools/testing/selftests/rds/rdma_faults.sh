@@ -49,6 +49,7 @@ held_across_errors()
 
 held_across_removal()
 {
+	need_rxe
 	target_start a "$A4"
 	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" stale free
 	initiator_at held

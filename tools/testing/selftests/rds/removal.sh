@@ -9,6 +9,7 @@ device()
 {
 	local count
 
+	need_rxe
 	count=$(promised 2 6 50)
 	route_absent
 	job_start absent a rds_talk "$A4" "$ABSENT" 0 "send count=16 spread" pause
@@ -26,6 +27,7 @@ device()
 
 queues_outlive_device()
 {
+	need_rxe
 	talk_start near a open "pause at=open" "pause at=removed" \
 		"expect text=unread" "send text=queued" "pause at=sent" ping
 	resume near open
