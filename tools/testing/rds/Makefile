@@ -12,13 +12,13 @@ BOUNDS ?= 0 1 2/0
 SECONDS ?= 60
 CLANG ?= clang-14
 
-MODEL_REAL := addr conn keepalive lane link machine recv redial send tombstone \
-	      wire rdma/cm rdma/negotiate
+MODEL_REAL := addr conn keepalive lane link machine recv redial send spread \
+	      tombstone wire rdma/cm rdma/negotiate
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
 
-FUZZ_REAL := addr wire rdma/negotiate
+FUZZ_REAL := addr wire rdma/negotiate tcp/frame
 FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 

@@ -7,7 +7,8 @@
 
 static bool same(struct rds_ext a, struct rds_ext b)
 {
-	return a.cookie == b.cookie && a.used == b.used && a.used_key == b.used_key;
+	return a.cookie == b.cookie && a.used == b.used && a.used_key == b.used_key &&
+	       a.nr_paths == b.nr_paths && a.sport_idx == b.sport_idx;
 }
 
 /* Whatever is reported stands in the area, whole and behind its type. */

@@ -13,7 +13,8 @@ static void check_round_trip(const struct rds_wire_hdr *wire,
 
 	expected.credit = 0;
 	expected.csum = 0;
-	memset(expected.reserved, 0, sizeof(expected.reserved));
+	expected.lane = 0;
+	expected.reserved = 0;
 
 	memset(&again, 0xff, sizeof(again));
 	rds_hdr_encode(&again, hdr);

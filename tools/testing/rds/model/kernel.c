@@ -192,7 +192,9 @@ void *rhashtable_lookup(struct rhashtable *table, const void *key,
 	for (struct rhash_head *node = table->first; node; node = node->next) {
 		void *object = (void *)node - params.head_offset;
 
-		if (!memcmp(object + params.key_offset, key, params.key_len))
+		if (params.obj_cmpfn ?
+		    !params.obj_cmpfn(&(struct rhashtable_compare_arg){ key }, object) :
+		    !memcmp(object + params.key_offset, key, params.key_len))
 			return object;
 	}
 	return NULL;

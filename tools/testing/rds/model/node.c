@@ -89,7 +89,7 @@ static bool commit(u16 sport)
 	msg = rds_msg_alloc(0, 0);
 	msg->tx.sport = sport;
 	msg->tx.dport = DATA_PORT;
-	err = rds_send_commit(conn, &the_socket, msg, false);
+	err = rds_send_commit(conn, &the_socket, msg, false, NULL);
 	if (err)
 		rds_msg_put(msg);
 	rds_conn_put(conn);
@@ -222,7 +222,7 @@ bool rds_cong_prepare_map(struct rds_lane *lane)
 	return true;
 }
 
-void rds_cong_receive_map(struct rds_conn *conn, struct rds_message *map)
+void rds_cong_receive_map(struct rds_link *link, struct rds_message *map, u64 version)
 {
 	rds_msg_put(map);
 }

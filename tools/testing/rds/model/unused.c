@@ -2,8 +2,10 @@
 /* What the code under test calls, and what steers nothing in the model. */
 
 #include "cong.h"
+#include "netlink.h"
 #include "sock.h"
 #include "world.h"
+#include "zcopy.h"
 
 void rds_cong_link_lost(struct rds_conn *conn) {}
 void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
@@ -11,6 +13,8 @@ void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up
 void rds_history_start(struct rds_conn *conn) {}
 void rds_history_keep(const struct rds_conn *conn) {}
 void rds_history_net_exit(struct rds_net *rn) {}
+void rds_nl_notify(struct rds_lane *lane, enum rds_state previous) {}
+void rds_zcopy_complete(struct rds_sock *rs, struct rds_message *msg) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
 
 bool rds_cong_peer_congested(struct rds_conn *conn, u16 port)

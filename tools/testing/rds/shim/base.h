@@ -56,11 +56,17 @@ typedef __s64 s64;
 #define U64_MAX			UINT64_MAX
 #define BITS_PER_BYTE		8
 #define BIT(n)			(1UL << (n))
+#define GENMASK(high, low)	((~0UL >> (63 - (high))) & (~0UL << (low)))
+#define FIELD_GET(mask, v)	(((v) & (mask)) >> __builtin_ctzl(mask))
+#define FIELD_PREP(mask, v)	(((unsigned long)(v) << __builtin_ctzl(mask)) & (mask))
 #define ARRAY_SIZE(a)		(sizeof(a) / sizeof((a)[0]))
 #define DIV_ROUND_UP(n, d)	(((n) + (d) - 1) / (d))
 #define ALIGN(n, a)		(((n) + (a) - 1) & ~((typeof(n))(a) - 1))
 #define lower_32_bits(n)	((u32)(n))
 #define upper_32_bits(n)	((u32)((u64)(n) >> 32))
+#define div_u64(n, d)		((u64)(n) / (d))
+#define ilog2(n)		(63 - __builtin_clzll(n))
+#define ffz(n)			__builtin_ctzl(~(unsigned long)(n))
 #define is_power_of_2(n)	(__builtin_popcountl(n) == 1)
 #define rounddown_pow_of_two(n)	(1UL << (63 - __builtin_clzll(n)))
 

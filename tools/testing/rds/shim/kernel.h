@@ -40,6 +40,7 @@ static inline void no_log(const char *format, ...) {}
 
 #define HZ			1000
 #define MSEC_PER_SEC		1000L
+#define USEC_PER_MSEC		1000L
 #define msecs_to_jiffies(ms)	((unsigned long)(ms))
 #define jiffies_to_msecs(j)	((unsigned int)(j))
 #define get_jiffies_64()	((u64)jiffies)
@@ -47,12 +48,16 @@ static inline void no_log(const char *format, ...) {}
 #define time_before(a, b)	time_after(b, a)
 #define time_after_eq(a, b)	(!time_before(a, b))
 #define time_before_eq(a, b)	(!time_after(a, b))
-#define hash_32(value, bits)	((u32)(value))
+#define hash_32(value, bits)	((u32)(value) >> (32 - (bits)))
 #define reciprocal_scale(v, n)	((u32)((u64)(v) * (n) >> 32))
 
 typedef s64 ktime_t;
 
 extern unsigned long jiffies;
+
+/* No code takes any time. */
+#define ktime_get()		((ktime_t)0)
+#define ktime_us_delta(a, b)	((a) - (b))
 
 u64 ktime_get_real_ns(void);
 u32 get_random_u32_inclusive(u32 low, u32 high);
@@ -173,8 +178,19 @@ struct rhashtable {
 	struct rhash_head *first;
 };
 
+struct rhashtable_compare_arg {
+	const void *key;
+};
+
+/* A table is one list, so no hash is ever computed. */
+#define jhash_3words(a, b, c, seed)	((a) ^ (b) ^ (c))
+#define __ipv6_addr_jhash(addr, seed)	0
+#define ipv6_addr_hash(addr)		0
+
 struct rhashtable_params {
 	size_t key_offset, key_len, head_offset;
+	u32 (*hashfn)(const void *data, u32 len, u32 seed);
+	int (*obj_cmpfn)(struct rhashtable_compare_arg *arg, const void *obj);
 	bool automatic_shrinking;
 };
 
@@ -206,10 +222,13 @@ typedef unsigned int __poll_t;
 
 struct bio_vec {};
 struct kref {};
+struct netlink_callback { u8 ctx[48]; };
+struct page_frag {};
 struct rb_node {};
 struct rb_root {};
 struct rcu_head {};
 struct sg_table {};
+struct sk_buff { unsigned int len; };
 struct sock { int sk_sndbuf, sk_rcvbuf; };
 struct inet_sock { struct sock sk; };
 struct file;

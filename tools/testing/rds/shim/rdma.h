@@ -79,6 +79,8 @@ struct ib_cqe {};
 struct ib_rdma_wr {};
 struct ib_send_wr {};
 struct ib_sge {};
+struct ib_cq;
+struct ib_wc;
 enum ib_wc_status { IB_WC_SUCCESS };
 
 #endif /* _SHIM_RDMA_H */
