@@ -71,7 +71,7 @@ static struct rds_conn *conn_alloc(struct rds_net *rn,
 	struct rds_conn *conn;
 	struct rds_lane *lane;
 
-	conn = kzalloc(struct_size(conn, lanes, trans->nr_lanes), GFP_KERNEL);
+	conn = kzalloc_flex(*conn, lanes, trans->nr_lanes);
 	if (!conn)
 		return NULL;
 

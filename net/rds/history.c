@@ -112,7 +112,7 @@ void rds_history_keep(const struct rds_conn *conn)
 
 	if (ended_well(&conn->history))
 		return;
-	failure = kmalloc(sizeof(*failure), GFP_KERNEL | __GFP_NOWARN);
+	failure = kmalloc_obj(*failure, GFP_KERNEL | __GFP_NOWARN);
 	if (!failure)
 		return;
 

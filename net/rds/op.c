@@ -30,7 +30,7 @@ static struct rds_op *op_alloc(struct rds_sock *rs, enum rds_op_type type,
 	if (!memory || !memory->supports(rs->rn->net, &rs->local, type))
 		return ERR_PTR(-EOPNOTSUPP);
 
-	op = kzalloc(sizeof(*op), GFP_KERNEL_ACCOUNT);
+	op = kzalloc_obj(*op, GFP_KERNEL_ACCOUNT);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	op->type = type;
@@ -39,7 +39,7 @@ static struct rds_op *op_alloc(struct rds_sock *rs, enum rds_op_type type,
 	if (!op->notify && !READ_ONCE(rs->recverr))
 		return op;
 
-	op->notice = kzalloc(sizeof(*op->notice), GFP_KERNEL_ACCOUNT);
+	op->notice = kzalloc_obj(*op->notice, GFP_KERNEL_ACCOUNT);
 	if (!op->notice) {
 		kfree(op);
 		return ERR_PTR(-ENOMEM);

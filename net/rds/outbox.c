@@ -54,7 +54,7 @@ static struct rds_share *share_get(struct rds_sock *rs,
 
 	if (node)
 		return to_share(node);
-	share = kzalloc(sizeof(*share), GFP_ATOMIC | __GFP_NOWARN);
+	share = kzalloc_obj(*share, GFP_ATOMIC | __GFP_NOWARN);
 	if (share) {
 		share->conn = conn;
 		rb_add(&share->node, &rs->snd_shares, share_less);

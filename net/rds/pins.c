@@ -35,7 +35,7 @@ static struct rds_account *account_get(kuid_t uid)
 		if (uid_eq(account->uid, uid))
 			goto found;
 
-	account = kzalloc(sizeof(*account), GFP_KERNEL);
+	account = kzalloc_obj(*account);
 	if (!account)
 		return NULL;
 	account->uid = uid;

@@ -46,7 +46,7 @@ static struct rds_mr *mr_alloc(struct rds_sock *rs)
 
 	if (err)
 		return ERR_PTR(err);
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL_ACCOUNT);
+	mr = kzalloc_obj(*mr, GFP_KERNEL_ACCOUNT);
 	if (!mr) {
 		rds_unaccount_region(rs);
 		return ERR_PTR(-ENOMEM);

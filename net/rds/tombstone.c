@@ -56,7 +56,7 @@ static bool tomb_add(const struct rds_conn *conn)
 	struct rds_net *rn = conn->rn;
 	struct rds_tombstone *tomb;
 
-	tomb = kzalloc(struct_size(tomb, rx_seq, nr_lanes), GFP_KERNEL);
+	tomb = kzalloc_flex(*tomb, rx_seq, nr_lanes);
 	if (!tomb)
 		return false;
 

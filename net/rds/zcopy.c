@@ -94,7 +94,7 @@ struct rds_message *rds_zcopy_build(struct iov_iter *from, u32 len, bool lend)
 
 	if (!len)
 		return ERR_PTR(-EINVAL);
-	zc = kzalloc(sizeof(*zc), GFP_KERNEL_ACCOUNT);
+	zc = kzalloc_obj(*zc, GFP_KERNEL_ACCOUNT);
 	if (!zc)
 		return ERR_PTR(-ENOMEM);
 

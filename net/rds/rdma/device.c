@@ -194,7 +194,7 @@ static int rds_rdma_add(struct ib_device *ibdev)
 		return -EOPNOTSUPP;
 	}
 
-	dev = kzalloc(sizeof(*dev), GFP_KERNEL);
+	dev = kzalloc_obj(*dev);
 	if (!dev)
 		return -ENOMEM;
 	device_describe(dev, ibdev);

@@ -209,7 +209,7 @@ static struct rds_rdma_mr *mr_take(struct rds_rdma_device *dev)
 		return mr;
 	}
 
-	mr = kzalloc(sizeof(*mr), GFP_KERNEL);
+	mr = kzalloc_obj(*mr);
 	if (!mr)
 		return ERR_PTR(-ENOMEM);
 	ibmr = ib_alloc_mr(dev->pd, IB_MR_TYPE_MEM_REG, rds_rdma_mr_pages(dev));

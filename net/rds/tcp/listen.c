@@ -281,7 +281,7 @@ static void limit_callers(struct listener *ls, struct caller *newest)
 /* Return: 0, -EAGAIN if nobody is calling, or another error. */
 static int listener_accept(struct listener *ls)
 {
-	struct caller *c = kzalloc(sizeof(*c), GFP_KERNEL);
+	struct caller *c = kzalloc_obj(*c);
 	struct rds_endpoint peer;
 	int err;
 

@@ -136,6 +136,8 @@ typedef unsigned int gfp_t;
 #define kfree_rcu(p, member)	kfree_after_grace(p)
 
 void *kzalloc(size_t size, gfp_t gfp);
+#define kzalloc_flex(obj, member, count) \
+	kzalloc(struct_size(&(obj), member, count), GFP_KERNEL)
 void kfree(const void *p);
 void kfree_after_grace(const void *p);
 
