@@ -10,6 +10,7 @@ from fnmatch import fnmatch
 from itertools import chain
 
 import build
+import checks
 import kernels
 import ktap
 import ynl
@@ -36,8 +37,9 @@ _CHECKPATCH_EXCUSES = {
     "tools/testing/rds/model/trace.c": _LIST_MACROS,
     # libFuzzer names its entry point.
     "tools/testing/rds/fuzz/fuzz.h": "CAMELCASE",
-    # User space has signal handlers, and PRIu64.
-    "tools/net/rds/*.[ch]": "CAMELCASE VOLATILE",
+    # User space has signal handlers and PRIu64, and no compiler.h.
+    "tools/net/rds/*.[ch]":
+        "CAMELCASE VOLATILE PREFER_DEFINED_ATTRIBUTE_MACRO",
     # Trace events have a layout of their own throughout the kernel.
     "include/trace/events/*.h":
         f"{_LIST_MACROS} OPEN_ENDED_LINE PARENTHESIS_ALIGNMENT "
@@ -126,26 +128,55 @@ def netlink_spec() -> None:
                        "run scripts/lab/ynl.py")
 
 
+def reasons() -> None:
+    """The operator's guide has a remedy for just the reasons that exist."""
+    header = (TOP / "include/net/rds/reason.h").read_text()
+    guide = (TOP / "Documentation/networking/rds/operating.rst").read_text()
+    table = guide.partition("\nDrop reasons\n")[2]
+    defined = {*re.findall(r"^\s*R\(\w+, (\w+),", header, re.M)}
+    # A row is a name, a meaning and a remedy.
+    listed = {*re.findall(r"\* - ``(\w+)``\n(?: {5}- .+\n(?: {7}.+\n)*){2}",
+                          table)}
+    if listed != defined or not defined:
+        raise LabError(f"only in operating.rst: {sorted(listed - defined)}\n"
+                       f"only in reason.h: {sorted(defined - listed)}")
+
+
+def rdsctl_manual() -> None:
+    """The man page has every key that the JSON has, and every diagnosis."""
+    folder = TOP / build.RDSCTL
+    code = "".join(path.read_text() for path in folder.glob("*.c"))
+    names = re.findall(r'(?:FIELD|\bset\w*)\(\w+, "(\w+)"', code)
+    names += re.findall(r'\] = \{\n\t\t"(\w+)",', code)
+    words = re.findall(r"\w+", (folder / "rdsctl.8").read_text())
+    # A counter's value stands under its name.
+    if missing := {*names} - {*words, "value"}:
+        raise LabError(f"not in rdsctl.8: {sorted(missing)}")
+
+
+def rdsctl_completion() -> None:
+    script = r"""
+        rdsctl() { echo '[{"peer":"2001:db8::2"},{"peer":"192.0.2.2"}]'; }
+        source completion.sh
+        COMP_LINE=$1 COMP_POINT=${#1}
+        _rdsctl rdsctl "${1##*[ :=]}"
+        echo "${COMPREPLY[*]}"
+    """
+    for line, wanted in (("-j d", "dev doctor"), ("conn r", "reset"),
+                         ("conn reset a", "all"), ("sock show po", "port"),
+                         ("conn show tos 1 state p", "parked"),
+                         ("ping -t ", "rdma tcp"), ("--color=n", "never"),
+                         ("doctor 2001:d", "db8::2"), ("ping -c ", "")):
+        found = run("bash", "-c", script, "bash", f"rdsctl {line}",
+                    cwd=TOP / build.RDSCTL).strip()
+        if found != wanted:
+            raise LabError(f'"{line}" completes to "{found}", not "{wanted}"')
+
+
 CHECKS: tuple[Callable[[], None], ...] = (
-    checkpatch, sparse, shellcheck, flake8, mypy, differences, netlink_spec)
+    checkpatch, sparse, shellcheck, flake8, mypy, differences, netlink_spec,
+    reasons, rdsctl_manual, rdsctl_completion)
 
 
 def run_all() -> ktap.Tally:
-    lines = []
-
-    def emit(line: str) -> None:
-        lines.append(line)
-        print(line, flush=True)
-
-    emit("KTAP version 1")
-    emit(f"1..{len(CHECKS)}")
-    for number, check in enumerate(CHECKS, 1):
-        try:
-            check()
-        except LabError as error:
-            for line in str(error).splitlines():
-                emit(f"# {line[:200]}")
-            emit(f"not ok {number} {check.__name__}")
-        else:
-            emit(f"ok {number} {check.__name__}")
-    return ktap.parse(lines)
+    return checks.run({check.__name__: check for check in CHECKS})
