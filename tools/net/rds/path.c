@@ -2,7 +2,7 @@
 /* Addresses, and opening a socket as an application would. */
 
 #include <netdb.h>
-#include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
@@ -194,6 +194,16 @@ bool ping_send(int fd, const struct path *path)
 	return !sendto(fd, NULL, 0, MSG_DONTWAIT, &path->peer.sa, addr_len(&path->peer));
 }
 
+/* A caller that blocks signals takes them here, and so misses none. */
+bool poll_unmasked(struct pollfd *fd, uint64_t ns)
+{
+	struct timespec limit = { ns / 1000000000, ns % 1000000000 };
+	sigset_t none;
+
+	sigemptyset(&none);
+	return ppoll(fd, !!fd, &limit, &none) >= 0;
+}
+
 /* Only the peer's kernel sends from port 0, and only on being asked. */
 bool ping_wait(int fd, unsigned int ms)
 {
@@ -203,7 +213,7 @@ bool ping_wait(int fd, unsigned int ms)
 	socklen_t len;
 
 	for (; now < end; now = now_ns()) {
-		if (poll(&readable, 1, (end - now + 999999) / 1000000) < 0)
+		if (!poll_unmasked(&readable, end - now))
 			return false;
 		len = sizeof(from);
 		if (recvfrom(fd, NULL, 0, MSG_DONTWAIT, &from.sa, &len) >= 0 &&

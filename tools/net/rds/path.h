@@ -4,6 +4,7 @@
 #define RDSCTL_PATH_H
 
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <linux/rds.h>
@@ -51,7 +52,8 @@ const char *path_transport(const struct path *path);
 /* Return: a new record, with as much of the path as is known. */
 struct json_object *path_record(const struct path *path);
 
-/* Both return false with errno; the second with ETIMEDOUT or EINTR too. */
+/* These return false with errno, which may be EINTR; the last ETIMEDOUT too. */
+bool poll_unmasked(struct pollfd *fd, uint64_t ns);
 bool ping_send(int fd, const struct path *path);
 bool ping_wait(int fd, unsigned int ms);
 

@@ -2,7 +2,6 @@
 /* rdsctl ping: empty datagrams to port 0, which the peer's kernel answers. */
 
 #include <inttypes.h>
-#include <poll.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -28,6 +27,15 @@ static volatile sig_atomic_t stopping;
 static void stop(int signal)
 {
 	stopping = signal;
+}
+
+static void stop_on(int signal)
+{
+	struct sigaction action = { .sa_handler = stop };
+
+	sigaddset(&action.sa_mask, signal);
+	sigprocmask(SIG_BLOCK, &action.sa_mask, NULL);
+	sigaction(signal, &action, NULL);
 }
 
 static void parse(struct ping *ping, int argc, char **argv)
@@ -85,7 +93,7 @@ static void ping_once(struct ping *ping)
 
 	spent_ms = (now_ns() - start) / 1000000;
 	if (!stopping && ping->sent != ping->count && spent_ms < ping->interval_ms)
-		poll(NULL, 0, ping->interval_ms - spent_ms);
+		poll_unmasked(NULL, (ping->interval_ms - spent_ms) * 1000000);
 }
 
 static void report(const struct ping *ping, struct json_object *record)
@@ -115,7 +123,6 @@ static void report(const struct ping *ping, struct json_object *record)
 int cmd_ping(int argc, char **argv)
 {
 	struct ping ping = { .count = UINT64_MAX, .interval_ms = 1000, .timeout_ms = 5000 };
-	struct sigaction action = { .sa_handler = stop, .sa_flags = SA_RESTART };
 	struct json_object *record;
 
 	parse(&ping, argc, argv);
@@ -126,9 +133,8 @@ int cmd_ping(int argc, char **argv)
 		printf("RDS ping to %s from %s over %s\n", ping.peer,
 		       get_text(record, "local"), get_text(record, "transport"));
 
-	/* poll() is interrupted even so. */
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
+	stop_on(SIGINT);
+	stop_on(SIGTERM);
 	while (!stopping && ping.sent < ping.count)
 		ping_once(&ping);
 

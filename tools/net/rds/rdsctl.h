@@ -14,7 +14,7 @@
 #include <string.h>
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
-#define __printf(a, b)		__attribute__((__format__(__printf__, a, b)))
+#define __printf(a, b)		__attribute__((format(printf, a, b)))
 
 /* Scripts rely on these. */
 enum {
