@@ -6,9 +6,10 @@ set -eu
 
 demo="python3 make gcc gcc-12 libc6-dev libelf1 xz-utils kmod cpio
       qemu-system-x86 busybox-static iproute2 librdmacm-dev libibverbs-dev
-      ibverbs-providers"
+      ibverbs-providers libmnl-dev libjson-c-dev pkgconf"
 tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
-       clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy"
+       clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy
+       python3-yaml python3-jsonschema jq tcpdump tshark"
 
 case ${1-} in
 demo)	wanted=$demo ;;
