@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
+from enum import Enum
 from pathlib import Path
 
 from host import LabError
@@ -31,7 +32,16 @@ class GuestLost(LabError):
     """A guest died or ran out of time."""
 
 
-def _accelerator() -> list[str]:
+class Purpose(Enum):
+    TEST = "find bugs"
+    TIME = "measure by the host's clock"
+    COUNT = "measure with a clock that ticks once for each instruction"
+
+
+def _accelerator(purpose: Purpose) -> list[str]:
+    if purpose is Purpose.COUNT:
+        return ["-accel", "tcg", "-cpu", "Westmere",
+                "-icount", "shift=0,sleep=off"]
     # A nested machine may offer /dev/kvm and yet be unable to run a guest.
     if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
             and os.access("/dev/kvm", os.R_OK | os.W_OK)):
@@ -39,7 +49,7 @@ def _accelerator() -> list[str]:
     return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
 
 
-def _command_line(node: str, flavour: Flavour) -> str:
+def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
     words = ["console=ttyS0", "loglevel=5", "oops=panic", "panic=-1",
              "sysrq_always_enabled", "printk.devkmsg=on", "net.ifnames=0",
              # Emulated time is too uneven for these to be judged by.
@@ -47,7 +57,11 @@ def _command_line(node: str, flavour: Flavour) -> str:
              # Nothing to defend here, and each costs emulated time.
              "mitigations=off", "nokaslr", "cryptomgr.notests",
              f"LAB_NODE={node}"]
-    if flavour.modules == "ours" and not flavour.kernel.checking:
+    if purpose is Purpose.COUNT:
+        # An idle guest's clock races ahead while the host serves it a file.
+        words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
+    if (purpose is Purpose.TEST and flavour.modules == "ours"
+            and not flavour.kernel.checking):
         words.append("slub_debug=FZP")
     return " ".join(words)
 
@@ -66,17 +80,17 @@ class Guest:
         self._qemu: subprocess.Popen[bytes] | None = None
 
     def boot(self, image: Image, cables: Sequence[socket.socket], cpus: int,
-             lifetime: int, terminal: bool) -> None:
+             lifetime: int, terminal: bool, purpose: Purpose) -> None:
         """Start QEMU, which ends with this process or after `lifetime`."""
         argv = [
             "setpriv", "--pdeathsig", "TERM",
             "timeout", "--foreground", "-k", "5", str(lifetime),
-            "qemu-system-x86_64", "-machine", "q35", *_accelerator(),
+            "qemu-system-x86_64", "-machine", "q35", *_accelerator(purpose),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-smp", str(cpus or self.flavour.kernel.cpus),
             "-m", str(self.flavour.kernel.memory_mib),
             "-kernel", str(image.kernel), "-initrd", str(image.initramfs),
-            "-append", _command_line(self.node, self.flavour),
+            "-append", _command_line(self.node, self.flavour, purpose),
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
                        "readonly=on,multidevs=remap",
             "-chardev", f"socket,id=con,mux=on,fd={self._serial_far.fileno()}",

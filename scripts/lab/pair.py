@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import image
-from guest import Guest, GuestLost, Sink
+from guest import Guest, GuestLost, Purpose, Sink
 from host import LabError, say, slot
 
 # Seconds for each of the lab's own steps: boot, health check, final check.
@@ -26,6 +26,7 @@ class Options:
     terminal: bool = False      # a's second serial port is our terminal
     extra: Sequence[Path] = ()  # files to put beside the selftests
     env: Sequence[str] = ()     # NAME=value, for commands on a
+    purpose: Purpose = Purpose.TEST
 
 
 def comment(line: str) -> None:
@@ -120,7 +121,7 @@ def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
         guest = Guest("ab"[n], flavour, options.console)
         stack.callback(guest.halt)
         guest.boot(images[n], [cable[n] for cable in cables], options.cpus,
-                   lifetime, options.terminal and n == 0)
+                   lifetime, options.terminal and n == 0, options.purpose)
         guests.append(guest)
     for cable in cables:
         cable[1].close()

@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2154
+# The benchmark's steps on node a, for bench.py. The addresses are lib.sh's.
+
+# Within one namespace RDS would not use TCP at all.
+BENCH_NETNS=bench
+BENCH_NEAR=203.0.113.1
+BENCH_FAR=203.0.113.2
+# What rds_bench runs under.
+BENCH_UNDER=()
+
+bench_make_netns()
+{
+	[[ ! -e /run/netns/$BENCH_NETNS ]] || return 0
+	modprobe veth && ip netns add $BENCH_NETNS &&
+		ip link add near type veth peer name far netns $BENCH_NETNS &&
+		ip addr add $BENCH_NEAR/24 dev near &&
+		ip -n $BENCH_NETNS addr add $BENCH_FAR/24 dev far &&
+		ip link set near up && ip -n $BENCH_NETNS link set far up &&
+		sleep 2
+}
+
+# bench_alone TRANSPORT ARGUMENT...: both ends on this node.
+bench_alone()
+{
+	if [[ $1 == tcp ]]; then
+		bench_make_netns &&
+			"${BENCH_UNDER[@]}" rds_bench -N /run/netns/$BENCH_NETNS \
+				-t "$@" $BENCH_NEAR $BENCH_FAR
+	else
+		"${BENCH_UNDER[@]}" rds_bench -t "$@" "$A4" "$A4H"
+	fi
+}
+
+# bench_across TRANSPORT ARGUMENT...: the server on node b.
+bench_across()
+{
+	local server
+
+	exec {server}< <(on b rds_bench -r server -t "$@" "$A4" "$B4")
+	read -ru "$server" _ && rds_bench -r client -t "$@" "$A4" "$B4" &&
+		cat <&"$server"
+}
+
+# bench_profile TRANSPORT ARGUMENT...: where the instructions go. Those that run
+# with interrupts off are put down to the function that turns them on again.
+bench_profile()
+{
+	BENCH_UNDER=(perf record -q -a -B -N --no-bpf-event -e cpu-clock
+		     -c 20011 -m 1024 -o /tmp/perf.data --)
+	bench_alone "$@" && perf script -i /tmp/perf.data -F ip,sym,dso
+}

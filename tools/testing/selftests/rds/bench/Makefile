@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0
+
+CFLAGS += -O2 -g -Wall -Wextra -Wno-unused-parameter -pthread -D_GNU_SOURCE -I..
+LDLIBS += -lrdmacm -libverbs
+
+rds_bench: main.c sockets.c verbs.c ../util.c bench.h ../util.h
+	$(LINK.c) $(filter %.c,$^) $(LDLIBS) -o $@
+
+clean:
+	$(RM) rds_bench
+
+.PHONY: clean

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What an operation costs. See Documentation/networking/rds/performance.rst. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+#define WINDOW_BYTES	(512U * 1024)
+#define MAX_THREADS	32
+#define MAX_SOCKETS	1000
+#define MAX_TOS		256
+/* Closing the server's sockets would cancel its last reply. */
+#define LINGER_US	500000
+
+static const char usage[] =
+"usage: rds_bench [OPTION...] WORKLOAD CLIENT_ADDRESS SERVER_ADDRESS\n"
+"\n"
+"Workloads:\n"
+"  rtt          a message, and a reply of the same size\n"
+"  stream       up to 256 messages or 512 KiB, and a reply of one byte\n"
+"  mmsg         the same with sendmmsg() and recvmmsg()\n"
+"  read, write  the client offers a region; the server transfers, and replies\n"
+"\n"
+"  -r ROLE      client or server; give both the same options, and start the\n"
+"               server first. Without it, both run on this host\n"
+"  -N PATH      the server's network namespace\n"
+"  -t NAME      rdma (default), tcp, or verbs for bare SENDs without RDS\n"
+"  -s BYTES     size of a message or transfer (64)\n"
+"  -n COUNT     operations to time, for each thread (10000)\n"
+"  -k SOCKETS   sockets that take turns, a round each (1)\n"
+"  -c COUNT     RDMA connections that take turns, by type of service (1)\n"
+"  -j THREADS   senders at once, with sockets of their own (1)\n"
+"  -m SECONDS   then rest, and report the memory of each end of a connection\n"
+"\n"
+"Prints ns=NANOSECONDS for one operation, and with -m, kib=KIBIBYTES.";
+
+static const char * const workload_names[NR_WORKLOADS] = {
+	[WORK_RTT] = "rtt",
+	[WORK_STREAM] = "stream",
+	[WORK_MMSG] = "mmsg",
+	[WORK_READ] = "read",
+	[WORK_WRITE] = "write",
+};
+
+static struct job job = { .size = 64, .sockets = 1, .connections = 1 };
+static const struct engine *engine = &socket_engine;
+static unsigned int threads = 1, warm_rounds, timed_rounds, rest_seconds;
+static const char *role, *server_netns;
+
+static void *ends[MAX_THREADS];
+static pthread_barrier_t warm;
+static uint64_t started_ns;
+
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* Unlike MemFree, this includes the pages on each CPU's own free lists. */
+static long free_kib(void)
+{
+	FILE *file = fopen("/proc/zoneinfo", "r");
+	long pages = 0, count;
+	char line[256];
+
+	if (!file)
+		err(EXIT_FAILURE, "/proc/zoneinfo");
+	while (fgets(line, sizeof(line), file))
+		if (sscanf(line, " pages free %ld", &count) == 1 ||
+		    sscanf(line, " count: %ld", &count) == 1)
+			pages += count;
+	fclose(file);
+	return pages * (getpagesize() / 1024);
+}
+
+static void *client_thread(void *end)
+{
+	unsigned int round = 0;
+
+	while (round < warm_rounds)
+		engine->client_round(end, round++);
+	if (pthread_barrier_wait(&warm) == PTHREAD_BARRIER_SERIAL_THREAD)
+		started_ns = now_ns();
+	pthread_barrier_wait(&warm);
+	while (round < warm_rounds + timed_rounds)
+		engine->client_round(end, round++);
+	return NULL;
+}
+
+static void *server_thread(void *end)
+{
+	for (unsigned int round = 0; round < warm_rounds + timed_rounds; round++)
+		engine->server_round(end, round);
+	return NULL;
+}
+
+static void open_ends(bool server)
+{
+	for (unsigned int i = 0; i < threads; i++)
+		ends[i] = engine->open(&job, server, i);
+}
+
+static void run_threads(void *(*run)(void *end))
+{
+	pthread_t others[MAX_THREADS];
+
+	for (unsigned int i = 1; i < threads; i++) {
+		errno = pthread_create(&others[i], NULL, run, ends[i]);
+		if (errno)
+			err(EXIT_FAILURE, "pthread_create");
+	}
+	run(ends[0]);
+	for (unsigned int i = 1; i < threads; i++)
+		pthread_join(others[i], NULL);
+}
+
+static void run_server(int ready_fd)
+{
+	if (server_netns && setns(open(server_netns, O_RDONLY), CLONE_NEWNET))
+		err(EXIT_FAILURE, "enter %s", server_netns);
+	open_ends(true);
+	dprintf(ready_fd, "ready\n");
+	run_threads(server_thread);
+	sleep(rest_seconds);
+	usleep(LINGER_US);
+}
+
+static void run_client(void)
+{
+	unsigned int link_ends = job.connections * (role ? 1 : 2);
+	long free_before;
+
+	open_ends(false);
+	pthread_barrier_init(&warm, NULL, threads);
+	free_before = free_kib();
+	run_threads(client_thread);
+	printf("ns=%.0f\n", (double)(now_ns() - started_ns) / timed_rounds /
+			    job.window / threads);
+	if (rest_seconds) {
+		sleep(rest_seconds);
+		printf("kib=%ld\n", (free_before - free_kib()) / link_ends);
+	}
+}
+
+static int run_both(void)
+{
+	int ready[2], status;
+	char byte;
+	pid_t pid;
+
+	if (pipe(ready))
+		err(EXIT_FAILURE, "pipe");
+	pid = fork();
+	if (pid < 0)
+		err(EXIT_FAILURE, "fork");
+	if (!pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		run_server(ready[1]);
+		return EXIT_SUCCESS;
+	}
+
+	close(ready[1]);
+	if (read(ready[0], &byte, 1) == 1)
+		run_client();
+	return waitpid(pid, &status, 0) < 0 || status ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static unsigned int parse_count(const char *text, unsigned int max)
+{
+	unsigned int count = parse_number(text, max);
+
+	if (!count)
+		errx(EXIT_USAGE, "a size or count cannot be 0");
+	return count;
+}
+
+static void plan(unsigned int count)
+{
+	job.window = job_streams(&job) ? WINDOW_BYTES / job.size : 1;
+	job.window = MIN(MAX(job.window, 1), MAX_WINDOW);
+	job.sockets = MAX(job.sockets, job.connections);
+	timed_rounds = howmany(count, job.window);
+	/* Every connection comes up before the clock starts. */
+	warm_rounds = MAX(timed_rounds / 4 + 1, job.connections);
+}
+
+static void parse(int argc, char **argv)
+{
+	const char *transport = "rdma";
+	unsigned int count = 10000;
+	int option;
+
+	while ((option = getopt(argc, argv, "r:N:t:s:n:k:c:j:m:")) != -1) {
+		switch (option) {
+		case 'r':
+			role = optarg;
+			break;
+		case 'N':
+			server_netns = optarg;
+			break;
+		case 't':
+			transport = optarg;
+			break;
+		case 's':
+			job.size = parse_count(optarg, RDS_MAX_DATAGRAM);
+			break;
+		case 'n':
+			count = parse_count(optarg, INT_MAX);
+			break;
+		case 'k':
+			job.sockets = parse_count(optarg, MAX_SOCKETS);
+			break;
+		case 'c':
+			job.connections = parse_count(optarg, MAX_TOS);
+			break;
+		case 'j':
+			threads = parse_count(optarg, MAX_THREADS);
+			break;
+		case 'm':
+			rest_seconds = parse_count(optarg, 3600);
+			break;
+		default:
+			errx(EXIT_USAGE, "%s", usage);
+		}
+	}
+	if (argc - optind != 3 ||
+	    (role && strcmp(role, "client") && strcmp(role, "server")))
+		errx(EXIT_USAGE, "%s", usage);
+
+	while (strcmp(argv[optind], workload_names[job.workload]))
+		if (++job.workload == NR_WORKLOADS)
+			errx(EXIT_USAGE, "unknown workload: %s", argv[optind]);
+	job.client = addr_parse(argv[optind + 1], 0);
+	job.server = addr_parse(argv[optind + 2], 0);
+	if (!strcmp(transport, "verbs"))
+		engine = &verbs_engine;
+	setenv("RDS_TRANSPORT", transport, 1);
+	plan(count);
+}
+
+int main(int argc, char **argv)
+{
+	struct rlimit files;
+
+	parse(argc, argv);
+	if (!getrlimit(RLIMIT_NOFILE, &files)) {
+		files.rlim_cur = files.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &files);
+	}
+
+	if (!role)
+		return run_both();
+	if (!strcmp(role, "server"))
+		run_server(STDOUT_FILENO);
+	else
+		run_client();
+	return EXIT_SUCCESS;
+}
