@@ -49,6 +49,18 @@ def _accelerator(purpose: Purpose) -> list[str]:
     return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
 
 
+def _tsc_khz() -> list[str]:
+    """An emulated guest counts the host's TSC, whose rate it would measure.
+
+    On a busy host that can go wrong by a factor of 25, and so does its clock.
+    """
+    found = re.search(r"^bogomips\s*: ([\d.]+)$",
+                      Path("/proc/cpuinfo").read_text(), re.M)
+    if not found or os.uname().machine != "x86_64":
+        return []
+    return [f"tsc_early_khz={float(found[1]) * 500:.0f}"]
+
+
 def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
     words = ["console=ttyS0", "loglevel=5", "oops=panic", "panic=-1",
              "sysrq_always_enabled", "printk.devkmsg=on", "net.ifnames=0",
@@ -60,6 +72,8 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
     if purpose is Purpose.COUNT:
         # An idle guest's clock races ahead while the host serves it a file.
         words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
+    else:
+        words += _tsc_khz()
     if (purpose is Purpose.TEST and flavour.modules == "ours"
             and not flavour.kernel.checking):
         words.append("slub_debug=FZP")
