@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The names of sockets: bind(), connect(), getsockname() and getpeername(). */
 
+#include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
@@ -10,7 +11,26 @@
 #define FIRST_PORT	(RDS_PORT_PROBE + 1)
 #define NR_PORTS	(U16_MAX + 1 - FIRST_PORT)
 
+/* Only our own addresses are entered, so folding one lets no peer pick a chain. */
+static u32 endpoint_hash(const void *key, u32 len, u32 seed)
+{
+	const struct rds_endpoint *ep = key;
+
+	return jhash_3words(ipv6_addr_hash(&ep->addr), ep->scope, ep->port, seed);
+}
+
+static int endpoint_differs(struct rhashtable_compare_arg *arg, const void *obj)
+{
+	const struct rds_endpoint *a = arg->key;
+	const struct rds_endpoint *b = &((const struct rds_sock *)obj)->local;
+
+	return a->port != b->port || a->scope != b->scope ||
+	       !ipv6_addr_equal(&a->addr, &b->addr);
+}
+
 static const struct rhashtable_params bind_params = {
+	.hashfn			= endpoint_hash,
+	.obj_cmpfn		= endpoint_differs,
 	.key_offset		= offsetof(struct rds_sock, local),
 	.key_len		= sizeof(struct rds_endpoint),
 	.head_offset		= offsetof(struct rds_sock, node),

@@ -104,7 +104,8 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 	lane = pick_lane(conn, msg);
 	if (conn->dying) {
 		err = -ESTALE;
-	} else if (rds_cong_blocks(conn, msg->tx.dport, rs, block)) {
+	} else if ((conn->peer_map || trans->deliver) &&
+		   rds_cong_blocks(conn, msg->tx.dport, rs, block)) {
 		err = -ENOBUFS;
 	} else if (trans->deliver) {
 		msg->tx.seq = lane->tx_seq++;
