@@ -8,6 +8,7 @@
  * the lane that delivers stalls.
  */
 
+#include <linux/rculist.h>
 #include <linux/slab.h>
 
 #include "cong.h"
@@ -19,7 +20,7 @@ static u64 hard_limit(struct rds_sock *rs)
 	return rds_sysctl(rs->rn, max_unread_bytes) + 4ULL * rds_sock_rcvbuf(rs);
 }
 
-static void update_congestion(struct rds_sock *rs)
+static inline void update_congestion(struct rds_sock *rs)
 {
 	/* Programs count on filling a loopback socket before they read it. */
 	u64 bytes = rs->trans->deliver ? 0 : rs->rcv_bytes;
@@ -52,6 +53,10 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
 	struct sock *sk = rds_sk(rs);
 	int err = 0;
 
+	/* Sharing a receive buffer saves a copy, but only a short queue can afford it. */
+	if (msg->excess > msg->len && data_race(rs->rcv_truesize) > hard_limit(rs) / 8)
+		rds_msg_compact(msg, GFP_ATOMIC | __GFP_NOWARN);
+	msg->rx.truesize = rds_msg_truesize(msg);
 	msg->rx.stamp = sock_flag(sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
 	msg->rx.queued = msg->born ? ktime_get_ns() : 0;
 
@@ -62,10 +67,11 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
 		rs->rcv_refused = true;
 		err = -ENOBUFS;
 	} else {
-		list_add_tail(&msg->node, &rs->rcv_queue);
+		/* Publishes the message to rds_inbox_peek(). */
+		list_add_tail_rcu(&msg->node, &rs->rcv_queue);
 		rs->rcv_bytes += msg->len;
 		rds_stat_add(rs->rn, recv_bytes_added_to_sock, msg->len);
-		rs->rcv_truesize += rds_msg_truesize(msg);
+		rs->rcv_truesize += msg->rx.truesize;
 		update_congestion(rs);
 	}
 	spin_unlock_bh(&rs->rcv_lock);
@@ -78,14 +84,10 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
 /* Return: the oldest datagram or NULL; good while the reader's lock is held. */
 struct rds_message *rds_inbox_peek(struct rds_sock *rs)
 {
-	struct rds_message *msg;
-
 	lockdep_assert_held(&rs->reader_lock);
 
-	spin_lock_bh(&rs->rcv_lock);
-	msg = list_first_entry_or_null(&rs->rcv_queue, struct rds_message, node);
-	spin_unlock_bh(&rs->rcv_lock);
-	return msg;
+	/* Others only add to the queue, so this needs neither its lock nor RCU. */
+	return list_first_or_null_rcu(&rs->rcv_queue, struct rds_message, node);
 }
 
 void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg)
@@ -96,7 +98,7 @@ void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg)
 	list_del(&msg->node);
 	rs->rcv_bytes -= msg->len;
 	rds_stat_add(rs->rn, recv_bytes_freed_fromsock, msg->len);
-	rs->rcv_truesize -= rds_msg_truesize(msg);
+	rs->rcv_truesize -= msg->rx.truesize;
 	update_congestion(rs);
 	spin_unlock_bh(&rs->rcv_lock);
 

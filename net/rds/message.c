@@ -128,14 +128,14 @@ EXPORT_SYMBOL_GPL(rds_msg_span);
 
 /* The caller has a reference on @page for each of the @count entries. */
 static void msg_set_pages(struct rds_message *msg, unsigned int first,
-			  struct page *page, unsigned int count)
+			  struct page *page, u32 offset, unsigned int count)
 {
 	unsigned int i;
 
 	for (i = 0; i < count; i++)
 		bvec_set_page(&msg->vec[first + i], page,
 			      min_t(u32, msg->len - (first + i) * PAGE_SIZE, PAGE_SIZE),
-			      i * PAGE_SIZE);
+			      offset + i * PAGE_SIZE);
 }
 
 /*
@@ -161,7 +161,7 @@ static unsigned int msg_alloc_run(struct rds_message *msg, unsigned int first,
 		if (!page)
 			return 0;
 	}
-	msg_set_pages(msg, first, page, 1U << order);
+	msg_set_pages(msg, first, page, 0, 1U << order);
 	return 1U << order;
 }
 
@@ -190,6 +190,20 @@ int rds_msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
 }
 EXPORT_SYMBOL_GPL(rds_msg_extend);
 
+static noinline int msg_append_paged(struct rds_message *msg, const void *data,
+				     u32 len, gfp_t gfp)
+{
+	u32 at = msg->filled, part;
+
+	if (rds_msg_extend(msg, len, gfp))
+		return -ENOMEM;
+	for (; at < msg->filled; at += part, data += part) {
+		part = rds_msg_span(msg, at, msg->filled - at);
+		memcpy(rds_msg_at(msg, at), data, part);
+	}
+	return 0;
+}
+
 /**
  * rds_msg_append() - copy more payload in
  * @msg: a message with room for @len more bytes
@@ -202,34 +216,51 @@ EXPORT_SYMBOL_GPL(rds_msg_extend);
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 		   gfp_t gfp)
 {
-	u32 at = msg->filled, part;
-
-	if (rds_msg_extend(msg, len, gfp))
-		return -ENOMEM;
-	for (; at < msg->filled; at += part, data += part) {
-		part = rds_msg_span(msg, at, msg->filled - at);
-		memcpy(rds_msg_at(msg, at), data, part);
-	}
+	if (!msg_is_inline(msg->len))
+		return msg_append_paged(msg, data, len, gfp);
+	memcpy(rds_msg_at(msg, msg->filled), data, len);
+	msg->filled += len;
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rds_msg_append);
 
 /**
- * rds_msg_append_pages() - add whole pages of payload without copying
- * @msg: a message that holds whole pages and has room for these
- * @page: in low memory; compound unless @count is 1
- * @count: its size in pages
+ * rds_msg_append_pages() - add payload without copying
+ * @msg: a message above RDS_MSG_INLINE_MAX that holds whole pages so far
+ * @page: a page or compound page in low memory
+ * @offset: where the bytes begin in it
+ * @len: their number; all of @page, unless they complete the message
  *
- * The message takes references of its own, and never writes to the pages.
+ * The message takes references of its own, and never writes to the bytes.
  */
 void rds_msg_append_pages(struct rds_message *msg, struct page *page,
-			  unsigned int count)
+			  u32 offset, u32 len)
 {
+	unsigned int count = msg_nr_pages(len);
+
 	page_ref_add(page, count);
-	msg_set_pages(msg, msg->filled / PAGE_SIZE, page, count);
-	msg->filled += count * PAGE_SIZE;
+	msg_set_pages(msg, msg->filled / PAGE_SIZE, page, offset, count);
+	msg->filled += len;
+	msg->excess += page_size(page) - count * PAGE_SIZE;
 }
 EXPORT_SYMBOL_GPL(rds_msg_append_pages);
+
+/* Move the payload to pages of its own, and end the excess, if memory allows. */
+void rds_msg_compact(struct rds_message *msg, gfp_t gfp)
+{
+	struct bio_vec *vec = msg->vec, *end = vec + msg_nr_pages(msg->len);
+	struct page *page;
+
+	for (; vec < end; vec++) {
+		page = alloc_page(gfp);
+		if (!page)
+			return;
+		memcpy(page_address(page), bvec_virt(vec), vec->bv_len);
+		put_page(vec->bv_page);
+		bvec_set_page(vec, page, vec->bv_len, 0);
+	}
+	msg->excess = 0;
+}
 
 static struct rds_message *msg_build(u32 len, struct iov_iter *from, gfp_t gfp)
 {
@@ -258,7 +289,19 @@ put_msg:
 /* Both return an ERR_PTR() on failure, and may sleep. */
 struct rds_message *rds_msg_from_iter(struct iov_iter *from, u32 len)
 {
-	return msg_build(len, from, GFP_KERNEL_ACCOUNT);
+	struct rds_message *msg;
+
+	if (!msg_is_inline(len))
+		return msg_build(len, from, GFP_KERNEL_ACCOUNT);
+
+	msg = rds_msg_alloc(len, GFP_KERNEL_ACCOUNT);
+	if (!msg)
+		return ERR_PTR(-ENOMEM);
+	msg->filled = len;
+	if (copy_from_iter_full(rds_msg_at(msg, 0), len, from))
+		return msg;
+	rds_msg_put(msg);
+	return ERR_PTR(-EFAULT);
 }
 
 struct rds_message *rds_msg_zeroed(u32 len)
@@ -266,8 +309,8 @@ struct rds_message *rds_msg_zeroed(u32 len)
 	return msg_build(len, NULL, GFP_KERNEL);
 }
 
-/* Copy out the first @len bytes. */
-int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
+static noinline int msg_paged_to_iter(struct rds_message *msg,
+				      struct iov_iter *to, u32 len)
 {
 	u32 done, part;
 
@@ -279,10 +322,20 @@ int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
 	return 0;
 }
 
+/* Copy out the first @len bytes. */
+int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
+{
+	if (!msg_is_inline(msg->len))
+		return msg_paged_to_iter(msg, to, len);
+	return copy_to_iter(rds_msg_at(msg, 0), len, to) == len ? 0 : -EFAULT;
+}
+
 /* The memory that a complete message occupies. */
 size_t rds_msg_truesize(const struct rds_message *msg)
 {
 	size_t size = kmalloc_size_roundup(msg_head_size(msg->len));
 
-	return msg_is_inline(msg->len) ? size : size + PAGE_ALIGN(msg->len);
+	if (msg_is_inline(msg->len))
+		return size;
+	return size + PAGE_ALIGN(msg->len) + msg->excess;
 }

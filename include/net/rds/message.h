@@ -27,6 +27,8 @@ struct rds_zcopy;
  * @filled: payload bytes appended so far
  * @nr_lent: if not 0, the length of @vec, which holds pieces of user pages.
  *	Only a transport with &rds_transport.zerocopy meets such a message.
+ * @excess: memory that its pages keep besides the payload, as they are part of
+ *	a larger receive buffer
  * @born: when it was allocated, if any socket traces latency; else 0
  * @node: on a lane's queue when outgoing, on a socket's when incoming
  * @tx: the core's own, while outgoing; guarded by the connection's lock
@@ -53,6 +55,7 @@ struct rds_zcopy;
  * @rx.stamp: when it was queued, if the socket asked; else 0
  * @rx.queued: the same on the clock of @born
  * @rx.cookie: the region that it offers, or 0
+ * @rx.truesize: what its socket is charged
  * @rx.tos: type of service of its connection
  * @vec: the pages; or, up to RDS_MSG_INLINE_MAX, the payload itself
  *
@@ -63,6 +66,7 @@ struct rds_message {
 	u32 len;
 	u32 filled;
 	u32 nr_lent;
+	u32 excess;
 	u64 born;
 	struct list_head node;
 	union {
@@ -91,6 +95,7 @@ struct rds_message {
 			ktime_t stamp;
 			u64 queued;
 			u64 cookie;
+			u32 truesize;
 			u8 tos;
 		} rx;
 	};
@@ -102,7 +107,7 @@ int rds_msg_extend(struct rds_message *msg, u32 len, gfp_t gfp);
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 		   gfp_t gfp);
 void rds_msg_append_pages(struct rds_message *msg, struct page *page,
-			  unsigned int count);
+			  u32 offset, u32 len);
 void *rds_msg_at(struct rds_message *msg, u32 offset);
 u32 rds_msg_span(const struct rds_message *msg, u32 offset, u32 max);
 void rds_msg_put(struct rds_message *msg);

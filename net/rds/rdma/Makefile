@@ -3,5 +3,5 @@
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 obj-$(CONFIG_RDS_RDMA) += rds_rdma.o
-rds_rdma-y := cm.o device.o link.o main.o mr.o negotiate.o op.o recv.o send.o
-rds_rdma-y += trace.o
+rds_rdma-y := cm.o device.o frame.o link.o main.o mr.o negotiate.o op.o
+rds_rdma-y += recv.o ring.o send.o sendq.o trace.o

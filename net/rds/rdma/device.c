@@ -177,6 +177,7 @@ static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev
 	dev->ibdev = ibdev;
 	INIT_LIST_HEAD(&dev->links);
 	dev->max_sge = min_t(u32, sge, RDS_RDMA_MAX_SGE);
+	dev->send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE);
 	dev->serves_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
 	dev->starts_atomics = dev->serves_atomics;
 	dev->starts_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;

@@ -14,6 +14,8 @@
 /* ib_drain_qp() posts one request to each queue. */
 #define DRAIN_SLOTS		1
 #define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
+/* Fits in the space that a work request has for its gather list anyway. */
+#define INLINE_BYTES		256U
 
 void rds_rdma_link_init(struct rds_rdma_link *rl)
 {
@@ -23,6 +25,7 @@ void rds_rdma_link_init(struct rds_rdma_link *rl)
 	spin_lock_init(&rl->rx.lock);
 	INIT_LIST_HEAD(&rl->rx.posted);
 	INIT_LIST_HEAD(&rl->rx.held);
+	INIT_LIST_HEAD(&rl->rx.lent);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_link_init);
 
@@ -54,11 +57,13 @@ static int create_qp(struct rds_rdma_link *rl)
 		.qp_context = rl,
 		.cap.max_send_wr = tx_depth,
 		.cap.max_recv_wr = rx_depth,
-		.cap.max_send_sge = max_t(u32, rl->dev->max_sge, RDS_RDMA_NR_SGE),
+		.cap.max_send_sge = rl->dev->send_sge,
 		.cap.max_recv_sge = RDS_RDMA_NR_SGE,
+		.cap.max_inline_data = INLINE_BYTES,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
+	struct ib_qp_init_attr granted;
 	struct ib_cq *cq;
 	int err;
 
@@ -71,13 +76,22 @@ static int create_qp(struct rds_rdma_link *rl)
 	attr.recv_cq = cq;
 
 	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
-	err = rdma_create_qp(rl->id, rl->dev->pd, &attr);
+	granted = attr;
+	err = rdma_create_qp(rl->id, rl->dev->pd, &granted);
+	/* No attribute of a device tells whether it can send inline. */
+	if (err) {
+		granted = attr;
+		granted.cap.max_inline_data = 0;
+		err = rdma_create_qp(rl->id, rl->dev->pd, &granted);
+		granted.cap.max_inline_data = 0;
+	}
 	if (err)
 		return err;
 	rl->qp = rl->id->qp;
 
-	return rds_rdma_tx_alloc(rl, tx_depth - DRAIN_SLOTS) ?:
-	       rds_rdma_rx_start(rl, rx_depth - DRAIN_SLOTS);
+	return rds_rdma_sendq_alloc(rl, tx_depth - DRAIN_SLOTS,
+				    min(granted.cap.max_inline_data, INLINE_BYTES)) ?:
+	       rds_rdma_ring_start(rl, rx_depth - DRAIN_SLOTS);
 }
 
 /* @data is room for RDS_RDMA_HELLO_MAX bytes. */
@@ -211,8 +225,10 @@ bool rds_rdma_service(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);
 
-	if (rds_link_is_open(link))
+	if (rds_link_is_open(link)) {
+		rds_rdma_ring_adapt(rl);
 		return rds_rdma_rx_replay(rl);
+	}
 
 	/* Pairs with on_route_resolved(). */
 	if (smp_load_acquire(&rl->route_ready) && !rl->cq &&
@@ -230,7 +246,7 @@ void rds_rdma_describe(struct rds_link *link,
 	rdma_read_gids(rl->id, &sgid, &dgid);
 	memcpy(info->src_gid, sgid.raw, sizeof(info->src_gid));
 	memcpy(info->dst_gid, dgid.raw, sizeof(info->dst_gid));
-	info->max_send_wr = rl->tx.size + DRAIN_SLOTS;
+	info->max_send_wr = rl->tx.sq.slots.size + DRAIN_SLOTS;
 	info->max_recv_wr = rl->rx.max_bufs + DRAIN_SLOTS;
 	info->max_send_sge = rl->dev->max_sge;
 	info->rdma_mr_max = rds_rdma_settings.mr_pool_size;
@@ -246,7 +262,9 @@ void rds_rdma_report(struct rds_link *link, struct rds_link_report *report)
 
 	strscpy(report->device, rl->dev->ibdev->name, sizeof(report->device));
 	report->version = rl->version;
-	report->frag_size = RDS_RDMA_FRAG_SIZE;
+	report->frag_size = RDS_RDMA_FRAG_SIZE <<
+			    min(RDS_RDMA_ROOM_HEEDED(READ_ONCE(rl->rx.room)),
+				RDS_RDMA_LARGE_ROOM);
 }
 
 /* Whoever takes either lock after this sees the drop, and posts nothing. */
@@ -271,7 +289,7 @@ void rds_rdma_close(struct rds_link *link)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	if (rl->qp) {
 		stop_posting(rl);
-		rds_rdma_tx_settle(rl);
+		rds_rdma_sendq_settle(rl);
 		rdma_disconnect(rl->id);
 		ib_drain_qp(rl->qp);
 		rdma_destroy_qp(rl->id);

@@ -8,8 +8,9 @@
 #include "rdma.h"
 
 struct rds_rdma_settings rds_rdma_settings = {
-	.max_send_wr		= 128,
-	.max_recv_wr		= 256,
+	/* Drivers round up to a power of two, some after adding a spare entry. */
+	.max_send_wr		= 127,
+	.max_recv_wr		= 255,
 	.max_unsignaled_wr	= 16,
 	/* Rides out packet loss, yet finds a dead peer in 2.5 s on RoCE. */
 	.retry_count		= 4,
@@ -74,6 +75,7 @@ struct rds_transport rds_rdma_transport = {
 	.nr_lanes	= 1,
 	.has_tos	= true,
 	.init_net_only	= true,
+	.features	= RDS_FEATURE_PACK,
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,
 	.nr_counters	= RDS_RDMA_NR_COUNTERS,

@@ -10,6 +10,8 @@
 #include <linux/types.h>
 #include <net/rds/reason.h>
 
+#include "frame.h"
+
 #define RDS_RDMA_PORT_V4	18634
 #define RDS_RDMA_PORT_V6	16385
 
@@ -20,7 +22,6 @@
 #define RDS_RDMA_MINOR_MASK	0x0003
 
 #define RDS_RDMA_MARKER		0x52444e47	/* "RDNG" */
-#define RDS_RDMA_FRAG_SIZE	4096U
 
 /* In a request or reply, this follows the sender's and receiver's address. */
 struct rds_rdma_wire_terms {

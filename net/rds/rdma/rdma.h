@@ -7,13 +7,18 @@
 #include <rdma/ib_verbs.h>
 #include <rdma/rdma_cm.h>
 
+#include "frame.h"
 #include "negotiate.h"
 #include "stats.h"
 
-/* Each SEND and each receive is a header and a fragment. */
+/* A receive, and the least that a SEND needs: a header and a fragment. */
 #define RDS_RDMA_NR_SGE		2
 /* A transfer gathers at most this many pieces in one work request. */
 #define RDS_RDMA_MAX_SGE	8
+/* Large receive buffers are RDS_RDMA_FRAG_SIZE shifted by this. */
+#define RDS_RDMA_LARGE_ROOM	4
+/* Enough for a header and such a fragment in single pages. */
+#define RDS_RDMA_SEND_SGE	(1 + (1 << RDS_RDMA_LARGE_ROOM))
 
 /**
  * struct rds_rdma_mrs - the memory regions of a device
@@ -45,7 +50,8 @@ struct rds_rdma_mrs {
  * @nr_links: their number, which its removal waits for
  * @last_local: the address that was last found on it
  * @last_until: for how long that is believed
- * @max_sge: gather entries of a work request
+ * @max_sge: gather entries of a transfer's work request
+ * @send_sge: and of a SEND
  * @serves_atomics: regions can allow them; guarded by the lock of @mrs
  * @starts_atomics: we can post them
  * @starts_masked_atomics: and those too
@@ -63,6 +69,7 @@ struct rds_rdma_device {
 	struct rds_endpoint last_local;
 	unsigned long last_until;
 	u8 max_sge;
+	u8 send_sge;
 	bool serves_atomics;
 	bool starts_atomics;
 	bool starts_masked_atomics;
@@ -91,18 +98,80 @@ struct rds_rdma_request {
 	struct ib_sge sge[RDS_RDMA_MAX_SGE];
 };
 
+/* The part of an array that is in use, as a ring. */
+struct rds_rdma_fifo {
+	u32 size;
+	u32 oldest;
+	u32 used;
+};
+
+/**
+ * struct rds_rdma_sendq - the send queue; guarded by the lock of the sending half
+ * @slot: one for each request that can be outstanding
+ * @slots: those that are
+ * @hdrs: the header of each, mapped as one piece
+ * @hdrs_dma: its address for the device
+ * @piece: what SENDs read after that header
+ * @pieces: those of the posted SENDs, and then of the open one
+ * @max_pieces: of one SEND
+ * @max_inline: the longest SEND that the driver copies
+ * @stage: where records and small payloads are copied to
+ * @open_len: bytes of the SEND that is being built in the next slot, or 0
+ * @open_pieces: and its pieces
+ * @staged: the last of those if it ends where @stage goes on, else NULL
+ * @unsignalled: requests since the last one that asked for a completion
+ * @unsignalled_bytes: and the bytes of their SENDs
+ * @sge: the gather list of the SEND that is being posted
+ */
+struct rds_rdma_sendq {
+	struct rds_rdma_slot *slot;
+	struct rds_rdma_fifo slots;
+	struct rds_wire_hdr *hdrs;
+	u64 hdrs_dma;
+	struct rds_rdma_piece *piece;
+	struct rds_rdma_fifo pieces;
+	u32 max_pieces;
+	u32 max_inline;
+	struct page_frag stage;
+	u32 open_len;
+	u32 open_pieces;
+	struct rds_rdma_piece *staged;
+	u32 unsignalled;
+	u32 unsignalled_bytes;
+	struct ib_sge sge[RDS_RDMA_SEND_SGE];
+};
+
+/* For any request. When there is none, a completion is on its way. */
+static inline bool rds_rdma_sendq_has_room(const struct rds_rdma_sendq *sq)
+{
+	return sq->slots.used < sq->slots.size &&
+	       sq->pieces.used + sq->max_pieces <= sq->pieces.size;
+}
+
+/* Begin a SEND with room for its header. None is open, and the queue has room. */
+static inline void rds_rdma_sendq_open(struct rds_rdma_sendq *sq)
+{
+	sq->open_len = RDS_RDMA_HDR_LEN;
+}
+
+/* Why the completion of a request is needed. */
+#define RDS_RDMA_MARK_OP	BIT(0)	/* it ends its operation */
+#define RDS_RDMA_MARK_ACK	BIT(1)	/* the next ack frame waits for it */
+#define RDS_RDMA_MARK_PACER	BIT(2)	/* messages gather behind it */
+
 /**
  * struct rds_rdma_tx - the sending half of a link
  * @lock: guards all of this, and orders what is posted; taken from softirq
- * @slots: one for each request that can be outstanding
- * @hdrs: their headers, mapped as one piece
- * @hdrs_dma: its address for the device
- * @size: length of both arrays
- * @oldest: the first slot in use
- * @used: how many are
- * @unsignalled: requests since the last one that asked for a completion
- * @ack_posted: an ack frame is outstanding, and the next waits for it
- * @msg: the message that is partly posted, or NULL
+ * @sq: see there
+ * @greeted: the link's first message has been taken
+ * @packing: the peer reads what follows as packed
+ * @awaited: the marks of the outstanding SENDs
+ * @burst: SENDs that went with room to spare since the link was last idle
+ * @last_seq: the number of the last datagram that was put in a SEND
+ * @head: the header of the open SEND
+ * @limit: the most that may follow it
+ * @flags: IB_SEND_* for it
+ * @msg: the message that is not yet wholly in a SEND, or NULL
  * @offset: its first byte that is not
  * @hdr: its header, which every fragment repeats
  * @ops: operations that were taken and are not yet reported, oldest first
@@ -116,17 +185,18 @@ struct rds_rdma_request {
  */
 struct rds_rdma_tx {
 	spinlock_t lock; /* see above */
-	struct rds_rdma_slot *slots;
-	struct rds_wire_hdr *hdrs;
-	u64 hdrs_dma;
-	u32 size;
-	u32 oldest;
-	u32 used;
-	u32 unsignalled;
-	bool ack_posted;
+	struct rds_rdma_sendq sq;
+	bool greeted;
+	bool packing;
+	u8 awaited;
+	u32 burst;
+	u64 last_seq;
+	struct rds_hdr head;
+	u32 limit;
+	int flags;
 	struct rds_message *msg;
 	u32 offset;
-	struct rds_wire_hdr hdr;
+	struct rds_hdr hdr;
 	struct list_head ops;
 	struct rds_op *op;
 	struct scatterlist *op_sg;
@@ -138,14 +208,65 @@ struct rds_rdma_tx {
 };
 
 /**
+ * struct rds_rdma_buf - room for one SEND
+ * @cqe: its completion
+ * @node: on one of the lists of the receiving half
+ * @hdr: the header
+ * @hdr_dma: its address for the device
+ * @page: all that follows
+ * @page_dma: its address for the device
+ * @room: its size, as a shift of RDS_RDMA_FRAG_SIZE
+ * @send: what it holds
+ * @failure: why the buffer holds no SEND, if so
+ */
+struct rds_rdma_buf {
+	struct ib_cqe cqe;
+	struct list_head node;
+	struct rds_wire_hdr *hdr;
+	u64 hdr_dma;
+	struct page *page;
+	u64 page_dma;
+	u8 room;
+	struct rds_rdma_send send;
+	enum rds_reason failure;
+};
+
+static inline u32 rds_rdma_buf_size(const struct rds_rdma_buf *buf)
+{
+	return RDS_RDMA_FRAG_SIZE << buf->room;
+}
+
+/* See ring.c. */
+enum rds_rdma_ring_phase {
+	RDS_RDMA_RING_SMALL,
+	RDS_RDMA_RING_GROWING,
+	RDS_RDMA_RING_OFFERED,
+	RDS_RDMA_RING_LARGE,
+	RDS_RDMA_RING_WITHDRAWN,
+};
+
+/**
  * struct rds_rdma_rx - the receiving half of a link
  * @lock: guards all of this, and serialises delivery; taken from softirq
  * @posted: buffers that the device has
  * @held: buffers that it has filled, oldest first
- * @nr_bufs: on both lists
+ * @nr_bufs: on both lists, which make up the ring
+ * @nr_large: how many of them are large
+ * @target: what @nr_bufs should be while the ring is small
  * @max_bufs: what the queue pair has room for
+ * @lent: buffers that messages were given, oldest first
+ * @nr_lent: their number
+ * @spare: takes the place of the oldest held buffer, if that is being lent
+ * @phase: of the change between small and large
+ * @room: what our SENDs say of both ends' buffers; read without the lock
+ * @wants_large: the worker is asked for large buffers
+ * @next_try: when it may be asked again
  * @period_end: the end of the period over which load is measured
- * @period_frames: frames received in it
+ * @period_sends: SENDs received in it, or since the ring last doubled
+ * @bulk_end: the end of the longer one over which bulk is
+ * @bulk_bytes: bytes received in that
+ * @busy_at: when the load last called for so many buffers
+ * @bulky_at: and for large or lent ones
  * @msg: the message being put together or refused, or NULL
  * @hdr: the header of its first fragment
  */
@@ -154,9 +275,22 @@ struct rds_rdma_rx {
 	struct list_head posted;
 	struct list_head held;
 	u32 nr_bufs;
+	u32 nr_large;
+	u32 target;
 	u32 max_bufs;
+	struct list_head lent;
+	u32 nr_lent;
+	struct rds_rdma_buf *spare;
+	enum rds_rdma_ring_phase phase;
+	u8 room;
+	bool wants_large;
+	unsigned long next_try;
 	unsigned long period_end;
-	u32 period_frames;
+	u32 period_sends;
+	unsigned long bulk_end;
+	u64 bulk_bytes;
+	unsigned long busy_at;
+	unsigned long bulky_at;
 	struct rds_message *msg;
 	struct rds_hdr hdr;
 };
@@ -260,14 +394,36 @@ void rds_rdma_op_failed(struct rds_op *op, enum ib_wc_status status);
 void rds_rdma_op_end(struct rds_rdma_link *rl, struct rds_op *op, int status);
 
 /* send.c */
-int rds_rdma_tx_alloc(struct rds_rdma_link *rl, u32 size);
-void rds_rdma_tx_settle(struct rds_rdma_link *rl);
-void rds_rdma_tx_free(struct rds_rdma_link *rl);
 void rds_rdma_transmit(struct rds_link *link);
+void rds_rdma_tx_completed(struct rds_rdma_link *rl, u8 marks);
+void rds_rdma_tx_free(struct rds_rdma_link *rl);
+
+/* sendq.c */
+int rds_rdma_sendq_alloc(struct rds_rdma_link *rl, u32 size, u32 max_inline);
+u32 rds_rdma_sendq_add(struct rds_rdma_sendq *sq, struct rds_message *msg,
+		       u32 offset, u32 len);
+void *rds_rdma_sendq_stage(struct rds_rdma_sendq *sq, u32 len);
+void rds_rdma_sendq_unstage(struct rds_rdma_sendq *sq);
+int rds_rdma_sendq_post(struct rds_rdma_link *rl, const struct rds_hdr *hdr,
+			int flags, u8 marks);
+int rds_rdma_sendq_post_op(struct rds_rdma_link *rl);
+void rds_rdma_sendq_settle(struct rds_rdma_link *rl);
+void rds_rdma_sendq_free(struct rds_rdma_link *rl);
 
 /* recv.c */
-int rds_rdma_rx_start(struct rds_rdma_link *rl, u32 max_bufs);
-void rds_rdma_rx_free(struct rds_rdma_link *rl);
+void rds_rdma_rx_done(struct ib_cq *cq, struct ib_wc *wc);
 bool rds_rdma_rx_replay(struct rds_rdma_link *rl);
+void rds_rdma_rx_free(struct rds_rdma_link *rl);
+
+/* ring.c */
+int rds_rdma_ring_start(struct rds_rdma_link *rl, u32 max_bufs);
+void rds_rdma_buf_filled(struct rds_rdma_link *rl, struct rds_rdma_buf *buf,
+			 u32 len);
+void rds_rdma_ring_heard(struct rds_rdma_link *rl, u8 room);
+void rds_rdma_ring_return(struct rds_rdma_link *rl, struct rds_rdma_buf *buf);
+bool rds_rdma_ring_lend(struct rds_rdma_link *rl, struct rds_rdma_buf *buf,
+			bool full);
+void rds_rdma_ring_adapt(struct rds_rdma_link *rl);
+void rds_rdma_ring_free(struct rds_rdma_link *rl);
 
 #endif /* _RDS_RDMA_H */

@@ -1,216 +1,147 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Sending: a message's operations, then its SENDs, each of which is a header
- * and at most one fragment.
+ * Sending: a message's operations, then its fragments.
  *
- * Requests complete in order, so the completion of one frees all slots up to
- * its own. That says only that the peer's adapter has the data; the core keeps
- * a message until the peer's RDS acknowledges it.
+ * To a peer that does not pack, each SEND is a header and one small fragment.
+ * To one that does, a SEND is as large as the peer has room for, and takes
+ * further messages for as long as it is open.
+ *
+ * The first two SENDs of a burst go at once. The second is the pacer: it
+ * asks for a completion, and until that comes, a SEND stays open unless it is
+ * full. So messages wait only while the device is busy with earlier ones, and
+ * never for a timer. They have been taken from the core by then, so closing
+ * their socket does not take them back.
  */
 
 #include "rdma.h"
 
 static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 
-#define SETTLE_TIME	(HZ / 10)
+#define EAGER_SENDS	2
+/* Up to this size, a copy costs less than two more gather entries. */
+#define COPY_MAX	(RDS_RDMA_FRAG_SIZE / 2)
 
-/**
- * struct rds_rdma_slot - an outstanding work request
- * @cqe: its completion, which also comes unasked if it fails
- * @msg: the message that it reads; NULL if it has no payload
- * @dma: the mapped fragment
- * @len: its length
- * @is_ack: it is an ack frame
- * @ends_op: it is the last request of @op
- * @op: the operation that it is part of, or NULL
- */
-struct rds_rdma_slot {
-	struct ib_cqe cqe;
-	struct rds_message *msg;
-	u64 dma;
-	u32 len;
-	bool is_ack;
-	bool ends_op;
-	struct rds_op *op;
-};
+/* Nothing more can be done for now. */
+#define TX_IDLE		1
 
-static u32 tx_index(const struct rds_rdma_tx *tx, u32 offset)
+static bool tx_is_open(const struct rds_rdma_tx *tx)
 {
-	u32 index = tx->oldest + offset;
-
-	return index < tx->size ? index : index - tx->size;
+	return tx->sq.open_len;
 }
 
-static struct rds_rdma_slot *tx_release_oldest(struct rds_rdma_link *rl)
+/* Begin a SEND with tx->hdr. */
+static void tx_open(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
-	struct rds_rdma_slot *slot = &tx->slots[tx->oldest];
 
-	if (slot->msg) {
-		ib_dma_unmap_single(rl->dev->ibdev, slot->dma, slot->len,
-				    DMA_TO_DEVICE);
-		rds_msg_put(slot->msg);
-	}
-	if (slot->is_ack)
-		tx->ack_posted = false;
-	tx->oldest = tx_index(tx, 1);
-	tx->used--;
-	return slot;
-}
-
-static void tx_run(struct rds_rdma_link *rl);
-
-static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
-{
-	struct rds_rdma_slot *slot = container_of(wc->wr_cqe, typeof(*slot), cqe);
-	struct rds_rdma_link *rl = wc->qp->qp_context;
-
-	rds_rdma_stat_inc(tx_cq_event);
-
-	spin_lock_bh(&rl->tx.lock);
-	if (wc->status != IB_WC_SUCCESS) {
-		if (slot->op)
-			rds_rdma_op_failed(slot->op, wc->status);
-		WRITE_ONCE(rl->tx.failed, true);
-		rds_link_drop(&rl->link, RDS_REASON_IO);
-	} else {
-		while (rl->tx.used && tx_release_oldest(rl) != slot)
-			;
-		if (slot->ends_op)
-			rds_rdma_op_end(rl, slot->op, RDS_RDMA_SUCCESS);
-		tx_run(rl);
-	}
-	if (rds_link_dropped(&rl->link))
-		wake_up(&rl->tx.settled);
-	spin_unlock_bh(&rl->tx.lock);
-}
-
-/* Post @wr in the next slot, which takes over the resources of @next. */
-static int tx_post(struct rds_rdma_link *rl, struct ib_send_wr *wr,
-		   const struct rds_rdma_slot *next)
-{
-	struct rds_rdma_tx *tx = &rl->tx;
-	struct rds_rdma_slot *slot = &tx->slots[tx_index(tx, tx->used++)];
-	const struct ib_send_wr *bad;
-
-	*slot = *next;
-	slot->cqe.done = tx_done;
-	wr->wr_cqe = &slot->cqe;
-
-	if (++tx->unsignalled >= READ_ONCE(rds_rdma_settings.max_unsignaled_wr) ||
-	    tx->used == tx->size)
-		wr->send_flags |= IB_SEND_SIGNALED;
-	if (wr->send_flags & IB_SEND_SIGNALED) {
-		tx->unsignalled = 0;
-		/* A legacy peer posts buffers again only when it is woken. */
-		if (wr->opcode == IB_WR_SEND)
-			wr->send_flags |= IB_SEND_SOLICITED;
-	}
-	return ib_post_send(rl->qp, wr, &bad);
-}
-
-/* Post tx->hdr, followed by the fragment of @next. */
-static int tx_post_send(struct rds_rdma_link *rl,
-			const struct rds_rdma_slot *next, int flags)
-{
-	struct rds_rdma_tx *tx = &rl->tx;
-	struct ib_device *ibdev = rl->dev->ibdev;
-	u32 index = tx_index(tx, tx->used), lkey = rl->dev->pd->local_dma_lkey;
-	u64 hdr_dma = tx->hdrs_dma + index * sizeof(tx->hdr);
-	struct ib_sge sge[RDS_RDMA_NR_SGE] = {
-		{ .addr = hdr_dma, .length = sizeof(tx->hdr), .lkey = lkey },
-		{ .addr = next->dma, .length = next->len, .lkey = lkey },
-	};
-	struct ib_send_wr wr = {
-		.sg_list = sge,
-		.num_sge = next->len ? 2 : 1,
-		.opcode = IB_WR_SEND,
-		.send_flags = flags | (tx->fence ? IB_SEND_FENCE : 0),
-	};
-
-	ib_dma_sync_single_for_cpu(ibdev, hdr_dma, sizeof(tx->hdr), DMA_TO_DEVICE);
-	tx->hdrs[index] = tx->hdr;
-	ib_dma_sync_single_for_device(ibdev, hdr_dma, sizeof(tx->hdr),
-				      DMA_TO_DEVICE);
+	rds_rdma_sendq_open(&tx->sq);
+	tx->head = tx->hdr;
+	tx->head.room = tx->packing ? READ_ONCE(rl->rx.room) : 0;
+	tx->limit = RDS_RDMA_FRAG_SIZE << min(RDS_RDMA_ROOM_HEEDED(tx->head.room),
+					      RDS_RDMA_LARGE_ROOM);
+	tx->flags = tx->fence ? IB_SEND_FENCE : 0;
 	tx->fence = false;
-	return tx_post(rl, &wr, next);
 }
 
-static int tx_post_op(struct rds_rdma_link *rl)
+static int tx_post(struct rds_rdma_link *rl, u8 marks)
 {
-	struct rds_rdma_slot slot = { .op = rl->tx.op };
-	struct rds_rdma_request req = {};
-	int err;
+	struct rds_rdma_tx *tx = &rl->tx;
 
-	err = rds_rdma_op_next(rl, &req);
-	if (!err) {
-		slot.ends_op = rl->tx.op != slot.op;
-		req.wr.send_flags = slot.ends_op ? IB_SEND_SIGNALED : 0;
-		err = tx_post(rl, &req.wr, &slot);
-	}
-	if (err)
-		rds_rdma_op_refused(rl, slot.op, err);
-	return err;
+	tx->awaited |= marks;
+	return rds_rdma_sendq_post(rl, &tx->head, tx->flags, marks);
 }
 
-static int tx_post_fragment(struct rds_rdma_link *rl)
+/* The header counts too, or it would spill over into one more packet. */
+static bool tx_has_room_for(const struct rds_rdma_tx *tx, u32 len)
+{
+	return tx->sq.open_len + RDS_RDMA_RECORD_LEN + len <= tx->limit;
+}
+
+static u32 count_spans(const struct rds_message *msg)
+{
+	u32 at, count = 0;
+
+	for (at = 0; at < msg->len; count++)
+		at += rds_msg_span(msg, at, msg->len - at);
+	return count;
+}
+
+/* Return: false if the open SEND cannot take all of tx->msg; it is unchanged. */
+static bool tx_join(struct rds_rdma_tx *tx)
+{
+	struct rds_rdma_sendq *sq = &tx->sq;
+	struct rds_rdma_wire_record *record;
+	struct rds_message *msg = tx->msg;
+	u32 copied = msg->len;
+
+	if (!tx_has_room_for(tx, msg->len) ||
+	    !rds_rdma_record_suffices(&tx->hdr, tx->last_seq))
+		return false;
+	if (msg->len > COPY_MAX) {
+		if (sq->open_pieces + 1 + count_spans(msg) > sq->max_pieces)
+			return false;
+		copied = 0;
+	}
+
+	record = rds_rdma_sendq_stage(sq, sizeof(*record) + copied);
+	if (!record)
+		return false;
+	rds_rdma_record_encode(record, &tx->hdr, tx->last_seq);
+	if (copied)
+		memcpy(record + 1, rds_msg_at(msg, 0), copied);
+	else
+		rds_rdma_sendq_add(sq, msg, 0, msg->len);
+
+	/* A record has no ack, and the core counts on this one being sent. */
+	tx->head.ack = tx->hdr.ack;
+	return true;
+}
+
+/* Put the next fragment of tx->msg in a SEND, or make way for it. */
+static int tx_place(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_message *msg = tx->msg;
-	struct rds_rdma_slot slot = {
-		.len = min(msg->len - tx->offset, RDS_RDMA_FRAG_SIZE),
-	};
-	int flags = 0;
 
-	if (slot.len) {
-		slot.dma = ib_dma_map_single(rl->dev->ibdev,
-					     rds_msg_at(msg, tx->offset),
-					     slot.len, DMA_TO_DEVICE);
-		if (ib_dma_mapping_error(rl->dev->ibdev, slot.dma)) {
-			rds_rdma_stat_inc(tx_sg_mapping_failure);
-			return -ENOMEM;
-		}
-		slot.msg = rds_msg_get(msg);
+	rl->link.gathering = tx_is_open(tx);
+	if (rl->link.gathering) {
+		if (!tx_join(tx))
+			return tx_post(rl, 0);
+		rds_rdma_stat_inc(tx_packed);
+	} else {
+		if (rds_link_acked(&rl->link) == tx->last_seq)
+			tx->burst = 0;
+		tx_open(rl);
+		tx->offset += rds_rdma_sendq_add(&tx->sq, msg, tx->offset,
+						 min(msg->len - tx->offset, tx->limit));
+		if (tx->offset < msg->len)
+			return tx_post(rl, 0);
 	}
 
-	tx->offset += slot.len;
-	if (tx->offset == msg->len) {
-		flags = IB_SEND_SOLICITED;
-		/* An idle link should not sit on a large message's memory. */
-		if (msg->len > RDS_RDMA_FRAG_SIZE)
-			flags |= IB_SEND_SIGNALED;
-		rds_msg_put(msg);
-		tx->msg = NULL;
-	}
-	return tx_post_send(rl, &slot, flags);
+	rds_msg_put(msg);
+	tx->msg = NULL;
+	tx->flags |= IB_SEND_SOLICITED;
+	/* Senders wait for a map, and its number is not that of a datagram. */
+	if (rds_hdr_is_map(&tx->hdr))
+		return tx_post(rl, 0);
+	tx->last_seq = tx->hdr.seq;
+	return tx->packing && tx_has_room_for(tx, 0) ? 0 : tx_post(rl, 0);
 }
 
-static int tx_post_ack(struct rds_rdma_link *rl)
-{
-	struct rds_rdma_slot slot = { .is_ack = true };
-
-	rl->tx.ack_posted = true;
-	rds_rdma_stat_inc(ack_sent);
-	return tx_post_send(rl, &slot, IB_SEND_SIGNALED);
-}
-
-/*
- * Return: false if the core has nothing; else an ack is in tx->hdr, unless
- * there is an operation or a message.
- */
+/* Return: false if the core has no message. */
 static bool tx_fetch(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
-	struct rds_hdr hdr;
 
-	tx->offset = 0;
-	tx->msg = rds_link_next(&rl->link, &hdr);
-	if (!tx->msg && (tx->ack_posted || !rds_link_next_ack(&rl->link, &hdr)))
+	/* Until it has our whole greeting, the peer expects nothing packed. */
+	tx->packing = tx->greeted && rds_link_has(&rl->link, RDS_FEATURE_PACK);
+	tx->msg = rds_link_next(&rl->link, &tx->hdr);
+	if (!tx->msg)
 		return false;
 
-	rds_hdr_encode(&tx->hdr, &hdr);
-	rds_hdr_seal(&tx->hdr);
-	if (tx->msg && tx->msg->tx.ops) {
+	tx->greeted = true;
+	tx->offset = 0;
+	if (tx->msg->tx.ops) {
 		rds_rdma_ops_take(tx, tx->msg->tx.ops);
 		if (tx->msg->tx.silent) {
 			rds_msg_put(tx->msg);
@@ -220,31 +151,75 @@ static bool tx_fetch(struct rds_rdma_link *rl)
 	return true;
 }
 
-static void tx_run(struct rds_rdma_link *rl)
+/* What has gathered goes first, or its older acks would follow this one. */
+static int tx_ack(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
-	int err;
 
-	lockdep_assert_held(&tx->lock);
+	if (tx_is_open(tx))
+		return tx_post(rl, 0);
+	if (!rds_link_next_ack(&rl->link, &tx->hdr))
+		return TX_IDLE;
 
-	while (rds_link_is_open(&rl->link)) {
-		if (tx->used == tx->size) {
-			rds_rdma_stat_inc(tx_ring_full);
-			return;
-		}
-		if (!tx->op && !tx->msg && !tx_fetch(rl))
-			return;
+	rds_rdma_stat_inc(ack_sent);
+	/* With the heartbeat at the latest, an idle link gives up its stage. */
+	if (rds_link_acked(&rl->link) == tx->last_seq)
+		rds_rdma_sendq_unstage(&tx->sq);
+	tx_open(rl);
+	return tx_post(rl, RDS_RDMA_MARK_ACK);
+}
 
-		if (tx->op)
-			err = tx_post_op(rl);
-		else if (tx->msg)
-			err = tx_post_fragment(rl);
-		else
-			err = tx_post_ack(rl);
-		if (err)
-			rds_link_drop(&rl->link, err == -ENOMEM ?
-				      RDS_REASON_RESOURCES : RDS_REASON_IO);
+/* The core has no message. Return: as tx_step(). */
+static int tx_finish(struct rds_rdma_link *rl)
+{
+	struct rds_rdma_tx *tx = &rl->tx;
+
+	if (rds_link_owes_ack(&rl->link) && !(tx->awaited & RDS_RDMA_MARK_ACK))
+		return tx_ack(rl);
+	if (!tx_is_open(tx) || (tx->awaited & RDS_RDMA_MARK_PACER))
+		return TX_IDLE;
+	return tx_post(rl, ++tx->burst < EAGER_SENDS ? 0 : RDS_RDMA_MARK_PACER) ?:
+	       TX_IDLE;
+}
+
+/* Return: 0 if there may be more to do; TX_IDLE if not; or an errno. */
+static int tx_step(struct rds_rdma_link *rl)
+{
+	struct rds_rdma_tx *tx = &rl->tx;
+
+	if (!tx_is_open(tx) && !rds_rdma_sendq_has_room(&tx->sq)) {
+		rds_rdma_stat_inc(tx_ring_full);
+		return TX_IDLE;
 	}
+	if (!tx->msg && !tx->op && !tx_fetch(rl))
+		return tx_finish(rl);
+	if (!tx->op)
+		return tx_place(rl);
+	return tx_is_open(tx) ? tx_post(rl, 0) : rds_rdma_sendq_post_op(rl);
+}
+
+static void tx_run(struct rds_rdma_link *rl)
+{
+	int err = 0;
+
+	lockdep_assert_held(&rl->tx.lock);
+
+	while (!err && rds_link_is_open(&rl->link))
+		err = tx_step(rl);
+	if (err < 0)
+		rds_link_drop(&rl->link, err == -ENOMEM ? RDS_REASON_RESOURCES :
+							  RDS_REASON_IO);
+}
+
+/* A request with these RDS_RDMA_MARK_* has succeeded, and so there is room. */
+void rds_rdma_tx_completed(struct rds_rdma_link *rl, u8 marks)
+{
+	struct rds_rdma_tx *tx = &rl->tx;
+
+	tx->awaited &= ~marks;
+	if ((marks & RDS_RDMA_MARK_PACER) && !tx_is_open(tx))
+		tx->burst = 0;
+	tx_run(rl);
 }
 
 void rds_rdma_transmit(struct rds_link *link)
@@ -256,38 +231,6 @@ void rds_rdma_transmit(struct rds_link *link)
 	spin_unlock_bh(&rl->tx.lock);
 }
 
-/* rds_rdma_tx_free() undoes this, also after a failure. */
-int rds_rdma_tx_alloc(struct rds_rdma_link *rl, u32 size)
-{
-	struct ib_device *ibdev = rl->dev->ibdev;
-	struct rds_rdma_tx *tx = &rl->tx;
-
-	tx->slots = kvcalloc(size, sizeof(*tx->slots), GFP_KERNEL);
-	tx->hdrs = kcalloc(size, sizeof(*tx->hdrs), GFP_KERNEL | __GFP_NOWARN);
-	if (!tx->slots || !tx->hdrs)
-		return -ENOMEM;
-
-	tx->hdrs_dma = ib_dma_map_single(ibdev, tx->hdrs,
-					 size * sizeof(*tx->hdrs), DMA_TO_DEVICE);
-	if (ib_dma_mapping_error(ibdev, tx->hdrs_dma))
-		return -ENOMEM;
-	tx->size = size;
-	return 0;
-}
-
-/*
- * A peer that refuses an operation also disconnects, and that news can beat its
- * refusal. A flush would then hide why the operation failed, so wait a moment.
- */
-void rds_rdma_tx_settle(struct rds_rdma_link *rl)
-{
-	struct rds_rdma_tx *tx = &rl->tx;
-
-	wait_event_timeout(tx->settled,
-			   list_empty(&tx->ops) || READ_ONCE(tx->failed),
-			   SETTLE_TIME);
-}
-
 /* The queue pair is gone. */
 void rds_rdma_tx_free(struct rds_rdma_link *rl)
 {
@@ -296,12 +239,6 @@ void rds_rdma_tx_free(struct rds_rdma_link *rl)
 
 	list_for_each_entry_safe(op, next, &tx->ops, node)
 		rds_rdma_op_end(rl, op, op->status);
-	while (tx->used)
-		tx_release_oldest(rl);
+	rds_rdma_sendq_free(rl);
 	rds_msg_put(tx->msg);
-	if (tx->size)
-		ib_dma_unmap_single(rl->dev->ibdev, tx->hdrs_dma,
-				    tx->size * sizeof(*tx->hdrs), DMA_TO_DEVICE);
-	kfree(tx->hdrs);
-	kvfree(tx->slots);
 }

@@ -26,7 +26,10 @@
 	C(reject_busy)							\
 	C(reject_address)						\
 	C(rx_held)		/* arrived before the link was open */	\
-	C(rx_no_memory)
+	C(rx_no_memory)							\
+	C(tx_packed)		/* messages that joined a SEND */	\
+	C(rx_ring_enlarged)						\
+	C(rx_reused)		/* lent buffers posted again */
 
 #define RDS_RDMA_COUNTER_ENUM(name) RDS_RDMA_STAT_##name,
 

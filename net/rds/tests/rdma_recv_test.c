@@ -7,15 +7,20 @@
 #include <linux/kfifo.h>
 #include <linux/random.h>
 
+#include "../sock.h"
 #include "rdma_rig.h"
 
 #define NR_BUFS		16
+/* Enough for a ring to grow large, with eight buffers. */
+#define DEEP_QUEUE	128
+#define LARGE_BUF	(RDS_RDMA_FRAG_SIZE << RDS_RDMA_LARGE_ROOM)
 #define LARGE_LEN	(2 * RDS_RDMA_FRAG_SIZE + 100)
 
 struct posted_recv {
 	struct ib_cqe *cqe;
 	void *hdr;
 	void *data;
+	u32 size;
 };
 
 /* With no DMA device, the addresses that it is given are virtual ones. */
@@ -25,7 +30,11 @@ struct adapter {
 	struct ib_qp qp;
 	struct rds_rdma_device dev;
 	struct rig_link *rec;
-	DECLARE_KFIFO(posted, struct posted_recv, NR_BUFS);
+	struct rds_rdma_rx *rx;
+	u32 depth;
+	u8 room;	/* in the headers that arrive */
+	u64 seq;	/* of the last bulk */
+	DECLARE_KFIFO(posted, struct posted_recv, DEEP_QUEUE);
 };
 
 static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
@@ -38,8 +47,10 @@ static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 		recv.cqe = wr->wr_cqe;
 		recv.hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
 		recv.data = ib_virt_dma_to_ptr(wr->sg_list[1].addr);
+		recv.size = wr->sg_list[1].length;
 		*bad = wr;
-		if (!kfifo_put(&adapter->posted, recv))
+		if (kfifo_len(&adapter->posted) == adapter->depth ||
+		    !kfifo_put(&adapter->posted, recv))
 			return -ENOMEM;
 	}
 	return 0;
@@ -68,7 +79,9 @@ static struct adapter *plug(struct kunit *test, bool dialled)
 	rl->dev = &adapter->dev;
 	rl->qp = &adapter->qp;
 
-	KUNIT_ASSERT_EQ(test, rds_rdma_rx_start(rl, NR_BUFS), 0);
+	adapter->rx = &rl->rx;
+	adapter->depth = adapter->depth ?: NR_BUFS;
+	KUNIT_ASSERT_EQ(test, rds_rdma_ring_start(rl, adapter->depth), 0);
 	rig_unpin(test, adapter->rec);
 	return adapter;
 }
@@ -82,6 +95,7 @@ static void complete_recv(struct kunit *test, struct adapter *adapter,
 
 	rig_pin(test, adapter->rec);
 	RIG_AWAIT(test, kfifo_get(&adapter->posted, &recv));
+	KUNIT_ASSERT_LE(test, wc.byte_len, sizeof(*wire) + recv.size);
 	memcpy(recv.hdr, wire, sizeof(*wire));
 	if (wc.byte_len > sizeof(*wire))
 		memcpy(recv.data, data, wc.byte_len - sizeof(*wire));
@@ -267,6 +281,204 @@ static void early_frame_is_not_parsed_until_established(struct kunit *test)
 	rig_expect_read(test, 1, 1);
 }
 
+static void arrive_send(struct kunit *test, struct adapter *adapter,
+			struct rds_hdr hdr, const void *body, u32 len)
+{
+	struct ib_wc wc = { .opcode = IB_WC_RECV, .byte_len = RDS_RDMA_HDR_LEN + len };
+	struct rds_wire_hdr wire;
+
+	hdr.room = adapter->room;
+	rds_hdr_encode(&wire, &hdr);
+	rds_hdr_seal(&wire);
+	complete_recv(test, adapter, wc, &wire, body);
+}
+
+static void arrive_acks(struct kunit *test, struct adapter *adapter, u32 count)
+{
+	while (count--)
+		arrive_send(test, adapter, (struct rds_hdr){}, NULL, 0);
+}
+
+static struct rds_hdr next_hdr(struct adapter *adapter, u16 dport, u32 len)
+{
+	return (struct rds_hdr){
+		.seq = ++adapter->seq,
+		.len = len,
+		.sport = RIG_PEER_PORT,
+		.dport = dport,
+	};
+}
+
+/* Return: the adapter of an open link to a peer that packs. */
+static struct adapter *plug_packing(struct kunit *test)
+{
+	struct rds_hdr map = { .len = RDS_CONG_MAP_LEN, .flags = RDS_HDR_CONG_MAP };
+	struct rds_greeting hello = { .incarnation = 1, .features = RDS_FEATURE_PACK };
+	const void *zeros = page_address(ZERO_PAGE(0));
+	struct rig *rig = test->priv;
+	struct adapter *adapter = rig->data;
+
+	rig->trans.features = RDS_FEATURE_PACK;
+	adapter->depth = DEEP_QUEUE;
+	establish(test, plug(test, true));
+	RIG_AWAIT(test, rig_stage(test, adapter->rec) == RIG_OPEN);
+
+	rds_greeting_encode(&map, &hello);
+	arrive_send(test, adapter, map, zeros, RDS_RDMA_FRAG_SIZE);
+	arrive_send(test, adapter, map, zeros, RDS_RDMA_FRAG_SIZE);
+	return adapter;
+}
+
+/* Let the worker see the link as if its load were, or had long been, so. */
+static void feign_load(struct kunit *test, struct adapter *adapter, bool heavy)
+{
+	unsigned long when = heavy ? jiffies + 600 * HZ : jiffies - 600 * HZ;
+
+	spin_lock_bh(&adapter->rx->lock);
+	adapter->rx->period_end = when;
+	adapter->rx->bulk_end = when;
+	adapter->rx->bulk_bytes = 0;
+	adapter->rx->busy_at = when;
+	adapter->rx->bulky_at = when;
+	spin_unlock_bh(&adapter->rx->lock);
+	rig_settle(rig_lane(test, RIG_PEER));
+}
+
+static u8 offered(struct adapter *adapter)
+{
+	return RDS_RDMA_ROOM_OFFERED(READ_ONCE(adapter->rx->room));
+}
+
+/* Return: how many of the posted buffers have this size. */
+static u32 nr_posted(struct adapter *adapter, u32 size)
+{
+	u32 at, count = 0;
+
+	for (at = adapter->posted.kfifo.out; at != adapter->posted.kfifo.in; at++)
+		count += adapter->posted.buf[at % DEEP_QUEUE].size == size;
+	return count;
+}
+
+/* Bulk goes to a port without a socket until more room is on offer. */
+static void enlarge(struct kunit *test, struct adapter *adapter)
+{
+	u32 i, len = RDS_RDMA_FRAG_SIZE;
+
+	feign_load(test, adapter, true);
+	for (i = 0; !offered(adapter); i++) {
+		KUNIT_ASSERT_LT(test, i, 4 * DEEP_QUEUE);
+		arrive_send(test, adapter, next_hdr(adapter, RIG_PORT + 1, len),
+			    page_address(ZERO_PAGE(0)), len);
+		rig_settle(rig_lane(test, RIG_PEER));
+	}
+	KUNIT_ASSERT_EQ(test, offered(adapter), RDS_RDMA_LARGE_ROOM);
+	KUNIT_ASSERT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
+}
+
+static void heed(struct kunit *test, struct adapter *adapter)
+{
+	adapter->room = RDS_RDMA_ROOM(0, offered(adapter));
+	arrive_acks(test, adapter, 1);
+}
+
+static void no_small_buffer_is_posted_while_the_peer_may_send_more(struct kunit *test)
+{
+	struct adapter *adapter = plug_packing(test);
+
+	enlarge(test, adapter);
+
+	/* The peer has not yet heard the offer, so its 0 answers nothing. */
+	feign_load(test, adapter, false);
+	arrive_acks(test, adapter, DEEP_QUEUE);
+	KUNIT_EXPECT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
+
+	heed(test, adapter);
+	feign_load(test, adapter, false);
+	KUNIT_EXPECT_EQ(test, offered(adapter), 0);
+	arrive_acks(test, adapter, DEEP_QUEUE);
+	KUNIT_EXPECT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
+
+	heed(test, adapter);
+	arrive_acks(test, adapter, DEEP_QUEUE / 16);
+	KUNIT_EXPECT_EQ(test, nr_posted(adapter, LARGE_BUF), 0);
+	KUNIT_EXPECT_GE(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), DEEP_QUEUE / 16);
+}
+
+static void ring_grows_and_shrinks(struct kunit *test)
+{
+	struct adapter *adapter = plug_packing(test);
+	u32 i;
+
+	feign_load(test, adapter, true);
+	arrive_acks(test, adapter, DEEP_QUEUE);
+	KUNIT_EXPECT_EQ(test, kfifo_len(&adapter->posted), DEEP_QUEUE / 4);
+
+	for (i = 0; i < DEEP_QUEUE / 4; i++) {
+		feign_load(test, adapter, false);
+		arrive_acks(test, adapter, 1);
+	}
+	KUNIT_EXPECT_EQ(test, kfifo_len(&adapter->posted), NR_BUFS);
+}
+
+/* Far more than the ring and its spares hold, so each buffer comes round. */
+static void unread_messages_keep_their_bytes_but_few_buffers(struct kunit *test)
+{
+	u8 *data = kunit_kmalloc(test, LARGE_LEN, GFP_KERNEL);
+	struct adapter *adapter = plug_packing(test);
+	struct rig *rig = test->priv;
+	struct rds_sock *rs = rds_rs(rig->sock->sk);
+	u32 i, count = 40;
+
+	KUNIT_ASSERT_NOT_NULL(test, data);
+	enlarge(test, adapter);
+	heed(test, adapter);
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 16 * LARGE_BUF);
+
+	for (i = 0; i < count; i++) {
+		memset(data, i, LARGE_LEN);
+		arrive_send(test, adapter, next_hdr(adapter, RIG_PORT, LARGE_LEN),
+			    data, LARGE_LEN);
+		/* The first are charged for the whole buffer that they keep. */
+		if (!i)
+			KUNIT_EXPECT_GT(test, rs->rcv_truesize, LARGE_BUF);
+	}
+	KUNIT_EXPECT_LT(test, rs->rcv_truesize, 3 * LARGE_BUF + count * PAGE_ALIGN(LARGE_LEN));
+
+	for (i = 0; i < count; i++) {
+		KUNIT_ASSERT_EQ(test, rig_read(test, data, LARGE_LEN), LARGE_LEN);
+		KUNIT_EXPECT_NULL(test, memchr_inv(data, i, LARGE_LEN));
+	}
+}
+
+static void stall_within_a_send_loses_nothing(struct kunit *test)
+{
+	void *body = kunit_kmalloc(test, RDS_RDMA_FRAG_SIZE, GFP_KERNEL), *end = body;
+	struct adapter *adapter = plug_packing(test);
+	struct rds_hdr first, hdr;
+	struct rig *rig = test->priv;
+	u32 tag, count = 100;
+
+	KUNIT_ASSERT_NOT_NULL(test, body);
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 4096);
+
+	first = next_hdr(adapter, RIG_PORT, sizeof(tag));
+	for (tag = 1; tag <= count; tag++) {
+		if (tag > 1) {
+			hdr = next_hdr(adapter, RIG_PORT, sizeof(tag));
+			rds_rdma_record_encode(end, &hdr, hdr.seq - 1);
+			end += RDS_RDMA_RECORD_LEN;
+		}
+		memcpy(end, &tag, sizeof(tag));
+		end += sizeof(tag);
+	}
+	arrive_send(test, adapter, first, body, end - body);
+
+	KUNIT_EXPECT_EQ(test, rig_count(test, recv_limit), 1);
+	rig_expect_read(test, 1, count);
+}
+
 static int recv_init(struct kunit *test)
 {
 	/* Made before the rig, so that it is freed after the last link. */
@@ -288,6 +500,10 @@ static struct kunit_case recv_cases[] = {
 	KUNIT_CASE(message_may_straddle_established),
 	KUNIT_CASE(early_data_of_an_incompatible_peer_is_discarded),
 	KUNIT_CASE_PARAM(early_frame_is_not_parsed_until_established, bad_frames_gen_params),
+	KUNIT_CASE(no_small_buffer_is_posted_while_the_peer_may_send_more),
+	KUNIT_CASE(ring_grows_and_shrinks),
+	KUNIT_CASE(unread_messages_keep_their_bytes_but_few_buffers),
+	KUNIT_CASE(stall_within_a_send_loses_nothing),
 	{}
 };
 

@@ -20,10 +20,12 @@ const char * const event_names[NR_EVENTS] = {
 	[EV_REQUEST] = "request",
 	[EV_UP] = "up",
 	[EV_DOWN] = "down",
+	[EV_ROOM] = "room",
 	[EV_MAP] = "map",
 	[EV_DATA] = "data",
 	[EV_ACK] = "ack",
 	[EV_GOODBYE] = "goodbye",
+	[EV_PACKED] = "packed",
 };
 
 static struct rdma_event_channel *channel;
@@ -84,8 +86,10 @@ void link_seal(const struct link *link, struct header *header)
 {
 	if (!header->ack && !peer.no_acks)
 		header->ack = htobe64(link->received);
+	if (link->we_pack)
+		header->room = link->room << 4 | peer.room;
 	header->csum = 0;
-	header->csum = htobe16(header_checksum(header));
+	header->csum = htobe16(checksum(header, sizeof(*header)));
 }
 
 static void show_message(const struct header *header, const char *payload,
@@ -108,16 +112,58 @@ static void show_message(const struct header *header, const char *payload,
 		       be32toh(header->len), header->flags, (int)shown, payload);
 }
 
+static void receive_records(struct link *link, const char *data, size_t left)
+{
+	struct header header = {};
+	struct record record;
+	uint32_t len;
+
+	for (; left; data += len, left -= len) {
+		if (left < sizeof(record) || checksum(data, sizeof(record)))
+			errx(EXIT_FAILURE, "received a malformed record");
+		memcpy(&record, data, sizeof(record));
+		data += sizeof(record);
+		left -= sizeof(record);
+		len = record.len_high << 16 | be16toh(record.len_low);
+		if (len > left || !record.step || record.flags == FLAG_MAP)
+			errx(EXIT_FAILURE, "received an impossible record");
+
+		link->received += be16toh(record.step);
+		header.seq = htobe64(link->received);
+		header.len = htobe32(len);
+		header.sport = record.sport;
+		header.dport = record.dport;
+		header.flags = record.flags;
+		show_message(&header, data, len);
+	}
+}
+
+static void hear_room(struct link *link, const struct header *header, size_t len)
+{
+	unsigned int offered = header->room & 0x0f, heeded = header->room >> 4;
+
+	if (heeded > peer.room || len > FRAGMENT << heeded ||
+	    (header->room && !link->we_pack))
+		errx(EXIT_FAILURE, "received %zu bytes with room %#x", len,
+		     header->room);
+	if (offered != link->room && note(EV_ROOM))
+		printf(" offered=%u\n", offered);
+	link->room = offered;
+}
+
 static void link_receive(void *arg, void *data, size_t len)
 {
 	const struct header *header = data;
+	const char *payload = (const char *)(header + 1);
 	struct link *link = arg;
+	size_t part;
+	bool packed;
 
-	if (len < sizeof(*header) || len > sizeof(*header) + FRAGMENT ||
-	    header_checksum(header))
+	if (len < sizeof(*header) || checksum(header, sizeof(*header)))
 		errx(EXIT_FAILURE, "received a malformed frame of %zu bytes", len);
 	len -= sizeof(*header);
 	link->acked = MAX(link->acked, be64toh(header->ack));
+	hear_room(link, header, len);
 
 	if (!len && !header->sport && !header->dport) {
 		if (note(header->control == CONTROL_GOODBYE ? EV_GOODBYE : EV_ACK))
@@ -127,16 +173,27 @@ static void link_receive(void *arg, void *data, size_t len)
 
 	if (!link->missing) {
 		link->missing = be32toh(header->len);
-		show_message(header, (const char *)(header + 1), len);
+		show_message(header, payload, MIN(len, link->missing));
 	}
-	if (len != MIN(link->missing, FRAGMENT))
+	packed = link->we_pack && link->they_pack;
+	part = MIN(len, link->missing);
+	if (packed ? part < link->missing && (!part || part % FRAGMENT) :
+		     len != MIN(link->missing, FRAGMENT))
 		errx(EXIT_FAILURE, "received %zu bytes with %u missing", len,
 		     link->missing);
-	link->missing -= len;
-	if (!link->missing && header->flags != FLAG_MAP) {
+	link->missing -= part;
+	if (link->missing)
+		return;
+
+	if (header->flags == FLAG_MAP) {
+		link->they_pack |= header_offers_packing(header);
+	} else {
 		link->received = be64toh(header->seq);
 		link->ack_due = !peer.no_acks;
 	}
+	if (len > part && note(EV_PACKED))
+		printf(" pages=%zu\n", howmany(len, FRAGMENT));
+	receive_records(link, payload + part, len - part);
 }
 
 /* What arrived before the end is shown before it. */

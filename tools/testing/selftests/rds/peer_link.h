@@ -12,10 +12,12 @@ enum event {
 	EV_REQUEST,
 	EV_UP,
 	EV_DOWN,
+	EV_ROOM,
 	EV_MAP,
 	EV_DATA,
 	EV_ACK,
 	EV_GOODBYE,
+	EV_PACKED,
 	NR_EVENTS
 };
 
@@ -29,6 +31,8 @@ struct link {
 	uint64_t beat_at;
 	uint64_t received, acked;	/* by us, and by the other end */
 	uint32_t missing;		/* bytes, of the message that is arriving */
+	uint8_t room;			/* that the other end offers */
+	bool we_pack, they_pack;	/* said so in a whole greeting */
 	bool dialled, up, ended, ack_due;
 };
 
@@ -39,6 +43,7 @@ struct peer {
 	bool dialling;
 	bool no_acks, quiet;
 	unsigned int beat_ms;
+	uint8_t room;			/* that we offer */
 	uint64_t seen[NR_EVENTS];
 };
 
@@ -53,7 +58,7 @@ void peer_dial(const struct step *step);
  */
 void peer_turn(uint64_t deadline, int fd);
 
-/* Fill in the ack unless it is set, and then the checksum. */
+/* Fill in the room, the ack unless it is set, and then the checksum. */
 void link_seal(const struct link *link, struct header *header);
 void link_end(struct link *link);
 

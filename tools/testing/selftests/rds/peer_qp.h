@@ -6,8 +6,8 @@
 #include <rdma/rdma_cma.h>
 #include <stdbool.h>
 
-/* Larger than any legal frame, so that an illegal one can be sent. */
-#define QP_BUFFER	8192
+/* A little more than the largest SEND that the peer sends or takes. */
+#define QP_BUFFER	20480
 
 struct qp;
 

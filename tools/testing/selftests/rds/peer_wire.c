@@ -171,12 +171,18 @@ void greeting_print(const struct header *header)
 		puts(memcmp(greeting, &blank, sizeof(blank)) ? " unknown" : " plain");
 }
 
-uint16_t header_checksum(const struct header *header)
+bool header_offers_packing(const struct header *header)
 {
-	const uint8_t *bytes = (const uint8_t *)header;
+	return be16toh(header->greeting.magic) == GREETING_MAGIC &&
+	       be16toh(header->greeting.features) & FEATURE_PACK;
+}
+
+uint16_t checksum(const void *data, size_t len)
+{
+	const uint8_t *bytes = data;
 	uint32_t sum = 0;
 
-	for (size_t i = 0; i < sizeof(*header); i += 2)
+	for (size_t i = 0; i < len; i += 2)
 		sum += bytes[i] << 8 | bytes[i + 1];
 	while (sum >> 16)
 		sum = (sum & 0xffff) + (sum >> 16);

@@ -19,7 +19,11 @@
 #define PRIVATE_MAX	196
 
 #define FLAG_MAP	0x01
+#define FLAG_ACK_REQUIRED 0x02
 #define CONTROL_GOODBYE	1
+#define FEATURE_PACK	4
+/* What fits in QP_BUFFER. */
+#define MAX_ROOM	2U
 
 struct greeting {
 	__u8 end;
@@ -39,12 +43,26 @@ struct header {
 	__u8 flags;
 	__u8 credit;
 	__u8 control;
-	__u8 padding[3];
+	__u8 room;		/* heeded << 4 | offered */
+	__u8 padding[2];
 	__be16 csum;
 	struct greeting greeting;	/* the extension area */
 };
 
 static_assert(sizeof(struct header) == 48, "header layout");
+
+/* Precedes each message that is packed behind another. */
+struct record {
+	__u8 flags;
+	__u8 len_high;
+	__be16 len_low;
+	__be16 sport;
+	__be16 dport;
+	__be16 step;
+	__be16 csum;
+};
+
+static_assert(sizeof(struct record) == 12, "record layout");
 
 /* What a request or reply says after its two addresses. */
 struct terms {
@@ -79,7 +97,8 @@ void reject_print(const void *data, size_t len);
 struct header header_build(const struct step *step);
 void header_greet(struct header *header, const struct step *step);
 void greeting_print(const struct header *header);
-/* 0 for a header whose checksum field is right. */
-uint16_t header_checksum(const struct header *header);
+bool header_offers_packing(const struct header *header);
+/* 0 for a header or record whose checksum field is right. */
+uint16_t checksum(const void *data, size_t len);
 
 #endif

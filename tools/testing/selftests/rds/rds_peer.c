@@ -56,7 +56,7 @@ static void send_message(const struct header *header, const char *payload)
 
 	do {
 		struct link *link = link_with_room();
-		uint32_t len = MIN(left, FRAGMENT);
+		uint32_t len = MIN(left, FRAGMENT << MIN(link->room, MAX_ROOM));
 
 		frame.header = *header;
 		link_seal(link, &frame.header);
@@ -76,16 +76,31 @@ static void do_dial(const struct step *step)
 		wait_more(deadline, "an answer");
 }
 
+static enum event event_named(const char *name)
+{
+	enum event event = 0;
+
+	while (strcmp(name, event_names[event]))
+		if (++event == NR_EVENTS)
+			errx(EXIT_USAGE, "unknown event: %s", name);
+	return event;
+}
+
 static void do_send(const struct step *step)
 {
 	const char *text = step_text(step, "text", "");
 	uint32_t len = step_number(step, "len", strlen(text));
 	struct header header = header_build(step);
+	const char *until = step_text(step, "until", NULL);
+	uint64_t count = step_number(step, "count", 1);
+	uint64_t deadline = new_deadline();
 	char *payload = xzalloc(len);
 
 	memcpy(payload, text, MIN(len, strlen(text)));
 	header.len = htobe32(len);
-	for (uint64_t count = step_number(step, "count", 1); count; count--) {
+	while (until ? !peer.seen[event_named(until)] : count--) {
+		if (until && now_ms() >= deadline)
+			errx(EXIT_FAILURE, "timed out waiting for %s", until);
 		send_message(&header, payload);
 		header.seq = htobe64(be64toh(header.seq) + 1);
 	}
@@ -103,6 +118,55 @@ static void do_map(const struct step *step)
 	if (step_text(step, "incarnation", NULL))
 		header_greet(&header, step);
 	send_message(&header, map);
+	current_link()->we_pack |= header_offers_packing(&header);
+}
+
+/* The step's own keys apply to the last record only. */
+static struct record record_build(const struct header *header,
+				  const struct step *step, bool last)
+{
+	static const struct step plain;
+	const struct step *keys = last ? step : &plain;
+	uint32_t len = step_number(keys, "claim", be32toh(header->len));
+	struct record record = {
+		.flags = header->flags,
+		.len_high = len >> 16,
+		.len_low = htobe16(len),
+		.sport = header->sport,
+		.dport = htobe16(step_number(keys, "to", be16toh(header->dport))),
+		.step = htobe16(step_number(keys, "step", 1)),
+	};
+
+	if (step_number(keys, "asks", 0))
+		record.flags |= FLAG_ACK_REQUIRED;
+	if (step_number(keys, "map", 0))
+		record.flags = FLAG_MAP;
+	record.csum = htobe16(step_number(keys, "csum",
+					  checksum(&record, sizeof(record))));
+	return record;
+}
+
+static void do_pack(const struct step *step)
+{
+	uint16_t count = step_number(step, "records", 1);
+	struct frame frame = { .header = header_build(step) };
+	const char *text = step_text(step, "text", "");
+	struct link *link = link_with_room();
+	size_t len = strlen(text);
+	struct record record;
+	char *end;
+
+	if (len + count * (sizeof(record) + len) > sizeof(frame.payload))
+		errx(EXIT_USAGE, "a frame holds at most %zu bytes", sizeof(frame));
+	frame.header.len = htobe32(len);
+	end = mempcpy(frame.payload, text, len);
+	while (count--) {
+		record = record_build(&frame.header, step, !count);
+		end = mempcpy(mempcpy(end, &record, sizeof(record)), text, len);
+	}
+	end -= MIN(step_number(step, "trim", 0), (size_t)(end - frame.payload));
+	link_seal(link, &frame.header);
+	qp_send(link->qp, &frame, end - (char *)&frame);
 }
 
 static void do_frame(const struct step *step)
@@ -126,11 +190,7 @@ static void do_await(const struct step *step)
 	const char *name = step_need(step, "event");
 	uint64_t deadline = new_deadline();
 	static uint64_t awaited[NR_EVENTS];
-	enum event event = 0;
-
-	while (strcmp(name, event_names[event]))
-		if (++event == NR_EVENTS)
-			errx(EXIT_USAGE, "unknown event: %s", name);
+	enum event event = event_named(name);
 
 	awaited[event] += step_number(step, "count", 1);
 	while (peer.seen[event] < awaited[event])
@@ -160,6 +220,7 @@ static void do_set(const struct step *step)
 	peer.no_acks = !step_number(step, "acks", !peer.no_acks);
 	peer.quiet = step_number(step, "quiet", peer.quiet);
 	peer.beat_ms = step_number(step, "beat", peer.beat_ms);
+	peer.room = MIN(step_number(step, "room", peer.room), MAX_ROOM);
 }
 
 static void do_sleep(const struct step *step)
@@ -185,12 +246,13 @@ static const struct verb verbs[] = {
 	{ "reject", "delay data " REJECT_KEYS, peer_answer },
 	{ "dial", "to " HELLO_KEYS, do_dial },
 	{ "map", "congested incarnation features heartbeat", do_map },
-	{ "send", "text count " HEADER_KEYS, do_send },
+	{ "send", "text count until " HEADER_KEYS, do_send },
+	{ "pack", "text records trim to step asks map claim csum " HEADER_KEYS, do_pack },
 	{ "frame", "payload cut csum " HEADER_KEYS, do_frame },
 	{ "await", "event count", do_await },
 	{ "acked", "seq", do_acked },
 	{ "close", "", do_close },
-	{ "set", "acks beat quiet", do_set },
+	{ "set", "acks beat quiet room", do_set },
 	{ "sleep", "ms", do_sleep },
 	{ "pause", "at", do_pause },
 	{}
