@@ -20,8 +20,7 @@ import report
 from guest import Purpose
 from host import LAB, LabError, run, say
 from pair import Options, Pair, booted
-from workloads import (CLOCK_ROWS, COUNT_ROWS, SMP_ROWS, VARIANTS, Results,
-                       Row)
+from workloads import CLOCK_ROWS, COUNT_ROWS, VARIANTS, Results, Row
 
 BENCH = f"{build.SELFTESTS}/bench"
 LIMIT = 900
@@ -67,7 +66,6 @@ def _measure(pair: Pair, row: Row, variant: str, step: str) -> float:
 def _run(args: argparse.Namespace, rows: Sequence[Row], program: Path,
          purpose: Purpose, guests: int, cpus: int) -> Results:
     rows = [row for row in rows if re.search(args.rows, row.name)]
-    step = "bench_across" if guests > 1 else "bench_alone"
     runs = 1 if purpose is Purpose.COUNT else CLOCK_RUNS
     options = Options(limit=LIMIT, cpus=cpus, purpose=purpose,
                       extra=[program, LAB / "guest/bench.sh"])
@@ -77,14 +75,13 @@ def _run(args: argparse.Namespace, rows: Sequence[Row], program: Path,
 
     with booted(["ours"] * guests, options, commands=4) as pair:
         for variant in args.variants:
-            _load(pair, variant)
-            for row in (row for row in rows if variant in row.variants):
-                # Connections that earlier rows left would spoil these.
-                if row.fresh:
+            for n, row in enumerate(r for r in rows if variant in r.variants):
+                # Connections that earlier rows left would spoil some.
+                if not n or row.fresh:
                     _load(pair, variant)
                 results[row][variant] = statistics.median(
                     _measure(pair, row, variant,
-                             "bench_profile" if args.profile else step)
+                             "bench_profile" if args.profile else row.step)
                     for _ in range(runs))
                 say(f"{row.name}, {variant}: {results[row][variant]:,.0f}")
         if problems := pair.check("true"):
@@ -97,16 +94,14 @@ def _bench(args: argparse.Namespace, program: Path) -> int:
     misses = []
     if "count" in args.methods:
         results = _run(args, COUNT_ROWS, program, Purpose.COUNT, 1, 1)
-        print(report.table("Instructions for each operation", results))
+        print(report.table("Instructions for each operation", results),
+              flush=True)
         misses = report.misses(results)
         if args.plot:
             args.plot.write_text(report.plot(results))
     if "clock" in args.methods:
-        results = _run(args, CLOCK_ROWS, program, Purpose.TIME, 2, 1)
-        print(report.table("Nanoseconds, between two guests", results))
-    if "smp" in args.methods:
-        results = _run(args, SMP_ROWS, program, Purpose.TIME, 1, 2)
-        print(report.table("Nanoseconds, in one guest with two CPUs", results))
+        results = _run(args, CLOCK_ROWS, program, Purpose.TIME, 2, 2)
+        print(report.table("Nanoseconds, with two CPUs in a guest", results))
     for miss in misses:
         print(f"MISSED {miss}")
     return int(bool(misses))
@@ -127,7 +122,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="?", default="", metavar="REGEX",
                         help="measure only the rows that match")
-    _add_subset(parser, "methods", ("count", "clock", "smp"))
+    _add_subset(parser, "methods", ("count", "clock"))
     _add_subset(parser, "variants", VARIANTS)
     parser.add_argument("--plot", type=Path, metavar="FILE",
                         help="draw the ratios of the counts, as SVG")

@@ -21,6 +21,7 @@ class Row(NamedTuple):
     base: str = ""                      # the row that it may barely exceed
     unit: str = "ns"
     fresh: bool = False                 # needs freshly loaded modules
+    step: str = "bench_alone"           # of guest/bench.sh
 
 
 Results = dict[Row, dict[str, float]]
@@ -49,13 +50,18 @@ def _scaled(base: Row, option: str, count: int, what: str) -> Row:
 
 def _senders(base: Row, count: int) -> Row:
     return Row(f"{base.name}, {count} at once", base.transport,
-               f"-j {count} {base.arguments}")
+               f"-j {count} {base.arguments}", ("ours", "mainline"))
 
 
-_STREAM = _row("rdma", "stream", 64, 8192, 3)
+_STREAM = _row("rdma", "stream", 64, 16384, 3)
 _RTT = _row("rdma", "rtt", 64, 1024, 1.2)
 
 COUNT_ROWS = (
+    Row("Idle RDMA connection, KiB", "rdma", "-c 32 -n 32 -m 5 rtt",
+        unit="kib", fresh=True),
+    Row("The same 55 s after bulk, KiB", "rdma",
+        "-c 16 -s 262144 -n 96 -m 55 stream", ("ours", "plain"), unit="kib",
+        fresh=True),
     _STREAM,
     _row("rdma", "stream", 1024, 4096, 1.6),
     _row("rdma", "stream", 3072, 1700),
@@ -65,7 +71,7 @@ COUNT_ROWS = (
     _row("rdma", "mmsg", 64, 8192),
     _RTT,
     _row("rdma", "rtt", 1024, 512),
-    _row("rdma", "rtt", 8192, 256, 1.2),
+    _row("rdma", "rtt", 8192, 512, 1.2),
     _row("rdma", "read", 65536, 128),
     _row("rdma", "write", 65536, 128),
     _row("tcp", "stream", 64, 8192, 2),
@@ -80,17 +86,19 @@ COUNT_ROWS = (
     _scaled(_RTT, "-c", 16, "connections"),
     _scaled(_STREAM, "-c", 256, "connections"),
     _scaled(_RTT, "-c", 256, "connections"),
-    Row("KiB of an idle RDMA connection", "rdma", "-c 32 -n 32 -m 5 rtt",
-        unit="kib", fresh=True),
+)
+
+_ACROSS = (
+    _row("rdma", "stream", 64, 4096),
+    _row("rdma", "stream", 8192, 512),
+    _row("rdma", "rtt", 64, 256),
+    _row("tcp", "stream", 64, 4096),
+    _row("tcp", "rtt", 64, 256),
 )
 
 CLOCK_ROWS = (
-    _STREAM,
-    _row("rdma", "stream", 8192, 512),
-    _row("rdma", "rtt", 64, 512),
-    _row("tcp", "stream", 64, 8192),
-    _row("tcp", "rtt", 64, 512),
+    *(row._replace(name=f"{row.name}, a to b", step="bench_across",
+                   variants=("ours", "mainline")) for row in _ACROSS),
+    *(_senders(_row(transport, "stream", 64, 8192 // count), count)
+      for transport in ("rdma", "tcp") for count in (1, 4)),
 )
-
-SMP_ROWS = tuple(_senders(_row(transport, "stream", 64, 16384 // count), count)
-                 for transport in ("rdma", "tcp") for count in (1, 2, 8))
