@@ -15,6 +15,9 @@ static_assert(PAGE_SIZE % RDS_MSG_CHUNK == 0);
 /* A message is born before its socket is known, so one count serves all. */
 atomic_t rds_latency_tracers __read_mostly;
 
+/* A message may keep this much that it does not use, or as much as it does. */
+#define MAX_EXCESS	65536U
+
 static bool msg_is_inline(u32 len)
 {
 	return len <= RDS_MSG_INLINE_MAX;
@@ -165,6 +168,22 @@ static unsigned int msg_alloc_run(struct rds_message *msg, unsigned int first,
 	return 1U << order;
 }
 
+/* Set all entries from @first to @end, or none. */
+static int msg_alloc_pages(struct rds_message *msg, unsigned int first,
+			   unsigned int end, gfp_t gfp)
+{
+	unsigned int next, count;
+
+	for (next = first; next < end; next += count) {
+		count = msg_alloc_run(msg, next, end - next, gfp);
+		if (!count) {
+			msg_put_pages(msg, first, next);
+			return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
 /**
  * rds_msg_extend() - add bytes to the payload, for the caller to write
  * @msg: a message with room for @len more bytes
@@ -175,32 +194,32 @@ static unsigned int msg_alloc_run(struct rds_message *msg, unsigned int first,
  */
 int rds_msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
 {
-	unsigned int first = msg_nr_pages(msg->filled), next, count;
-	unsigned int end = msg_nr_pages(msg->filled + len);
-
-	for (next = first; !msg_is_inline(msg->len) && next < end; next += count) {
-		count = msg_alloc_run(msg, next, end - next, gfp);
-		if (!count) {
-			msg_put_pages(msg, first, next);
-			return -ENOMEM;
-		}
-	}
+	if (!msg_is_inline(msg->len) &&
+	    ((msg->nr_lent && rds_msg_compact(msg, gfp)) ||
+	     msg_alloc_pages(msg, msg_nr_pages(msg->filled),
+			     msg_nr_pages(msg->filled + len), gfp)))
+		return -ENOMEM;
 	msg->filled += len;
 	return 0;
 }
 EXPORT_SYMBOL_GPL(rds_msg_extend);
 
+static void msg_write(struct rds_message *msg, u32 at, const void *data, u32 len)
+{
+	u32 part;
+
+	for (; len; len -= part, at += part, data += part) {
+		part = rds_msg_span(msg, at, len);
+		memcpy(rds_msg_at(msg, at), data, part);
+	}
+}
+
 static noinline int msg_append_paged(struct rds_message *msg, const void *data,
 				     u32 len, gfp_t gfp)
 {
-	u32 at = msg->filled, part;
-
 	if (rds_msg_extend(msg, len, gfp))
 		return -ENOMEM;
-	for (; at < msg->filled; at += part, data += part) {
-		part = rds_msg_span(msg, at, msg->filled - at);
-		memcpy(rds_msg_at(msg, at), data, part);
-	}
+	msg_write(msg, msg->filled - len, data, len);
 	return 0;
 }
 
@@ -245,21 +264,69 @@ void rds_msg_append_pages(struct rds_message *msg, struct page *page,
 }
 EXPORT_SYMBOL_GPL(rds_msg_append_pages);
 
-/* Move the payload to pages of its own, and end the excess, if memory allows. */
-void rds_msg_compact(struct rds_message *msg, gfp_t gfp)
+/**
+ * rds_msg_share() - add payload without copying, in pieces of any size
+ * @msg: a message with room for @len more bytes, which is going to a socket
+ * @page: holds the bytes, and never changes them while it is referenced
+ * @offset: where they begin in it
+ * @len: their number
+ *
+ * Return: false if they have to be copied, as do all later ones.
+ */
+bool rds_msg_share(struct rds_message *msg, struct page *page, u32 offset,
+		   u32 len)
 {
-	struct bio_vec *vec = msg->vec, *end = vec + msg_nr_pages(msg->len);
-	struct page *page;
+	struct folio *folio = page_folio(page);
+	size_t excess = folio_size(folio) - len;
+	struct bio_vec *vec = &msg->vec[msg->nr_lent];
 
-	for (; vec < end; vec++) {
-		page = alloc_page(gfp);
-		if (!page)
-			return;
-		memcpy(page_address(page), bvec_virt(vec), vec->bv_len);
-		put_page(vec->bv_page);
-		bvec_set_page(vec, page, vec->bv_len, 0);
+	if (msg_is_inline(msg->len) || (msg->filled && !msg->nr_lent))
+		return false;
+
+	offset += folio_page_idx(folio, page) * PAGE_SIZE;
+	page = folio_page(folio, 0);
+	if (msg->nr_lent && vec[-1].bv_page == page &&
+	    vec[-1].bv_offset + vec[-1].bv_len == offset) {
+		vec[-1].bv_len += len;
+		msg->excess -= len;
+	} else {
+		if (msg->nr_lent == msg_nr_pages(msg->len) ||
+		    folio_test_highmem(folio) ||
+		    msg->excess + excess > max(msg->len, MAX_EXCESS))
+			return false;
+		folio_get(folio);
+		bvec_set_page(vec, page, len, offset);
+		msg->nr_lent++;
+		msg->excess += excess;
 	}
+	msg->filled += len;
+	return true;
+}
+EXPORT_SYMBOL_GPL(rds_msg_share);
+
+/* Move what is shared to pages of its own. Return: 0, or -ENOMEM with no change. */
+int rds_msg_compact(struct rds_message *msg, gfp_t gfp)
+{
+	unsigned int i, count = rds_msg_nr_vecs(msg);
+	struct bio_vec *old = kmemdup(msg->vec, count * sizeof(*old), gfp);
+	u32 at = 0;
+
+	if (!old)
+		return -ENOMEM;
+	if (msg_alloc_pages(msg, 0, msg_nr_pages(msg->filled), gfp)) {
+		memcpy(msg->vec, old, count * sizeof(*old));
+		kfree(old);
+		return -ENOMEM;
+	}
+
+	msg->nr_lent = 0;
 	msg->excess = 0;
+	for (i = 0; i < count; at += old[i++].bv_len) {
+		msg_write(msg, at, bvec_virt(&old[i]), old[i].bv_len);
+		put_page(old[i].bv_page);
+	}
+	kfree(old);
+	return 0;
 }
 
 static struct rds_message *msg_build(u32 len, struct iov_iter *from, gfp_t gfp)
@@ -312,11 +379,19 @@ struct rds_message *rds_msg_zeroed(u32 len)
 static noinline int msg_paged_to_iter(struct rds_message *msg,
 				      struct iov_iter *to, u32 len)
 {
+	const struct bio_vec *vec = msg->vec;
 	u32 done, part;
+	void *from;
 
-	for (done = 0; done < len; done += part) {
-		part = rds_msg_span(msg, done, len - done);
-		if (copy_to_iter(rds_msg_at(msg, done), part, to) != part)
+	for (done = 0; done < len; done += part, vec++) {
+		if (msg->nr_lent) {
+			from = page_address(vec->bv_page) + vec->bv_offset;
+			part = min(vec->bv_len, len - done);
+		} else {
+			from = rds_msg_at(msg, done);
+			part = rds_msg_span(msg, done, len - done);
+		}
+		if (copy_to_iter(from, part, to) != part)
 			return -EFAULT;
 	}
 	return 0;

@@ -13,7 +13,7 @@ struct rds_message *rds_msg_from_iter(struct iov_iter *from, u32 len);
 struct rds_message *rds_msg_alloc_lent(u32 len, unsigned int room);
 struct rds_message *rds_msg_zeroed(u32 len);
 int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len);
-void rds_msg_compact(struct rds_message *msg, gfp_t gfp);
+int rds_msg_compact(struct rds_message *msg, gfp_t gfp);
 size_t rds_msg_truesize(const struct rds_message *msg);
 
 #endif /* _RDS_PAYLOAD_H */

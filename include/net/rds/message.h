@@ -25,8 +25,9 @@ struct rds_zcopy;
  * @ref: held by the queue that it is on, and by a transport that reads it
  * @len: payload bytes; constant
  * @filled: payload bytes appended so far
- * @nr_lent: if not 0, the length of @vec, which holds pieces of user pages.
- *	Only a transport with &rds_transport.zerocopy meets such a message.
+ * @nr_lent: if not 0, the length of @vec, which holds pieces of any size:
+ *	of user pages on the way out, which only a transport with
+ *	&rds_transport.zerocopy meets, or from rds_msg_share() on the way in
  * @excess: memory that its pages keep besides the payload, as they are part of
  *	a larger receive buffer
  * @born: when it was allocated, if any socket traces latency; else 0
@@ -108,6 +109,8 @@ int rds_msg_append(struct rds_message *msg, const void *data, u32 len,
 		   gfp_t gfp);
 void rds_msg_append_pages(struct rds_message *msg, struct page *page,
 			  u32 offset, u32 len);
+bool rds_msg_share(struct rds_message *msg, struct page *page, u32 offset,
+		   u32 len);
 void *rds_msg_at(struct rds_message *msg, u32 offset);
 u32 rds_msg_span(const struct rds_message *msg, u32 offset, u32 max);
 void rds_msg_put(struct rds_message *msg);

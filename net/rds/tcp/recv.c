@@ -148,6 +148,28 @@ static u32 read_header(struct rds_tcp_link *tl, const struct sk_buff *skb,
 	return len;
 }
 
+/* Return: how many of the bytes @msg has taken by reference. */
+static u32 share_payload(struct rds_message *msg, const struct sk_buff *skb,
+			 u32 offset, u32 len)
+{
+	const skb_frag_t *frag = skb_shinfo(skb)->frags;
+	const skb_frag_t *end = frag + skb_shinfo(skb)->nr_frags;
+	struct page *page;
+
+	if (offset < skb_headlen(skb))
+		return 0;
+	offset -= skb_headlen(skb);
+	for (; frag < end && offset >= skb_frag_size(frag); frag++)
+		offset -= skb_frag_size(frag);
+
+	/* A sender on this host may lend pages of its own, and reuse them. */
+	page = frag < end ? skb_frag_page(frag) : NULL;
+	if (!page || page_folio(page)->mapping)
+		return 0;
+	len = min(len, skb_frag_size(frag) - offset);
+	return rds_msg_share(msg, page, skb_frag_off(frag) + offset, len) ? len : 0;
+}
+
 static u32 read_payload(struct rds_tcp_link *tl, const struct sk_buff *skb,
 			u32 offset, u32 len, gfp_t gfp)
 {
@@ -155,8 +177,16 @@ static u32 read_payload(struct rds_tcp_link *tl, const struct sk_buff *skb,
 	struct rds_message *msg = rx->msg;
 	u32 at = msg->filled, part;
 
-	/* As the bytes come, so that an announcement alone costs nothing. */
 	len = min(len, rx->left);
+	/* The core reads a map by the page. */
+	if (msg->len > RDS_MSG_INLINE_MAX && !rds_hdr_is_map(&rx->frame.hdr)) {
+		part = share_payload(msg, skb, offset, len);
+		rx->left -= part;
+		if (part)
+			return part;
+	}
+
+	/* As the bytes come, so that an announcement alone costs nothing. */
 	if (unlikely(rds_msg_extend(msg, len, gfp))) {
 		rx->starved = true;
 		return 0;
