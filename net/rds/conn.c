@@ -9,6 +9,7 @@
  */
 
 #include <kunit/visibility.h>
+#include <linux/jhash.h>
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
@@ -16,7 +17,31 @@
 #include "conn.h"
 #include "tombstone.h"
 
+/* As for TCP: our address may be folded, but all of the peer's is mixed in. */
+static u32 conn_hash(const void *data, u32 len, u32 seed)
+{
+	const struct rds_conn_key *key = data;
+	u32 peer = rds_addr_is_v4(&key->faddr) ? ipv6_addr_hash(&key->faddr) :
+						 __ipv6_addr_jhash(&key->faddr, seed);
+
+	return jhash_3words(ipv6_addr_hash(&key->laddr) ^ key->scope, peer,
+			    key->tos | key->transport << 8 | key->twin << 16, seed);
+}
+
+static int conn_differs(struct rhashtable_compare_arg *arg, const void *obj)
+{
+	const struct rds_conn_key *a = arg->key;
+	const struct rds_conn_key *b = &((const struct rds_conn *)obj)->key;
+
+	return !ipv6_addr_equal(&a->faddr, &b->faddr) ||
+	       !ipv6_addr_equal(&a->laddr, &b->laddr) || a->scope != b->scope ||
+	       a->tos != b->tos || a->transport != b->transport ||
+	       a->twin != b->twin;
+}
+
 static const struct rhashtable_params conn_params = {
+	.hashfn			= conn_hash,
+	.obj_cmpfn		= conn_differs,
 	.key_offset		= offsetof(struct rds_conn, key),
 	.key_len		= sizeof(struct rds_conn_key),
 	.head_offset		= offsetof(struct rds_conn, node),
