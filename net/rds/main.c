@@ -5,6 +5,7 @@
 
 #include "conn.h"
 #include "netlink.h"
+#include "payload.h"
 #include "registry.h"
 #include "sock.h"
 
@@ -40,9 +41,12 @@ static int __init rds_init(void)
 	rds_workqueue = alloc_workqueue("rds", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
 	if (!rds_workqueue)
 		return -ENOMEM;
-	err = rds_netns_init();
+	err = rds_msg_init();
 	if (err)
 		goto destroy_workqueue;
+	err = rds_netns_init();
+	if (err)
+		goto exit_messages;
 	err = rds_nl_init();
 	if (err)
 		goto exit_netns;
@@ -60,6 +64,8 @@ exit_netlink:
 	rds_nl_exit();
 exit_netns:
 	rds_netns_exit();
+exit_messages:
+	rds_msg_exit();
 destroy_workqueue:
 	destroy_workqueue(rds_workqueue);
 	return err;
@@ -72,6 +78,7 @@ static void __exit rds_exit(void)
 	rds_nl_exit();
 	rds_netns_exit();
 	destroy_workqueue(rds_workqueue);
+	rds_msg_exit();
 }
 
 module_init(rds_init);

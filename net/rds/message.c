@@ -15,8 +15,17 @@ static_assert(PAGE_SIZE % RDS_MSG_CHUNK == 0);
 /* A message is born before its socket is known, so one count serves all. */
 atomic_t rds_latency_tracers __read_mostly;
 
+/*
+ * Payloads tend to be a power of two, for which kmalloc() would have to take
+ * twice that, to fit the head as well.
+ */
+#define MIN_INLINE	64U
+#define NR_CLASSES	(const_ilog2(RDS_MSG_INLINE_MAX / MIN_INLINE) + 1)
+
 /* A message may keep this much that it does not use, or as much as it does. */
 #define MAX_EXCESS	65536U
+
+static struct kmem_cache *msg_caches[NR_CLASSES] __ro_after_init;
 
 static bool msg_is_inline(u32 len)
 {
@@ -30,15 +39,21 @@ static unsigned int msg_nr_pages(u32 len)
 
 static size_t msg_head_size(u32 len)
 {
-	if (msg_is_inline(len))
-		return sizeof(struct rds_message) + len;
 	return struct_size_t(struct rds_message, vec, msg_nr_pages(len));
 }
 
-static struct rds_message *msg_alloc(size_t size, u32 len, gfp_t gfp)
+static unsigned int msg_class(u32 len)
 {
-	struct rds_message *msg = kmalloc(size, gfp);
+	return len ? fls((len - 1) / MIN_INLINE) : 0;
+}
 
+static size_t msg_cache_size(unsigned int class)
+{
+	return sizeof(struct rds_message) + (MIN_INLINE << class);
+}
+
+static struct rds_message *msg_init(struct rds_message *msg, u32 len)
+{
 	if (!msg)
 		return NULL;
 	memset(msg, 0, sizeof(*msg));
@@ -58,15 +73,17 @@ static struct rds_message *msg_alloc(size_t size, u32 len, gfp_t gfp)
  */
 struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
 {
-	return msg_alloc(msg_head_size(len), len, gfp);
+	if (!msg_is_inline(len))
+		return msg_init(kmalloc(msg_head_size(len), gfp), len);
+	return msg_init(kmem_cache_alloc(msg_caches[msg_class(len)], gfp), len);
 }
 EXPORT_SYMBOL_GPL(rds_msg_alloc);
 
 /* For the caller to fill with up to @room pieces of pages. May sleep. */
 struct rds_message *rds_msg_alloc_lent(u32 len, unsigned int room)
 {
-	return msg_alloc(struct_size_t(struct rds_message, vec, room), len,
-			 GFP_KERNEL_ACCOUNT);
+	return msg_init(kmalloc(struct_size_t(struct rds_message, vec, room),
+				GFP_KERNEL_ACCOUNT), len);
 }
 
 static void msg_put_pages(struct rds_message *msg, unsigned int first,
@@ -408,9 +425,36 @@ int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len)
 /* The memory that a complete message occupies. */
 size_t rds_msg_truesize(const struct rds_message *msg)
 {
-	size_t size = kmalloc_size_roundup(msg_head_size(msg->len));
-
 	if (msg_is_inline(msg->len))
-		return size;
-	return size + PAGE_ALIGN(msg->len) + msg->excess;
+		return msg_cache_size(msg_class(msg->len));
+	return kmalloc_size_roundup(msg_head_size(msg->len)) +
+	       PAGE_ALIGN(msg->len) + msg->excess;
+}
+
+/* No message is left. */
+void rds_msg_exit(void)
+{
+	unsigned int class;
+
+	for (class = 0; class < NR_CLASSES; class++)
+		kmem_cache_destroy(msg_caches[class]);
+}
+
+int __init rds_msg_init(void)
+{
+	char name[sizeof("rds_msg_4294967295")];
+	unsigned int class;
+
+	for (class = 0; class < NR_CLASSES; class++) {
+		sprintf(name, "rds_msg_%u", MIN_INLINE << class);
+		msg_caches[class] =
+			kmem_cache_create_usercopy(name, msg_cache_size(class),
+						   0, 0, sizeof(struct rds_message),
+						   MIN_INLINE << class, NULL);
+		if (!msg_caches[class]) {
+			rds_msg_exit();
+			return -ENOMEM;
+		}
+	}
+	return 0;
 }

@@ -15,5 +15,7 @@ struct rds_message *rds_msg_zeroed(u32 len);
 int rds_msg_to_iter(struct rds_message *msg, struct iov_iter *to, u32 len);
 int rds_msg_compact(struct rds_message *msg, gfp_t gfp);
 size_t rds_msg_truesize(const struct rds_message *msg);
+int rds_msg_init(void);
+void rds_msg_exit(void);
 
 #endif /* _RDS_PAYLOAD_H */

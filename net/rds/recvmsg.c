@@ -104,11 +104,13 @@ static int put_cmsgs(struct rds_sock *rs, struct msghdr *mh,
 		     struct rds_message *msg)
 {
 	struct sock *sk = rds_sk(rs);
+	/* Only the payload of a message may be copied to a user directly. */
+	u64 cookie = msg->rx.cookie;
 	int err = 0;
 
-	if (msg->rx.cookie)
-		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_DEST,
-			       sizeof(msg->rx.cookie), &msg->rx.cookie);
+	if (cookie)
+		err = put_cmsg(mh, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(cookie),
+			       &cookie);
 	if (!err && msg->rx.stamp && sock_flag(sk, SOCK_RCVTSTAMP))
 		err = put_timestamp(sk, mh, msg->rx.stamp);
 	if (!err && rs->trace.rx_traces)
