@@ -42,6 +42,7 @@ In QEMU guests (these install the Debian packages that they lack):
   kunit      KUnit alone
   lint       checkpatch, sparse, shellcheck, flake8 and mypy alone
   shell      a shell on one of two guests
+  bench      compare speed and memory with mainline; T selects rows
 
 Long tests of what is shipped:
   test-install  make install and the packages, in a guest
@@ -120,6 +121,10 @@ demo shell:
 	@$(PACKAGES) $(if $(findstring checking,$(G)),test,demo)
 	@$(LAB) $@ $(LAB_FLAGS)
 
+bench:
+	@$(PACKAGES) demo
+	@scripts/lab/bench.py '$(T)'
+
 test: test-packages
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fuzz-short)
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
@@ -158,6 +163,7 @@ test-packages:
 help:
 	@:$(info $(HELP))
 
+.PHONY: bench
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
 .PHONY: model-check fuzz
 .PHONY: install modules_install tools_install modules_clean deb docs series

@@ -34,7 +34,7 @@ API = "abi samples rdma rdma_faults loading"
 SUITES = (
     Suite("checking", "kunit"),
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
-                       f"upgrade {SCRIPTED} {ANY_PEER} {FAULTS}"),
+                       f"upgrade packing {SCRIPTED} {ANY_PEER} {FAULTS}"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     Suite("ours,stock-6.1", WIRE),
     Suite("ours,ours", TCP_WIRE, "tcp"),
