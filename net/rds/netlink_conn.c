@@ -13,6 +13,7 @@
 
 static_assert(RDS_EXTENSION_HEARTBEAT == RDS_FEATURE_HEARTBEAT);
 static_assert(RDS_EXTENSION_GOODBYE == RDS_FEATURE_GOODBYE);
+static_assert(RDS_EXTENSION_PACKING == RDS_FEATURE_PACK);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {

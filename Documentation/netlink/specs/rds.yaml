@@ -69,6 +69,9 @@ definitions:
       -
         name: goodbye
         doc: An idle link closes.
+      -
+        name: packing
+        doc: A SEND may hold several messages, or a larger fragment.
 
 attribute-sets:
   -
@@ -166,7 +169,7 @@ attribute-sets:
         type: u32
       -
         name: frag-size
-        doc: The most payload in a frame; absent if there are no fragments.
+        doc: The most payload in a frame at present; absent if unlimited.
         type: u32
       -
         name: device

@@ -51,10 +51,13 @@ enum rds_conn_state {
  *   have there.
  * @RDS_EXTENSION_HEARTBEAT: A silent peer is noticed.
  * @RDS_EXTENSION_GOODBYE: An idle link closes.
+ * @RDS_EXTENSION_PACKING: A SEND may hold several messages, or a larger
+ *   fragment.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
 	RDS_EXTENSION_GOODBYE = 2,
+	RDS_EXTENSION_PACKING = 4,
 };
 
 enum {

@@ -39,7 +39,7 @@ const char * const state_names[] = {
 	"failed", NULL
 };
 
-static const char * const extension_names[] = { "heartbeat", "goodbye", NULL };
+static const char * const extension_names[] = { "heartbeat", "goodbye", "packing", NULL };
 
 static const struct field drop_fields[] = {
 	FIELD(DROP_REASON, "reason", STRING),
