@@ -8,7 +8,7 @@
 
 local rds = Proto("rds", "Reliable Datagram Sockets")
 
-local HEADER_LEN = 48
+local HEADER_LEN, RECORD_LEN = 48, 12
 local MAX_PAYLOAD = 1048576
 local TCP_PORT = 16385
 -- The RDMA-CM port selects the length of the addresses in the private data.
@@ -57,6 +57,7 @@ field("uint8", "control", "Control", base.DEC, { [CONTROL_GOODBYE] = "goodbye" }
 field("uint32", "room.offered", "Receive buffers offered")
 field("uint32", "room.heeded", "Peer's receive buffers heeded")
 field("uint8", "lane", "Lane")
+field("uint16", "record.step", "Packed record, sequence step")
 field("uint16", "checksum", "Checksum", base.HEX)
 field("string", "checksum.status", "Checksum status")
 field("uint32", "offset", "Offset in the message")
@@ -74,7 +75,7 @@ field("uint8", "greeting", "Greeting, version")
 field("uint16", "greeting.features", "Features", base.HEX)
 flag("greeting.heartbeat", "Heartbeat", 16, 0x0001)
 flag("greeting.goodbye", "Goodbye", 16, 0x0002)
-flag("greeting.pack", "Packing", 16, 0x0004)
+flag("greeting.packing", "Packing", 16, 0x0004)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -96,7 +97,7 @@ field("string", "cm.min_version", "Lowest version")
 field("string", "cm.max_version", "Highest version")
 rds.fields = f
 
-local bad_checksum = ProtoExpert.new("rds.checksum.bad", "Bad header checksum",
+local bad_checksum = ProtoExpert.new("rds.checksum.bad", "Bad checksum",
 				     expert.group.CHECKSUM, expert.severity.ERROR)
 local malformed = ProtoExpert.new("rds.malformed", "Not a valid frame",
 				  expert.group.MALFORMED, expert.severity.ERROR)
@@ -120,22 +121,22 @@ local function open_tree(tree, range, pinfo, summary)
 	return tree:add(rds, range):append_text(", " .. summary)
 end
 
-local function checksum_status(range)
+local function sum_status(range)
 	local sum = 0
 
-	if range(30, 2):uint() == 0 then
-		return "none"
-	end
-	for at = 0, HEADER_LEN - 2, 2 do
+	for at = 0, range:len() - 2, 2 do
 		sum = sum + range(at, 2):uint()
 	end
-	return sum % 0xffff == 0 and "good" or "bad"
+	return sum > 0 and sum % 0xffff == 0 and "good" or "bad"
 end
 
-local function kind_of(h, range)
-	local flags = range(24, 1):uint()
+-- A header may go without, but a record may not.
+local function checksum_status(header)
+	return header(30, 2):uint() == 0 and "none" or sum_status(header)
+end
 
-	if flags == FLAG_MAP then
+local function kind_of(h, flags, control)
+	if flags:uint() == FLAG_MAP then
 		return h.len == 0 and h.lane and "lane_request" or "map"
 	elseif h.dport ~= PORT_PING and h.sport ~= PORT_PING then
 		return "data"
@@ -143,31 +144,52 @@ local function kind_of(h, range)
 		return h.dport == PORT_PROBE and "probe_reply" or "pong"
 	elseif h.sport ~= PORT_PING then
 		return h.sport == PORT_PROBE and "probe" or "ping"
-	elseif range(24, 1):bitfield(3, 2) ~= 0 then
+	elseif flags:bitfield(3, 2) ~= 0 then
 		return "heartbeat"
 	end
-	return range(26, 1):uint() == CONTROL_GOODBYE and "goodbye" or "ack"
+	return control == CONTROL_GOODBYE and "goodbye" or "ack"
+end
+
+local function summary_of(h)
+	if h.sport == PORT_PING and h.dport == PORT_PING then
+		return h.kind
+	end
+	return string.format("%s %d -> %d seq=%s len=%.0f", h.kind, h.sport, h.dport,
+			     tostring(h.seq), h.len)
+end
+
+local function is_ack(h)
+	return h.kind == "ack" or h.kind == "goodbye"
 end
 
 local function read_header(range)
 	local lane = range(28, 1):uint()
 	local h = {
-		seq = tostring(range(0, 8):uint64()),
+		seq = range(0, 8):uint64(),
 		len = range(16, 4):uint(),
 		sport = range(20, 2):uint(),
 		dport = range(22, 2):uint(),
 		lane = lane > 0 and lane - 1 or nil,
 	}
 
-	h.kind = kind_of(h, range)
-	if h.kind == "ack" or h.kind == "goodbye" then
-		h.summary = h.kind .. " " .. tostring(range(8, 8):uint64())
-	elseif h.seq == "0" then
-		h.summary = h.kind
-	else
-		h.summary = string.format("%s %d -> %d seq=%s len=%.0f", h.kind,
-					  h.sport, h.dport, h.seq, h.len)
-	end
+	h.kind = kind_of(h, range(24, 1), range(26, 1):uint())
+	h.status = checksum_status(range)
+	h.summary = is_ack(h) and h.kind .. " " .. tostring(range(8, 8):uint64()) or
+		    summary_of(h)
+	return h
+end
+
+local function read_record(range, seq_before)
+	local h = {
+		seq = seq_before + range(8, 2):uint(),
+		len = range(1, 3):uint(),
+		sport = range(4, 2):uint(),
+		dport = range(6, 2):uint(),
+		status = sum_status(range),
+	}
+
+	h.kind = kind_of(h, range(0, 1))
+	h.summary = summary_of(h)
 	return h
 end
 
@@ -183,7 +205,7 @@ local function add_greeting(tree, area)
 	local item = tree:add(f.greeting, area(1, 1))
 
 	add_bits(item, "greeting.features", area(4, 2),
-		 { "greeting.heartbeat", "greeting.goodbye", "greeting.pack" })
+		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -233,37 +255,55 @@ local function add_additions(tree, range, h)
 	end
 end
 
-local function add_header(top, range, pinfo, h)
-	local tree = open_tree(top, range, pinfo, h.summary)
-	local status = checksum_status(range)
-	local area = range(32, 16)
-
-	tree:add(f.kind, range(24, 1), h.kind):set_generated()
-	tree:add(f.seq, range(0, 8))
-	tree:add(f.ack, range(8, 8))
-	tree:add(f.len, range(16, 4))
-	tree:add(f.sport, range(20, 2))
-	tree:add(f.dport, range(22, 2))
-	tree:add(f.port, range(20, 2)):set_hidden()
-	tree:add(f.port, range(22, 2)):set_hidden()
-	add_bits(tree, "flags", range(24, 1),
+-- What headers and records share. `ports` holds both.
+local function add_message(tree, h, len, ports, flags)
+	tree:add(f.kind, flags, h.kind):set_generated()
+	tree:add(f.len, len)
+	tree:add(f.sport, ports(0, 2))
+	tree:add(f.dport, ports(2, 2))
+	tree:add(f.port, ports(0, 2)):set_hidden()
+	tree:add(f.port, ports(2, 2)):set_hidden()
+	add_bits(tree, "flags", flags,
 		 { "flags.map", "flags.ack_required", "flags.resent",
 		   "flags.heartbeat_ping", "flags.heartbeat_pong" })
-	tree:add(f.credit, range(25, 1))
-	add_additions(tree, range, h)
-	tree:add(f.checksum, range(30, 2))
-	tree:add(f["checksum.status"], range(30, 2), status):set_generated()
+end
 
-	if status == "bad" then
+local function add_checksum(tree, h, range)
+	tree:add(f.checksum, range)
+	tree:add(f["checksum.status"], range, h.status):set_generated()
+	if h.status == "bad" then
 		tree:add_proto_expert_info(bad_checksum)
 	elseif h.len > MAX_PAYLOAD then
 		tree:add_proto_expert_info(malformed, "The length exceeds 1 MiB")
 	end
+end
+
+local function add_header(top, range, pinfo, h)
+	local tree = open_tree(top, range, pinfo, h.summary)
+	local area = range(32, 16)
+
+	tree:add(f.seq, range(0, 8))
+	tree:add(f.ack, range(8, 8))
+	add_message(tree, h, range(16, 4), range(20, 4), range(24, 1))
+	tree:add(f.credit, range(25, 1))
+	add_additions(tree, range, h)
+	add_checksum(tree, h, range(30, 2))
+
 	if h.kind ~= "map" then
 		add_extensions(tree, area)
 	elseif area(0, 1):uint() == 0 and area(2, 2):raw() == GREETING_MAGIC then
 		add_greeting(tree, area)
 	end
+	return tree
+end
+
+local function add_record(top, range, pinfo, h)
+	local tree = open_tree(top, range, pinfo, h.summary)
+
+	tree:add(f["record.step"], range(8, 2))
+	tree:add(f.seq, range(8, 2), h.seq):set_generated()
+	add_message(tree, h, range(1, 3), range(4, 4), range(0, 1))
+	add_checksum(tree, h, range(10, 2))
 	return tree
 end
 
@@ -350,12 +390,21 @@ for name, source in pairs({
 end
 local udp_length = Field.new("udp.length")
 
--- The first pass fills these: requests by their target and id, flows by their
--- destination and queue pair, and by packet number what later passes need.
+-- Requests by their target and id, flows by their destination and queue pair,
+-- and by packet number what it takes to read that packet again.
 local requests, flows, packets = {}, {}, {}
 
 function rds.init()
 	requests, flows, packets = {}, {}, {}
+end
+
+-- Not pinfo.visited: the first pass of "tshark -2" extracts no fields.
+local function first_sight(pinfo)
+	if packets[pinfo.number] ~= nil then
+		return false
+	end
+	packets[pinfo.number] = false
+	return true
 end
 
 local function key_of(address, number)
@@ -414,8 +463,8 @@ end
 
 -- An answer does not name the service, so its request must have been seen.
 local function request_of(pinfo, id)
-	if not pinfo.visited then
-		packets[pinfo.number] = requests[key_of(pinfo.src, id.value)]
+	if first_sight(pinfo) then
+		packets[pinfo.number] = requests[key_of(pinfo.src, id.value)] or false
 	end
 	return packets[pinfo.number] or {}
 end
@@ -423,7 +472,7 @@ end
 local function cm_request(pinfo, top)
 	local address_len = ADDRESS_LEN[ib.req_port().value]
 
-	if not pinfo.visited then
+	if first_sight(pinfo) then
 		requests[key_of(pinfo.dst, ib.req_id().value)] = {
 			address_len = address_len, qp = ib.req_qp().value,
 		}
@@ -450,13 +499,14 @@ end
 
 -- RoCE: SENDs
 --
--- A SEND holds frames back to back, and the last may be only a fragment of its
--- message. Packets cut a SEND anywhere. Nothing is reassembled: each packet is
--- read from the state that the one before it left.
+-- A SEND is a header with a message or a fragment of one, and then any number of
+-- records with theirs. Packets cut a SEND anywhere. Nothing is reassembled: each
+-- packet is read from the state that the one before it left.
 --
 --   h, filled  the header of the incomplete message, and how much of it has come
+--   seq        the last number in this SEND, once its header has been read
 --   inside     the packet begins within that message's payload
---   carry      or within a header, of which these are the first bytes, in hex
+--   carry      or within a record, of which these are the first bytes, in hex
 --   lost       or at a place that is not known
 
 local SEND_FIRST, SEND_MIDDLE, SEND_LAST, SEND_ONLY = 0, 1, 2, 4
@@ -468,21 +518,21 @@ local function same_message(a, b)
 	       a.dport == b.dport
 end
 
--- Returns the header that ends in this packet, or nil; and the next position.
-local function take_header(s, tvb, at, stop)
-	local len = math.min(HEADER_LEN - #(s.carry or "") / 2, stop - at)
+-- Returns `size` bytes if they end in this packet, or nil; and the next position.
+local function take_bytes(s, size, tvb, at, stop)
+	local len = math.min(size - #(s.carry or "") / 2, stop - at)
 	local range = captured(tvb, at, len)
 
 	if not range or range:len() < len then
 		s.lost = true
 		return nil, stop
-	elseif len == HEADER_LEN then
+	elseif len == size then
 		return range, at + len
 	end
 
 	local hex = (s.carry or "") .. range:bytes():tohex()
-	s.carry = #hex < 2 * HEADER_LEN and hex or nil
-	return not s.carry and ByteArray.new(hex):tvb("RDS header")() or nil, at + len
+	s.carry = #hex < 2 * size and hex or nil
+	return not s.carry and ByteArray.new(hex):tvb("RDS record")() or nil, at + len
 end
 
 local function take_payload(s, tree, tvb, at, stop)
@@ -498,17 +548,18 @@ local function take_payload(s, tree, tvb, at, stop)
 end
 
 local function take_frame(s, tvb, at, stop, pinfo, top)
-	local range, next_at = take_header(s, tvb, at, stop)
+	local range, next_at = take_bytes(s, s.seq and RECORD_LEN or HEADER_LEN, tvb, at, stop)
 	if not range then
 		return next_at
 	end
 
-	local h = read_header(range)
-	local tree = add_header(top, range, pinfo, h)
-	if h.len > MAX_PAYLOAD or checksum_status(range) == "bad" then
+	local h = s.seq and read_record(range, s.seq) or read_header(range)
+	local tree = (s.seq and add_record or add_header)(top, range, pinfo, h)
+	s.seq = h.seq
+	if h.len > MAX_PAYLOAD or h.status == "bad" then
 		s.lost = true
 		return stop
-	elseif h.kind == "ack" or h.kind == "goodbye" then
+	elseif is_ack(h) then
 		-- It may stand between the fragments of a message.
 		return next_at
 	elseif not same_message(s.h, h) then
@@ -523,7 +574,8 @@ local function read_packet(before, tvb, at, stop, pinfo, top)
 	local s = { h = before.h, filled = before.filled }
 
 	if opcode == SEND_MIDDLE or opcode == SEND_LAST then
-		s.inside, s.carry, s.lost = before.inside, before.carry, before.lost
+		s.seq, s.inside = before.seq, before.inside
+		s.carry, s.lost = before.carry, before.lost
 	end
 	if s.lost or s.inside then
 		local tree = open_tree(top, captured(tvb, at, stop - at) or tvb(), pinfo,
@@ -535,8 +587,8 @@ local function read_packet(before, tvb, at, stop, pinfo, top)
 	end
 
 	if s.carry and (opcode == SEND_LAST or opcode == SEND_ONLY) then
-		open_tree(top, tvb(), pinfo, "short header"):add_proto_expert_info(
-			malformed, "The SEND ends within a header")
+		open_tree(top, tvb(), pinfo, "cut short"):add_proto_expert_info(
+			malformed, "The SEND ends within a header or record")
 	end
 	return s
 end
@@ -579,7 +631,7 @@ local function send_packet(tvb, pinfo, top)
 	local at, flow, is_new = bth + BTH_LEN, nil, false
 
 	stop = stop - ICRC_LEN - ib.pad().value
-	if not pinfo.visited then
+	if first_sight(pinfo) then
 		flow = find_flow(pinfo, captured(tvb, at, math.min(HEADER_LEN, stop - at)))
 		if flow then
 			packets[pinfo.number], is_new = locate(flow, ib.psn().value)
