@@ -1,0 +1,122 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2119
+# Make the traffic that dissector.py expects, and print its capture in base64.
+# Node b runs our modules, then none, then mainline's.
+
+# shellcheck source=../../../tools/testing/selftests/rds/lib_faults.sh
+source ./lib_faults.sh
+
+# An address that nobody has, for the last packet of the capture.
+END=192.0.2.99
+
+rdma_with_ours()
+{
+	TOS=1
+	talk a "send port=4001 text=hello" ping
+	rds_ping "$A6" "$B6"
+
+	talk_start reader b "open rcvbuf=4096" pause
+	reached reader end
+	talk a "fill len=1000 error=ENOBUFS"
+	resume reader end
+	job_wait reader
+
+	job_start server b rds_sample_rdma_write serve "$B4" text
+	job_expect server '^listening'
+	rds_sample_rdma_write fetch "$A4" "$B4" >/dev/null
+	job_wait server
+}
+
+# They gather while the link is down, and are packed once the peer has greeted.
+burst()
+{
+	TOS=2
+	defer cable_restore
+	cable_cut
+	talk_start burst a "send port=4002 text=packed count=2000" "pause at=queued" ping
+	reached burst queued
+	cable_restore
+	resume burst queued
+	job_wait burst
+}
+
+goodbye()
+{
+	TOS=3
+	setting a rds.heartbeat_timeout_ms 2000
+	setting a rds.idle_timeout_ms 1
+	counters_mark a
+	talk a ping
+	wait_for rose drop_idle '>= 1'
+}
+
+all_acknowledged()
+{
+	rdsctl -j sock show port 4000 | grep -q '"send_msgs":0,'
+}
+
+# The larger address has to ask the smaller for a stream.
+tcp_with_ours()
+{
+	RDS_TRANSPORT=tcp job_start tcp a rds_talk "$A4H" "$B4" 0 \
+		"send port=4004 text=stream" pause
+	reached tcp end
+	# With no reply to carry it, the ack takes a frame.
+	wait_for all_acknowledged
+	resume tcp end
+	job_wait tcp
+	RDS_TRANSPORT=tcp rds_ping "$A6H" "$B6"
+}
+
+rejects()
+{
+	on b rds_unload
+	peer_run "dial to=$A4 tos=4 version=3.0"
+	rdsctl doctor -W "$RDS_WAIT" -Q 5 "$B4" >/dev/null || (($? == 1))
+}
+
+with_mainline()
+{
+	rds_reload
+	on b rds_load stock
+	TOS=6
+	talk a "send port=4003 text=legacy" ping
+	TOS=7
+	talk b ping
+	RDS_TRANSPORT=tcp rds_talk "$A4" "$B4" 0 "send port=4005 text=old" ping
+}
+
+# Packets reach the file in order, so this one shows that all have.
+capture_ends()
+{
+	echo "end of capture" >/dev/udp/$END/9
+	grep -qa "end of capture" "$CASE_DIR/capture"
+}
+
+capture()
+{
+	defer reload_both
+	reload_both
+	ip neighbour add $END lladdr 02:00:00:00:00:99 dev "$RDS_DEV"
+	defer ip neighbour delete $END dev "$RDS_DEV"
+	job_start tcpdump a tcpdump -i "$RDS_DEV" -Z root -B 32768 -s 66000 -U \
+		-w "$CASE_DIR/capture" "udp port 4791 or tcp port 16385 or host $END"
+	job_expect tcpdump 'listening on'
+
+	rdma_with_ours
+	burst
+	tcp_with_ours
+	goodbye
+	defer on b rds_switch ours
+	rejects
+	with_mainline
+
+	wait_for capture_ends
+	job_signal tcpdump TERM
+	job_expect tcpdump '^0 packets dropped by kernel'
+	gzip -1 <"$CASE_DIR/capture" | base64 -w 4096 | sed 's/^/pcap /'
+}
+
+# shellcheck disable=SC2034 # read by case_run
+TEST_TMP=/tmp
+case_run capture
