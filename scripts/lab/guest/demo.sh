@@ -18,6 +18,23 @@ tell_counts()
 	     "b $(job_value demo.2 received)."
 }
 
+# show ARGUMENT...: run rdsctl on node a. Bad news is no failure of the demo.
+show()
+{
+	local status=0 text
+
+	text=$(rdsctl "$@" 2>&1) || status=$?
+	printf '\n        a# rdsctl %s\n' "$*"
+	printf '        %s\n\n' "${text//$'\n'/$'\n'        }"
+	((status <= 1))
+}
+
+# Mainline's modules tell rdsctl nothing of their connections.
+show_connections()
+{
+	[[ $(rds_loaded) != ours ]] || show conn show "$@"
+}
+
 # introduce NODE ADDRESS
 introduce()
 {
@@ -41,12 +58,14 @@ demo()
 	stream_flowing demo
 	sleep 2
 	tell_counts
+	show_connections
 
 	tell "Cutting the cable."
 	cable_cut
 	wait_for connection_down "$A4" "$B4" 0
 	tell "   The link is down. Unacknowledged datagrams wait; no send fails."
-	sleep 2
+	show doctor -W 2 "$B4"
+	show_connections
 	tell_counts
 
 	tell "Restoring the cable."
@@ -57,8 +76,8 @@ demo()
 	sleep 2
 	stream_stop demo
 	tell_counts
+	show_connections
 
-	echo
 	echo "a sent $(job_value demo.1 sent) and b $(job_value demo.2 sent)," \
 	     "$((($(job_value demo.1 bytes) + $(job_value demo.2 bytes)) >> 20))" \
 	     "MiB in all. Each arrived once, in order and intact."
@@ -73,6 +92,10 @@ meet_old_peer()
 	job_expect peer "^request .* tos=$TOS "
 	sleep "$WATCH_SECONDS"
 	printf '   %-9s requests in %d s: %d\n' "$2" "$WATCH_SECONDS" "$(requests)"
+	if [[ $1 == ours ]]; then
+		show_connections state parked
+		show doctor -Q "$TOS" "$B4"
+	fi
 	resume "$1" end
 	job_wait "$1"
 }
@@ -91,7 +114,6 @@ incompatible()
 	if [[ -e $modules/updates/rds.ko ]]; then
 		TOS=1
 		meet_old_peer ours rds-ng
-		logged | sed 's/^[^]]*]/            /'
 	fi
 	# Last, since some of its releases never unload after this.
 	if [[ -e $modules/kernel/net/rds/rds.ko ]]; then
