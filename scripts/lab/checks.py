@@ -5,25 +5,22 @@ from collections.abc import Callable, Mapping
 
 import ktap
 from host import LabError
+from pair import comment
 
 
-def run(checks: Mapping[str, Callable[[], None]]) -> ktap.Tally:
-    """A check fails by raising LabError."""
-    lines = []
-
-    def emit(line: str) -> None:
-        lines.append(line)
-        print(line, flush=True)
-
-    emit("KTAP version 1")
-    emit(f"1..{len(checks)}")
+def run_checks(checks: Mapping[str, Callable[[], None]]) -> ktap.Tally:
+    """Each fails by raising LabError."""
+    tally = ktap.Tally()
+    print(f"KTAP version 1\n1..{len(checks)}", flush=True)
     for number, (name, check) in enumerate(checks.items(), 1):
         try:
             check()
         except LabError as error:
             for line in str(error).splitlines():
-                emit(f"# {line[:200]}")
-            emit(f"not ok {number} {name}")
+                comment(line[:1000])
+            tally.failed.append(name)
+            print(f"not ok {number} {name}", flush=True)
         else:
-            emit(f"ok {number} {name}")
-    return ktap.parse(lines)
+            tally.passed += 1
+            print(f"ok {number} {name}", flush=True)
+    return tally

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import checks
 import ktap
+from checks import run_checks
 from host import ENV, LAB, TOP, Arg, LabError, run
 from pair import Pair, comment
 
@@ -207,7 +207,7 @@ def test(pair: Pair, limit: int) -> ktap.Tally:
         capture = Path(folder) / "capture.pcap"
         capture.write_bytes(data)
         try:
-            return checks.run(_checks(capture))
+            return run_checks(_checks(capture))
         except LabError as error:
             comment(str(error))
             return ktap.Tally(failed=["tshark"])

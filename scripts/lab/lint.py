@@ -10,10 +10,10 @@ from fnmatch import fnmatch
 from itertools import chain
 
 import build
-import checks
 import kernels
 import ktap
 import ynl
+from checks import run_checks
 from host import CACHE, ENV, TOP, LabError, run
 
 _ROOTS = ("net", "include", "compat", "samples", "tools", "scripts", ".ci")
@@ -179,4 +179,4 @@ CHECKS: tuple[Callable[[], None], ...] = (
 
 
 def run_all() -> ktap.Tally:
-    return checks.run({check.__name__: check for check in CHECKS})
+    return run_checks({check.__name__: check for check in CHECKS})
