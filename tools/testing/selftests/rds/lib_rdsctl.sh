@@ -4,10 +4,7 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
 
-if ! hash rdsctl jq; then
-	echo "1..0 # SKIP needs rdsctl and jq"
-	exit "$KSFT_SKIP"
-fi
+hash rdsctl jq || skip_test "needs rdsctl and jq"
 
 # exits STATUS COMMAND...: leaves what it printed in OUT, and its errors in ERR.
 exits()

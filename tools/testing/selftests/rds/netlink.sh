@@ -5,7 +5,8 @@
 
 source "$(dirname "$0")/lib_rdsctl.sh"
 
-TRACING=/sys/kernel/debug/tracing
+TRACING=/sys/kernel/tracing
+[[ -d $TRACING/events ]] || TRACING=/sys/kernel/debug/tracing
 
 # entries FIELD: of the job "dump", whose ids must all differ.
 entries()
