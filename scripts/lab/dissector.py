@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 import ktap
+import pcap
 from checks import run_checks
 from host import ENV, LAB, TOP, Arg, LabError, run
 from pair import Pair, comment
@@ -38,6 +39,9 @@ EXPECTED = {
                   "greeting.goodbye=1 greeting.timeout_ms=10000",
     "a datagram": f"kind=data sport=4000 dport=4001 len=5 /ip.src={A4} "
                   f"payload={b'hello'.hex()} checksum.status=good",
+    "packing": "kind=map greeting.packing=1",
+    "a packed datagram": "record.step=1 dport=4002 len=6 "
+                         f"payload={b'packed'.hex()}",
     "a ping": f"kind=ping sport=4000 dport=0 /ip.src={A4}",
     "a pong": f"kind=pong sport=0 dport=4000 /ip.src={B4}",
     "a congested port": f"congested_port=4000 /ip.src={B4}",
@@ -160,6 +164,14 @@ def _bears_editing(packets: list[Packet], capture: Path) -> None:
         _finds(cut, EXPECTED[name])
 
 
+def _joins_cut_records(capture: Path) -> None:
+    small = capture.with_name("small.pcap")
+    small.write_bytes(pcap.with_mtu(capture.read_bytes(), 256))
+    packets = _decode(small)
+    _is_clean(packets)
+    _counts_a_burst(packets)
+
+
 def _notices_damage(capture: Path) -> None:
     """One bit of the datagram's header is flipped."""
     data = bytearray(capture.read_bytes())
@@ -180,6 +192,7 @@ def _checks(capture: Path) -> dict[str, Callable[[], None]]:
         "the key of a transfer": partial(_names_the_key, packets),
         "a second pass": partial(_passes_agree, packets, capture),
         "a late and short capture": partial(_bears_editing, packets, capture),
+        "records that packets cut": partial(_joins_cut_records, capture),
         "a damaged header": partial(_notices_damage, capture),
     }
 
