@@ -17,6 +17,7 @@ import build
 import ktap
 import patched
 import runner
+from checks import run_checks
 from host import ENV, JOBS, TOP, LabError, lock, run
 from image import FLAVOURS
 from pair import Options, booted, comment
@@ -117,8 +118,8 @@ def test(steps: list[str], options: Options) -> ktap.Tally:
     if unknown := {*steps} - {*checks, "guests"}:
         raise LabError(f"no step {', '.join(unknown)}; choose from "
                        f"{', '.join(checks)}, guests")
-    tally = runner.run_checks({name: check for name, check in checks.items()
-                               if name in (steps or checks)})
+    tally = run_checks({name: check for name, check in checks.items()
+                        if name in (steps or checks)})
     for suite in SUITES if "guests" in (steps or ["guests"]) else ():
         tally.add(runner.run_suite(suite, options), suite.guests)
     return tally

@@ -14,6 +14,7 @@ import ktap
 import lint
 import portability
 import runner
+from checks import run_checks
 from host import LAB, LabError, say
 from image import FLAVOURS
 from pair import Options, booted
@@ -61,7 +62,7 @@ def do_test(args: argparse.Namespace) -> int:
     if args.lint:
         total.add(lint.run_all(), "lint")
         checks = {**portability.QUICK, "series table": intree.table}
-        total.add(runner.run_checks(checks), "host")
+        total.add(run_checks(checks), "host")
     for suite in suites:
         total.add(runner.run_suite(suite, _options(args, 400)), str(suite))
     return _summarize(total)
@@ -75,7 +76,7 @@ def do_compile(args: argparse.Namespace) -> int:
     if unknown := {*args.targets} - {*portability.ALL}:
         raise LabError(f"no target {', '.join(unknown)}; choose from "
                        f"{', '.join(portability.ALL)}")
-    return _summarize(runner.run_checks(
+    return _summarize(run_checks(
         {name: portability.ALL[name]
          for name in args.targets or portability.ALL}))
 

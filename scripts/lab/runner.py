@@ -2,9 +2,9 @@
 """Run suites of tests on guests, and count the results."""
 
 import time
-from collections.abc import Callable, Mapping
 from dataclasses import replace
 
+import dissector
 import ktap
 from guest import GuestLost
 from host import LabError
@@ -51,6 +51,8 @@ def _run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
     start = time.monotonic()
     if name == "kunit":
         tally = _kunit(pair, limit)
+    elif name == "dissector":
+        tally = dissector.test(pair, limit)
     else:
         tally = _selftest(pair, name, limit)
     problems = pair.check()
@@ -98,22 +100,4 @@ def run_suite(suite: Suite, options: Options) -> ktap.Tally:
                                     *options.env])
     while tests:
         _run_boot(suite, tests, options, tally)
-    return tally
-
-
-def run_checks(checks: Mapping[str, Callable[[], None]]) -> ktap.Tally:
-    """Run tests on the host, each of which fails by raising LabError."""
-    tally = ktap.Tally()
-    print(f"KTAP version 1\n1..{len(checks)}", flush=True)
-    for number, (name, check) in enumerate(checks.items(), 1):
-        try:
-            check()
-        except LabError as error:
-            for line in str(error).splitlines():
-                comment(line)
-            tally.failed.append(name)
-            print(f"not ok {number} {name}", flush=True)
-        else:
-            tally.passed += 1
-            print(f"ok {number} {name}", flush=True)
     return tally

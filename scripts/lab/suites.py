@@ -31,10 +31,14 @@ FAULTS = "drops removal absent"
 # connections that it never gives up, so nothing follows it.
 API = "abi samples rdma rdma_faults loading"
 
+# What operators use. "dissector" captures on a pair of ours, for the host.
+TOOLS = "doctor rdsctl netlink"
+
 SUITES = (
     Suite("checking", "kunit"),
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
-                       f"upgrade packing {SCRIPTED} {ANY_PEER} {FAULTS}"),
+                       f"upgrade packing {TOOLS} dissector "
+                       f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     Suite("ours,stock-6.1", WIRE),
     Suite("ours,ours", TCP_WIRE, "tcp"),
@@ -46,7 +50,7 @@ SUITES = (
 # make test-full adds these.
 FULL_SUITES = (
     Suite("checking,ours", f"negotiation frames limits {ANY_PEER} {FAULTS} "
-                           "samples rdma_faults loading"),
+                           f"samples rdma_faults loading {TOOLS}"),
     Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
