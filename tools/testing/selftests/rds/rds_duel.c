@@ -3,8 +3,10 @@
  *
  *	rds_duel lead|follow LOCAL PEER FIRST_TOS COUNT
  *
- * Each TOS is a connection of its own. A TCP stream over the same cable gives
- * the starting signal; the follower must be ready first.
+ * Each TOS is a connection of its own. The TCP transport has none, so there
+ * the leader counts up its IPv4 address instead, and starts up to a few
+ * milliseconds off. A plain TCP stream over the same cable gives the starting
+ * signal; the follower must be ready first.
  */
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -16,6 +18,8 @@
 #include "util.h"
 
 #define PORT	4300
+#define SKEW_US	4000
+#define BURST	8
 
 static int meet(bool lead, union addr *local, union addr *peer)
 {
@@ -69,25 +73,31 @@ static void starting_gun(int line, bool lead)
 	usleep(shortest_ms * 500);
 }
 
-/* Returns the milliseconds until the other end's datagram came. */
-static uint64_t duel(int fd, const union addr *peer, uint8_t tos)
+/* Returns the milliseconds until the other end's datagrams came. */
+static uint64_t duel(int fd, const union addr *peer, uint8_t round)
 {
 	uint64_t start = now_ms();
-	uint8_t heard;
+	uint8_t word[2];
 
-	if (sendto(fd, &tos, 1, 0, &peer->sa, addr_len(peer)) != 1)
-		err(EXIT_FAILURE, "TOS %u: send", tos);
-	if (recv(fd, &heard, 1, MSG_TRUNC) != 1)
-		err(EXIT_FAILURE, "TOS %u: receive", tos);
-	if (heard != tos)
-		errx(EXIT_FAILURE, "TOS %u: got the datagram of %u", tos, heard);
+	for (uint8_t n = 0; n < BURST; n++)
+		if (sendto(fd, (uint8_t[]){ round, n }, 2, 0, &peer->sa, addr_len(peer)) != 2)
+			err(EXIT_FAILURE, "round %u: send", round);
+	for (uint8_t n = 0; n < BURST; n++) {
+		if (recv(fd, word, sizeof(word), MSG_TRUNC) != sizeof(word))
+			err(EXIT_FAILURE, "round %u: receive", round);
+		if (word[0] != round || word[1] != n)
+			errx(EXIT_FAILURE, "round %u: got datagram %u of round %u, not %u",
+			     round, word[1], word[0], n);
+	}
 	return now_ms() - start;
 }
 
 int main(int argc, char **argv)
 {
 	unsigned int first, count, slowest = 0, total = 0;
+	bool tcp = !strcmp(getenv("RDS_TRANSPORT") ?: "", "tcp");
 	union addr local, peer;
+	struct in_addr *leader;
 	bool lead;
 	int line;
 
@@ -100,6 +110,7 @@ int main(int argc, char **argv)
 	first = parse_number(argv[4], UINT8_MAX);
 	count = parse_number(argv[5], UINT8_MAX + 1 - first);
 	line = meet(lead, &local, &peer);
+	leader = lead ? &local.v4.sin_addr : &peer.v4.sin_addr;
 
 	for (unsigned int tos = first; tos < first + count; tos++) {
 		int fd = rds_open(&local);
@@ -108,6 +119,8 @@ int main(int argc, char **argv)
 		rds_set_tos(fd, tos);
 		set_receive_timeout(fd, patience_ms());
 		starting_gun(line, lead);
+		if (tcp)
+			usleep(arc4random_uniform(SKEW_US));
 		ms = duel(fd, &peer, tos);
 		slowest = MAX(slowest, ms);
 		total += ms;
@@ -115,7 +128,11 @@ int main(int argc, char **argv)
 		/* Closing sooner could cancel our own datagram. */
 		tell(line);
 		hear(line);
+		if (recv(fd, NULL, 0, MSG_DONTWAIT) >= 0)
+			errx(EXIT_FAILURE, "round %u: a datagram too many", tos);
 		close(fd);
+		if (tcp)
+			leader->s_addr = htonl(ntohl(leader->s_addr) + 1);
 	}
 	printf("done total_ms=%u slowest_ms=%u\n", total, slowest);
 	return EXIT_SUCCESS;

@@ -1,0 +1,156 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Several lanes: when a port may change its lane, and frames that overtake. */
+
+#include "../cong.h"
+#include "../sock.h"
+#include "rig.h"
+
+#define LANES		4
+/* Where RIG_PORT belongs once the peer takes them all. */
+#define HOME_LANE	2
+
+static bool wanted_if_queued(const struct rds_lane_view *view, unsigned int index)
+{
+	return view->queued & BIT(index);
+}
+
+static const struct rds_lane_policy policy = { .wanted = wanted_if_queued };
+
+static int spread_init(struct kunit *test)
+{
+	int err = rig_init(test);
+	struct rig *rig = test->priv;
+
+	if (!err) {
+		rig->trans.nr_lanes = LANES;
+		rig->trans.policy = &policy;
+	}
+	return err;
+}
+
+static void settle(struct kunit *test, struct rig_link *rec, unsigned int width)
+{
+	rds_link_settled(rig_pin(test, rec), width, 0);
+	rig_unpin(test, rec);
+}
+
+/* Open the next link that is dialled, which must be for this lane. */
+static struct rig_link *answer(struct kunit *test, unsigned int index)
+{
+	struct rig_link *rec = rig_dialled(test);
+
+	KUNIT_EXPECT_EQ(test, rig_pin(test, rec)->index, index);
+	rig_unpin(test, rec);
+	rig_establish(test, rec);
+	rig_greet(test, rec, 1);
+	return rec;
+}
+
+static struct rig_link *accept_lane(struct kunit *test, unsigned int index,
+				    u64 incarnation)
+{
+	struct rig_link *rec = rig_try_offer(test, RIG_PEER, index, false);
+
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	rig_greet(test, rec, incarnation);
+	return rec;
+}
+
+static void port_moves_only_with_nothing_outstanding(struct kunit *test)
+{
+	struct rig_link *first;
+
+	rig_send(test, RIG_PEER, 1);
+	first = answer(test, 0);
+	settle(test, first, LANES);
+	rig_send(test, RIG_PEER, 2);
+	rig_ack(test, first, rig_frame(test, first, 0)->hdr.seq);
+	rig_send(test, RIG_PEER, 3);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, first, 2)->tag, 3);
+	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
+
+	rig_ack(test, first, rig_frame(test, first, 2)->hdr.seq);
+	rig_send(test, RIG_PEER, 4);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, answer(test, HOME_LANE), 0)->tag, 4);
+}
+
+static void messages_leave_a_lane_that_the_peer_gives_up(struct kunit *test)
+{
+	struct rig_link *low = accept_lane(test, 0, 1), *high;
+	const struct rig_frame *frame;
+	struct rig *rig = test->priv;
+	u32 tag;
+
+	settle(test, low, LANES);
+	rig_send(test, RIG_PEER, 1);
+	rig_send(test, RIG_PEER, 2);
+	high = answer(test, HOME_LANE);
+	rig_frame(test, high, 1);
+
+	settle(test, low, 1);
+	rig_expect_closed(test, high, RDS_REASON_REPLACED);
+	rig_send(test, RIG_PEER, 3);
+	for (tag = 1; tag <= 3; tag++) {
+		frame = rig_frame(test, low, tag - 1);
+		KUNIT_EXPECT_EQ(test, frame->tag, tag);
+		KUNIT_EXPECT_FALSE(test, frame->hdr.flags & RDS_HDR_RESENT);
+	}
+	rig_ack(test, low, frame->hdr.seq);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(rds_rs(rig->sock->sk)->snd_count), 0);
+}
+
+static void receive_map(struct kunit *test, struct rig_link *rec, u64 version,
+			bool congested)
+{
+	struct rds_hdr hdr = {
+		.seq = version,
+		.len = RDS_CONG_MAP_LEN,
+		.flags = RDS_HDR_CONG_MAP,
+	};
+	u8 *chunk = kunit_kmalloc(test, RDS_MSG_CHUNK, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, chunk);
+	memset(chunk, congested ? 0xff : 0, RDS_MSG_CHUNK);
+	rig_receive_frame(test, rec, &hdr, chunk);
+}
+
+static void overtaken_map_is_ignored(struct kunit *test)
+{
+	struct rig_link *fast = accept_lane(test, 0, 1);
+	struct rig_link *slow = accept_lane(test, 1, 1);
+
+	receive_map(test, fast, 2, true);
+	KUNIT_EXPECT_EQ(test, rig_try_send(test, RIG_PEER, 1), -ENOBUFS);
+	receive_map(test, fast, 3, false);
+	receive_map(test, slow, 2, true);
+	KUNIT_EXPECT_GE(test, rig_try_send(test, RIG_PEER, 1), 0);
+}
+
+static void restart_ends_the_links_of_the_old_peer(struct kunit *test)
+{
+	struct rig_link *old = accept_lane(test, 1, 1);
+
+	rig_receive(test, old, 1000, 0, 1);
+	accept_lane(test, 0, 2);
+	rig_expect_closed(test, old, RDS_REASON_REPLACED);
+
+	rig_receive(test, accept_lane(test, 1, 2), 5, RDS_HDR_RESENT, 2);
+	rig_expect_read(test, 1, 2);
+}
+
+static struct kunit_case spread_cases[] = {
+	KUNIT_CASE(port_moves_only_with_nothing_outstanding),
+	KUNIT_CASE(messages_leave_a_lane_that_the_peer_gives_up),
+	KUNIT_CASE(overtaken_map_is_ignored),
+	KUNIT_CASE(restart_ends_the_links_of_the_old_peer),
+	{}
+};
+
+static struct kunit_suite spread_suite = {
+	.name = "rds_spread",
+	.init = spread_init,
+	.test_cases = spread_cases,
+};
+
+kunit_test_suite(spread_suite);

@@ -1,0 +1,71 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2031,SC2034
+#
+# For tests of the TCP transport. It has no types of service, so each case
+# starts from freshly loaded modules instead.
+
+source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
+
+tcp_case()
+{
+	TOS=0
+	STREAM_PORT=5000
+	if [[ -v B_STANDS_ASIDE ]]; then
+		rds_reload
+	else
+		reload_both
+	fi
+	echo "rds selftest: $CASE_DIR" >/dev/kmsg
+	counters_mark a
+	"$@"
+}
+
+# add_tcp NAME COMMAND...
+add_tcp()
+{
+	add_case "$1" tcp_case "${@:2}"
+}
+
+# run_tcp [alone]: with "alone", node b leaves the port to a scripted peer.
+run_tcp()
+{
+	local a b status transport=$RDS_TRANSPORT
+
+	a=$(rds_loaded) && b=$(on b rds_loaded) || exit $KSFT_FAIL
+	RDS_TRANSPORT=tcp
+	if [[ ${1-} == alone ]]; then
+		B_STANDS_ASIDE=1
+		on b rds_unload || exit $KSFT_FAIL
+	fi
+	(run_cases)
+	status=$?
+	RDS_TRANSPORT=$transport
+	rds_unload && on b rds_switch "$b" && rds_load "$a" || status=$KSFT_FAIL
+	exit "$status"
+}
+
+# log_has REGEX: has the kernel said so during this case?
+log_has()
+{
+	local log
+
+	log=$(dmesg) && grep -qE "$1" <<<"${log##*"$CASE_DIR"}"
+}
+
+# streams [PEER]: print how many TCP streams of RDS this node has.
+streams()
+{
+	local list
+
+	list=$(ss -Htn state established ${1:+dst "$1"} \
+	       '( sport = 16385 or dport = 16385 )') || return
+	grep -c . <<<"$list" || :
+}
+
+# streams_are CONDITION [PEER]: as in "streams_are '>= 2'".
+streams_are()
+{
+	local count
+
+	count=$(streams "${2-}") && ((${count}$1))
+}
