@@ -21,6 +21,7 @@ CACHE = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     / "rds-ng").resolve()
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
+SLOTS = max(1, int(os.environ.get("RDS_SLOTS", "2")))
 
 # The make that started us must not steer the makes that we start.
 ENV = {name: value for name, value in os.environ.items()
@@ -100,8 +101,7 @@ def slot() -> Iterator[None]:
     Too many emulated guests starve each other into their time limits. Only
     the run at the head of the queue polls, so that none is overtaken for ever.
     """
-    count = max(1, int(os.environ.get("RDS_SLOTS", "2")))
-    files = [_lock_file(f"slot-{n}") for n in range(count)]
+    files = [_lock_file(f"slot-{n}") for n in range(SLOTS)]
 
     def take() -> bool:
         return any(_try_lock(file) for file in files)
@@ -109,7 +109,7 @@ def slot() -> Iterator[None]:
     try:
         with lock("slot-queue"):
             if not take():
-                say(f"waiting for one of {count} guest slots")
+                say(f"waiting for one of {SLOTS} guest slots")
                 while not take():
                     time.sleep(0.5)
         yield

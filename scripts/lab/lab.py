@@ -6,18 +6,21 @@ import argparse
 import shlex
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 import installed
 import intree
 import ktap
 import lint
+import parallel
 import portability
 import runner
 from checks import run_checks
-from host import LAB, LabError, say
+from host import LAB, SLOTS, LabError, say
 from image import FLAVOURS
 from pair import Options, booted
+from parallel import Job
 from suites import FULL_SUITES, SUITES, Suite
 
 
@@ -57,15 +60,14 @@ def _summarize(tally: ktap.Tally) -> int:
 
 
 def do_test(args: argparse.Namespace) -> int:
-    suites = _select(args)
-    total = ktap.Tally()
+    jobs = [Job(str(suite),
+                partial(runner.run_suite, suite, _options(args, 400)))
+            for suite in _select(args)]
     if args.lint:
-        total.add(lint.run_all(), "lint")
         checks = {**portability.QUICK, "series table": intree.table}
-        total.add(run_checks(checks), "host")
-    for suite in suites:
-        total.add(runner.run_suite(suite, _options(args, 400)), str(suite))
-    return _summarize(total)
+        jobs += [Job("lint", lint.run_all, background=True),
+                 Job("host", partial(run_checks, checks), background=True)]
+    return _summarize(parallel.run(jobs, SLOTS))
 
 
 def do_lint(args: argparse.Namespace) -> int:
@@ -161,7 +163,7 @@ def _parser() -> argparse.ArgumentParser:
 
     test = commands.add_parser("test", help="run the suites, or some tests")
     _add_guest_options(test, None)
-    test.add_argument("--lint", action="store_true", help="lint first")
+    test.add_argument("--lint", action="store_true", help="lint as well")
     test.add_argument("--over", choices=("rdma", "tcp"),
                       help="use this transport")
     test.add_argument("tests", nargs="*")

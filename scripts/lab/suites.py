@@ -17,7 +17,6 @@ class Suite(NamedTuple):
 # Tests of what crosses the cable, and of what stays within node a.
 # "stream" is first because it wants connections that are not yet up.
 WIRE = "stream ping tos congestion cable"
-TCP_WIRE = "stream ping congestion cable"
 LOCAL = "local cpython"
 
 # The connection life cycle: against the scripted peer, against any real peer,
@@ -31,20 +30,27 @@ FAULTS = "drops removal absent"
 # connections that it never gives up, so nothing follows it.
 API = "abi samples rdma rdma_faults loading"
 
+# The same over TCP.
+TCP_WIRE = "stream ping congestion cable"
+TCP_ANY_PEER = "tcp_lanes tcp_netns"
+TCP_FAULTS = "tcp_faults tcp_peer"
+
 # What operators use. "dissector" captures on a pair of ours, for the host.
 TOOLS = "doctor rdsctl netlink"
 
+# Two rows run at a time, so the long ones come first.
 SUITES = (
-    Suite("checking", "kunit"),
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
-                       f"upgrade packing {TOOLS} dissector "
-                       f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
+                       f"upgrade packing {TOOLS} dissector"),
+    Suite("ours,ours", f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
+    Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
-    Suite("ours,stock-6.1", WIRE),
-    Suite("ours,ours", TCP_WIRE, "tcp"),
-    Suite("ours,stock-6.12", TCP_WIRE, "tcp"),
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible"),
+    Suite("ours,stock-6.12", f"{TCP_WIRE} tcp_lanes", "tcp"),
+    Suite("ours,stock-6.1", WIRE),
+    Suite("checking", "kunit"),
+    Suite("checking,ours", "stream tcp_faults", "tcp"),
 )
 
 # make test-full adds these.
@@ -54,10 +60,15 @@ FULL_SUITES = (
     Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
+    Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} tcp_peer",
+          "tcp"),
+    Suite("ours,stock-6.12", "tcp_netns", "tcp"),
+    *(Suite(f"ours,stock-{name}", f"{TCP_WIRE} {TCP_ANY_PEER}", "tcp")
+      for name in ("6.1", "newest")),
     # The oldest and the newest kernel, each as node a.
     *(suite for guests in ("ours-6.1,ours-newest", "ours-newest,ours-6.1")
       for suite in (
           Suite(guests, f"{WIRE} qperf {LOCAL} {API} {SCRIPTED} {ANY_PEER} "
                         f"{FAULTS}"),
-          Suite(guests, TCP_WIRE, "tcp"))),
+          Suite(guests, f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"))),
 )
