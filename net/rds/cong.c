@@ -202,15 +202,37 @@ static void replace_peer_map(struct rds_conn *conn, struct rds_message *map)
 	}
 }
 
-/* Has no newer map come on another lane? A legacy peer gives no way to tell. */
-static bool is_news(const struct rds_link *link, u64 version)
+/*
+ * A legacy peer sends each map on one lane, with no version. One that has waited
+ * behind a stall may be older than ours, and nothing would then lift what it
+ * imposed. So it is trusted only where it frees a port.
+ */
+static void weigh_legacy_map(struct rds_link *link, struct rds_message *map)
+{
+	struct rds_conn *conn = link->lane->conn;
+	struct rds_lane *lane;
+	u32 at;
+
+	for (at = 0; link->overtaken && map && at < RDS_CONG_MAP_LEN; at += sizeof(u64))
+		*(__le64 *)rds_msg_at(map, at) &=
+			cpu_to_le64(map_word(conn->peer_map, at));
+
+	rds_for_each_lane(lane, conn)
+		if (lane != link->lane && lane->link && READ_ONCE(lane->link->stalled))
+			lane->link->overtaken = true;
+}
+
+/* Has no newer map come on another lane? */
+static bool is_news(struct rds_link *link, struct rds_message *map, u64 version)
 {
 	struct rds_conn *conn = link->lane->conn;
 
 	if (link->peer_incarnation != conn->peer_incarnation)
 		return false;
-	if (!link->peer_incarnation)
+	if (!link->peer_incarnation) {
+		weigh_legacy_map(link, map);
 		return true;
+	}
 	if (version < conn->peer_map_version)
 		return false;
 	conn->peer_map_version = version;
@@ -233,7 +255,7 @@ void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 	}
 
 	spin_lock_bh(&conn->lock);
-	if (is_news(link, version))
+	if (is_news(link, map, version))
 		replace_peer_map(conn, map);
 	else
 		rds_msg_put(map);

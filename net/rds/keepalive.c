@@ -87,6 +87,8 @@ unsigned long rds_keepalive_tick(struct rds_lane *lane)
 	beats = link->greeted ? link->features & RDS_FEATURE_HEARTBEAT :
 				!READ_ONCE(link->legacy);
 	link->ack_due = true;
+	/* The worker has served the link since any stall ended. */
+	link->overtaken &= READ_ONCE(link->stalled);
 	check_idle(lane, link);
 	if (!beats)
 		check_tail(lane);

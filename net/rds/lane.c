@@ -322,14 +322,19 @@ static bool lane_must_drain(const struct rds_lane *lane)
 
 static void lane_drain(struct rds_lane *lane)
 {
-	if (lane_must_drain(lane))
-		lane->link->drained = lane->conn->trans->drain(lane->link);
+	if (!lane_must_drain(lane))
+		return;
+	lane->link->drained = lane->conn->trans->drain(lane->link);
+	/* A cancel that waits for the link must not wait for a reader too. */
+	if (!lane->link->drained && lane->link->open)
+		rds_send_rewind(lane);
 }
 
 /* Return: the most urgent thing that has happened, or RDS_NR_EVENTS. */
 static enum rds_event lane_next_event(struct rds_lane *lane)
 {
 	bool linked = lane->state == RDS_CONNECTING || lane->state == RDS_UP;
+	bool due = time_after_eq(jiffies, lane->deadline);
 	struct rds_link *link = lane->link;
 
 	if (lane->state == RDS_DEAD)
@@ -339,13 +344,10 @@ static enum rds_event lane_next_event(struct rds_lane *lane)
 	if (lane->conn->dying)
 		return RDS_EV_KILL;
 	/* A handshake may yet succeed while its link is being closed. */
-	if (lane->conn->trans->drain && link && lane->state == RDS_CONNECTING &&
-	    time_after_eq(jiffies, lane->deadline))
+	if (due && link && lane->state == RDS_CONNECTING && lane->conn->trans->drain)
 		rds_link_drop(link, RDS_REASON_TIMEOUT);
-	if (lane_must_drain(lane))
-		return RDS_NR_EVENTS;
 	if (linked && (!link || rds_link_dropped(link)))
-		return RDS_EV_DROP;
+		return lane_must_drain(lane) ? RDS_NR_EVENTS : RDS_EV_DROP;
 	if (lane->offer)
 		return RDS_EV_OFFER;
 	/* Pairs with rds_link_established(). */
@@ -355,9 +357,7 @@ static enum rds_event lane_next_event(struct rds_lane *lane)
 		return RDS_EV_SEND;
 	if (!linked && take_flag(&lane->drained))
 		return RDS_EV_DRAINED;
-	if (time_after_eq(jiffies, lane->deadline))
-		return RDS_EV_TIMER;
-	return RDS_NR_EVENTS;
+	return due ? RDS_EV_TIMER : RDS_NR_EVENTS;
 }
 
 /*

@@ -73,8 +73,7 @@ static struct rds_link *lane_demand(struct rds_lane *lane)
 	lane->sent = true;
 	if (lane->state == RDS_IDLE || lane->state == RDS_PARKED)
 		rds_lane_poke(lane);
-	if (lane->state == RDS_IDLE)
-		rds_spread_rouse(lane->conn);
+	rds_spread_rouse(lane->conn);
 	return NULL;
 }
 

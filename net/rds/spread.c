@@ -51,6 +51,8 @@ static struct rds_lane_view view_of(const struct rds_conn *conn)
 			view.queued |= BIT(i);
 		if (lane->offer)
 			view.taken |= BIT(i);
+		if (link && READ_ONCE(link->stalled))
+			view.stalled |= BIT(i);
 		if (!link || rds_link_dropped(link))
 			continue;
 		if (!link->dialled || lane->state == RDS_UP)
@@ -109,6 +111,22 @@ void rds_spread_rouse(struct rds_conn *conn)
 	}
 }
 
+/*
+ * Whatever ended this link may have ended the lower ones too, and a legacy peer
+ * would give its successor the place of one of those. Have them answer anew.
+ */
+static void doubt_lower_lanes(const struct rds_link *link)
+{
+	struct rds_lane *lane;
+
+	for (lane = link->lane->conn->lanes; lane < link->lane; lane++) {
+		if (lane->link && lane->link->settled) {
+			lane->link->settled = false;
+			rds_send_knock(lane);
+		}
+	}
+}
+
 /* @link has just ceased to be its lane's. */
 void rds_spread_link_lost(struct rds_link *link)
 {
@@ -117,6 +135,8 @@ void rds_spread_link_lost(struct rds_link *link)
 	if (link->settled) {
 		conn->parted = true;
 		conn->parted_at = jiffies;
+		if (link->legacy && link->dialled && !conn->dying)
+			doubt_lower_lanes(link);
 	}
 	rds_spread_rouse(conn);
 }

@@ -75,6 +75,7 @@ struct rds_link {
 
 	/* private: guarded by the connection's lock */
 	bool settled;
+	bool overtaken;
 	bool progress;
 	bool ack_due;
 	bool goodbye_due;
@@ -114,7 +115,8 @@ struct rds_memory_ops {
  * @queued: a bit for each lane that has unacknowledged messages
  * @taken: for each that has a live link, other than our unanswered attempt
  * @settled: for each whose live link has been through rds_link_settled()
- * @apart: jiffies since there last was such a link; ULONG_MAX if never
+ * @stalled: for each whose link has more to deliver than a socket will take
+ * @apart: jiffies since there last was a settled link; ULONG_MAX if never
  */
 struct rds_lane_view {
 	const struct rds_conn_key *key;
@@ -123,6 +125,7 @@ struct rds_lane_view {
 	u8 queued;
 	u8 taken;
 	u8 settled;
+	u8 stalled;
 	unsigned long apart;
 };
 
@@ -177,9 +180,9 @@ struct rds_lane_policy {
  * @claim: optional, for a @transmit that must sleep. It is called in place of
  *	@transmit, on those terms. If it returns true, the same task calls
  *	@transmit outside RCU, and @close must wait for that.
- * @drain: optional: deliver what a dropped link has received, because the
- *	peer counts it as delivered. Returns false while the lane is stalled or
- *	memory is short; the link is then neither closed nor succeeded.
+ * @drain: optional: stop a dropped link's sending, and deliver what it has
+ *	received, which the peer counts as delivered. Returns false while the
+ *	lane is stalled or memory is short; the link then has no successor yet.
  * @close: release everything. Called once for each link, at whatever stage it
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.

@@ -52,7 +52,7 @@ int rds_tcp_lane_for(const struct rds_lane_view *view,
 	}
 
 	/* The answer on an earlier stream may show that the port counts. */
-	if (view->taken & ~view->settled && !arrival->overdue)
+	if (view->taken & ~view->settled && (!arrival->overdue || view->stalled))
 		return -EBUSY;
 	index = ffz(view->taken);
 	return index < width ? index : -EBUSY;

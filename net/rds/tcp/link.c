@@ -186,8 +186,8 @@ bool rds_tcp_service(struct rds_link *link)
 }
 
 /*
- * A legacy peer has freed whatever our TCP has acknowledged. After the
- * shutdown TCP acknowledges no more, and what it has stays readable.
+ * A legacy peer has freed whatever our TCP has acknowledged. After the abort
+ * TCP neither sends nor acknowledges any more, and what it has stays readable.
  */
 bool rds_tcp_drain(struct rds_link *link)
 {
@@ -197,13 +197,10 @@ bool rds_tcp_drain(struct rds_link *link)
 	if (!tl->sock || tl->named)
 		return true;
 
-	lock_sock(tl->sock->sk);
-	done = rds_tcp_peer_is_new(tl);
-	release_sock(tl->sock->sk);
-	if (done)
-		return true;
-
-	kernel_sock_shutdown(tl->sock, SHUT_RDWR);
+	if (!tl->tx.closed) {
+		rds_tcp_tx_stop(tl);
+		tcp_abort(tl->sock->sk, ECONNABORTED);
+	}
 	lock_sock(tl->sock->sk);
 	done = rds_tcp_receive(tl, GFP_KERNEL) || rds_tcp_peer_is_new(tl);
 	rds_tcp_tx_acked(tl);

@@ -338,17 +338,23 @@ static void listener_open(struct listener *ls)
 	ls->error = err;
 }
 
-static long listener_serve(struct listener *ls)
+/* Both return when the work should run again, callbacks aside. */
+static long listener_take_calls(struct listener *ls)
 {
-	long delay = MAX_SCHEDULE_TIMEOUT;
 	int budget = ACCEPT_BUDGET, err;
-	struct caller *c, *next;
 
 	do {
 		err = listener_accept(ls);
 	} while (!err && --budget);
-	if (err != -EAGAIN)
-		delay = err ? POLL_TIME : 0;
+	if (err == -EAGAIN)
+		return MAX_SCHEDULE_TIMEOUT;
+	return err ? POLL_TIME : 0;
+}
+
+static long listener_serve(struct listener *ls)
+{
+	long delay = MAX_SCHEDULE_TIMEOUT;
+	struct caller *c, *next;
 
 	list_for_each_entry_safe(c, next, &ls->callers, node) {
 		delay = min(delay, caller_serve(ls, c));
@@ -364,10 +370,16 @@ static void listener_work(struct work_struct *work)
 	long delay = MAX_SCHEDULE_TIMEOUT;
 
 	mutex_lock(&ls->lock);
+	/* Someone has aborted it, with "ss -K" for one. */
+	if (ls->sock && inet_sk_state_load(ls->sock->sk) != TCP_LISTEN) {
+		rds_tcp_sock_abort(ls->sock, &ls->saved);
+		ls->sock = NULL;
+	}
 	if (!ls->closed && !ls->sock)
 		listener_open(ls);
 	if (!ls->closed)
-		delay = ls->sock ? listener_serve(ls) : RELISTEN_TIME;
+		delay = ls->sock ? listener_take_calls(ls) : RELISTEN_TIME;
+	delay = min(delay, listener_serve(ls));
 	/* Does nothing if there was a callback meanwhile. */
 	if (delay != MAX_SCHEDULE_TIMEOUT)
 		queue_delayed_work(rds_tcp_workqueue, &ls->work, delay);

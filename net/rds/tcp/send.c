@@ -202,7 +202,10 @@ static bool tx_trylock(struct rds_tcp_tx *tx)
 static void tx_hand_over(struct rds_tcp_link *tl)
 {
 	rds_tcp_tx_wake(tl);
+	/* As below. */
+	rcu_read_lock();
 	mutex_unlock(&tl->tx.lock);
+	rcu_read_unlock();
 }
 
 static void tx_unlock(struct rds_tcp_link *tl)
@@ -262,7 +265,7 @@ void rds_tcp_tx_init(struct rds_tcp_link *tl)
 	INIT_WORK(&tl->tx.work, tx_work);
 }
 
-/* The socket calls back no more. */
+/* Final only once the socket calls back no more; until then the work may run. */
 void rds_tcp_tx_stop(struct rds_tcp_link *tl)
 {
 	struct rds_tcp_tx *tx = &tl->tx;

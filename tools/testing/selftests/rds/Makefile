@@ -19,6 +19,7 @@ $(TEST_GEN_FILES): util.c
 
 $(addprefix $(OUTPUT)/,rds_echo rds_havoc rds_talk): control.c script.c
 $(OUTPUT)/rds_raw: script.c
+$(OUTPUT)/rds_talk: datagram.c
 $(OUTPUT)/rds_havoc: rxe.c
 $(OUTPUT)/rds_havoc: LDLIBS += -libverbs
 $(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_wire.c script.c

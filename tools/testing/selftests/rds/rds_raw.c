@@ -122,7 +122,8 @@ static void do_bytes(const struct step *step)
 /* With "lane", a new peer's greeting; with "len=0" too, its request. */
 static void do_map(const struct step *step)
 {
-	static const uint8_t map[MAP_BYTES];
+	uint16_t port = step_number(step, "congested", 0);
+	uint8_t map[MAP_BYTES] = {};
 	size_t len = step_number(step, "len", MAP_BYTES) % (MAP_BYTES + 1);
 	struct header header = { .len = htonl(len), .flags = FLAG_MAP };
 
@@ -131,6 +132,8 @@ static void do_map(const struct step *step)
 		/* Version 1, no features, incarnation 7. */
 		memcpy(header.ext, "\0\1NG\0\0\0\0\0\0\0\0\0\0\0\7", sizeof(header.ext));
 	}
+	if (port)
+		map[port / 8] = 1 << port % 8;
 	put(step, &header, sizeof(header));
 	put(step, map, len);
 }
@@ -256,7 +259,7 @@ static const struct verb verbs[] = {
 	{ "accept", "id index", do_accept },
 	{ "undisturbed", "ms", do_undisturbed },
 	{ "bytes", "id len value", do_bytes },
-	{ "map", "id lane len", do_map },
+	{ "map", "id lane len congested", do_map },
 	{ "frame", "id seq from port flags text len count paths by_port", do_frame },
 	{ "expect", "id from text", do_expect },
 	{ "read", "id", do_read },

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "control.h"
+#include "datagram.h"
 #include "script.h"
 
 #define DEFAULT_PORT	4000
@@ -119,6 +120,22 @@ static void do_fill(const struct step *step)
 	printf("filled sent=%llu\n", (unsigned long long)sent);
 }
 
+/* The largest datagram, with MSG_ZEROCOPY. */
+static void do_lend(const struct step *step)
+{
+	union addr to = step_peer(step);
+	int fd = step_socket(step);
+	uint32_t cookie = 0;
+	struct datagram d;
+
+	rds_set_sndbuf(fd, RDS_MAX_DATAGRAM);
+	set_int_option(fd, SOL_SOCKET, SO_ZEROCOPY, 1);
+	datagram_out(&d, &to, xzalloc(RDS_MAX_DATAGRAM), RDS_MAX_DATAGRAM);
+	datagram_add(&d, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
+	if (sendmsg(fd, &d.hdr, MSG_ZEROCOPY) < 0)
+		err(EXIT_FAILURE, "lend");
+}
+
 static void receive(int fd, const char *text)
 {
 	char data[MAX_DATAGRAM];
@@ -189,6 +206,7 @@ static const struct verb verbs[] = {
 	{ "close", "from", do_close },
 	{ "send", "from tos port text count gap spread nowait error", do_send },
 	{ "fill", "from port len most error", do_fill },
+	{ "lend", "from port", do_lend },
 	{ "expect", "from text count", do_expect },
 	{ "drain", "from", do_drain },
 	{ "ping", "from tos", do_ping },

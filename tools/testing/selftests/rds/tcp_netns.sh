@@ -132,9 +132,16 @@ port_taken()
 	wait_for log_has "rds_tcp: namespace [0-9]+: listening on port 16385"
 }
 
+listener_aborted()
+{
+	[[ $(ss -HKltn sport = 16385) ]] || fail "nothing was aborted"
+	on b rds_ping "$B4" "$A4H"
+}
+
 add_tcp "two namespaces bind the same address and port" apart
 add_tcp "a namespace is freed with links to a larger address" linked 10.19.1
 add_tcp "a namespace is freed with links from a smaller address" linked $NET
 add_tcp "a namespace is freed while it redials" redialling
 add_tcp "a namespace that cannot listen says so, and recovers" port_taken
+add_tcp "an aborted listener comes back" listener_aborted
 run_tcp

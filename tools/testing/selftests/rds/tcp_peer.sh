@@ -98,6 +98,60 @@ read_to_the_end()
 	job_wait reader
 }
 
+# The peer reads nothing, so the lent pages stay with TCP until the link ends.
+close_while_stalled()
+{
+	local before
+
+	setting a rds.max_unread_bytes 65536
+	reader_start "$A4H" "lend from=4001" "close from=4001" "pause at=closed" \
+		"expect text=old count=600"
+	raw_start peer "$A4H" connect map "frame text=old count=600" acked pause
+	reached peer end
+	wait_for rose recv_limit '> 0'
+	clock_start
+	resume reader bound
+	reached reader closed
+	in_time "the close" 1500
+
+	# Waiting for the reader must not keep a CPU busy either.
+	before=$(kernel_ticks)
+	sleep 1
+	assert "$(kernel_ticks) - $before < 60"
+	resume reader closed
+	job_wait reader
+	wait_for rose drop_canceled '== 1'
+}
+
+# Print the hundredths of a second that the workqueues have run.
+kernel_ticks()
+{
+	local file fields total=0
+
+	for file in /proc/[0-9]*/stat; do
+		read -ra fields 2>/dev/null <"$file" || continue
+		[[ ${fields[1]} != '(kworker'* ]] || ((total += fields[14]))
+	done
+	echo "$total"
+}
+
+# The map that waited behind a stall is the older one.
+stale_map()
+{
+	setting a rds.max_unread_bytes 65536
+	reader_start "$A4H" "expect text=old count=600" "expect text=last" \
+		"send nowait text=free"
+	raw_start peer "$A4H" connect map "expect from=1" "$REPLY paths=2" \
+		"frame seq=2 text=old count=600" "map congested=4000" \
+		"frame seq=602 text=last" acked "pause at=stalled" \
+		"connect id=1" "map id=1" pause
+	wait_for rose recv_limit '> 0'
+	resume peer stalled
+	wait_for rose cong_update_received '== 2'
+	resume reader bound
+	job_wait reader
+}
+
 tcp_acks()
 {
 	raw_listen "$A4" accept "expect text=one" "close reset" \
@@ -136,10 +190,12 @@ fan_out()
 		"$REPLY id=1 paths=4" \
 		"accept id=2 index=2" "expect id=2 from=1" "$REPLY id=2 paths=4" \
 		"accept id=3 index=3" "map id=3" "$REPLY id=3 paths=4" undisturbed \
-		"close id=2 reset" "accept id=2 index=2"
+		"close id=2 reset" "expect from=1" "$REPLY seq=2 paths=4" \
+		"expect id=1 from=1" undisturbed "$REPLY id=1 seq=2 paths=4" \
+		"accept id=2 index=2"
 	talk_start writer a "send text=hello" pause
 	job_wait peer
-	expect_said peer '^frame id=0 message from=1 port=0 .* ext=0500080800(00){11}$'
+	expect_said peer '^frame id=0 message from=1 port=0 .* ext=0500080800(00){11}$' 2
 }
 
 probes_are_answered()
@@ -237,6 +293,8 @@ add_tcp "data from the larger address is refused" \
 add_tcp "silent streams are dropped" silence
 add_tcp "a flood of streams costs little and delays nobody" flood
 add_tcp "a reset stream is read to its end" read_to_the_end
+add_tcp "a stalled stream holds up no close" close_while_stalled
+add_tcp "a map that was held up blocks no port" stale_map
 add_tcp "TCP's acks count once the peer is known as legacy" tcp_acks
 add_tcp "lanes open after the reply, in order" fan_out
 add_tcp "probes are answered with pings off" probes_are_answered
