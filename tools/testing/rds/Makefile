@@ -18,7 +18,7 @@ MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
 
-FUZZ_REAL := addr wire rdma/negotiate tcp/frame
+FUZZ_REAL := addr wire rdma/frame rdma/negotiate tcp/frame
 FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 
