@@ -12,8 +12,8 @@ BOUNDS ?= 0 1 2/0
 SECONDS ?= 60
 CLANG ?= clang-14
 
-MODEL_REAL := addr conn keepalive lane link machine recv redial send spread \
-	      tombstone wire rdma/cm rdma/negotiate
+MODEL_REAL := addr conn keepalive lane link machine recv redial send \
+	      spread tombstone wire rdma/cm rdma/negotiate
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
@@ -37,6 +37,9 @@ FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
 
 model-check: $(O)/model/model
 	$< $(BOUNDS)
+
+fault-map:
+	./fault-map.sh
 
 fuzz: $(FUZZERS)
 	fuzz/run.sh -max_total_time=$(SECONDS) $^
@@ -76,4 +79,4 @@ clean:
 
 -include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(FUZZERS:=.d)
 
-.PHONY: model-check fuzz fuzz-short clean
+.PHONY: model-check fault-map fuzz fuzz-short clean

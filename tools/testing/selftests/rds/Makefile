@@ -30,6 +30,9 @@ $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c
 $(OUTPUT)/rds_initiator: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_exercise: control.c datagram.c exercise_calls.c
 $(OUTPUT)/rds_exercise: CFLAGS += -Wno-unused-parameter
+$(OUTPUT)/rds_inject: control.c datagram.c injector.c script.c
+$(OUTPUT)/rds_inject: CFLAGS += -Wno-unused-parameter
+$(OUTPUT)/rds_scale: script.c
 $(OUTPUT)/rds_target: control.c datagram.c
 
 $(OUTPUT)/rds_sample_%: ../../../../samples/rds/%.c

@@ -11,15 +11,23 @@ has_done()
 		{ job_said run.a '^progress' && (($(job_value run.a "$1") >= $2)); }
 }
 
+show_progress()
+{
+	job_said run.a '^done' || job_output run.a | grep '^progress' | tail -n 1
+}
+
 exercise()
 {
-	local step
+	local step last
 
 	echo "to repeat this run: RDS_SEED=$RDS_SEED"
 	route_absent
 	exercise_start run $((7000 + 10 * TOS))
-	for ((step = 1; step <= $(scaled 1 1 40); step++)); do
-		wait_for has_done calls $((step * $(scaled 4000 12000 12000)))
+	defer show_progress
+	# In steps, so that a slow node is not taken for one that is stuck.
+	last=$(scaled 2000 10000 500000)
+	for ((step = 500; step <= last; step += 500)); do
+		wait_for has_done calls "$step"
 	done
 	# A run in which nothing gets through would prove nothing.
 	wait_for has_done from_peer 20

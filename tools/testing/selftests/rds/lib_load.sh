@@ -31,10 +31,10 @@ over()
 # exercise_start NAME PORT: on both nodes, as the jobs NAME.a and NAME.b.
 exercise_start()
 {
-	local options=(-s "$RDS_SEED" -p "$2")
+	local command=(rds_exercise -s "$RDS_SEED" -p "$2")
 
-	job_start "$1.a" a rds_exercise "${options[@]}" "$A4" "$B4" "$A6" "$B6" "$ABSENT"
-	job_start "$1.b" b rds_exercise "${options[@]}" "$B4" "$A4" "$B6" "$A6" "$ABSENT"
+	job_start "$1.a" a "${command[@]}" "$A4" "$B4" "$A6" "$B6" "$ABSENT"
+	job_start "$1.b" b "${command[@]}" "$B4" "$A4" "$B6" "$A6" "$ABSENT"
 	job_expect "$1.a" '^ready' && job_expect "$1.b" '^ready'
 }
 
