@@ -111,22 +111,28 @@ static bool scopes_differ(const struct rds_endpoint *a,
 static int bind_locked(struct rds_sock *rs, const struct rds_endpoint *ep)
 {
 	struct net *net = rs->rn->net;
+	struct rds_transport *trans;
 	union rds_sockaddr name;
 	int err;
 
 	if (rs->bound || scopes_differ(ep, &rs->peer))
 		return -EINVAL;
-	if (rs->trans)
-		return rs->trans->owns(net, ep) ? claim(rs, ep) : -ENOPROTOOPT;
+	if (rs->trans) {
+		err = rs->trans->owns(net, ep);
+		return err > 0 ? claim(rs, ep) : err ?: -ENOPROTOOPT;
+	}
 
-	rs->trans = rds_transport_for(net, ep);
-	if (!rs->trans) {
+	trans = rds_transport_for(net, ep);
+	if (IS_ERR(trans))
+		return PTR_ERR(trans);
+	if (!trans) {
 		rds_endpoint_write(ep, &name);
 		pr_info_ratelimited("cannot bind to %pISc: no loaded transport owns the address\n",
 				    &name);
 		return -EADDRNOTAVAIL;
 	}
 
+	rs->trans = trans;
 	err = claim(rs, ep);
 	if (err) {
 		rds_transport_put(rs->trans);

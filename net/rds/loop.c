@@ -11,7 +11,7 @@
 #include "recv.h"
 #include "registry.h"
 
-static bool loop_owns(struct net *net, const struct rds_endpoint *local)
+static int loop_owns(struct net *net, const struct rds_endpoint *local)
 {
 	return ipv6_addr_loopback(&local->addr) ||
 	       ipv6_addr_v4mapped_loopback(&local->addr);

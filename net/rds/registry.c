@@ -84,19 +84,28 @@ void rds_transport_put(struct rds_transport *trans)
 		module_put(trans->owner);
 }
 
-/* Return: the best transport that owns an address, pinned, or NULL. */
+/*
+ * Return: the best transport that owns an address, pinned; NULL if none does;
+ * or an ERR_PTR() if one cannot tell, since a socket keeps its choice for good.
+ */
 struct rds_transport *rds_transport_for(struct net *net,
 					const struct rds_endpoint *local)
 {
 	struct rds_transport *best = NULL, *trans;
-	int id;
+	int id, owned = 0;
 
-	for (id = RDS_NR_TRANSPORTS - 1; id >= 0; id--) {
+	for (id = RDS_NR_TRANSPORTS - 1; id >= 0 && owned >= 0; id--) {
 		trans = rds_transport_get(id);
 		if (trans && (!best || trans->priority > best->priority) &&
-		    rds_transport_serves(trans, net) && trans->owns(net, local))
-			swap(best, trans);
+		    rds_transport_serves(trans, net)) {
+			owned = trans->owns(net, local);
+			if (owned > 0)
+				swap(best, trans);
+		}
 		rds_transport_put(trans);
 	}
-	return best;
+	if (owned >= 0)
+		return best;
+	rds_transport_put(best);
+	return ERR_PTR(owned);
 }

@@ -167,7 +167,8 @@ struct rds_lane_policy {
  * @report: optional: the same for netlink, into a zeroed structure
  * @next_device: optional: fill in the adapter with the lowest index that is
  *	at least @from, or return false. May sleep.
- * @owns: can a socket bound to this address use the transport? May sleep.
+ * @owns: can a socket bound to this address use the transport? Returns 1, 0,
+ *	or -ENOMEM if it cannot tell, which is not for @remote_only. May sleep.
  * @dial: start to open the link. Reports through rds_link_established() or
  *	rds_link_drop(), and waits for neither.
  * @accept: likewise, for a link that was passed to rds_link_offer()
@@ -218,7 +219,7 @@ struct rds_transport {
 	void (*report)(struct rds_link *link, struct rds_link_report *report);
 	bool (*next_device)(u32 from, struct rds_device_report *report);
 
-	bool (*owns)(struct net *net, const struct rds_endpoint *local);
+	int (*owns)(struct net *net, const struct rds_endpoint *local);
 	void (*dial)(struct rds_link *link);
 	void (*accept)(struct rds_link *link);
 	bool (*service)(struct rds_link *link);

@@ -20,6 +20,8 @@ static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
 
 static struct ib_client rds_rdma_client;
+/* A device was passed over for no lack of its own. */
+static bool short_of_memory;
 
 static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev)
 {
@@ -58,19 +60,24 @@ static bool scoped_addr_exists(struct net *net, const struct rds_endpoint *ep)
 	return exists;
 }
 
+/* Return: as rds_rdma_device_get(). */
 static struct rds_rdma_device *device_ask_cm(struct net *net,
 					     const struct rds_endpoint *local)
 {
 	struct rds_rdma_device *dev = NULL;
 	struct rdma_cm_id *id;
+	int err;
 
 	if (local->scope && !scoped_addr_exists(net, local))
 		return NULL;
 	id = rds_rdma_create_id(net, NULL);
 	if (IS_ERR(id))
-		return NULL;
+		return ERR_CAST(id);
 
-	if (!rds_rdma_bind_id(id, &local->addr, local->scope)) {
+	err = rds_rdma_bind_id(id, &local->addr, local->scope);
+	if (err == -ENOMEM) {
+		dev = ERR_PTR(err);
+	} else if (!err) {
 		mutex_lock(&devices_lock);
 		dev = device_find_locked(id->device);
 		if (dev) {
@@ -84,17 +91,20 @@ static struct rds_rdma_device *device_ask_cm(struct net *net,
 	return dev;
 }
 
-bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local)
+int rds_rdma_owns(struct net *net, const struct rds_endpoint *local)
 {
 	struct rds_rdma_device *dev = device_ask_cm(net, local);
 
-	if (!dev)
-		return false;
+	if (IS_ERR_OR_NULL(dev))
+		return PTR_ERR_OR_ZERO(dev);
 	rds_rdma_device_put(dev);
-	return true;
+	return 1;
 }
 
-/* Return: the device that has an address, with a reference, or NULL. */
+/*
+ * Return: the device that has an address, with a reference; NULL if none has;
+ * or an ERR_PTR() if memory ran short.
+ */
 struct rds_rdma_device *rds_rdma_device_get(struct net *net,
 					    const struct rds_endpoint *local)
 {
@@ -184,16 +194,10 @@ static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev
 	rds_rdma_mrs_init(dev);
 }
 
-static int rds_rdma_add(struct ib_device *ibdev)
+static int device_adopt(struct ib_device *ibdev)
 {
 	struct rds_rdma_device *dev;
 	int err;
-
-	if (!device_suits(ibdev)) {
-		pr_info("%s is not used: RDS needs InfiniBand or RoCE, with %d gather entries\n",
-			dev_name(&ibdev->dev), RDS_RDMA_NR_SGE);
-		return -EOPNOTSUPP;
-	}
 
 	dev = kzalloc_obj(*dev);
 	if (!dev)
@@ -202,8 +206,6 @@ static int rds_rdma_add(struct ib_device *ibdev)
 	dev->pd = ib_alloc_pd(ibdev, 0);
 	if (IS_ERR(dev->pd)) {
 		err = PTR_ERR(dev->pd);
-		pr_warn("%s is not used: no protection domain (%d)\n",
-			dev_name(&ibdev->dev), err);
 		kfree(dev);
 		return err;
 	}
@@ -213,6 +215,24 @@ static int rds_rdma_add(struct ib_device *ibdev)
 	list_add(&dev->list, &devices);
 	mutex_unlock(&devices_lock);
 	return 0;
+}
+
+static int rds_rdma_add(struct ib_device *ibdev)
+{
+	int err;
+
+	if (!device_suits(ibdev)) {
+		pr_info("%s is not used: RDS needs InfiniBand or RoCE, with %d gather entries\n",
+			dev_name(&ibdev->dev), RDS_RDMA_NR_SGE);
+		return -EOPNOTSUPP;
+	}
+
+	err = device_adopt(ibdev);
+	if (err)
+		pr_warn("%s is not used: error %d\n", dev_name(&ibdev->dev), err);
+	if (err == -ENOMEM)
+		WRITE_ONCE(short_of_memory, true);
+	return err;
 }
 
 static void rds_rdma_remove(struct ib_device *ibdev, void *data)
@@ -238,9 +258,15 @@ static struct ib_client rds_rdma_client = {
 	.remove	= rds_rdma_remove,
 };
 
+/* The RDMA core ignores what rds_rdma_add() returns, and never calls it again. */
 int __init rds_rdma_devices_init(void)
 {
-	return ib_register_client(&rds_rdma_client);
+	int err = ib_register_client(&rds_rdma_client);
+
+	if (err || !READ_ONCE(short_of_memory))
+		return err;
+	ib_unregister_client(&rds_rdma_client);
+	return -ENOMEM;
 }
 
 void rds_rdma_devices_exit(void)

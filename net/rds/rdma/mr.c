@@ -165,8 +165,8 @@ static void reg_done(struct ib_cq *cq, struct ib_wc *wc)
 }
 
 /*
- * Return: 0; -EOPNOTSUPP if the driver refused the request; -EIO if the device
- * failed it. The key's state is then unknown, and the queue pair is gone.
+ * Return: 0; -ENOMEM; -EOPNOTSUPP if the driver refused the request; -EIO if the
+ * device failed it. The key's state is then unknown, and the queue pair is gone.
  */
 static int reg_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 {
@@ -185,10 +185,12 @@ static int reg_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 
 	init_completion(&req.done);
 	wr->wr_cqe = &req.cqe;
-	err = ib_post_send(mrs->qp, wr, &bad) ? -EOPNOTSUPP : 0;
+	err = ib_post_send(mrs->qp, wr, &bad);
 	if (!err) {
 		wait_for_completion(&req.done);
 		err = req.status == IB_WC_SUCCESS ? 0 : -EIO;
+	} else if (err != -ENOMEM) {
+		err = -EOPNOTSUPP;
 	}
 	if (err)
 		reg_qp_destroy(mrs);
@@ -274,9 +276,11 @@ static int mr_register(struct rds_rdma_mr *mr)
 		.mr = ibmr,
 		.access = mr_access(mr),
 	};
+	int mapped;
 
-	if (ib_map_mr_sg(ibmr, sgt->sgl, sgt->nents, NULL, PAGE_SIZE) != sgt->nents)
-		return -EMSGSIZE;
+	mapped = ib_map_mr_sg(ibmr, sgt->sgl, sgt->nents, NULL, PAGE_SIZE);
+	if (mapped != sgt->nents)
+		return mapped == -ENOMEM ? mapped : -EMSGSIZE;
 
 	mr->base_page = next_base_page(mr->base_page);
 	ibmr->iova = ((u64)mr->base_page << PAGE_SHIFT) + offset_in_page(ibmr->iova);
@@ -324,8 +328,8 @@ static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
 	struct rds_rdma_device *dev = rds_rdma_device_get(net, local);
 	int err;
 
-	if (!dev)
-		return -ENODEV;
+	if (IS_ERR_OR_NULL(dev))
+		return PTR_ERR_OR_ZERO(dev) ?: -ENODEV;
 
 	mutex_lock(&dev->mrs.lock);
 	err = expose_locked(dev, region);
@@ -410,7 +414,7 @@ static bool rds_rdma_supports(struct net *net, const struct rds_endpoint *local,
 	if (type == RDS_OP_READ || type == RDS_OP_WRITE)
 		return true;
 	dev = rds_rdma_device_get(net, local);
-	if (!dev)
+	if (IS_ERR_OR_NULL(dev))
 		return !masked;
 	able = masked ? READ_ONCE(dev->starts_masked_atomics) :
 			READ_ONCE(dev->starts_atomics);

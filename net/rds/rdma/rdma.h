@@ -357,7 +357,7 @@ void rds_rdma_devices_exit(void);
 struct rds_rdma_device *rds_rdma_device_get(struct net *net,
 					    const struct rds_endpoint *local);
 void rds_rdma_device_put(struct rds_rdma_device *dev);
-bool rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
+int rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
 bool rds_rdma_device_attach(struct rds_rdma_link *rl);
 void rds_rdma_device_detach(struct rds_rdma_link *rl);
 bool rds_rdma_next_device(u32 from, struct rds_device_report *report);

@@ -34,7 +34,7 @@ static bool owns_v6(struct net *net, const struct rds_endpoint *local)
 	return owns;
 }
 
-bool rds_tcp_owns(struct net *net, const struct rds_endpoint *local)
+int rds_tcp_owns(struct net *net, const struct rds_endpoint *local)
 {
 	if (rds_addr_is_v4(&local->addr))
 		return inet_addr_type(net, local->addr.s6_addr32[3]) == RTN_LOCAL;

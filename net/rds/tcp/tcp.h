@@ -161,7 +161,7 @@ int rds_tcp_sndbuf(const struct net *net);
 int rds_tcp_rcvbuf(const struct net *net);
 
 /* socket.c */
-bool rds_tcp_owns(struct net *net, const struct rds_endpoint *local);
+int rds_tcp_owns(struct net *net, const struct rds_endpoint *local);
 int rds_tcp_sock_bind_port(struct net *net, struct socket **sockp);
 int rds_tcp_sock_bind(struct rds_link *link, struct socket **sockp);
 int rds_tcp_sock_connect(struct rds_link *link, struct socket *sock);

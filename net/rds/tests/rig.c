@@ -44,7 +44,7 @@ static struct rig_link *record_add(struct rig *rig, struct rds_link *link)
 	return rec;
 }
 
-static bool op_owns(struct net *net, const struct rds_endpoint *local)
+static int op_owns(struct net *net, const struct rds_endpoint *local)
 {
 	struct rds_conn_key key = rig_key(RIG_PEER);
 
