@@ -98,6 +98,7 @@ static void lane_watch_late(struct rds_lane *lane)
 static void lane_dial(struct rds_lane *lane)
 {
 	struct rds_conn *conn = lane->conn;
+	ktime_t start = ktime_get();
 	struct rds_link *link;
 
 	rds_stat_inc(conn->rn, link_dialled);
@@ -119,6 +120,7 @@ static void lane_dial(struct rds_lane *lane)
 	spin_unlock_bh(&conn->lock);
 
 	conn->trans->dial(link);
+	rds_pace_dialled(lane, start);
 }
 
 static void lane_accept(struct rds_lane *lane)
@@ -244,6 +246,7 @@ static void lane_finish(struct rds_lane *lane)
 
 	link_discard(lane, offer);
 	lane_discard_late(lane);
+	rds_pace_leave(lane);
 	rds_send_purge(lane);
 	rds_conn_lane_died(conn);
 }
@@ -251,6 +254,7 @@ static void lane_finish(struct rds_lane *lane)
 static void lane_linger(struct rds_lane *lane)
 {
 	lane_discard_late(lane);
+	rds_pace_leave(lane);
 	lane->redial.hint = 0;
 	lane->deadline = jiffies + LINGER_TIME;
 }

@@ -8,6 +8,7 @@
 #include <net/net_namespace.h>
 #include <net/rds/transport.h>
 
+#include "pace.h"
 #include "stats.h"
 
 /* See Documentation/networking/rds/settings.rst. */
@@ -60,6 +61,7 @@ struct rds_sysctls {
  * @seq_floor: above every number that a removed connection has used
  * @closing: no connection may be created
  * @nr_conns: connections that are not yet freed, listed or not
+ * @pace: see there
  * @cong_lock: guards the fields below, and the cong fields of all sockets
  * @cong_version: counts the changes to @congested, from 1
  * @congested: sockets whose port is congested
@@ -91,6 +93,7 @@ struct rds_net {
 	u64 seq_floor;
 	bool closing;
 	atomic_t nr_conns;
+	struct rds_pace pace;
 
 	spinlock_t cong_lock; /* see above */
 	u64 cong_version;

@@ -137,6 +137,7 @@ void rds_redial_opened(struct rds_lane *lane, const struct rds_link *link)
 
 	rd->patience = patience_for(jiffies - link->since);
 	rd->park_wait = 0;
+	rds_pace_leave(lane);
 	if (rd->complained)
 		pr_info_ratelimited("%s: link up\n", lane_name(lane, name));
 	rd->complained = false;
@@ -185,7 +186,7 @@ static unsigned long next_dial(struct rds_lane *lane,
 	wait_ms = rds_backoff_ceiling(rd->failures,
 				      rds_sysctl(rn, reconnect_min_delay_ms),
 				      rds_sysctl(rn, reconnect_max_delay_ms));
-	wait_ms = get_random_u32_inclusive(0, wait_ms);
+	wait_ms = max(get_random_u32_inclusive(0, wait_ms), rds_pace_failed(lane));
 
 	if (rd->reason == RDS_REASON_BUSY || (link && link->legacy))
 		wait_ms = max(wait_ms, get_random_u32_inclusive(YIELD_MIN_MS,

@@ -17,6 +17,7 @@
  * @hint: for the transport's next attempt
  * @reason: why the last link ended
  * @incompatible: that link showed that dialling is hopeless
+ * @paced: the lane counts in &struct rds_pace
  * @complained: the log's last word on this lane is a failure
  */
 struct rds_redial {
@@ -30,6 +31,7 @@ struct rds_redial {
 	u32 hint;
 	enum rds_reason reason;
 	bool incompatible;
+	bool paced;
 	bool complained;
 };
 
