@@ -43,6 +43,8 @@ In QEMU guests (these install the Debian packages that they lack):
   lint       checkpatch, sparse, shellcheck, flake8 and mypy alone
   shell      a shell on one of two guests
   bench      compare speed and memory with mainline; T selects rows
+  soak       mixed load under random faults, for SECONDS and DATAGRAMS
+  coverage   the lines of net/rds/ that the tests run
 
 Long tests of what is shipped:
   test-install  make install and the packages, in a guest
@@ -126,11 +128,11 @@ bench:
 	@scripts/lab/bench.py '$(T)'
 
 test: test-packages
-	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fuzz-short)
+	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz-short)
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
 test-full: test-packages
-	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fuzz BOUNDS="0 1 2/1")
+	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz BOUNDS="0 1 2/1")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
 
 test-install: test-packages
@@ -151,6 +153,16 @@ kunit: test-packages
 lint: test-packages
 	@$(LAB) lint
 
+soak: SECONDS = 1800
+soak: DATAGRAMS = 1000000
+soak: G = ours,ours
+soak: test-packages
+	@$(LAB) test $(LAB_FLAGS) --timeout $$((4 * $(SECONDS) + 600)) \
+		-e RDS_SOAK_SECONDS=$(SECONDS) -e RDS_SOAK_DATAGRAMS=$(DATAGRAMS) soak
+
+coverage: test-packages
+	@scripts/lab/coverage.py $(T)
+
 model-check:
 	@$(MAKE) -s -C $(HOST_TESTS) $@
 
@@ -165,7 +177,7 @@ help:
 
 .PHONY: bench
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
-.PHONY: model-check fuzz
+.PHONY: model-check fuzz soak coverage
 .PHONY: install modules_install tools_install modules_clean deb docs series
 .PHONY: uninstall modules_uninstall tools_uninstall
 .PHONY: test-install test-series test-cross

@@ -46,7 +46,7 @@ def _kunit(pair: Pair, limit: int) -> ktap.Tally:
     return tally
 
 
-def _run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
+def run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
     """Returns whether the guests are still fit for another test."""
     start = time.monotonic()
     if name == "kunit":
@@ -74,7 +74,7 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
             while tests:
                 step = tests.pop(0)
                 print(f"\n# == {step} on {suite} ==", flush=True)
-                if not _run_test(pair, step, options.limit, total):
+                if not run_test(pair, step, options.limit, total):
                     return
             step = "unload"
             if problems := pair.finish():

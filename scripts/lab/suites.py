@@ -42,11 +42,12 @@ TOOLS = "doctor rdsctl netlink"
 SUITES = (
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
                        f"upgrade packing {TOOLS} dissector"),
-    Suite("ours,ours", f"{SCRIPTED} {ANY_PEER} {FAULTS}"),
+    Suite("ours,ours", f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise scale"),
     Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
-    Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible"),
+    Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
+                           "inject"),
     Suite("ours,stock-6.12", f"{TCP_WIRE} tcp_lanes", "tcp"),
     Suite("ours,stock-6.1", WIRE),
     Suite("checking", "kunit"),
@@ -56,7 +57,7 @@ SUITES = (
 # make test-full adds these.
 FULL_SUITES = (
     Suite("checking,ours", f"negotiation frames limits {ANY_PEER} {FAULTS} "
-                           f"samples rdma_faults loading {TOOLS}"),
+                           f"samples rdma_faults loading {TOOLS} exercise"),
     Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
