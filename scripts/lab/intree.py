@@ -14,16 +14,17 @@ from itertools import chain
 from pathlib import Path
 
 import build
+import kernels
 import ktap
 import patched
 import runner
 from checks import run_checks
 from host import ENV, JOBS, TOP, LabError, lock, run
-from image import FLAVOURS
 from pair import Options, booted, comment
 from suites import LOCAL, WIRE, Suite
 
 _RACE = "scripts/series/cm_race"
+_WARNING = r".*WARNING: .*core/cma\.c.*"
 
 # What is built in cannot be reloaded, as the tests of faults would have it.
 _ANYWHERE = f"kunit {WIRE} {LOCAL} abi samples rdma"
@@ -87,23 +88,38 @@ def _programs() -> None:
             raise LabError("the samples were not built")
 
 
-def _race(flavour: str, warns: bool, options: Options) -> None:
-    kernel = FLAVOURS[flavour].kernel
+def _race_modules(folder: Path) -> list[Path]:
+    """cm_race, and the stock kernel's rdma_cm with the first patch applied."""
+    source, core = kernels.newest_source(), "drivers/infiniband/core"
+    run(TOP / "scripts/series/export.py", source, folder / "patches")
+    shutil.copytree(source / core, folder / core)
+    run("patch", "-p1", "-i", *folder.glob("patches/0001-*"), cwd=folder)
+    for name in ("Kbuild", "cm_race.c"):
+        shutil.copy(TOP / _RACE / name, folder / core)
+    build.kbuild(kernels.NEWEST, folder / core, "KCFLAGS=-g0",
+                 doing="building the patched rdma_cm")
+    return [folder / core / name for name in ("cm_race.ko", "rdma_cm.ko")]
+
+
+def _race(options: Options) -> None:
+    """The two runs differ in nothing but rdma_cm."""
+    steps = {
+        "with": "rds_unload && rmmod rdma_ucm rdma_cm && insmod rdma_cm.ko",
+        "without": "rmmod cm_race rdma_cm && modprobe rdma_cm && rxe_add",
+    }
     with tempfile.TemporaryDirectory() as folder:
-        with kernel.use(), build.mirror(f"race-{kernel.name}", _RACE) as tree:
-            build.kbuild(kernel, tree / _RACE, "LOCALVERSION=")
-            module = Path(shutil.copy(tree / _RACE / "cm_race.ko", folder))
-        with booted([flavour], replace(options, extra=[module])) as pair:
-            status = pair.run("insmod cm_race.ko", options.limit, comment)
-            reports = pair.check("true")
-            console = "\n".join(pair.guests[0].console)
-            if status:
-                pair.show_consoles()
-                raise LabError("the removal missed the window")
-    warning = re.search(r"WARNING: .*core/cma\.c.*", console)
-    comment(f"{flavour}: {warning[0] if warning else 'no warning'}")
-    if bool(warning) != warns or bool(reports) != warns:
-        raise LabError(f"wanted {'the' if warns else 'no'} warning: {reports}")
+        options = replace(options, extra=_race_modules(Path(folder)))
+        with booted(["stock-newest"], options) as pair:
+            for name, prepare in steps.items():
+                if pair.run(f"{prepare} && insmod cm_race.ko", options.limit,
+                            comment):
+                    pair.show_consoles()
+                    raise LabError(f"{name} the patch: no race took place")
+                reports = " ".join(pair.check("true"))
+                comment(f"{name} the patch: {reports or 'no warning'}")
+                if not re.fullmatch("" if name == "with" else _WARNING,
+                                    reports):
+                    raise LabError(f"{name} the patch: wrong outcome")
 
 
 def test(steps: list[str], options: Options) -> ktap.Tally:
@@ -112,8 +128,7 @@ def test(steps: list[str], options: Options) -> ktap.Tally:
         "each-builds": _each_builds,
         "checkpatch": _checkpatch,
         "programs": _programs,
-        "race-unpatched": partial(_race, "stock-newest", True, options),
-        "race-patched": partial(_race, "series-modules", False, options),
+        "race": partial(_race, options),
     }
     if unknown := {*steps} - {*checks, "guests"}:
         raise LabError(f"no step {', '.join(unknown)}; choose from "

@@ -105,7 +105,7 @@ QUICK: dict[str, Callable[[], None]] = {
 _MINIMAL = {
     "arm64-64k": ("arm64", "aarch64-linux-gnu-",
                   ["ARM64_64K_PAGES", *_IPV6, *_RDMA]),
-    "s390x": ("s390", "s390x-linux-gnu-", [*_IPV6, *_RDMA]),
+    "s390x": ("s390", "s390x-linux-gnu-", ["PCI", *_IPV6, *_RDMA]),
     "i386": ("i386", "", [*_IPV6, *_RDMA]),
     "no-ipv6": ("i386", "", _RDMA),
     "no-rdma": ("i386", "", _IPV6),

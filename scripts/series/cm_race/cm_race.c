@@ -13,6 +13,8 @@
 #include <linux/module.h>
 #include <rdma/rdma_cm.h>
 
+#include "restrack.h"
+
 static struct task_struct *resolver;
 static struct rdma_cm_id *id;
 static DECLARE_COMPLETION(removed);
