@@ -57,6 +57,9 @@ def _minimal(name: str, arch: str, prefix: str, options: list[str]) -> None:
     kdir = CACHE / f"minimal-{name}"
     machine = (f"ARCH={arch}", f"CROSS_COMPILE={prefix}")
     fragment = "".join(f"CONFIG_{each}=y\n" for each in _OPTIONS + options)
+    fragment += "".join(f"# CONFIG_{each} is not set\n"
+                        for each in (_IPV6[0], _RDMA[0])
+                        if each not in options)
     wanted, stamp = f"{source}\n{fragment}", kdir / "lab-stamp"
     with lock(kdir.name):
         if not stamp.exists() or stamp.read_text() != wanted:
