@@ -90,5 +90,11 @@ static int __init cm_race_init(void)
 }
 module_init(cm_race_init);
 
+/* Without this the module could not be unloaded, to race again. */
+static void __exit cm_race_exit(void)
+{
+}
+module_exit(cm_race_exit);
+
 MODULE_DESCRIPTION("Remove an RDMA device between the bind and the resolve");
 MODULE_LICENSE("GPL");
