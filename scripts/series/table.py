@@ -145,7 +145,7 @@ PATCHES = (
         The first redial is immediate, and later ones back off. A peer that
         speaks no common version is parked, and costs nothing until there is a
         reason to try it again.
-        """, _in("net/rds", "machine redial")),
+        """, _in("net/rds", "machine pace redial")),
 
     Patch("net/rds: add the state of a network namespace", """
         Each namespace has its own tables, sysctls and counters. The old
@@ -234,7 +234,8 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "cm device link negotiate rdma stats trace")),
+          + _in("net/rds/rdma", "cm device fail link negotiate rdma stats "
+                "trace")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
         Receives are posted before the handshake, and what arrives before the
