@@ -118,7 +118,8 @@ soak()
 	all_flowing
 
 	SECONDS=0
-	while ((SECONDS < RDS_SOAK_SECONDS || $(carried) < RDS_SOAK_DATAGRAMS)); do
+	while ((!faults || SECONDS < RDS_SOAK_SECONDS ||
+		$(carried) < RDS_SOAK_DATAGRAMS)); do
 		sleep $((1 + RANDOM % 10))
 		strike
 		faults=$((faults + 1))
