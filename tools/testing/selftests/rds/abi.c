@@ -6,8 +6,6 @@
 
 #include "abi.h"
 
-#define NOBODY	65534
-
 union addr own4, peer4, own6, peer6, own_ll, peer_ll, lo4, lo6;
 union addr absent4, other_absent4, absent6;
 uint8_t payload[RDS_MAX_DATAGRAM + 1];
@@ -33,6 +31,8 @@ void fixtures_init(void)
 	lo4 = addr_parse("127.0.0.1", 0);
 	lo6 = addr_parse("::1", 0);
 	fill_random(payload, sizeof(payload), 1);
+	if (over_tcp)
+		network_create();
 }
 
 union addr mapped(const union addr *v4)
@@ -43,6 +43,11 @@ union addr mapped(const union addr *v4)
 	addr.v6.sin6_addr.s6_addr16[5] = 0xffff;
 	addr.v6.sin6_addr.s6_addr32[3] = v4->v4.sin_addr.s_addr;
 	return addr;
+}
+
+struct in6_addr wide(const union addr *addr)
+{
+	return addr->sa.sa_family == AF_INET ? mapped(addr).v6.sin6_addr : addr->v6.sin6_addr;
 }
 
 int unbound(void)
@@ -73,9 +78,19 @@ int try_connect(int fd, union addr peer)
 
 int bound(const union addr *local)
 {
-	int fd = unbound();
+	int fd = AT(local, unbound());
 
 	require(EXPECT(try_bind(fd, *local), 0));
+	return fd;
+}
+
+int bound_cold(void)
+{
+	union addr local = over_tcp ? unused_address() : own4;
+	int fd = bound(&local);
+
+	if (!over_tcp)
+		rds_set_tos(fd, unused_tos());
 	return fd;
 }
 
@@ -144,6 +159,21 @@ ssize_t send_cmsg(int fd, const union addr *to, size_t len, int type,
 	return sendmsg(fd, &d.hdr, 0);
 }
 
+ssize_t post(int fd, const union addr *to, size_t len)
+{
+	return send_to(fd, to, len, MSG_DONTWAIT);
+}
+
+ssize_t send_zerocopy(int fd, const union addr *to, const void *data, size_t len,
+		      uint32_t cookie)
+{
+	struct datagram d;
+
+	datagram_out(&d, to, data, len);
+	datagram_add(&d, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
+	return sendmsg(fd, &d.hdr, MSG_ZEROCOPY | MSG_DONTWAIT);
+}
+
 ssize_t take(int fd, int flags)
 {
 	return recv(fd, NULL, 0, flags | MSG_TRUNC);
@@ -173,7 +203,7 @@ int full_socket(void)
 	int fd = bound(&own4);
 
 	rds_set_sndbuf(fd, 4096);
-	EXPECT(send_to(fd, &to, 4096, 0), 4096);
+	EXPECT(post(fd, &to, 4096), 4096);
 	return fd;
 }
 
@@ -187,13 +217,20 @@ static int bound_with_tos(const union addr *local, uint8_t tos)
 	return fd;
 }
 
+static void ping(int fd, const union addr *host)
+{
+	union addr to = addr_with_port(host, 0);
+
+	EXPECT(send_to(fd, &to, 0, 0), 0);
+	EXPECT(take(fd, 0), 0);
+}
+
+/* Over TCP, another socket's ping could overtake on another lane. */
 void pair_settle(const struct pair *p)
 {
-	union addr ping = addr_with_port(&p->to, 0);
-	int fd = bound_with_tos(&p->from, p->tos);
+	int fd = over_tcp ? dup(p->tx) : bound_with_tos(&p->from, p->tos);
 
-	EXPECT(send_to(fd, &ping, 0, 0), 0);
-	EXPECT(take(fd, 0), 0);
+	ping(fd, &p->to);
 	close(fd);
 }
 
@@ -211,7 +248,7 @@ struct pair pair_open(const union addr *from, const union addr *to, uint8_t tos)
 	return p;
 }
 
-struct pair pair_rdma(void)
+struct pair pair_wire(void)
 {
 	return pair_open(&own4, &peer4, 0);
 }
@@ -251,7 +288,7 @@ bool pair_congested(const struct pair *p)
 	if (refused)
 		EXPECT(errno, ENOBUFS);
 	else
-		pair_settle(p);
+		ping(fd, &p->to);
 	close(fd);
 	return refused;
 }
@@ -272,6 +309,19 @@ void cancel_write(int fd, uint64_t token, uint64_t flags)
 
 	args.user_token = token;
 	EXPECT(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
+	ERRNO(cancel(fd, &to), 0);
+}
+
+void raise_notice(int fd)
+{
+	union addr to = addr_with_port(&absent4, 7);
+
+	if (!over_tcp) {
+		cancel_write(fd, 1, RDS_RDMA_NOTIFY_ME);
+		return;
+	}
+	set_int_option(fd, SOL_SOCKET, SO_ZEROCOPY, 1);
+	EXPECT(send_zerocopy(fd, &to, payload, 1, 1), 1);
 	ERRNO(cancel(fd, &to), 0);
 }
 
@@ -473,10 +523,45 @@ int count_messages(int query, const union addr *local)
 	int found = 0;
 	size_t count;
 
-	list = rds_get_info(query, sizeof(*list), &count);
+	list = AT(local, rds_get_info(query, sizeof(*list), &count));
 	while (count--)
 		found += !memcmp(&list[count].laddr, &addr, sizeof(addr)) &&
 			 list[count].lport == local->v4.sin_port;
 	free(list);
 	return found;
+}
+
+int count_connections(const union addr *local)
+{
+	struct rds_info_connection *list;
+	int found = 0;
+	size_t count;
+
+	list = rds_get_info(RDS_INFO_CONNECTIONS, sizeof(*list), &count);
+	while (count--)
+		found += list[count].laddr == local->v4.sin_addr.s_addr;
+	free(list);
+	return found;
+}
+
+int count_streams(const union addr *local, const union addr *peer)
+{
+	struct in6_addr from = wide(local), to = wide(peer);
+	struct rds6_info_tcp_socket *list;
+	int found = 0;
+	size_t count;
+
+	list = rds_get_info(RDS6_INFO_TCP_SOCKETS, sizeof(*list), &count);
+	while (count--)
+		found += !memcmp(&list[count].local_addr, &from, sizeof(from)) &&
+			 !memcmp(&list[count].peer_addr, &to, sizeof(to));
+	free(list);
+	return found;
+}
+
+uint64_t counter_total(const char *name)
+{
+	if (!over_tcp || mainline("netns-counters"))
+		return counter_read(name);
+	return counter_read(name) + AT(&peer4, counter_read(name));
 }

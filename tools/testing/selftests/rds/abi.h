@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the cases of rds_abi share: checks (rds_abi.c) and fixtures (abi.c). */
+/* What the cases of rds_abi share: checks (rds_abi.c) and fixtures. */
 #ifndef RDS_SELFTEST_ABI_H
 #define RDS_SELFTEST_ABI_H
 
@@ -30,7 +30,14 @@ void case_add(const char *group, const char *name, void (*run)(void));
 	}								\
 	static void case_##name(void)
 
-#define CASE(name) GROUP_CASE("default", name)
+#define CASE(name)	GROUP_CASE("default", name)
+/* These two join the default group over their transport only. */
+#define RDMA_CASE(name)	GROUP_CASE("rdma", name)
+#define TCP_CASE(name)	GROUP_CASE("tcp", name)
+
+extern bool over_tcp;
+
+#define TRANSPORT	(over_tcp ? RDS_TRANS_TCP : RDS_TRANS_IB)
 
 /* Checks. A case goes on after a failure, except after REQUIRE and AWAIT. */
 
@@ -67,9 +74,11 @@ int repeats(void);
 #define PAGE		((size_t)getpagesize())
 #define BAD_POINTER	((void *)8)
 #define TRANS_LOOP	3
+#define NOBODY		65534
 
 /* All with port 0. Those from own4 to peer_ll are on this node's RDMA device,
- * and the absent ones are neighbours that never answer.
+ * or at the two ends of a veth pair. The absent ones are neighbours that never
+ * answer.
  */
 extern union addr own4, peer4, own6, peer6, own_ll, peer_ll, lo4, lo6;
 extern union addr absent4, other_absent4, absent6;
@@ -80,7 +89,10 @@ union addr mapped(const union addr *v4);
 
 int unbound(void);
 int preset(int transport);
+/* In the namespace that has the address. */
 int bound(const union addr *local);
+/* A socket that has no connection to peer4 yet. */
+int bound_cold(void);
 int try_bind(int fd, union addr local);
 int try_connect(int fd, union addr peer);
 union addr name_of(int fd);
@@ -95,6 +107,10 @@ int cancel(int fd, const union addr *to);
 ssize_t send_to(int fd, const union addr *to, size_t len, int flags);
 ssize_t send_cmsg(int fd, const union addr *to, size_t len, int type,
 		  const void *data, size_t size);
+/* For the absent: over TCP, mainline makes a blocking send wait for its peer. */
+ssize_t post(int fd, const union addr *to, size_t len);
+ssize_t send_zerocopy(int fd, const union addr *to, const void *data, size_t len,
+		      uint32_t cookie);
 /* Receive and discard a datagram; returns its length. */
 ssize_t take(int fd, int flags);
 /* All events that are pending now. */
@@ -111,7 +127,8 @@ struct pair {
 
 /* Two sockets, with their connection up. */
 struct pair pair_open(const union addr *from, const union addr *to, uint8_t tos);
-struct pair pair_rdma(void);
+/* From own4 to peer4. */
+struct pair pair_wire(void);
 struct pair pair_loop(void);
 /* A pair with a connection of its own, for cases that break it. */
 struct pair pair_private(void);
@@ -128,6 +145,8 @@ bool pair_congested(const struct pair *p);
 
 /* Queue a write to absent4 and cancel it, which raises a status at once. */
 void cancel_write(int fd, uint64_t token, uint64_t flags);
+/* Make a socket readable with a status, or with a zero-copy completion. */
+void raise_notice(int fd);
 /* Wait for a status, which must come alone. */
 int take_status(int fd, uint64_t token);
 /* Register memory at rx and pass the cookie to tx. */
@@ -158,5 +177,32 @@ void enter_new_netns(void);
 void set_sysctl(const char *name, long value);
 /* How many records of an RDS6_INFO_* message list have this IPv4 name. */
 int count_messages(int query, const union addr *local);
+int count_connections(const union addr *local);
+int count_streams(const union addr *local, const union addr *peer);
+struct in6_addr wide(const union addr *addr);
+/* A counter of own4's namespace and peer4's together. */
+uint64_t counter_total(const char *name);
+
+/* Two namespaces for TCP (abi_network.c) */
+
+/* Make a new pair, and move to the near one. */
+void network_create(void);
+/* Lose every packet that the end with this address sends. */
+void network_mute(const union addr *end);
+void network_unmute(const union addr *end);
+/* A near address that has no connection. */
+union addr unused_address(void);
+
+int netns_visit(const union addr *addr);
+void netns_leave(int home);
+
+/* Evaluate @value in the namespace of @addr; for NULL, where rds_abi started. */
+#define AT(addr, value) ({						\
+	int _home = netns_visit(addr);					\
+	__auto_type _result = (value);					\
+									\
+	netns_leave(_home);						\
+	_result;							\
+})
 
 #endif

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# The socket API, call by call, between two addresses of node a.
+# The socket API, call by call, between two addresses of node a. Over TCP,
+# rds_abi gives them two namespaces of its own.
 
 source "$(dirname "$0")/lib_abi.sh"
 

@@ -52,7 +52,7 @@ static void take_data(int fd, int len)
 
 CASE(congestion_begins_above_the_buffer_and_ends_below_half)
 {
-	struct pair p = pair_rdma(), neighbour = pair_rdma();
+	struct pair p = pair_wire(), neighbour = pair_wire();
 
 	rds_set_rcvbuf(p.rx, 4096);
 	EXPECT(send_to(p.tx, &p.to, 2049, 0), 2049);
@@ -75,11 +75,10 @@ CASE(congestion_begins_above_the_buffer_and_ends_below_half)
 /* These are all queued before their link is up. */
 CASE(datagrams_already_queued_reach_a_congested_port)
 {
-	struct pair p = pair_rdma();
-	int fd = bound(&own4), sent = 0;
+	struct pair p = pair_wire();
+	int fd = bound_cold(), sent = 0;
 
 	rds_set_rcvbuf(p.rx, 4096);
-	rds_set_tos(fd, unused_tos());
 	while (sent < 20 && send_to(fd, &p.to, 3000, MSG_DONTWAIT) > 0)
 		sent++;
 	CHECK(sent >= 2);
@@ -88,7 +87,7 @@ CASE(datagrams_already_queued_reach_a_congested_port)
 
 CASE(congestion_is_checked_before_the_send_buffer)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	pair_congest(&p);
 	ERRNO(send_to(full_socket(), &p.to, 1, MSG_DONTWAIT), ENOBUFS);
@@ -96,7 +95,7 @@ CASE(congestion_is_checked_before_the_send_buffer)
 
 CASE(close_ends_congestion)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	pair_congest(&p);
 	close(p.rx);
@@ -105,7 +104,7 @@ CASE(close_ends_congestion)
 
 CASE(a_congested_port_gets_no_pong)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int unread;
 
 	pair_congest(&p);
@@ -117,9 +116,15 @@ CASE(a_congested_port_gets_no_pong)
 	EXPECT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to), unread);
 }
 
+/* Over RDMA, mainline does not wake a sender at another address of its node. */
+static struct pair pair_for_waiting(void)
+{
+	return over_tcp ? pair_wire() : pair_open(&own4, &own4, 0);
+}
+
 CASE(a_wait_on_congestion_ends_by_signal_or_relief)
 {
-	struct pair p = pair_open(&own4, &own4, 0);
+	struct pair p = pair_for_waiting();
 
 	pair_congest(&p);
 	interrupt_when_asleep();
@@ -145,9 +150,9 @@ static void relieve_and_watch(void *arg)
 	interrupt_when_asleep();
 }
 
-CASE(relief_wakes_a_sender_at_another_own_address)
+RDMA_CASE(relief_wakes_a_sender_at_another_own_address)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	pair_congest(&p);
 	when_asleep(mainline("own-address-wakeup") ? relieve_and_watch : relieve, &p);
@@ -164,7 +169,7 @@ static void relieve_late(void *arg)
 
 CASE(the_send_timeout_bounds_a_wait_on_congestion)
 {
-	struct pair p = pair_open(&own4, &own4, 0);
+	struct pair p = pair_for_waiting();
 
 	pair_congest(&p);
 	set_send_timeout(p.tx, GLANCE_MS);
@@ -207,12 +212,12 @@ CASE(the_monitor_reports_each_armed_port_once)
 
 CASE(an_update_covers_the_port_that_came_free)
 {
-	struct pair p = pair_rdma(), q;
+	struct pair p = pair_wire(), q;
 	uint64_t mask;
 	int fd;
 
 	do
-		q = pair_rdma();
+		q = pair_wire();
 	while (bit_of(&q) == bit_of(&p));
 	pair_congest(&p);
 	pair_congest(&q);
@@ -226,7 +231,7 @@ CASE(an_update_covers_the_port_that_came_free)
 
 CASE(a_congestion_update_can_be_peeked_at_lost_or_discarded)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int peeker, reader, quitter;
 	char byte;
 
@@ -250,7 +255,7 @@ CASE(a_congestion_update_can_be_peeked_at_lost_or_discarded)
 
 CASE(turning_the_monitor_off_leaves_the_own_port_congested)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 1), 0);
 	pair_congest(&p);
@@ -262,7 +267,7 @@ CASE(turning_the_monitor_off_leaves_the_own_port_congested)
 CASE(without_the_monitor_poll_tells_those_who_were_refused)
 {
 	struct pollfd waiter = { .events = PORT_FREED };
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int bystander = bound(&own4);
 
 	pair_congest(&p);
@@ -284,7 +289,7 @@ CASE(epoll_tells_those_who_were_refused)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 	int epoll = epoll_create1(0), fd = bound(&own4);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	pair_congest(&p);
 	ERRNO(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), 0);

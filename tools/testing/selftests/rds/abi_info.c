@@ -32,17 +32,18 @@ static size_t count_records(int query, size_t size)
 	return count;
 }
 
-static struct in6_addr wide(const union addr *addr)
-{
-	return addr->sa.sa_family == AF_INET ? mapped(addr).v6.sin6_addr : addr->v6.sin6_addr;
-}
-
 static int query(int name, void *buffer, socklen_t *len)
 {
 	int fd = unbound(), ret = getsockopt(fd, SOL_RDS, name, buffer, len);
 
 	close(fd);
 	return ret;
+}
+
+static bool lacks_module(int name)
+{
+	return (name == RDS_INFO_IB_CONNECTIONS || name == RDS6_INFO_IB_CONNECTIONS) &&
+	       access("/sys/module/rds_rdma", F_OK);
 }
 
 CASE(queries_return_their_record_size)
@@ -57,7 +58,7 @@ CASE(queries_return_their_record_size)
 		int name = RDS_INFO_FIRST + i;
 		socklen_t len = RDS_MAX_DATAGRAM;
 
-		if (!sizes[i]) {
+		if (!sizes[i] || lacks_module(name)) {
 			ERRNO(query(name, buffer, &len), ENOPROTOOPT);
 			continue;
 		}
@@ -121,23 +122,23 @@ CASE(counters_follow_the_traffic)
 		{ "copy_from_user", 100 }, { "copy_to_user", 100 },
 	};
 	uint64_t before[ARRAY_SIZE(counters)];
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		before[i] = counter_read(counters[i].name);
+		before[i] = counter_total(counters[i].name);
 	EXPECT(send_to(p.tx, &p.to, 100, 0), 100);
 	EXPECT(take(p.rx, MSG_PEEK), 100);
 	EXPECT(datagram_receive(p.rx, &d, 0), 100);
 	pair_settle(&p);
 	/* The kernel may add probes of its own. */
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		AWAIT(counter_read(counters[i].name) >= before[i] + counters[i].rise);
+		AWAIT(counter_total(counters[i].name) >= before[i] + counters[i].rise);
 }
 
 CASE(lists_and_counters_belong_to_a_namespace)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	full_socket();
 	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
@@ -148,7 +149,10 @@ CASE(lists_and_counters_belong_to_a_namespace)
 	EXPECT(count_records(RDS_INFO_SEND_MESSAGES, 26), 0);
 	EXPECT(count_records(RDS_INFO_RECV_MESSAGES, 26), 0);
 	EXPECT(count_records(RDS_INFO_SOCKETS, 28), 0);
-	EXPECT(count_records(RDS_INFO_IB_CONNECTIONS, 68), 0);
+	if (over_tcp)
+		EXPECT(count_records(RDS_INFO_TCP_SOCKETS, 41), 0);
+	else
+		EXPECT(count_records(RDS_INFO_IB_CONNECTIONS, 68), 0);
 	EXPECT(count_records(RDS6_INFO_CONNECTIONS, 65), 0);
 	/* The one that asks. */
 	EXPECT(count_records(RDS6_INFO_SOCKETS, 52), 1);
@@ -177,16 +181,16 @@ static bool lists_connection(const union addr *from, const union addr *to,
 CASE(connections_are_listed_up_or_down)
 {
 	const uint8_t up = RDS_INFO_CONNECTION_FLAG_CONNECTED;
+	const char *name = over_tcp ? "tcp" : "infiniband";
 
-	pair_rdma();
+	pair_wire();
 	pair_loop();
 	pair_open(&own6, &peer6, 0);
 	full_socket();
-	AWAIT(lists_connection(&own4, &peer4, "infiniband", up));
-	AWAIT(lists_connection(&own6, &peer6, "infiniband", up));
+	AWAIT(lists_connection(&own4, &peer4, name, up));
+	AWAIT(lists_connection(&own6, &peer6, name, up));
 	AWAIT(lists_connection(&lo4, &lo4, "loopback", up));
-	AWAIT(lists_connection(&own4, &absent4, "infiniband",
-			       RDS_INFO_CONNECTION_FLAG_CONNECTING));
+	AWAIT(lists_connection(&own4, &absent4, name, RDS_INFO_CONNECTION_FLAG_CONNECTING));
 }
 
 CASE(sequence_numbers_start_from_the_clock)
@@ -252,20 +256,20 @@ static void check_messages(struct pair p, const union addr *absent)
 {
 	union addr nowhere = addr_with_port(absent, 9);
 
-	EXPECT(send_to(p.tx, &nowhere, 11, 0), 11);
+	EXPECT(post(p.tx, &nowhere, 11), 11);
 	CHECK(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES,
 			    &p.from, &nowhere, 11, p.tos));
 	EXPECT(send_to(p.tx, &p.to, 22, 0), 22);
 	await_readable(p.rx);
-	CHECK(lists_message(RDS_INFO_RECV_MESSAGES, RDS6_INFO_RECV_MESSAGES,
-			    &p.to, &p.from, 22, p.tos));
+	CHECK(AT(&p.to, lists_message(RDS_INFO_RECV_MESSAGES, RDS6_INFO_RECV_MESSAGES,
+				      &p.to, &p.from, 22, p.tos)));
 	EXPECT(take(p.rx, 0), 22);
 	AWAIT(lists_unacknowledged(&p));
 }
 
 CASE(messages_are_listed_unsent_unacknowledged_and_unread)
 {
-	check_messages(pair_rdma(), &absent4);
+	check_messages(pair_wire(), &absent4);
 	check_messages(pair_open(&own6, &peer6, 0), &absent6);
 }
 
@@ -350,7 +354,7 @@ static void check_rdma_record(struct pair p)
 	EXPECT(c.rdma_mr_size, RDS_MAX_DATAGRAM / PAGE + 1);
 }
 
-CASE(rdma_connections_are_listed_up_or_down)
+RDMA_CASE(rdma_connections_are_listed_up_or_down)
 {
 	struct rds6_info_rdma_connection down;
 

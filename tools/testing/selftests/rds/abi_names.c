@@ -42,7 +42,7 @@ CASE(sockets_low_ports_and_options_need_no_privilege)
 	int fd;
 
 	drop_privileges();
-	fd = preset(RDS_TRANS_IB);
+	fd = preset(TRANSPORT);
 	ERRNO(try_bind(fd, addr_with_port(&own4, 2)), 0);
 	ERRNO(try_bind(unbound(), addr_with_port(&own6, 2)), 0);
 	ERRNO(try_option(fd, RDS_RECVERR, 1), 0);
@@ -141,11 +141,12 @@ static int transport_of(int fd)
 CASE(bind_chooses_the_transport)
 {
 	union addr far_loop = addr_parse("127.9.8.7", 0);
+	int rdma_missing = access("/sys/module/rds_rdma", F_OK);
 
 	EXPECT(transport_of(unbound()), RDS_TRANS_NONE);
-	EXPECT(transport_of(bound(&own4)), RDS_TRANS_IB);
-	EXPECT(transport_of(bound(&own6)), RDS_TRANS_IB);
-	ERRNO(try_bind(preset(RDS_TRANS_IB), absent4), ENOPROTOOPT);
+	EXPECT(transport_of(bound(&own4)), TRANSPORT);
+	EXPECT(transport_of(bound(&own6)), TRANSPORT);
+	ERRNO(try_bind(preset(TRANSPORT), absent4), ENOPROTOOPT);
 
 	/* Here "lo" is down, and there is no RDMA. */
 	enter_new_netns();
@@ -154,6 +155,8 @@ CASE(bind_chooses_the_transport)
 	EXPECT(transport_of(bound(&lo6)), TRANS_LOOP);
 	ERRNO(try_bind(unbound(), own4), EADDRNOTAVAIL);
 	ERRNO(try_option(unbound(), SO_RDS_TRANSPORT, RDS_TRANS_IB), EPROTOTYPE);
+	ERRNO(try_option(unbound(), SO_RDS_TRANSPORT, RDS_TRANS_GAP), EPROTOTYPE);
+	EXPECT(access("/sys/module/rds_rdma", F_OK), rdma_missing);
 }
 
 CASE(port_zero_gets_a_free_port)
@@ -174,6 +177,7 @@ CASE(port_zero_gets_a_free_port)
 CASE(a_port_has_one_owner_for_each_address)
 {
 	union addr name = addr_with_port(&own4, 4000);
+	union addr other = over_tcp ? unused_address() : peer4;
 	int first = unbound(), second = unbound();
 
 	ERRNO(try_bind(socket(AF_INET, SOCK_DGRAM, 0), name), 0);
@@ -183,17 +187,17 @@ CASE(a_port_has_one_owner_for_each_address)
 	ERRNO(try_bind(first, name), 0);
 	ERRNO(try_bind(second, name), EADDRINUSE);
 	ERRNO(try_bind(second, mapped(&name)), EADDRINUSE);
-	ERRNO(try_bind(unbound(), addr_with_port(&peer4, 4000)), 0);
+	ERRNO(try_bind(unbound(), addr_with_port(&other, 4000)), 0);
 	close(first);
 	ERRNO(try_bind(second, name), 0);
 }
 
 CASE(a_failed_bind_keeps_the_preset_transport)
 {
-	int fd = preset(RDS_TRANS_IB);
+	int fd = preset(TRANSPORT);
 
 	ERRNO(try_bind(fd, name_of(bound(&own4))), EADDRINUSE);
-	EXPECT(transport_of(fd), differs("bind-preset", RDS_TRANS_IB, RDS_TRANS_NONE));
+	EXPECT(transport_of(fd), differs("bind-preset", TRANSPORT, RDS_TRANS_NONE));
 }
 
 CASE(each_namespace_has_its_own_ports)
@@ -236,13 +240,13 @@ CASE(connect_refuses_bad_names)
 
 CASE(connect_only_sets_the_default_destination)
 {
-	struct pair p = pair_rdma();
-	uint8_t tos = unused_tos();
-	int fd = bound(&own4);
+	struct pair p = pair_wire();
+	int fd = bound_cold(), before;
+	union addr cold = name_of(fd);
 
-	rds_set_tos(fd, tos);
+	before = count_connections(&cold);
 	ERRNO(try_connect(fd, p.to), 0);
-	EXPECT(unused_tos(), tos);
+	CHECK(count_connections(&cold) <= before);
 
 	ERRNO(try_connect(p.rx, peer6), 0);
 	ERRNO(try_connect(p.rx, absent4), 0);

@@ -33,7 +33,7 @@ static struct pair pair_absent(void)
 	return (struct pair){ .tx = bound(&own4), .to = addr_with_port(&absent4, 9) };
 }
 
-CASE(operations_check_their_vectors)
+RDMA_CASE(operations_check_their_vectors)
 {
 	static struct rds_iovec local[MAX_ELEMENTS + 1];
 	void *memory = pages_alloc(PAGE);
@@ -66,7 +66,7 @@ CASE(operations_check_their_vectors)
 	ERRNO(try_element(&p, read_only_page(), 1, WRITE), 0);
 }
 
-CASE(failed_operations_leave_nothing_behind)
+RDMA_CASE(failed_operations_leave_nothing_behind)
 {
 	struct pair p = pair_absent(), full = { .tx = full_socket(), .to = p.to };
 	void *memory = pages_alloc(PAGE);
@@ -83,10 +83,10 @@ CASE(failed_operations_leave_nothing_behind)
 	ERRNO(take(full.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-CASE(rdma_control_messages_do_not_mix)
+RDMA_CASE(rdma_control_messages_do_not_mix)
 {
 	void *memory = pages_alloc(PAGE);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, memory, 8, 0);
 	struct rds_get_mr_args map = region_args(memory, 8, NULL, 0);
 	struct rds_iovec local = vector(memory, 8);
@@ -115,13 +115,13 @@ CASE(rdma_control_messages_do_not_mix)
 	}
 }
 
-CASE(a_write_lands_before_its_datagram)
+RDMA_CASE(a_write_lands_before_its_datagram)
 {
 	const size_t len = 16 * PAGE;
 	uint64_t before = counter_read("send_rdma_bytes");
 	uint8_t *memory = pages_alloc(2 * len);
 	struct rds_iovec local = vector(payload, len);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct rds_rdma_args args;
 
 	args = rdma_args(pair_map(&p, memory + 5, len + 100, 0), 7, &local, 1,
@@ -138,13 +138,13 @@ CASE(a_write_lands_before_its_datagram)
 	EXPECT(counter_read("send_rdma_bytes") - before, len);
 }
 
-CASE(a_fenced_read_ends_before_its_datagram)
+RDMA_CASE(a_fenced_read_ends_before_its_datagram)
 {
 	const size_t len = 32 * PAGE;
 	uint8_t *memory = pages_alloc(len), *copy = pages_alloc(len);
 	uint64_t before = counter_read("recv_rdma_bytes");
 	struct rds_iovec local = vector(copy, len);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	memcpy(memory, payload, len);
 	EXPECT(send_op(&p, 1, rdma_args(pair_map(&p, memory, len, 0), 0, &local, 1,
@@ -156,11 +156,11 @@ CASE(a_fenced_read_ends_before_its_datagram)
 	EXPECT(counter_read("recv_rdma_bytes") - before, len);
 }
 
-CASE(silence_drops_only_an_empty_datagram)
+RDMA_CASE(silence_drops_only_an_empty_datagram)
 {
 	struct rds_iovec local = vector("x", 1);
 	char *memory = pages_alloc(PAGE);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, memory, 2, 0);
 
 	EXPECT(send_op(&p, 0, rdma_args(cookie, 0, &local, 1, WRITE | RDS_RDMA_SILENT)), 0);
@@ -169,11 +169,11 @@ CASE(silence_drops_only_an_empty_datagram)
 	CHECK(!strcmp(memory, "xx"));
 }
 
-CASE(a_silent_transfer_reports_its_status)
+RDMA_CASE(a_silent_transfer_reports_its_status)
 {
 	struct rds_iovec local = vector("x", 1);
 	char *memory = pages_alloc(PAGE);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	EXPECT(send_op(&p, 0, rdma_args(pair_map(&p, memory, 1, 0), 0, &local, 1,
 					WRITE | NOTIFY | RDS_RDMA_SILENT)), 0);
@@ -203,7 +203,7 @@ static bool bad_key_reports(const struct pair *p, uint64_t flags, int status)
 	return got == status;
 }
 
-CASE(a_bad_key_is_reported_once_to_those_who_ask)
+RDMA_CASE(a_bad_key_is_reported_once_to_those_who_ask)
 {
 	struct pair p = pair_private();
 
@@ -217,10 +217,10 @@ CASE(a_bad_key_is_reported_once_to_those_who_ask)
 	ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-CASE(recverr_reports_neither_success_nor_cancel)
+RDMA_CASE(recverr_reports_neither_success_nor_cancel)
 {
 	struct rds_iovec local = vector("x", 1);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	ERRNO(try_option(p.tx, RDS_RECVERR, 1), 0);
 	EXPECT(send_op(&p, 0, rdma_args(pair_map(&p, pages_alloc(PAGE), 1, 0), 0, &local, 1,
@@ -230,7 +230,7 @@ CASE(recverr_reports_neither_success_nor_cancel)
 	ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-CASE(atomics_check_their_result_buffer)
+RDMA_CASE(atomics_check_their_result_buffer)
 {
 	void *bad[] = { pages_alloc(PAGE) + 4, read_only_page(), BAD_POINTER };
 	struct pair p = pair_absent();
@@ -249,7 +249,7 @@ CASE(atomics_check_their_result_buffer)
 }
 
 /* Soft-RoCE has no masked atomics. */
-CASE(masked_atomics_need_the_device)
+RDMA_CASE(masked_atomics_need_the_device)
 {
 	struct rds_atomic_args args = { .cookie = 1, .local_addr = (uintptr_t)pages_alloc(PAGE) };
 	int error = differs("atomics", EOPNOTSUPP, 0);
@@ -274,7 +274,7 @@ static uint64_t run_atomic(const struct pair *p, int type, struct rds_atomic_arg
 }
 
 /* Mainline would leave one queued for ever, with all that follows it. */
-CASE(atomics_add_and_swap)
+RDMA_CASE(atomics_add_and_swap)
 {
 	struct rds_atomic_args args = { .remote_addr = 8, .fadd.add = 1ULL << 40 };
 	uint64_t *words = pages_alloc(PAGE);
@@ -290,7 +290,7 @@ CASE(atomics_add_and_swap)
 		EXPECT(words[1], 0);
 		return;
 	}
-	p = pair_rdma();
+	p = pair_wire();
 	words[1] = 5;
 	args.cookie = pair_map(&p, words, 16, RDS_RDMA_USE_ONCE);
 	EXPECT(run_atomic(&p, RDS_CMSG_ATOMIC_FADD, args), 5);
@@ -310,7 +310,7 @@ CASE(atomics_add_and_swap)
 }
 
 /* Mainline never gets as far as running one: see above. */
-CASE(recverr_reports_a_failed_atomic)
+RDMA_CASE(recverr_reports_a_failed_atomic)
 {
 	uint64_t *words = pages_alloc(PAGE);
 	struct rds_atomic_args args = { .local_addr = (uintptr_t)&words[2], .fadd.add = 1 };
@@ -338,7 +338,7 @@ CASE(recverr_reports_a_failed_atomic)
 	CHECK(all_bytes(words, 16, 0));
 }
 
-CASE(a_transfer_and_an_atomic_share_a_datagram)
+RDMA_CASE(a_transfer_and_an_atomic_share_a_datagram)
 {
 	uint64_t *words = pages_alloc(PAGE), value = 7, tokens = 0;
 	struct rds_iovec local = vector(&value, sizeof(value));
@@ -346,7 +346,7 @@ CASE(a_transfer_and_an_atomic_share_a_datagram)
 		.local_addr = (uintptr_t)&words[2], .remote_addr = 8, .fadd.add = 3,
 		.flags = NOTIFY, .user_token = 1,
 	};
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct rds_rdma_notify *note;
 	struct rds_rdma_args op;
 	struct datagram d;

@@ -94,15 +94,15 @@ CASE(recverr_is_a_boolean)
 
 CASE(the_transport_is_chosen_once)
 {
-	int fd = unbound();
+	int fd = AT(NULL, unbound());
 
 	ERRNO(try_option(fd, SO_RDS_TRANSPORT, -1), EINVAL);
 	ERRNO(try_option(fd, SO_RDS_TRANSPORT, TRANS_LOOP), EINVAL);
 	ERRNO(try_option(fd, SO_RDS_TRANSPORT, RDS_TRANS_GAP), ENOPROTOOPT);
-	ERRNO(try_option(fd, SO_RDS_TRANSPORT, RDS_TRANS_IB), 0);
-	EXPECT(get_option(fd, SOL_RDS, SO_RDS_TRANSPORT), RDS_TRANS_IB);
-	ERRNO(try_option(fd, SO_RDS_TRANSPORT, RDS_TRANS_IB), EOPNOTSUPP);
-	ERRNO(try_option(bound(&lo4), SO_RDS_TRANSPORT, RDS_TRANS_IB), EOPNOTSUPP);
+	ERRNO(try_option(fd, SO_RDS_TRANSPORT, TRANSPORT), 0);
+	EXPECT(get_option(fd, SOL_RDS, SO_RDS_TRANSPORT), TRANSPORT);
+	ERRNO(try_option(fd, SO_RDS_TRANSPORT, TRANSPORT), EOPNOTSUPP);
+	ERRNO(try_option(bound(&lo4), SO_RDS_TRANSPORT, TRANSPORT), EOPNOTSUPP);
 }
 
 GROUP_CASE("core-only", only_the_option_loads_a_transport)
@@ -132,9 +132,9 @@ static int tos_of(int fd)
 	return tos[0];
 }
 
-CASE(the_type_of_service_is_set_once_before_sending)
+RDMA_CASE(the_type_of_service_is_set_once_before_sending)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	uint8_t tos = unused_tos();
 	int fd = bound(&own4);
 
@@ -168,25 +168,34 @@ CASE(other_ioctls)
 	EXPECT(request.ifr_ifindex, 1);
 }
 
+static int count_links(const struct pair *p)
+{
+	return over_tcp ? count_streams(&p->from, &p->to) : 1;
+}
+
 CASE(an_administrator_can_reset_a_link)
 {
-	struct pair p = pair_rdma(), p6 = pair_open(&own6, &peer6, 0);
+	struct pair p = pair_wire(), p6 = pair_open(&own6, &peer6, 0);
 	struct reset6 args6 = { 0, own6.v6.sin6_addr, peer6.v6.sin6_addr };
 	struct reset args = { 0, own4.v4.sin_addr, peer4.v4.sin_addr };
-	uint64_t before;
+	uint64_t resets;
 
 	if (mainline("reset")) {
 		ERRNO(setsockopt(p.tx, SOL_RDS, RDS_CONN_RESET, &args, sizeof(args)), EOPNOTSUPP);
 		ERRNO(try_length(p6.tx, RDS6_CONN_RESET, sizeof(args6)), ENOPROTOOPT);
 		return;
 	}
-	before = counter_read("drop_reset");
+	resets = counter_read("drop_reset") + count_links(&p);
 	ERRNO(setsockopt(p.tx, SOL_RDS, RDS_CONN_RESET, &args, sizeof(args)), 0);
-	AWAIT(counter_read("drop_reset") == before + 1);
+	AWAIT(counter_read("drop_reset") >= resets);
+	resets = counter_read("drop_reset") + count_links(&p6);
 	ERRNO(setsockopt(p6.tx, SOL_RDS, RDS6_CONN_RESET, &args6, sizeof(args6)), 0);
-	AWAIT(counter_read("drop_reset") == before + 2);
+	AWAIT(counter_read("drop_reset") >= resets);
 	pair_settle(&p);
 	pair_settle(&p6);
+	/* Over TCP, a lane may have come up between the count and the reset. */
+	if (!over_tcp)
+		EXPECT(counter_read("drop_reset"), resets);
 
 	drop_privileges();
 	ERRNO(setsockopt(p.tx, SOL_RDS, RDS_CONN_RESET, &args, sizeof(args)), EACCES);

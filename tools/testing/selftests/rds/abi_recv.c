@@ -25,7 +25,7 @@ static void send_byte(void *arg)
 
 CASE(a_blocked_receive_ends_by_timeout_signal_or_datagram)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int idle = unbound();
 
 	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
@@ -45,7 +45,7 @@ CASE(a_blocked_receive_ends_by_timeout_signal_or_datagram)
 
 CASE(a_short_buffer_truncates)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 
 	deliver(&p, 100);
@@ -85,7 +85,7 @@ CASE(a_datagram_names_its_sender)
 
 CASE(receive_flags)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 
 	set_int_option(p.rx, SOL_SOCKET, SO_TIMESTAMP, 1);
@@ -103,7 +103,7 @@ CASE(receive_flags)
 
 CASE(faults_while_receiving)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 
 	set_int_option(p.rx, SOL_SOCKET, SO_TIMESTAMP, 1);
@@ -119,7 +119,7 @@ CASE(faults_while_receiving)
 
 CASE(fionread_gives_the_next_size)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	if (mainline("queue-ioctls")) {
 		ERRNO(get_ioctl(p.rx, FIONREAD), ENOTTY);
@@ -133,9 +133,9 @@ CASE(fionread_gives_the_next_size)
 	EXPECT(get_ioctl(p.rx, FIONREAD), 30);
 }
 
-CASE(statuses_come_first_then_congestion_updates_then_data)
+RDMA_CASE(statuses_come_first_then_congestion_updates_then_data)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 
 	ERRNO(try_option(p.tx, RDS_CONG_MONITOR, 1), 0);
@@ -154,7 +154,7 @@ CASE(statuses_come_first_then_congestion_updates_then_data)
 	EXPECT(take(p.tx, 0), 7);
 }
 
-CASE(a_call_returns_as_many_statuses_as_fit)
+RDMA_CASE(a_call_returns_as_many_statuses_as_fit)
 {
 	const size_t space = CMSG_SPACE(sizeof(struct rds_rdma_notify));
 	int fd = bound(&own4);
@@ -180,7 +180,7 @@ CASE(a_call_returns_as_many_statuses_as_fit)
 	ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
 }
 
-CASE(peeking_leaves_a_status)
+RDMA_CASE(peeking_leaves_a_status)
 {
 	int fd = bound(&own4);
 	struct datagram d;
@@ -204,7 +204,7 @@ static int64_t clock_ns(clockid_t clock)
 /* On a 64-bit machine, each kind of stamp is a pair of 64-bit numbers. */
 static void check_stamp(int level, int option, int type, int unit_ns)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int64_t before, after, *stamp;
 	struct datagram d;
 
@@ -262,7 +262,7 @@ static struct rds_cmsg_rx_trace *take_trace(const struct pair *p, struct datagra
 CASE(latency_traces_follow_the_request)
 {
 	struct rds_cmsg_rx_trace *trace;
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 	uint64_t elapsed;
 
@@ -314,11 +314,11 @@ CASE(latency_traces_on_loopback)
 	       differs("loop-trace", false, true));
 }
 
-CASE(control_messages_have_a_fixed_order)
+RDMA_CASE(control_messages_have_a_fixed_order)
 {
 	static const int types[] = { RDS_CMSG_RDMA_DEST, SO_TIMESTAMP, RDS_CMSG_RXPATH_LATENCY };
 	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, NULL, 0);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct cmsghdr *cmsg;
 	struct datagram d;
 
@@ -370,9 +370,9 @@ CASE(each_datagram_goes_to_one_thread)
 }
 
 /* With the monitor on, mainline too keeps other sockets' news out of poll(). */
-CASE(poll_reports_datagrams_statuses_and_room)
+CASE(poll_reports_datagrams_notices_and_room)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct pollfd in = { p.rx, POLLIN, 0 }, out = { full_socket(), POLLOUT, 0 };
 	int idle = unbound();
 
@@ -388,7 +388,7 @@ CASE(poll_reports_datagrams_statuses_and_room)
 	EXPECT(take(p.rx, 0), 1);
 	EXPECT(events(p.rx), WRITABLE);
 
-	cancel_write(p.rx, 1, RDS_RDMA_NOTIFY_ME);
+	raise_notice(p.rx);
 	EXPECT(poll(&in, 1, -1), 1);
 	EXPECT(events(p.rx), READABLE | WRITABLE);
 	await_actions();
@@ -411,11 +411,11 @@ static void ask_for_sigio(int fd)
 	ERRNO(fcntl(fd, F_SETFL, O_ASYNC), 0);
 }
 
-CASE(sigio_reports_datagrams_statuses_and_room)
+CASE(sigio_reports_datagrams_notices_and_room)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	bool comes = !mainline("sigio");
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int full = full_socket();
 	sigset_t set;
 
@@ -426,7 +426,7 @@ CASE(sigio_reports_datagrams_statuses_and_room)
 	ask_for_sigio(p.rx);
 	deliver(&p, 1);
 	EXPECT(sigio_came(), comes);
-	cancel_write(p.rx, 1, RDS_RDMA_NOTIFY_ME);
+	raise_notice(p.rx);
 	EXPECT(sigio_came(), comes);
 	close(p.rx);
 

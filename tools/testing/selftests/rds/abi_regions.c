@@ -32,10 +32,10 @@ static int pass_cookie(int fd, const union addr *to, rds_rdma_cookie_t cookie)
 	return send_cmsg(fd, to, 0, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
 }
 
-CASE(registration_checks_its_range)
+RDMA_CASE(registration_checks_its_range)
 {
 	void *memory = pages_alloc(2 * RDS_MAX_DATAGRAM), *read_only = read_only_page();
-	struct pair p = pair_rdma(), nowhere = { .rx = unbound(), .from = p.from };
+	struct pair p = pair_wire(), nowhere = { .rx = unbound(), .from = p.from };
 
 	for (enum way way = 0; way < NR_WAYS; way++) {
 		ERRNO(try_range(way, &nowhere, memory, 1), ENOTCONN);
@@ -50,11 +50,11 @@ CASE(registration_checks_its_range)
 	ERRNO(try_range(BY_MAP, &p, memory, RDS_MAX_DATAGRAM + PAGE), 0);
 }
 
-CASE(registration_is_not_charged_to_memlock)
+RDMA_CASE(registration_is_not_charged_to_memlock)
 {
 	struct rlimit none = {}, one_page = { PAGE, PAGE };
 	void *memory = pages_alloc(8 * PAGE);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	ERRNO(setrlimit(RLIMIT_MEMLOCK, &one_page), 0);
 	drop_privileges();
@@ -63,9 +63,9 @@ CASE(registration_is_not_charged_to_memlock)
 	ERRNO(try_range(BY_MAP, &p, memory, 1), EPERM);
 }
 
-CASE(get_mr_registers_ordinary_memory)
+RDMA_CASE(get_mr_registers_ordinary_memory)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	char *memory = pages_alloc(PAGE);
 	rds_rdma_cookie_t cookie;
 
@@ -80,7 +80,7 @@ CASE(get_mr_registers_ordinary_memory)
 	}
 }
 
-CASE(registration_needs_no_connection)
+RDMA_CASE(registration_needs_no_connection)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	rds_rdma_cookie_t cookie = 0;
@@ -96,10 +96,10 @@ CASE(registration_needs_no_connection)
 	CHECK(events(fd) & POLLOUT);
 }
 
-CASE(a_cookie_holds_the_offset_in_the_page)
+RDMA_CASE(a_cookie_holds_the_offset_in_the_page)
 {
 	void *memory = pages_alloc(PAGE);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	uint32_t first = pair_map(&p, memory + 123, 1, 0) >> 32;
 	bool varies = false;
 
@@ -115,9 +115,9 @@ CASE(a_cookie_holds_the_offset_in_the_page)
 		CHECK(varies);
 }
 
-CASE(only_the_owner_passes_or_frees_a_cookie)
+RDMA_CASE(only_the_owner_passes_or_frees_a_cookie)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0), *passed;
 	rds_rdma_cookie_t moved = cookie + (5ULL << 32);
 	struct datagram d;
@@ -140,11 +140,11 @@ CASE(only_the_owner_passes_or_frees_a_cookie)
 	ERRNO(region_free(unbound(), 0, 0), EINVAL);
 }
 
-CASE(a_failed_send_releases_its_region)
+RDMA_CASE(a_failed_send_releases_its_region)
 {
 	rds_rdma_cookie_t cookie = 0;
 	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, &cookie, 0);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int fd = full_socket();
 	struct datagram d;
 
@@ -155,11 +155,11 @@ CASE(a_failed_send_releases_its_region)
 		ERRNO(region_free(fd, cookie, 0), EINVAL);
 }
 
-CASE(failed_registrations_leave_nothing_behind)
+RDMA_CASE(failed_registrations_leave_nothing_behind)
 {
 	void *memory = pages_alloc(2 * PAGE), *bad_cookie = read_only_page();
 	enum way ways = differs("get-mr", NR_WAYS, BY_GET_MR);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	long pins = pins_count();
 
 	memcpy(memory, payload, 2 * PAGE);
@@ -178,10 +178,10 @@ CASE(failed_registrations_leave_nothing_behind)
 	EXPECT(pair_transfer(&p, pair_map(&p, memory, 1, 0), 0, "x", 1, WRITE), RDS_RDMA_SUCCESS);
 }
 
-CASE(use_once_releases_a_region_with_the_first_datagram)
+RDMA_CASE(use_once_releases_a_region_with_the_first_datagram)
 {
 	char *memory = pages_alloc(PAGE);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, memory, 2, RDS_RDMA_USE_ONCE);
 	struct rds_iovec local = vector("a", 1);
 	struct rds_rdma_args silent = rdma_args(cookie, 0, &local, 1, WRITE | RDS_RDMA_SILENT);
@@ -205,7 +205,7 @@ static bool write_works(const struct pair *p, rds_rdma_cookie_t cookie,
 	return status == RDS_RDMA_SUCCESS;
 }
 
-CASE(regions_are_exact_to_the_byte)
+RDMA_CASE(regions_are_exact_to_the_byte)
 {
 	bool works = mainline("byte-exact");
 	char *memory = pages_alloc(PAGE);
@@ -218,7 +218,7 @@ CASE(regions_are_exact_to_the_byte)
 	EXPECT(write_works(&p, cookie - (1ULL << 32), 0, memory + 9), works);
 }
 
-CASE(a_read_only_region_refuses_writes)
+RDMA_CASE(a_read_only_region_refuses_writes)
 {
 	struct rds_get_mr_args args = region_args(read_only_page(), 8, NULL, RDS_RDMA_READ_ONLY);
 	char *memory = pages_alloc(PAGE), copy[8];
@@ -236,7 +236,7 @@ CASE(a_read_only_region_refuses_writes)
 	EXPECT(write_works(&p, cookie, 0, memory), differs("read-only", false, true));
 }
 
-CASE(a_released_key_is_dead)
+RDMA_CASE(a_released_key_is_dead)
 {
 	char *memory = pages_alloc(PAGE);
 	struct pair p = pair_private();
@@ -264,9 +264,9 @@ CASE(a_released_key_is_dead)
 	CHECK(!write_works(&p, cookie, 0, memory));
 }
 
-CASE(a_region_serves_any_peer_until_its_socket_closes)
+RDMA_CASE(a_region_serves_any_peer_until_its_socket_closes)
 {
-	struct pair p = pair_rdma(), other = pair_private();
+	struct pair p = pair_wire(), other = pair_private();
 	char *memory = pages_alloc(PAGE);
 	rds_rdma_cookie_t cookie = pair_map(&p, memory, 2, 0);
 
@@ -289,8 +289,8 @@ static void exhaust_pins(void)
 	struct pair p, q;
 
 	drop_privileges();
-	p = pair_rdma();
-	q = pair_rdma();
+	p = pair_wire();
+	q = pair_wire();
 	cookie = pair_map(&p, memory, (PIN_LIMIT - 2) * PAGE, 0);
 	ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
 	ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), error);
@@ -301,9 +301,9 @@ static void exhaust_pins(void)
 	AWAIT(!try_range(BY_MAP, &q, memory, PIN_LIMIT * PAGE));
 }
 
-CASE(pinned_pages_are_limited_for_each_user)
+RDMA_CASE(pinned_pages_are_limited_for_each_user)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	if (!mainline("pins"))
 		set_sysctl("max_pinned_pages", PIN_LIMIT);
@@ -312,10 +312,10 @@ CASE(pinned_pages_are_limited_for_each_user)
 	in_child(exhaust_pins);
 }
 
-CASE(regions_are_limited_for_each_user)
+RDMA_CASE(regions_are_limited_for_each_user)
 {
 	void *memory = pages_alloc(PAGE);
-	struct pair p = pair_rdma(), q = pair_rdma();
+	struct pair p = pair_wire(), q = pair_wire();
 	rds_rdma_cookie_t cookie;
 
 	if (!mainline("limits"))

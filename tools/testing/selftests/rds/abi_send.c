@@ -21,7 +21,7 @@ static void make_room(void *fd)
 CASE(send_flags)
 {
 	int error = differs("send-flags", 0, EOPNOTSUPP);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct iovec iov = { payload, 4 };
 
 	ERRNO(send_to(p.tx, &p.to, 1, MSG_OOB), EOPNOTSUPP);
@@ -39,7 +39,7 @@ CASE(send_flags)
 CASE(sendmmsg_sends_a_batch)
 {
 	int error = differs("send-flags", 0, EOPNOTSUPP);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct mmsghdr batch[3];
 	struct datagram d[3];
 
@@ -58,7 +58,7 @@ CASE(send_refuses_bad_control_messages)
 		0, RDS_CMSG_RDMA_STATUS, RDS_CMSG_CONG_UPDATE, 10,
 		RDS_CMSG_RXPATH_LATENCY, RDS_CMSG_ZCOPY_COMPLETION, 99,
 	};
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct cmsghdr *cmsg;
 	struct datagram d;
 
@@ -100,7 +100,7 @@ CASE(datagram_size_limits)
 
 CASE(an_unreadable_payload_sends_nothing)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	ERRNO(sendto(p.tx, page_before_hole(), PAGE + 1, 0, &p.to.sa, addr_len(&p.to)), EFAULT);
 	pair_settle(&p);
@@ -110,7 +110,7 @@ CASE(an_unreadable_payload_sends_nothing)
 CASE(the_send_buffer_counts_payload_for_all_peers)
 {
 	union addr to = addr_with_port(&absent4, 9);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	rds_set_sndbuf(p.tx, 4096);
 	for (int i = 0; i < 100; i++)
@@ -127,7 +127,7 @@ CASE(the_send_buffer_counts_payload_for_all_peers)
 
 CASE(acknowledgements_free_the_send_buffer)
 {
-	struct pair pairs[] = { pair_rdma(), pair_loop() };
+	struct pair pairs[] = { pair_wire(), pair_loop() };
 
 	for (struct pair *p = pairs; p < pairs + ARRAY_SIZE(pairs); p++) {
 		rds_set_sndbuf(p->tx, 4096);
@@ -140,24 +140,26 @@ CASE(acknowledgements_free_the_send_buffer)
 
 CASE(a_blocked_send_ends_by_timeout_signal_or_room)
 {
-	union addr to = addr_with_port(&absent4, 10);
+	struct pair p = pair_wire();
 	int fd = full_socket();
 
 	set_send_timeout(fd, GLANCE_MS);
-	ERRNO(send_to(fd, &to, 1, 0), ETIMEDOUT);
+	ERRNO(send_to(fd, &p.to, 1, 0), ETIMEDOUT);
 	set_send_timeout(fd, patience_ms());
 	interrupt_when_asleep();
-	ERRNO(send_to(fd, &to, 1, 0), EINTR);
+	ERRNO(send_to(fd, &p.to, 2, 0), EINTR);
 	EXPECT(unsent(fd), 1);
 	restart_when_asleep(make_room, &fd);
-	EXPECT(send_to(fd, &to, 1, 0), 1);
-	EXPECT(unsent(fd), 1);
+	EXPECT(send_to(fd, &p.to, 3, 0), 3);
+	EXPECT(send_to(fd, &p.to, 4, 0), 4);
+	EXPECT(take(p.rx, 0), 3);
+	EXPECT(take(p.rx, 0), 4);
 	await_actions();
 }
 
 CASE(siocoutq_counts_unacknowledged_payload)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	int fd = full_socket();
 
 	if (mainline("queue-ioctls")) {
@@ -173,15 +175,15 @@ CASE(siocoutq_counts_unacknowledged_payload)
 
 CASE(a_datagram_for_nobody_is_discarded)
 {
-	struct pair p = pair_rdma();
-	uint64_t before = counter_read("recv_drop_no_sock");
+	struct pair p = pair_wire();
+	uint64_t before = counter_total("recv_drop_no_sock");
 
 	close(p.rx);
 	rds_set_sndbuf(p.tx, 4096);
 	EXPECT(send_to(p.tx, &p.to, 4096, 0), 4096);
 	AWAIT(events(p.tx) & POLLOUT);
 	pair_settle(&p);
-	EXPECT(counter_read("recv_drop_no_sock") - before, 1);
+	EXPECT(counter_total("recv_drop_no_sock") - before, 1);
 	EXPECT(get_option(p.tx, SOL_SOCKET, SO_ERROR), 0);
 }
 
@@ -224,9 +226,12 @@ CASE(port_zero_answers_with_an_empty_datagram)
 /* A datagram each way proves that the ping, and any pong, has been handled. */
 CASE(ping_enable_turns_the_answers_off)
 {
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
+	int home;
 
+	home = netns_visit(over_tcp && mainline("netns-sysctls") ? NULL : &peer4);
 	set_sysctl("ping_enable", 0);
+	netns_leave(home);
 	EXPECT(send_to(p.tx, &peer4, 0, 0), 0);
 	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
 	EXPECT(take(p.rx, 0), 1);
@@ -245,10 +250,10 @@ CASE(cancel_takes_exactly_one_address_and_port)
 	ERRNO(setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, BAD_POINTER, sizeof(to.v4)), EFAULT);
 	ERRNO(cancel(fd, &to), 0);
 
-	EXPECT(send_to(fd, &to, 1, 0), 1);
-	EXPECT(send_to(fd, &other_port, 1, 0), 1);
-	EXPECT(send_to(fd, &other_host, 1, 0), 1);
-	EXPECT(send_to(fd, &to, 1, 0), 1);
+	EXPECT(post(fd, &to, 1), 1);
+	EXPECT(post(fd, &other_port, 1), 1);
+	EXPECT(post(fd, &other_host, 1), 1);
+	EXPECT(post(fd, &to, 1), 1);
 	ERRNO(cancel(fd, &absent4), 0);
 	EXPECT(unsent(fd), 4);
 	ERRNO(cancel(fd, &to), 0);
@@ -268,7 +273,7 @@ static bool cancels(const union addr *from, const union addr *host, int family,
 	int fd = bound(from);
 
 	rds_set_sndbuf(fd, 4096);
-	EXPECT(send_to(fd, &to, 4096, 0), 4096);
+	EXPECT(post(fd, &to, 4096), 4096);
 	memcpy(&name, &to, addr_len(&to));
 	name.ss_family = family;
 	ERRNO(setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, &name, len), 0);
@@ -287,11 +292,11 @@ CASE(cancel_reads_an_address_by_its_family)
 CASE(close_discards_both_queues_and_leaves_the_connection)
 {
 	union addr to = addr_with_port(&absent4, 9);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 
 	EXPECT(send_to(p.rx, &p.from, 1, 0), 1);
 	await_readable(p.tx);
-	EXPECT(send_to(p.tx, &to, 1, 0), 1);
+	EXPECT(post(p.tx, &to, 1), 1);
 	close(p.tx);
 	EXPECT(count_messages(RDS6_INFO_SEND_MESSAGES, &p.from), 0);
 	ERRNO(take(bound(&p.from), MSG_DONTWAIT), EAGAIN);
@@ -321,8 +326,7 @@ CASE(linger_makes_close_wait_for_acknowledgements)
 	CHECK(now_ms() - start >= 900);
 
 	/* Without lingering, these would be gone before their link is up. */
-	fd = bound(&own4);
-	rds_set_tos(fd, unused_tos());
+	fd = bound_cold();
 	set_linger(fd, 2 * patience_ms() / 1000);
 	for (int len = 1; len <= 3; len++)
 		EXPECT(send_to(fd, &to, len, 0), len);
@@ -339,7 +343,7 @@ CASE(linger_makes_close_wait_for_acknowledgements)
 CASE(a_cap_keeps_a_dead_peer_from_filling_the_send_buffer)
 {
 	union addr dead = addr_with_port(&absent4, 9), other_port = addr_with_port(&absent4, 10);
-	struct pair p = pair_rdma();
+	struct pair p = pair_wire();
 	struct datagram d;
 	uint64_t *mask;
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Check the socket API on one node, with our modules or with mainline's. The
- * cases are in abi_*.c; this file runs them and reports in KTAP.
+ * Check the socket API on one node, with our modules or with mainline's, over
+ * the transport that $RDS_TRANSPORT names. The cases are in abi_*.c; this file
+ * runs them and reports in KTAP.
  */
 #include <regex.h>
 #include <signal.h>
@@ -18,6 +19,7 @@ struct abi_case {
 static struct abi_case *cases;
 static size_t nr_cases;
 static bool ours, failed;
+bool over_tcp;
 
 void case_add(const char *group, const char *name, void (*run)(void))
 {
@@ -156,6 +158,13 @@ static bool modules_are_ours(void)
 	return !strcmp(version, "ng-");
 }
 
+static bool belongs(const struct abi_case *c, const char *group)
+{
+	if (!strcmp(group, "default") && !strcmp(c->group, over_tcp ? "tcp" : "rdma"))
+		return true;
+	return !strcmp(c->group, group);
+}
+
 static void select_cases(const char *group, const char *pattern)
 {
 	size_t kept = 0;
@@ -164,8 +173,7 @@ static void select_cases(const char *group, const char *pattern)
 	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB))
 		errx(EXIT_USAGE, "bad regular expression: %s", pattern);
 	for (size_t i = 0; i < nr_cases; i++)
-		if (!strcmp(cases[i].group, group) &&
-		    !regexec(&regex, cases[i].name, 0, NULL, 0))
+		if (belongs(&cases[i], group) && !regexec(&regex, cases[i].name, 0, NULL, 0))
 			cases[kept++] = cases[i];
 	nr_cases = kept;
 	regfree(&regex);
@@ -177,6 +185,7 @@ int main(int argc, char **argv)
 
 	if (argc < 2 || argc > 3)
 		errx(EXIT_USAGE, "usage: rds_abi default|inet|core-only [REGEX]");
+	over_tcp = !strcmp(getenv("RDS_TRANSPORT") ?: "rdma", "tcp");
 	select_cases(argv[1], argv[2] ?: "");
 	if (!nr_cases)
 		errx(EXIT_USAGE, "no such case");
