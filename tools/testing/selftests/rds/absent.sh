@@ -27,23 +27,26 @@ settled_memory()
 # The healthy links' heartbeats are all that may remain.
 expect_quiet()
 {
-	local packets
+	local packets most=12
 
+	# Each lane has its own, and TCP acknowledges them.
+	[[ $RDS_TRANSPORT != tcp ]] || most=$((4 * $(links)))
 	counters_mark a
 	packets=$(packets_sent)
 	sleep 2
 	packets=$(($(packets_sent) - packets))
 	echo "$packets packets in the next 2 s"
-	assert "$packets <= 12"
+	assert "$packets <= $most"
 	expect_rise link_dialled '== 0'
 }
 
 # many_absent [NEIGHBOURS]: with the neighbour table as it is, or this large.
 many_absent()
 {
-	local count before peak after
+	local count before peak after old_links
 
 	count=$(promised 50 300 2000)
+	old_links=$(links)
 	route_absent
 	(($# == 0)) || setting a "$NEIGHBOURS" "$1"
 	job_start server b rds_echo "$B4" "$A4" "$TOS" serve
@@ -60,7 +63,7 @@ many_absent()
 	connections_are "$count" " $RDS_ABSENT\\."
 	peak=$(kernel_memory)
 	clock_start
-	talk a "ping from=4001 tos=$((200 + TOS))"
+	rds_talk "$A4H" "$B4" "$TOS" ping
 	clock_read
 	echo "a new connection to the healthy peer meanwhile: $MS ms"
 
@@ -71,7 +74,8 @@ many_absent()
 	in_time "reaping $count connections" 20000
 	job_signal client USR1
 	job_wait client
-	expect_rise link_up '== 2'
+	# No link to the healthy peer has been lost meanwhile.
+	expect_rise link_up "== $(links) - $old_links + $(rise drop_idle)"
 	echo "healthy peer: $(job_value client count) round trips," \
 	     "mean $(job_value client mean_us) us"
 	in_time "its slowest" 1000 "$(job_value client slowest_ms)"
@@ -125,7 +129,7 @@ idle_links_go()
 	wait_for is_reaped
 	for node in a b; do
 		wait_for rose conn_reaped '== 1' "$node"
-		expect_rise drop_idle '== 1' "$node"
+		expect_rise drop_idle "== $(rise link_up "$node")" "$node"
 		expect_rise tombstone_created '== 0' "$node"
 	done
 	talk b ping

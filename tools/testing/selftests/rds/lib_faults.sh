@@ -3,7 +3,7 @@
 #
 # For tests of the connection life cycle. Node a is the one on trial. Each
 # script starts from freshly loaded modules, and each case has a TOS, and so a
-# connection, of its own.
+# connection, of its own. TCP has no TOS, so there each case reloads them.
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
@@ -117,6 +117,17 @@ connections_are()
 	(($(connections "${2:-.}") == $1))
 }
 
+# Print how many links are up. A TCP connection has one for each lane in use.
+links()
+{
+	if [[ $RDS_TRANSPORT == tcp ]]; then
+		ss -Htn state established 'sport = 16385 or dport = 16385' |
+			grep -c . || :
+	else
+		connections ' infiniband up '
+	fi
+}
+
 is_up()
 {
 	connection_is "$A4" "$B4" "$TOS" ' up '
@@ -138,7 +149,7 @@ logged()
 	local log
 
 	log=$(dmesg) || return
-	grep -F "rds: $A4 -> $B4 tos $TOS: " <<<"${log##*"$CASE_DIR"}" || :
+	grep -E "rds: $A4 -> $B4 tos $TOS( lane [0-9])?: " <<<"${log##*"$CASE_DIR"}" || :
 }
 
 # expect_logged REGEX...: exactly these lines, in this order.
@@ -268,6 +279,10 @@ NEXT_TOS=1
 fault_case()
 {
 	TOS=$1
+	if [[ $RDS_TRANSPORT == tcp ]]; then
+		TOS=0
+		reload_both
+	fi
 	STREAM_PORT=5000
 	DIAL="dial to=$A4 tos=$TOS"
 	echo "rds selftest: $CASE_DIR" >/dev/kmsg
@@ -291,7 +306,7 @@ reload_both()
 
 run_faults()
 {
-	reload_both || exit $KSFT_FAIL
+	[[ $RDS_TRANSPORT == tcp ]] || reload_both || exit $KSFT_FAIL
 	run_cases
 }
 

@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Traffic within node a: over loopback, and through the transport to the
-# node's own addresses.
+# node's own addresses. TCP hands those to loopback as well.
 
 source "$(dirname "$0")/lib.sh"
 

@@ -30,8 +30,9 @@ resend_after_reload()
 	# No other connection may add to conn_reset.
 	reload_both
 	exchange a 200
-	# IP packets of 4 KiB: the congestion map, which opens a link.
-	on b tc filter add "${filter[@]}" u32 match u16 0x1000 0xf000 at 2 action drop
+	# IP packets of 4 KiB and more: the congestion map, which opens a link.
+	on b tc filter add "${filter[@]}" u32 match u16 0 0xf000 at 2 action pass
+	on b tc filter add "${filter[@]}" u32 match u8 0 0 action drop
 	defer on b eval "tc filter del dev $RDS_DEV ingress"
 	rds_reload
 	counters_mark a

@@ -26,5 +26,5 @@ rdma_write()
 }
 
 add_case "request and reply" request_reply
-add_pinned "an RDMA write" rdma_write
+[[ $RDS_TRANSPORT != rdma ]] || add_pinned "an RDMA write" rdma_write
 run_cases
