@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run suites of tests on guests, and count the results."""
 
+import shlex
 import time
 from dataclasses import replace
 
 import dissector
+import kernels
 import ktap
 from guest import GuestLost
 from host import LabError
@@ -92,11 +94,20 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
             tests.clear()
 
 
+def _environment(suite: Suite, full: bool) -> list[str]:
+    env = [f"RDS_TRANSPORT={suite.transport}"]
+    if "upstream" in suite.tests.split():
+        env.append(f"RDS_LINUX=/host{kernels.source()}")
+        if full or suite.transport == "rdma":
+            env.append(f"RDS_NEWEST_LINUX=/host{kernels.newest_source()}")
+    return [shlex.quote(each) for each in env]
+
+
 def run_suite(suite: Suite, options: Options) -> ktap.Tally:
     """After a hang or a kernel report, the other tests get fresh guests."""
     tally = ktap.Tally()
     tests = suite.tests.split()
-    options = replace(options, env=[f"RDS_TRANSPORT={suite.transport}",
+    options = replace(options, env=[*_environment(suite, options.full),
                                     *options.env])
     while tests:
         _run_boot(suite, tests, options, tally)

@@ -34,6 +34,7 @@ API = "abi samples rdma rdma_faults loading"
 TCP_WIRE = "stream ping congestion cable"
 TCP_ANY_PEER = "tcp_lanes tcp_netns"
 TCP_FAULTS = "tcp_faults tcp_peer"
+TCP_NEUTRAL = f"checker {LOCAL} modules restart"
 
 # What operators use. "dissector" captures on a pair of ours, for the host.
 TOOLS = "doctor rdsctl netlink"
@@ -49,9 +50,10 @@ SUITES = (
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
                            "inject"),
     Suite("ours,stock-6.12", f"{TCP_WIRE} tcp_lanes", "tcp"),
+    Suite("ours,ours", "abi samples qperf drops upstream", "tcp"),
     Suite("ours,stock-6.1", WIRE),
     Suite("checking", "kunit"),
-    Suite("checking,ours", "stream tcp_faults", "tcp"),
+    Suite("checking,ours", "stream abi tcp_faults", "tcp"),
 )
 
 # make test-full adds these.
@@ -63,6 +65,9 @@ FULL_SUITES = (
     Suite("checking,stock-6.1", WIRE),
     Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} tcp_peer",
           "tcp"),
+    Suite("checking,ours", f"samples qperf drops {TCP_NEUTRAL}", "tcp"),
+    Suite("ours,ours", TCP_NEUTRAL, "tcp"),
+    Suite("ours", "upstream"),
     Suite("ours,stock-6.12", "tcp_netns", "tcp"),
     *(Suite(f"ours,stock-{name}", f"{TCP_WIRE} {TCP_ANY_PEER}", "tcp")
       for name in ("6.1", "newest")),
