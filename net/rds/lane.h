@@ -9,6 +9,11 @@
 #include "machine.h"
 #include "redial.h"
 
+struct rds_total {
+	u64 msgs;
+	u64 bytes;
+};
+
 /**
  * struct rds_lane - one ordered stream
  * @conn: the connection that contains it
@@ -28,6 +33,8 @@
  * @busy: a sequenced message has passed since the worker last looked
  * @unsent: messages that the current link has not taken yet
  * @unacked: messages that it has taken; they all precede @unsent
+ * @queued: what both lists hold together
+ * @taken: what @unacked holds
  * @nr_own: how many of either the kernel made: pongs and probes
  * @tx_seq: number for the next message
  * @lost_seq: what @tx_seq was when the last open link ended
@@ -61,6 +68,8 @@ struct rds_lane {
 	bool busy;
 	struct list_head unsent;
 	struct list_head unacked;
+	struct rds_total queued;
+	struct rds_total taken;
 	unsigned int nr_own;
 	u64 tx_seq;
 	u64 lost_seq;

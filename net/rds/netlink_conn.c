@@ -126,19 +126,14 @@ static int put_link(struct sk_buff *skb, struct rds_link *link)
 	return 0;
 }
 
-/* Counted here, so that the data path need not keep totals. */
-static int put_queue(struct sk_buff *skb, int type_msgs, int type_bytes,
-		     const struct list_head *queue)
+static int put_queues(struct sk_buff *skb, const struct rds_lane *lane)
 {
-	const struct rds_message *msg;
-	u64 msgs = 0, bytes = 0;
+	const struct rds_total *queued = &lane->queued, *taken = &lane->taken;
 
-	list_for_each_entry(msg, queue, node) {
-		msgs++;
-		bytes += msg->len;
-	}
-	return put_lane_u64(skb, type_msgs, msgs) ?:
-	       put_lane_u64(skb, type_bytes, bytes);
+	return put_lane_u64(skb, RDS_A_LANE_UNSENT_MSGS, queued->msgs - taken->msgs) ?:
+	       put_lane_u64(skb, RDS_A_LANE_UNSENT_BYTES, queued->bytes - taken->bytes) ?:
+	       put_lane_u64(skb, RDS_A_LANE_UNACKED_MSGS, taken->msgs) ?:
+	       put_lane_u64(skb, RDS_A_LANE_UNACKED_BYTES, taken->bytes);
 }
 
 static int put_retry(struct sk_buff *skb, const struct rds_lane *lane)
@@ -153,7 +148,7 @@ static int put_retry(struct sk_buff *skb, const struct rds_lane *lane)
 			    jiffies_to_msecs(max(left, 0L)));
 }
 
-static int put_lane(struct sk_buff *skb, struct rds_lane *lane, bool queues)
+static int put_lane(struct sk_buff *skb, struct rds_lane *lane)
 {
 	struct nlattr *nest = nla_nest_start(skb, RDS_A_CONN_LANES);
 	struct rds_conn *conn = lane->conn;
@@ -166,13 +161,8 @@ static int put_lane(struct sk_buff *skb, struct rds_lane *lane, bool queues)
 	    put_lane_u64(skb, RDS_A_LANE_AGE_MS, ms_since(lane->entered)) ||
 	    put_retry(skb, lane) ||
 	    put_lane_u64(skb, RDS_A_LANE_TX_SEQ, lane->tx_seq) ||
-	    put_lane_u64(skb, RDS_A_LANE_RX_SEQ, lane->rx_seq))
-		return -EMSGSIZE;
-	if (queues &&
-	    (put_queue(skb, RDS_A_LANE_UNSENT_MSGS, RDS_A_LANE_UNSENT_BYTES,
-		       &lane->unsent) ||
-	     put_queue(skb, RDS_A_LANE_UNACKED_MSGS, RDS_A_LANE_UNACKED_BYTES,
-		       &lane->unacked)))
+	    put_lane_u64(skb, RDS_A_LANE_RX_SEQ, lane->rx_seq) ||
+	    put_queues(skb, lane))
 		return -EMSGSIZE;
 	if (lane->link && rds_link_is_open(lane->link) && put_link(skb, lane->link))
 		return -EMSGSIZE;
@@ -216,7 +206,7 @@ static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
 			best->entered))
 		return -EMSGSIZE;
 	rds_for_each_lane(lane, conn)
-		if (put_lane(skb, lane, true))
+		if (put_lane(skb, lane))
 			return -EMSGSIZE;
 	return put_congested_ports(skb, conn);
 }
@@ -307,7 +297,7 @@ static int put_event(struct sk_buff *skb, struct rds_lane *lane,
 	if (put_name(skb, conn->id, &conn->key) ||
 	    nla_put_u32(skb, RDS_A_CONN_PREVIOUS_STATE,
 			shown_state(conn, previous)) ||
-	    put_lane(skb, lane, false))
+	    put_lane(skb, lane))
 		return -EMSGSIZE;
 	if (lane->state != RDS_CLOSING)
 		return 0;

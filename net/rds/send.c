@@ -16,12 +16,39 @@
 #include "spread.h"
 #include "zcopy.h"
 
+static void total_add(struct rds_total *total, const struct rds_message *msg)
+{
+	total->msgs++;
+	total->bytes += msg->len;
+}
+
+static void total_sub(struct rds_total *total, const struct rds_message *msg)
+{
+	total->msgs--;
+	total->bytes -= msg->len;
+}
+
+static bool lane_has_taken(const struct rds_lane *lane,
+			   const struct rds_message *msg)
+{
+	return !list_empty(&lane->unacked) &&
+	       msg->tx.seq <= list_last_entry(&lane->unacked, struct rds_message,
+					      node)->tx.seq;
+}
+
+static void lane_take_back(struct rds_lane *lane)
+{
+	list_splice_init(&lane->unacked, &lane->unsent);
+	lane->taken = (struct rds_total){};
+}
+
 static void lane_append(struct rds_lane *lane, struct rds_message *msg)
 {
 	lockdep_assert_held(&lane->conn->lock);
 
 	msg->tx.seq = lane->tx_seq++;
 	list_add_tail(&msg->node, &lane->unsent);
+	total_add(&lane->queued, msg);
 	rds_stat_inc(lane->conn->rn, send_queued);
 	rds_lane_mark_busy(lane);
 }
@@ -43,6 +70,9 @@ static void lane_retire(struct rds_lane *lane, struct rds_message *msg,
 
 	while (msg->tx.ops)
 		finish_op(msg, status);
+	if (lane_has_taken(lane, msg))
+		total_sub(&lane->taken, msg);
+	total_sub(&lane->queued, msg);
 	list_del(&msg->node);
 	if (msg->tx.zcopy)
 		rds_zcopy_complete(msg->tx.rs, msg);
@@ -270,6 +300,7 @@ static struct rds_message *next_message(struct rds_link *link,
 	if (unlikely(!link->greeted) && !link->legacy && may_be_stale(lane, msg))
 		return NULL;
 	list_move_tail(&msg->node, &lane->unacked);
+	total_add(&lane->taken, msg);
 	msg->tx.running = msg->tx.ops;
 
 	*hdr = (struct rds_hdr){
@@ -448,7 +479,7 @@ void rds_send_rewind(struct rds_lane *lane)
 		list_for_each_entry_safe(msg, next, &lane->unacked, node)
 			if (msg->tx.cancelled)
 				lane_retire(lane, msg, RDS_RDMA_CANCELED);
-	list_splice_init(&lane->unacked, &lane->unsent);
+	lane_take_back(lane);
 	spin_unlock_bh(&lane->conn->lock);
 }
 
@@ -457,7 +488,7 @@ void rds_send_move(struct rds_lane *from, struct rds_lane *to)
 {
 	struct rds_message *msg, *next;
 
-	list_splice_init(&from->unacked, &from->unsent);
+	lane_take_back(from);
 	list_for_each_entry_safe(msg, next, &from->unsent, node) {
 		if (!msg->tx.rs || msg->tx.cancelled) {
 			lane_retire(from, msg, RDS_RDMA_CANCELED);
@@ -469,6 +500,8 @@ void rds_send_move(struct rds_lane *from, struct rds_lane *to)
 		msg->tx.seq = to->tx_seq++;
 		msg->tx.flags = RDS_HDR_ACK_REQUIRED;
 		list_move_tail(&msg->node, &to->unsent);
+		total_sub(&from->queued, msg);
+		total_add(&to->queued, msg);
 	}
 	to->sent = true;
 	rds_lane_poke(to);
@@ -504,8 +537,7 @@ static bool is_in_use(const struct rds_lane *lane, const struct rds_message *msg
 {
 	if (!msg->nr_lent || list_empty(&lane->unacked))
 		return msg->tx.running;
-	return msg->tx.seq <=
-	       list_last_entry(&lane->unacked, struct rds_message, node)->tx.seq;
+	return lane_has_taken(lane, msg);
 }
 
 /* The connection is locked. A message that is in use stays queued. */

@@ -134,14 +134,14 @@ attribute-sets:
         type: u64
       -
         name: unsent-msgs
-        doc: Messages that no link has taken. Absent in a notification.
+        doc: Messages that no link has taken.
         type: u64
       -
         name: unsent-bytes
         type: u64
       -
         name: unacked-msgs
-        doc: Messages that the link has taken. Absent in a notification.
+        doc: Messages that the link has taken.
         type: u64
       -
         name: unacked-bytes

@@ -159,7 +159,8 @@ resets_lose_nothing()
 	stream_stop load
 
 	exits 0 rdsctl -j conn show "${filter[@]}"
-	holds ".[0] | .reconnects >= $count and
+	holds ".[0] | .reconnects >= $count and .unsent_bytes + .unacked_bytes == 0 and
+	       .unsent_msgs + .unacked_msgs < 100 and
 	       any(.drops[]; .reason == \"reset\" and .was_up and .count >= $count)"
 	OUT=$(grep '^{' "$CASE_DIR/events")
 	holds "map(select(.reason == \"reset\" and .state == \"closing\")) as \$resets |
