@@ -160,6 +160,7 @@ void rds_inbox_close(struct rds_sock *rs)
 {
 	struct rds_notice *notice, *later;
 	struct rds_message *msg, *next;
+	LIST_HEAD(unread);
 
 	spin_lock_bh(&rs->rcv_lock);
 	rs->rcv_closed = true;
@@ -168,12 +169,17 @@ void rds_inbox_close(struct rds_sock *rs)
 		rds_cong_set(rs, false);
 	if (rs->rcv_refused)
 		rds_cong_wake_lanes(rs);
+	/* Listings still see the socket. */
+	list_splice_init(&rs->rcv_queue, &unread);
+	rs->rcv_bytes = 0;
+	rs->rcv_truesize = 0;
+	rs->rcv_refused = false;
 	spin_unlock_bh(&rs->rcv_lock);
 
-	/* Nobody else uses the queues of a closed socket. */
+	/* Nobody else uses the notices of a closed socket. */
 	list_for_each_entry_safe(notice, later, &rs->rcv_notices, node)
 		kfree(notice);
-	list_for_each_entry_safe(msg, next, &rs->rcv_queue, node) {
+	list_for_each_entry_safe(msg, next, &unread, node) {
 		rds_msg_put(msg);
 		cond_resched();
 	}

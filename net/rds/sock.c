@@ -56,15 +56,17 @@ void rds_sock_teardown(struct sock *sk)
 {
 	struct rds_sock *rs = rds_rs(sk);
 
-	mutex_lock(&rs->rn->sock_lock);
-	list_del(&rs->list);
-	mutex_unlock(&rs->rn->sock_lock);
-
 	/* The port's congestion ends before another socket can have the port. */
 	rds_inbox_close(rs);
 	if (sock_flag(sk, SOCK_LINGER) && !(current->flags & PF_EXITING))
 		rds_outbox_linger(rs, sk->sk_lingertime);
 	rds_unbind(rs);
+
+	/* Not before, so that whatever holds a port can be found. */
+	mutex_lock(&rs->rn->sock_lock);
+	list_del(&rs->list);
+	mutex_unlock(&rs->rn->sock_lock);
+
 	rds_outbox_cancel(rs, NULL);
 	rds_cong_stop_waiting(rs);
 

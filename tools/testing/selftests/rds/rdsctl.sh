@@ -204,6 +204,23 @@ shows_sockets()
 	holds 'map(.congested_ports) == [[4000]]'
 }
 
+shows_a_lingering_socket()
+{
+	without_rds b
+	job_start closer a /usr/bin/python3 -c "
+import socket as s, struct
+fd = s.socket(s.AF_RDS, s.SOCK_SEQPACKET)
+fd.bind(('$A4', 4000))
+fd.setsockopt(s.SOL_SOCKET, s.SO_LINGER, struct.pack('ii', 1, 600))
+fd.sendto(b'late', ('$B4', 4000))
+fd.close()"
+	wait_for eval 'rdsctl -j sock show port 4000 |
+		       grep -q "\"send_bytes\":4,.*\"processes\":\[\]"'
+	job_signal closer TERM
+	wait_for job_ended closer
+	exits 1 rdsctl sock show port 4000
+}
+
 only_printable()
 {
 	! LC_ALL=C grep -q '[^ -~]' <<<"$OUT" || fail "raw bytes in: ${OUT@Q}"
@@ -335,6 +352,7 @@ add_fault "resets under a checked stream lose nothing" resets_lose_nothing rdma
 add_fault "nor over TCP" resets_lose_nothing tcp
 add_fault "monitor, until the module goes" monitor_ends_with_the_module
 add_fault "sock show: owner, queues and congestion" shows_sockets
+add_fault "sock show: one that lingers" shows_a_lingering_socket
 add_fault "outside text stays text" outside_text_stays_text
 add_fault "stats, for Prometheus too" counts
 add_fault "ping and bench" pings_and_measures
