@@ -97,6 +97,9 @@ static bool ended_well(const struct rds_history *history)
 	case RDS_REASON_REPLACED:
 	case RDS_REASON_IDLE:
 		return true;
+	case RDS_REASON_CLOSED:
+		/* With anything left to send, there would be a later attempt. */
+		return history->drops[0].was_up;
 	default:
 		return false;
 	}

@@ -93,8 +93,12 @@ remembers_failures()
 
 	rds_reload
 	counters_mark a
+	# This one is merely closed by the peer.
+	talk_start visitor b send pause
+	wait_for listed state up
+	resume visitor end
+	job_wait visitor
 	without_rds b
-	setting a rds.max_failed 3
 	for tos in 101 102 103 104; do
 		steps+=("send from=$tos tos=$tos")
 	done
@@ -103,6 +107,8 @@ remembers_failures()
 	resume writer end
 	wait_for connections_are 0
 
+	assert "$(rdsctl conn | grep -c ' failed ') == 4"
+	setting a rds.max_failed 3
 	exits 0 rdsctl -j conn
 	holds 'length == 3 and all(.state == "failed" and .peer == $b and .lanes == [] and
 	       any(.drops[]; .reason == "no_listener"))'
