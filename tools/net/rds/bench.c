@@ -76,17 +76,27 @@ static int open_with_room(struct path *path)
 	return fd;
 }
 
-static void reply(int fd, const union addr *to, size_t len)
+static void open_server(struct bench *bench)
 {
+	bench->fd = open_with_room(&bench->path);
+	set_timeout(bench->fd, SO_SNDTIMEO, 1000);
+}
+
+static void reply(struct bench *bench, const union addr *to, size_t len)
+{
+	int error;
+
 	data[0] = REPLY;
-	if (sendto(fd, data, len, 0, &to->sa, addr_len(to)) >= 0)
+	if (sendto(bench->fd, data, len, 0, &to->sa, addr_len(to)) >= 0)
 		return;
 
-	/* Replies to clients that have vanished must not fill it for good. */
-	if (errno == EAGAIN && !setsockopt(fd, SOL_RDS, RDS_CANCEL_SENT_TO, NULL, 0) &&
-	    sendto(fd, data, len, 0, &to->sa, addr_len(to)) >= 0)
-		return;
-	warn("cannot answer with %zu bytes", len);
+	/* A client that has vanished or does not read must not block it for good. */
+	error = errno;
+	if (error == ETIMEDOUT || error == EAGAIN) {
+		close(bench->fd);
+		open_server(bench);
+	}
+	warnx("cannot answer with %zu bytes: %s", len, strerror(error));
 }
 
 static noreturn void serve(struct bench *bench)
@@ -95,11 +105,9 @@ static noreturn void serve(struct bench *bench)
 	socklen_t from_len;
 	union addr from;
 	ssize_t len;
-	int fd;
 
 	addr_set_port(&bench->path.local, bench->port);
-	fd = open_with_room(&bench->path);
-	set_timeout(fd, SO_SNDTIMEO, 1000);
+	open_server(bench);
 
 	record = path_record(&bench->path);
 	set_number(record, "port", bench->port);
@@ -112,11 +120,11 @@ static noreturn void serve(struct bench *bench)
 
 	for (;;) {
 		from_len = sizeof(from);
-		len = recvfrom(fd, data, sizeof(data), 0, &from.sa, &from_len);
+		len = recvfrom(bench->fd, data, sizeof(data), 0, &from.sa, &from_len);
 		if (len < 0 && errno != EINTR)
 			err(EXIT_ERROR, "cannot receive");
 		if (len > 0 && data[0] == ECHO)
-			reply(fd, &from, len);
+			reply(bench, &from, len);
 	}
 }
 

@@ -41,6 +41,29 @@ static bool has_rdma(void)
 	return !access("/sys/module/rds_rdma", F_OK);
 }
 
+/* Ask only a loaded transport, as the question would load it. */
+static bool rdma_shuns_namespace(void)
+{
+	int fd, transport = RDS_TRANS_IB;
+	bool shuns;
+
+	if (!has_rdma())
+		return false;
+	fd = socket(AF_RDS, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	shuns = setsockopt(fd, SOL_RDS, SO_RDS_TRANSPORT, &transport, sizeof(transport)) &&
+		errno == EPROTOTYPE;
+	close(fd);
+	return shuns;
+}
+
+static const char *why_not_rdma(const struct path *path)
+{
+	if (path->preset || path->transport != RDS_TRANS_TCP || !has_rdma())
+		return "";
+	return rdma_shuns_namespace() ? ", as RDMA does not serve this namespace" :
+					", as it is on no RDMA device";
+}
+
 static enum finding explain_bind(struct doctor *doctor, int error)
 {
 	const struct path *path = &doctor->path;
@@ -57,6 +80,10 @@ static enum finding explain_bind(struct doctor *doctor, int error)
 	if (!has_rdma()) {
 		check(doctor, "transport", false, "no loaded transport serves %s", local);
 		return NO_TRANSPORT;
+	}
+	if (rdma_shuns_namespace()) {
+		check(doctor, "transport", false, "rds_rdma does not serve this namespace");
+		return WRONG_NAMESPACE;
 	}
 	check(doctor, "address", false, "%s is on no RDMA device", local);
 	return NO_RDMA_DEVICE;
@@ -243,9 +270,7 @@ static enum finding examine(struct doctor *doctor)
 		return explain_open(doctor, error);
 
 	check(doctor, "address", true, "%s uses %s%s", addr_text(&path->local),
-	      path_transport(path),
-	      !path->preset && path->transport == RDS_TRANS_TCP && has_rdma() ?
-	      ", as it is on no RDMA device" : "");
+	      path_transport(path), why_not_rdma(path));
 	set_filters(doctor);
 	return check_peer(doctor, fd);
 }

@@ -16,10 +16,10 @@ struct options options;
 static const char usage[] =
 	"Usage: rdsctl [OPTION...] COMMAND\n"
 	"\n"
-	"  conn [show] [FILTER]           connections, and those that failed lately\n"
+	"  conn [show [FILTER]]           connections, and those that failed lately\n"
 	"  conn reset {FILTER | all}      drop their links; nothing is lost\n"
 	"  conn unpark {FILTER | all}     try incompatible peers again now\n"
-	"  sock [show] [FILTER]           sockets and their owners\n"
+	"  sock [show [FILTER]]           sockets and their owners\n"
 	"  dev [show]                     RDMA devices\n"
 	"  stats [-a] [-P] [PATTERN...]   counters; -a zeros too, -P for Prometheus\n"
 	"  monitor [FILTER]               changes of state as they happen\n"

@@ -36,7 +36,12 @@ static void scan_process(struct json_object *by_link, int process, int pid)
 
 	if (folder < 0)
 		return;
-	fds = need(fdopendir(folder));
+	fds = fdopendir(folder);
+	if (!fds) {
+		/* The process has gone meanwhile. */
+		close(folder);
+		return;
+	}
 	while ((entry = readdir(fds))) {
 		len = readlinkat(folder, entry->d_name, link, sizeof(link) - 1);
 		link[len > 0 ? len : 0] = '\0';

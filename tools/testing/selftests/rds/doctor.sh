@@ -61,10 +61,23 @@ wrong_address()
 	says "$OUT" 'uses tcp, as it is on no RDMA device'
 }
 
+# elsewhere OPTION...: the doctor in a new namespace, to its own address.
+elsewhere()
+{
+	unshare -n sh -c "ip link set lo up && ip address add $A4 dev lo &&
+			  rdsctl doctor $* -I $A4 $A4"
+}
+
 other_namespace()
 {
 	finds no_route unshare -n rdsctl doctor "$B4"
 	finds wrong_namespace unshare -n rdsctl doctor -t rdma -I "$A4" "$B4"
+
+	exits 0 elsewhere
+	says "$OUT" 'uses tcp, as RDMA does not serve this namespace'
+	defer rds_switch "$(rds_loaded)"
+	rmmod rds_tcp
+	finds wrong_namespace elsewhere
 }
 
 at_the_limit()

@@ -304,6 +304,24 @@ on_mainline()
 	says "$ERR" 'no netlink interface'
 }
 
+# Each of its requests would hold the server up for a second.
+bench_outlives_a_bad_client()
+{
+	job_start server a rdsctl bench -l -Q "$TOS" "$A4"
+	job_expect server '^listening'
+	job_signal server STOP
+	talk_start bad b "open rcvbuf=4096" "pause at=open" \
+		"send port=18635 text=E count=1000" "ping from=4001" pause
+	reached bad open
+	talk a "fill len=1000 error=ENOBUFS"
+	resume bad open
+	reached bad end
+	job_signal server CONT
+	job_expect server 'cannot answer'
+	exits 0 on b rdsctl bench -m latency -T 0.01 -W "$RDS_WAIT" -Q "$TOS" "$A4"
+	job_signal server TERM
+}
+
 gets_no_answer()
 {
 	talk a "ping tos=0"
@@ -363,6 +381,7 @@ add_fault "outside text stays text" outside_text_stays_text
 add_fault "stats, for Prometheus too" counts
 add_fault "ping and bench" pings_and_measures
 add_fault "ping and bench on mainline's modules" on_mainline
+add_fault "bench outlives a client that does not read" bench_outlives_a_bad_client
 add_fault "ping and bench without an answer" gets_no_answer
 add_fault "bad commands do nothing" refuses_bad_commands
 add_fault "colour on a terminal" colours_a_terminal
