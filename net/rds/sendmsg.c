@@ -182,8 +182,12 @@ static struct rds_message *build_message(struct rds_sock *rs, struct msghdr *mh,
 		return rds_msg_from_iter(&mh->msg_iter, len);
 	if (!rs->trans->zerocopy)
 		return ERR_PTR(-EOPNOTSUPP);
-	/* A local reader could hold the pages for as long as it likes. */
-	return rds_zcopy_build(&mh->msg_iter, len, !stays_local(rs, dest));
+	/*
+	 * A local reader could hold the pages for as long as it likes. So could
+	 * one in another namespace, if TCP's ack were all that we waited for.
+	 */
+	return rds_zcopy_build(&mh->msg_iter, len,
+			       rds_extensions_enabled() && !stays_local(rs, dest));
 }
 
 int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)

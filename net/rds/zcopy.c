@@ -51,6 +51,17 @@ static int borrow_pages(struct rds_message *msg, struct iov_iter *from,
 	return 0;
 }
 
+/* A receiver on this host knows a user's page by its mapping, and copies it. */
+static bool has_driver_pages(const struct rds_message *msg)
+{
+	unsigned int i;
+
+	for (i = 0; i < msg->nr_lent; i++)
+		if (!page_folio(msg->vec[i].bv_page)->mapping)
+			return true;
+	return false;
+}
+
 static struct rds_message *build_lent(struct rds_zcopy *zc,
 				      struct iov_iter *from, u32 len)
 {
@@ -65,11 +76,11 @@ static struct rds_message *build_lent(struct rds_zcopy *zc,
 		return ERR_PTR(-ENOMEM);
 
 	err = borrow_pages(msg, from, room);
-	if (!err)
+	if (!err && !has_driver_pages(msg))
 		return msg;
 	iov_iter_revert(from, msg->filled);
 	rds_msg_put(msg);
-	return ERR_PTR(err);
+	return err ? ERR_PTR(err) : rds_msg_from_iter(from, len);
 }
 
 static void zcopy_free(struct rds_zcopy *zc)

@@ -164,7 +164,7 @@ static u32 share_payload(struct rds_message *msg, const struct sk_buff *skb,
 
 	/* A sender on this host may lend pages of its own, and reuse them. */
 	page = frag < end ? skb_frag_page(frag) : NULL;
-	if (!page || page_folio(page)->mapping)
+	if (!page || page_folio(page)->mapping || folio_mapped(page_folio(page)))
 		return 0;
 	len = min(len, skb_frag_size(frag) - offset);
 	return rds_msg_share(msg, page, skb_frag_off(frag) + offset, len) ? len : 0;
