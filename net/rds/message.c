@@ -299,6 +299,9 @@ bool rds_msg_share(struct rds_message *msg, struct page *page, u32 offset,
 
 	if (msg_is_inline(msg->len) || (msg->filled && !msg->nr_lent))
 		return false;
+	/* Such pieces would use up the entries, and be copied after all. */
+	if (!msg->filled && len < min_t(u32, msg->len, PAGE_SIZE))
+		return false;
 
 	offset += folio_page_idx(folio, page) * PAGE_SIZE;
 	page = folio_page(folio, 0);
@@ -309,7 +312,7 @@ bool rds_msg_share(struct rds_message *msg, struct page *page, u32 offset,
 	} else {
 		if (msg->nr_lent == msg_nr_pages(msg->len) ||
 		    folio_test_highmem(folio) ||
-		    msg->excess + excess > max(msg->len, MAX_EXCESS))
+		    msg->excess + excess > max(msg->filled + len, MAX_EXCESS))
 			return false;
 		folio_get(folio);
 		bvec_set_page(vec, page, len, offset);
