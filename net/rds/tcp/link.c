@@ -172,7 +172,7 @@ bool rds_tcp_service(struct rds_link *link)
 	WRITE_ONCE(tl->tx.blocked, false);
 	met = tl->rx.met;
 	legacy = rds_tcp_peer_is_legacy(tl);
-	starved = tl->rx.starved;
+	starved = tl->rx.starved || tl->tx.starved;
 	state = sk->sk_state;
 	if (state != TCP_ESTABLISHED && state != TCP_SYN_SENT)
 		rds_tcp_link_fail(tl, -READ_ONCE(sk->sk_err));

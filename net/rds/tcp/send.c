@@ -159,8 +159,16 @@ static bool write_some(struct rds_tcp_link *tl)
 	if (ret == -EAGAIN) {
 		rds_tcp_stat_inc(sndbuf_full);
 		WRITE_ONCE(tx->blocked, true);
+		/* With nothing queued it is memory that lacks, and no ack will come. */
+		if (tcp_rtx_and_write_queues_empty(sk) && !tx->starved) {
+			tx->starved = true;
+			rds_link_defer(&tl->link);
+		}
 	} else if (ret < 0) {
 		rds_tcp_link_fail(tl, ret);
+	} else {
+		tx->starved = false;
+		WRITE_ONCE(tx->blocked, false);
 	}
 	release_sock(sk);
 	return budget < 0;

@@ -66,6 +66,7 @@ struct rds_tcp_mark {
  *
  * Under the socket's lock:
  * @blocked: TCP has no room, and will call when it has
+ * @starved: it has no memory, and will not call; the worker tries again
  * @started: the first frame has been taken
  * @mh: what TCP has yet to take of the batch
  * @paged: the batch's last message, if its pages are still to follow
@@ -86,6 +87,7 @@ struct rds_tcp_tx {
 	bool talking;
 
 	bool blocked;
+	bool starved;
 	bool started;
 	struct msghdr mh;
 	struct rds_message *paged;
