@@ -14,8 +14,9 @@
 /* ib_drain_qp() posts one request to each queue. */
 #define DRAIN_SLOTS		1
 #define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
-/* Fits in the space that a work request has for its gather list anyway. */
-#define INLINE_BYTES		256U
+
+/* The first fits in the space that a work request has for its gather list. */
+static const u32 inline_sizes[] = { 256, 96, 0 };
 
 void rds_rdma_link_init(struct rds_rdma_link *rl)
 {
@@ -46,6 +47,31 @@ static u32 queue_depth(const struct ib_device *ibdev, unsigned int wanted)
 	return min(max(wanted, MIN_QUEUE_DEPTH), limit);
 }
 
+/*
+ * No attribute of a device tells how much it can send inline, and some drivers
+ * log a refusal, so remember what worked. That is left in @attr.
+ */
+static int create_qp_inline(struct rds_rdma_link *rl, struct ib_qp_init_attr *attr)
+{
+	unsigned int choice = READ_ONCE(rl->dev->inline_choice);
+	struct ib_qp_init_attr granted;
+	int err;
+
+	for (;; choice++) {
+		granted = *attr;
+		granted.cap.max_inline_data = inline_sizes[choice];
+		err = rdma_create_qp(rl->id, rl->dev->pd, &granted);
+		if (!err)
+			break;
+		if (err == -ENOMEM || !inline_sizes[choice])
+			return err;
+	}
+	WRITE_ONCE(rl->dev->inline_choice, choice);
+	attr->cap.max_inline_data = min(granted.cap.max_inline_data,
+					inline_sizes[choice]);
+	return 0;
+}
+
 /* Receives are posted before the handshake, as data can overtake its end. */
 static int create_qp(struct rds_rdma_link *rl)
 {
@@ -59,11 +85,9 @@ static int create_qp(struct rds_rdma_link *rl)
 		.cap.max_recv_wr = rx_depth,
 		.cap.max_send_sge = rl->dev->send_sge,
 		.cap.max_recv_sge = RDS_RDMA_NR_SGE,
-		.cap.max_inline_data = INLINE_BYTES,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
-	struct ib_qp_init_attr granted;
 	struct ib_cq *cq;
 	int err;
 
@@ -76,21 +100,13 @@ static int create_qp(struct rds_rdma_link *rl)
 	attr.recv_cq = cq;
 
 	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
-	granted = attr;
-	err = rdma_create_qp(rl->id, rl->dev->pd, &granted);
-	/* No attribute of a device tells whether it can send inline. */
-	if (err) {
-		granted = attr;
-		granted.cap.max_inline_data = 0;
-		err = rdma_create_qp(rl->id, rl->dev->pd, &granted);
-		granted.cap.max_inline_data = 0;
-	}
+	err = create_qp_inline(rl, &attr);
 	if (err)
 		return err;
 	rl->qp = rl->id->qp;
 
 	return rds_rdma_sendq_alloc(rl, tx_depth - DRAIN_SLOTS,
-				    min(granted.cap.max_inline_data, INLINE_BYTES)) ?:
+				    attr.cap.max_inline_data) ?:
 	       rds_rdma_ring_start(rl, rx_depth - DRAIN_SLOTS);
 }
 

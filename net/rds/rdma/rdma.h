@@ -52,6 +52,7 @@ struct rds_rdma_mrs {
  * @last_until: for how long that is believed
  * @max_sge: gather entries of a transfer's work request
  * @send_sge: and of a SEND
+ * @inline_choice: the largest of the sizes in link.c that it has not refused
  * @serves_atomics: regions can allow them; guarded by the lock of @mrs
  * @starts_atomics: we can post them
  * @starts_masked_atomics: and those too
@@ -70,6 +71,7 @@ struct rds_rdma_device {
 	unsigned long last_until;
 	u8 max_sge;
 	u8 send_sge;
+	u8 inline_choice;
 	bool serves_atomics;
 	bool starts_atomics;
 	bool starts_masked_atomics;
