@@ -89,7 +89,7 @@ static bool tx_join(struct rds_rdma_tx *tx)
 	rds_rdma_record_encode(record, &tx->hdr, tx->last_seq);
 	if (copied)
 		memcpy(record + 1, rds_msg_at(msg, 0), copied);
-	else
+	else if (msg->len)
 		rds_rdma_sendq_add(sq, msg, 0, msg->len);
 
 	/* A record has no ack, and the core counts on this one being sent. */

@@ -7,7 +7,7 @@ source "$(dirname "$0")/lib_faults.sh"
 PORTS="sport=1000 dport=4000"
 PACK=4
 GREET="map incarnation=1 features=$PACK"
-HUNDRED=$(printf %0100d 0)
+TEXT=$(printf %0100d 0)
 
 records_arrive()
 {
@@ -78,11 +78,11 @@ burst()
 	reached peer up
 	job_signal peer STOP
 	# This closes its socket too, which must not take back what has gathered.
-	talk a "send text=$HUNDRED count=$BURST"
+	talk a "send text=$TEXT count=$BURST"
 	job_signal peer CONT
 	resume peer up
 	job_wait peer
-	expect_said peer "^data .* len=100 " "$BURST"
+	expect_said peer "^data .* len=${#TEXT} " "$BURST"
 }
 
 is_packed()
@@ -92,6 +92,14 @@ is_packed()
 	burst "$PACK" "$1"
 	expect_rise ib_tx_packed '>= 450'
 	assert "$(said peer "^packed .* pages=$((1 << $1))\$") >= 1"
+}
+
+empties_are_packed()
+{
+	local BURST=2000 TEXT=
+
+	burst "$PACK" 2
+	assert "$(said peer '^packed .* pages=4$') >= 1"
 }
 
 is_not_packed()
@@ -143,6 +151,7 @@ add_fault "a fragment above the room on offer" \
 	bad_fragment "frame seq=1 $PORTS len=8192 payload=8192"
 add_fault "a burst is packed into small buffers" is_packed 0
 add_fault "a burst is packed into the room on offer" is_packed 2
+add_fault "empty datagrams fill a SEND too" empties_are_packed
 add_fault "nothing is packed for a peer that cannot read it" is_not_packed
 add_fault "a lone message waits for nothing" lone_messages_go_at_once
 add_fault "bulk earns more room, and quiet takes it back" room_follows_load
