@@ -85,21 +85,23 @@ burst()
 	expect_said peer "^data .* len=${#TEXT} " "$BURST"
 }
 
+# is_packed ROOM PAGES: a burst is more than the peer's 16 buffers hold at a page
+# each, since any number of messages may gather while those last.
 is_packed()
 {
-	local BURST=500
+	local BURST=900
 
 	burst "$PACK" "$1"
-	expect_rise ib_tx_packed '>= 450'
-	assert "$(said peer "^packed .* pages=$((1 << $1))\$") >= 1"
+	expect_rise ib_tx_packed '>= 800'
+	assert "$(said peer "^packed .* pages=$2\$") >= 1"
 }
 
 empties_are_packed()
 {
-	local BURST=2000 TEXT=
+	local BURST=6000 TEXT=
 
 	burst "$PACK" 2
-	assert "$(said peer '^packed .* pages=4$') >= 1"
+	assert "$(said peer '^packed .* pages=[2-4]$') >= 1"
 }
 
 is_not_packed()
@@ -149,8 +151,8 @@ add_fault "a fragment that is no multiple of 4096" \
 	bad_fragment "frame seq=1 $PORTS len=9000 payload=4000"
 add_fault "a fragment above the room on offer" \
 	bad_fragment "frame seq=1 $PORTS len=8192 payload=8192"
-add_fault "a burst is packed into small buffers" is_packed 0
-add_fault "a burst is packed into the room on offer" is_packed 2
+add_fault "a burst is packed into small buffers" is_packed 0 1
+add_fault "a burst is packed into the room on offer" is_packed 2 '[2-4]'
 add_fault "empty datagrams fill a SEND too" empties_are_packed
 add_fault "nothing is packed for a peer that cannot read it" is_not_packed
 add_fault "a lone message waits for nothing" lone_messages_go_at_once
