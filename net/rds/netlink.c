@@ -217,11 +217,11 @@ static int dump_counter(struct sk_buff *skb, struct netlink_callback *cb,
 static int dump_counters(struct sk_buff *skb, struct netlink_callback *cb,
 			 const struct rds_transport *trans)
 {
+	u64 __percpu *values = rds_transport_counters(trans, sock_net(skb->sk));
 	u64 *i = &rds_nl_cursor(cb)->id;
 
 	for (; *i < trans->nr_counters; ++*i)
-		if (dump_counter(skb, cb, trans, trans->counter_names[*i],
-				 trans->counters + *i))
+		if (dump_counter(skb, cb, trans, trans->counter_names[*i], values + *i))
 			return -EMSGSIZE;
 	return 0;
 }

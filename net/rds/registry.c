@@ -26,7 +26,8 @@ int rds_transport_register(struct rds_transport *trans)
 	int err = 0;
 
 	if (trans->id >= RDS_NR_TRANSPORTS || !trans->nr_lanes ||
-	    trans->nr_lanes > RDS_MAX_LANES)
+	    trans->nr_lanes > RDS_MAX_LANES ||
+	    (!trans->counters && trans->nr_counters > RDS_NET_COUNTERS))
 		return -EINVAL;
 
 	mutex_lock(&transports_lock);
@@ -64,6 +65,20 @@ void rds_transport_unregister(struct rds_transport *trans)
 	wait_var_event(&trans->nr_conns, !atomic_read(&trans->nr_conns));
 }
 EXPORT_SYMBOL_GPL(rds_transport_unregister);
+
+/**
+ * rds_transport_counters() - find a transport's counters
+ * @trans: the transport
+ * @net: the namespace that they are for
+ *
+ * Return: a per-CPU array, good until the namespace's last link has closed.
+ */
+u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
+				     const struct net *net)
+{
+	return trans->counters ?: &rds_pernet(net)->stats->transport[trans->id][0];
+}
+EXPORT_SYMBOL_GPL(rds_transport_counters);
 
 /* Return: the transport with this id, pinned, or NULL. */
 struct rds_transport *rds_transport_get(unsigned int id)

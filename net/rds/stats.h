@@ -4,7 +4,7 @@
 #define _RDS_STATS_H
 
 #include <linux/percpu.h>
-#include <net/rds/reason.h>
+#include <net/rds/transport.h>
 
 /* Scripts look these up by name; the first group is shared with legacy RDS. */
 #define RDS_COUNTERS(C)							\
@@ -64,6 +64,7 @@ enum rds_counter {
 
 struct rds_stats {
 	u64 value[RDS_NR_COUNTERS];
+	u64 transport[RDS_NR_TRANSPORTS][RDS_NET_COUNTERS];
 };
 
 #define rds_stat_add(rn, name, n) \

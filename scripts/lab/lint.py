@@ -24,7 +24,7 @@ _LIST_MACROS = "COMPLEX_MACRO MACRO_ARG_REUSE MACRO_ARG_UNUSED"
 _CHECKPATCH_EXCUSES = {
     "include/net/rds/reason.h": _LIST_MACROS,
     "net/rds/stats.[ch]": _LIST_MACROS,
-    "net/rds/rdma/stats.h": _LIST_MACROS,
+    "net/rds/*/stats.h": _LIST_MACROS,
     # Nor can a for-each macro.
     "net/rds/conn.h": "MACRO_ARG_REUSE",
     # These stand in for macros of the kernel's that do the same.

@@ -22,6 +22,7 @@
 
 #define RDS_VERSION		"ng-0.1"
 #define RDS_MAX_LANES		8
+#define RDS_NET_COUNTERS	8
 /* For rds_link_offer(): the transport's policy chooses. */
 #define RDS_ANY_LANE		UINT_MAX
 
@@ -157,7 +158,8 @@ struct rds_lane_policy {
  * @zerocopy: it can send messages that consist of the user's pages
  * @link_size: of the structure that begins with &struct rds_link
  * @counter_names: appended to RDS_INFO_COUNTERS
- * @counters: per-CPU array of their values
+ * @counters: per-CPU array of their values. NULL has the core keep up to
+ *	RDS_NET_COUNTERS of them for each namespace: see rds_transport_counters().
  * @nr_counters: length of both arrays
  * @memory: NULL unless the transport does RDMA
  * @policy: optional
@@ -239,6 +241,8 @@ struct rds_transport {
 int rds_transport_register(struct rds_transport *trans);
 void rds_transport_unregister(struct rds_transport *trans);
 void rds_transport_reset(struct rds_transport *trans, struct net *net);
+u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
+				     const struct net *net);
 bool rds_extensions_enabled(void);
 
 /* Life cycle: link.c */
@@ -288,6 +292,7 @@ static inline bool rds_link_has(const struct rds_link *link, u16 feature)
 /* The number that the peer has last acknowledged; only a hint. */
 static inline u64 rds_link_acked(const struct rds_link *link)
 {
+	/* An old value costs a little efficiency. */
 	return data_race(link->acked);
 }
 

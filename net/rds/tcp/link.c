@@ -55,7 +55,7 @@ static void link_data_ready(struct sock *sk)
 {
 	struct rds_tcp_link *tl = sk->sk_user_data;
 
-	rds_tcp_stat_inc(data_ready_calls);
+	rds_tcp_stat_inc(sock_net(sk), data_ready_calls);
 	if (likely(rds_link_is_open(&tl->link))) {
 		rds_tcp_receive(tl, GFP_ATOMIC | __GFP_NOWARN);
 		if (unlikely(tl->rx.starved))
@@ -67,7 +67,7 @@ static void link_data_ready(struct sock *sk)
 
 static void link_write_space(struct sock *sk)
 {
-	rds_tcp_stat_inc(write_space_calls);
+	rds_tcp_stat_inc(sock_net(sk), write_space_calls);
 	rds_tcp_tx_room(sk->sk_user_data);
 }
 
@@ -227,13 +227,13 @@ void rds_tcp_describe(struct rds_link *link, struct rds6_info_tcp_socket *info)
 	const struct rds_tcp_link *tl = rds_tcp_link(link);
 	const struct sock *sk = tl->sock->sk;
 
-	info->local_port = data_race(inet_sk(sk)->inet_sport);
-	info->peer_port = data_race(inet_sk(sk)->inet_dport);
-	info->hdr_rem = sizeof(tl->rx.wire) - data_race(tl->rx.have);
-	info->data_rem = data_race(tl->rx.left);
-	info->last_sent_nxt = data_race(tcp_sk(sk)->snd_nxt);
-	info->last_expected_una = data_race(tcp_sk(sk)->write_seq);
-	info->last_seen_una = data_race(tcp_sk(sk)->snd_una);
+	info->local_port = READ_ONCE(inet_sk(sk)->inet_sport);
+	info->peer_port = READ_ONCE(inet_sk(sk)->inet_dport);
+	info->hdr_rem = sizeof(tl->rx.wire) - READ_ONCE(tl->rx.have);
+	info->data_rem = READ_ONCE(tl->rx.left);
+	info->last_sent_nxt = READ_ONCE(tcp_sk(sk)->snd_nxt);
+	info->last_expected_una = READ_ONCE(tcp_sk(sk)->write_seq);
+	info->last_seen_una = READ_ONCE(tcp_sk(sk)->snd_una);
 }
 
 void rds_tcp_report(struct rds_link *link, struct rds_link_report *report)

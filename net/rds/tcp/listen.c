@@ -134,6 +134,7 @@ static enum rds_reason caller_hear(struct caller *c)
 	bool from_larger = rds_tcp_is_smaller(&c->key);
 	struct rds_wire_hdr wire;
 	enum rds_reason reason;
+	bool request;
 
 	if (c->spoke || !caller_has_header(c) ||
 	    caller_read(c, &wire, MSG_PEEK) != sizeof(wire))
@@ -142,11 +143,11 @@ static enum rds_reason caller_hear(struct caller *c)
 	reason = rds_tcp_frame_decode(&c->frame, &wire);
 	if (reason)
 		return reason;
-	if (c->frame.kind == RDS_TCP_ACK ||
-	    from_larger != (c->frame.kind == RDS_TCP_REQUEST))
+	request = c->frame.kind == RDS_TCP_REQUEST;
+	if (request != from_larger || c->frame.kind == RDS_TCP_ACK)
 		return RDS_REASON_PROTOCOL;
 
-	if (from_larger)
+	if (request)
 		caller_read(c, &wire, 0);
 	if (!rds_extensions_enabled())
 		c->frame.lane = RDS_TCP_UNNAMED;
@@ -193,7 +194,7 @@ static void serve_named(struct listener *ls, struct caller *c)
 	int err = caller_offer(ls, c, c->frame.lane);
 
 	if (err == -EBUSY)
-		rds_tcp_stat_inc(connect_raced);
+		rds_tcp_stat_inc(ls->net, connect_raced);
 	if (err)
 		caller_drop(ls, c, err == -EBUSY ? RDS_REASON_NONE :
 						   RDS_REASON_RESOURCES);
@@ -243,11 +244,11 @@ static long caller_serve(struct listener *ls, struct caller *c)
 	} else if (c->spoke && c->frame.lane != RDS_TCP_UNNAMED) {
 		serve_named(ls, c);
 	} else if (from_larger && (ended || c->spoke)) {
-		rds_tcp_stat_inc(knock_received);
+		rds_tcp_stat_inc(ls->net, knock_received);
 		rds_peer_knocked(&rds_tcp_transport, ls->net, &c->key);
 		caller_drop(ls, c, RDS_REASON_NONE);
 	} else if (ended && !c->spoke) {
-		rds_tcp_stat_inc(listen_closed_stale);
+		rds_tcp_stat_inc(ls->net, listen_closed_stale);
 		caller_drop(ls, c, RDS_REASON_NONE);
 	} else if (left <= 0) {
 		caller_drop(ls, c, c->spoke ? RDS_REASON_RESOURCES :
@@ -300,7 +301,7 @@ static int listener_accept(struct listener *ls)
 
 	peer = rds_endpoint(&c->key.faddr, c->key.scope, 0);
 	if (rds_tcp_owns(ls->net, &peer)) {
-		rds_tcp_stat_inc(reject_local);
+		rds_tcp_stat_inc(ls->net, reject_local);
 		caller_drop(ls, c, RDS_REASON_NONE);
 	} else {
 		limit_callers(ls, c);

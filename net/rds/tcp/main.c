@@ -47,18 +47,21 @@ struct rds_transport rds_tcp_transport = {
 	.close		= rds_tcp_close,
 };
 
+void rds_tcp_count(const struct net *net, unsigned int counter)
+{
+	u64 __percpu *counters = rds_transport_counters(&rds_tcp_transport, net);
+
+	this_cpu_inc(counters[counter]);
+}
+
 static int __init rds_tcp_init(void)
 {
-	int err = -ENOMEM;
+	int err;
 
-	rds_tcp_transport.counters =
-		__alloc_percpu(RDS_TCP_NR_COUNTERS * sizeof(u64), sizeof(u64));
-	if (!rds_tcp_transport.counters)
-		return -ENOMEM;
 	rds_tcp_workqueue = alloc_workqueue("rds_tcp", WQ_UNBOUND,
 					    WQ_UNBOUND_MAX_ACTIVE);
 	if (!rds_tcp_workqueue)
-		goto free_counters;
+		return -ENOMEM;
 	err = rds_tcp_settings_init();
 	if (err)
 		goto destroy_workqueue;
@@ -78,8 +81,6 @@ unregister:
 	rds_tcp_settings_exit();
 destroy_workqueue:
 	destroy_workqueue(rds_tcp_workqueue);
-free_counters:
-	free_percpu(rds_tcp_transport.counters);
 	return err;
 }
 
@@ -89,7 +90,6 @@ static void __exit rds_tcp_exit(void)
 	rds_transport_unregister(&rds_tcp_transport);
 	rds_tcp_settings_exit();
 	destroy_workqueue(rds_tcp_workqueue);
-	free_percpu(rds_tcp_transport.counters);
 }
 
 module_init(rds_tcp_init);

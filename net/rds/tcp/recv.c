@@ -99,8 +99,8 @@ static bool deliver(struct rds_tcp_link *tl)
 
 	if (unlikely(first)) {
 		rx->met = true;
-		WRITE_ONCE(tl->link.legacy, rx->frame.lane == RDS_TCP_UNNAMED ||
-					    !rds_extensions_enabled());
+		WRITE_ONCE(tl->link.legacy,
+			   rx->frame.lane == RDS_TCP_UNNAMED || !rds_extensions_enabled());
 	}
 	if (rds_link_receive(&tl->link, &rx->frame.hdr, rx->msg)) {
 		rx->msg = NULL;
@@ -243,7 +243,7 @@ bool rds_tcp_receive(struct rds_tcp_link *tl, gfp_t gfp)
 		rds_link_heard(&tl->link, 0);
 
 	if (unlikely(tl->rx.starved))
-		rds_tcp_stat_inc(rx_no_memory);
+		rds_tcp_stat_inc(tl->link.net, rx_no_memory);
 	if (rds_tcp_peer_is_new(tl) && rds_link_owes_ack(&tl->link))
 		rds_tcp_tx_wake(tl);
 	return desc.count || tl->rx.broken;

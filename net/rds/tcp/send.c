@@ -157,7 +157,7 @@ static bool write_some(struct rds_tcp_link *tl)
 		ret = tcp_sendmsg_locked(sk, &tx->mh, msg_data_left(&tx->mh));
 
 	if (ret == -EAGAIN) {
-		rds_tcp_stat_inc(sndbuf_full);
+		rds_tcp_stat_inc(tl->link.net, sndbuf_full);
 		WRITE_ONCE(tx->blocked, true);
 		/* With nothing queued it is memory that lacks, and no ack will come. */
 		if (tcp_rtx_and_write_queues_empty(sk) && !tx->starved) {

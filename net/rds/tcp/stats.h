@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The counters of the TCP transport: per CPU, for all namespaces together. */
+/* The counters of the TCP transport: per namespace and CPU. */
 #ifndef _RDS_TCP_STATS_H
 #define _RDS_TCP_STATS_H
 
-#include <linux/percpu.h>
+struct net;
 
 /* Each is shown as tcp_<name>. */
 #define RDS_TCP_COUNTERS(C)						\
@@ -23,7 +23,8 @@ enum {
 	RDS_TCP_NR_COUNTERS
 };
 
-#define rds_tcp_stat_inc(name) \
-	this_cpu_inc(rds_tcp_transport.counters[RDS_TCP_STAT_##name])
+void rds_tcp_count(const struct net *net, unsigned int counter);
+
+#define rds_tcp_stat_inc(net, name) rds_tcp_count(net, RDS_TCP_STAT_##name)
 
 #endif /* _RDS_TCP_STATS_H */

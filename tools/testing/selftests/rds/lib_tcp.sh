@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2031,SC2034
+# shellcheck shell=bash disable=SC2031,SC2034,SC2119
 #
 # For tests of the TCP transport. It has no types of service, so each case
 # starts from freshly loaded modules instead.
@@ -26,14 +26,14 @@ add_tcp()
 	add_case "$1" tcp_case "${@:2}"
 }
 
-# run_tcp [alone]: with "alone", node b leaves the port to a scripted peer.
+# run_tcp together|alone: with "alone", node b leaves the port to a scripted peer.
 run_tcp()
 {
 	local a b status transport=$RDS_TRANSPORT
 
 	a=$(rds_loaded) && b=$(on b rds_loaded) || exit $KSFT_FAIL
 	RDS_TRANSPORT=tcp
-	if [[ ${1-} == alone ]]; then
+	if [[ $1 == alone ]]; then
 		B_STANDS_ASIDE=1
 		on b rds_unload || exit $KSFT_FAIL
 	fi

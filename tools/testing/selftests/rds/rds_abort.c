@@ -62,7 +62,7 @@ static void list(int family)
 {
 	errno = ask(SOCK_DIAG_BY_FAMILY, NLM_F_DUMP, family, (struct inet_diag_sockid){});
 	if (errno)
-		err(EXIT_FAILURE, "list the streams");
+		err(EXIT_FAILURE, "find the streams");
 }
 
 /* Return: false if it had gone already. */

@@ -79,8 +79,8 @@ static uint64_t duel(int fd, const union addr *peer, uint8_t round)
 	uint64_t start = now_ms();
 	uint8_t word[2];
 
-	for (uint8_t n = 0; n < BURST; n++)
-		if (sendto(fd, (uint8_t[]){ round, n }, 2, 0, &peer->sa, addr_len(peer)) != 2)
+	for (word[0] = round, word[1] = 0; word[1] < BURST; word[1]++)
+		if (sendto(fd, word, sizeof(word), 0, &peer->sa, addr_len(peer)) < 0)
 			err(EXIT_FAILURE, "round %u: send", round);
 	for (uint8_t n = 0; n < BURST; n++) {
 		if (recv(fd, word, sizeof(word), MSG_TRUNC) != sizeof(word))

@@ -71,7 +71,7 @@ buffer_sizes()
 		! echo "${word#*=}" 2>/dev/null >"$dir/rds_tcp_${word%=*}" ||
 			fail "accepted: $word"
 	done
-	assert "$(<$dir/rds_tcp_sndbuf) == 0 && $(<$dir/rds_tcp_rcvbuf) == 0"
+	assert "$(<"$dir/rds_tcp_sndbuf") == 0 && $(<"$dir/rds_tcp_rcvbuf") == 0"
 
 	stream_start flow a "$A4H" b "$B4" -m 20000
 	stream_flowing flow
@@ -112,4 +112,4 @@ add_tcp "cold connects, a is lower" cold_connects 10.19.0
 add_tcp "cold connects, a is higher" cold_connects 198.19.0
 add_tcp "the buffer sizes apply, and reset the streams" buffer_sizes
 [[ $RDS_SCALE == tiny ]] || add_tcp "idle lanes go without a trace" idle_lanes_go
-run_tcp
+run_tcp together

@@ -54,21 +54,21 @@ loads_late()
 	defer on b rds_switch "$modules"
 	for address in "$A4" "$A4H"; do
 		job_start "early.$((++n))" a rds_stream -P $((4100 + n)) -s 64 \
-			-n $count "$address" "$B4"
+			-n "$count" "$address" "$B4"
 	done
 	sleep "$(promised 2 4 60)"
 
 	defer cable_restore
 	cable_cut
 	on b rds_load "$modules"
-	job_start late.1 b rds_stream -p 4101 -w -s 64 -n $count "$B4" "$A4"
-	job_start late.2 b rds_stream -p 4102 -w -s 64 -n $count "$B4" "$A4H"
+	job_start late.1 b rds_stream -p 4101 -w -s 64 -n "$count" "$B4" "$A4"
+	job_start late.2 b rds_stream -p 4102 -w -s 64 -n "$count" "$B4" "$A4H"
 	job_expect late.1 '^ready'
 	job_expect late.2 '^ready'
 	cable_restore
 	job_wait {early,late}.{1,2}
 	for n in 1 2; do
-		assert "$(job_value late.$n received) == $count"
+		assert "$(job_value "late.$n" received) == $count"
 	done
 }
 
@@ -80,4 +80,4 @@ if compgen -G "/lib/modules/$(uname -r)/kernel/net/rds/rds.ko*" >/dev/null; then
 	add_tcp "a replaces mainline's modules and b speaks first" takes_over b
 fi
 add_tcp "a sends long before b has loaded RDS" loads_late
-run_tcp
+run_tcp together

@@ -6,7 +6,7 @@
 source "$(dirname "$0")/lib_tcp.sh"
 
 NET=203.0.113
-NAMESPACES=user/max_net_namespaces
+NAMESPACES=/proc/sys/user/max_net_namespaces
 
 netns_add()
 {
@@ -31,14 +31,14 @@ apart()
 	for pair in x y; do
 		netns_add "$pair.1"
 		netns_add "$pair.2"
-		veth_join "$pair.1" $NET.1 "$pair.2" $NET.2
+		veth_join "$pair.1" "$NET.1" "$pair.2" "$NET.2"
 		job_start "reader.$pair" a ip netns exec "$pair.2" \
-			rds_talk $NET.2 $NET.1 0 open "pause at=bound" \
+			rds_talk "$NET.2" "$NET.1" 0 open "pause at=bound" \
 			"expect text=$pair" "pause at=read" drain
 		resume "reader.$pair" bound
 	done
 	for pair in x y; do
-		ip netns exec "$pair.1" rds_talk $NET.1 $NET.2 0 "send text=$pair" ping
+		ip netns exec "$pair.1" rds_talk "$NET.1" "$NET.2" 0 "send text=$pair" ping
 	done
 	for pair in x y; do
 		resume "reader.$pair" read
@@ -46,6 +46,8 @@ apart()
 		assert "$(job_value "reader.$pair" received) == 0"
 	done
 	connections_are 0
+	expect_rise tcp_data_ready_calls '== 0'
+	assert "$(ip netns exec x.2 rds_info counters tcp_data_ready_calls) > 0"
 }
 
 # routed_netns ADDRESS GATEWAY: "inner", which reaches b through this one.
@@ -54,9 +56,9 @@ routed_netns()
 	local old
 
 	# Only a namespace that is freed makes room for another.
-	old=$(</proc/sys/$NAMESPACES)
-	echo 1 >/proc/sys/$NAMESPACES
-	defer eval "echo $old >/proc/sys/$NAMESPACES"
+	old=$(<"$NAMESPACES")
+	echo 1 >"$NAMESPACES"
+	defer eval "echo $old >$NAMESPACES"
 	wait_for no_namespace
 
 	wait_for ip netns add inner 2>/dev/null
@@ -118,16 +120,16 @@ port_taken()
 {
 	netns_add busy
 	netns_add other
-	veth_join busy $NET.2 other $NET.1
+	veth_join busy "$NET.2" other "$NET.1"
 	rmmod rds_tcp
-	job_start squatter a ip netns exec busy rds_raw $NET.2 $NET.1 listen pause
+	job_start squatter a ip netns exec busy rds_raw "$NET.2" "$NET.1" listen pause
 	job_expect squatter '^listening'
-	rds_reload
+	rds_switch ours
 	log_has "rds_tcp: namespace [0-9]+: cannot listen on port 16385: .*(EADDRINUSE|-98)"
 
 	# Other namespaces are served, and so is this one, by dialling out.
 	rds_ping "$A4" "$B4"
-	ip netns exec busy rds_ping $NET.2 $NET.1
+	ip netns exec busy rds_ping "$NET.2" "$NET.1"
 	resume squatter end
 	wait_for log_has "rds_tcp: namespace [0-9]+: listening on port 16385"
 }
@@ -140,8 +142,8 @@ listener_aborted()
 
 add_tcp "two namespaces bind the same address and port" apart
 add_tcp "a namespace is freed with links to a larger address" linked 10.19.1
-add_tcp "a namespace is freed with links from a smaller address" linked $NET
+add_tcp "a namespace is freed with links from a smaller address" linked "$NET"
 add_tcp "a namespace is freed while it redials" redialling
 add_tcp "a namespace that cannot listen says so, and recovers" port_taken
 add_tcp "an aborted listener comes back" listener_aborted
-run_tcp
+run_tcp together
