@@ -182,7 +182,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 		if (reason == RDS_REASON_CLOSED && link->goodbye_sent &&
 		    !lane->resend_possible)
 			reason = RDS_REASON_IDLE;
-		rds_spread_link_lost(link);
+		rds_spread_link_lost(link, reason);
 	}
 	rds_history_drop(lane, reason, link && link->open);
 	spin_unlock_bh(&conn->lock);

@@ -127,11 +127,26 @@ static void doubt_lower_lanes(const struct rds_link *link)
 	}
 }
 
+/*
+ * A legacy peer that leaves a stream unread may have given its place to that of
+ * a lower lane, and then keeps it waiting for good. Start over.
+ */
+static void drop_lower_lanes(const struct rds_link *link)
+{
+	struct rds_lane *lane;
+
+	for (lane = link->lane->conn->lanes; lane < link->lane; lane++)
+		if (lane->link && READ_ONCE(lane->link->legacy))
+			rds_link_drop(lane->link, RDS_REASON_REPLACED);
+}
+
 /* @link has just ceased to be its lane's. */
-void rds_spread_link_lost(struct rds_link *link)
+void rds_spread_link_lost(struct rds_link *link, enum rds_reason reason)
 {
 	struct rds_conn *conn = link->lane->conn;
 
+	if (reason == RDS_REASON_HEARTBEAT && link->dialled && !link->greeted)
+		drop_lower_lanes(link);
 	if (link->settled) {
 		conn->parted = true;
 		conn->parted_at = jiffies;

@@ -20,9 +20,21 @@ exchange()
 	done
 }
 
+# For a pair of which one is a legacy peer.
+fan_out()
+{
+	rds_ping "$A4" "$B4"
+	rds_ping "$A4H" "$B4"
+	wait_for streams_are '== 16'
+}
+
 # A port stays on lane 0 for as long as it has anything outstanding there.
 spreads()
 {
+	# Mainline 7.3 can reorder its own sends while it fans out.
+	if [[ $(on b rds_loaded) == stock && $(on b uname -r) != [56].* ]]; then
+		fan_out
+	fi
 	exchange "$1"
 	exchange "$1"
 	wait_for streams_are '>= 12'
@@ -32,14 +44,9 @@ spreads()
 # A mainline peer remembers eight lanes, and neither probes nor waits.
 takes_over()
 {
-	local address
-
 	rds_switch stock
 	defer rds_switch ours
-	for address in "$A4" "$A4H"; do
-		rds_ping "$address" "$B4"
-	done
-	wait_for streams_are '== 16'
+	fan_out
 	rds_switch ours
 	exchange "$1"
 }

@@ -198,6 +198,17 @@ fan_out()
 	expect_said peer '^frame id=0 message from=1 port=0 .* ext=0500080800(00){11}$' 2
 }
 
+# Mainline 7.3 does this when it has taken our first stream for the second.
+lane_left_unread()
+{
+	setting a rds.heartbeat_timeout_ms 1000
+	raw_listen "$A4" "accept index=0" map "expect from=1" \
+		"$REPLY paths=2 by_port" "accept id=1 index=1" "ended id=1" ended \
+		"accept index=0"
+	talk_start writer a "send text=hello" pause
+	job_wait peer
+}
+
 probes_are_answered()
 {
 	setting a rds.ping_enable 0
@@ -297,6 +308,7 @@ add_tcp "a stalled stream holds up no close" close_while_stalled
 add_tcp "a map that was held up blocks no port" stale_map
 add_tcp "TCP's acks count once the peer is known as legacy" tcp_acks
 add_tcp "lanes open after the reply, in order" fan_out
+add_tcp "a lane that is left unread restarts the lower ones" lane_left_unread
 add_tcp "probes are answered with pings off" probes_are_answered
 add_tcp "a knock is heeded" knock_heeded
 add_tcp "our knock is repeated" knock_repeated
