@@ -34,7 +34,7 @@ API = "abi samples rdma rdma_faults loading"
 TCP_WIRE = "stream ping congestion cable"
 TCP_ANY_PEER = "tcp_lanes tcp_netns"
 TCP_FAULTS = "tcp_faults tcp_peer"
-TCP_NEUTRAL = f"checker {LOCAL} modules restart"
+TCP_NEUTRAL = f"checker {LOCAL} modules restart absent"
 
 # What operators use. "dissector" captures on a pair of ours, for the host.
 TOOLS = "doctor rdsctl netlink"
