@@ -104,13 +104,15 @@ close_while_stalled()
 	local before
 
 	setting a rds.max_unread_bytes 65536
-	reader_start "$A4H" "lend from=4001" "close from=4001" "pause at=closed" \
-		"expect text=old count=600"
+	reader_start "$A4H" "lend from=4001" "pause at=lent" "close from=4001" \
+		"pause at=closed" "expect text=old count=600"
 	raw_start peer "$A4H" connect map "frame text=old count=600" acked pause
 	reached peer end
 	wait_for rose recv_limit '> 0'
-	clock_start
 	resume reader bound
+	wait_for link_has_the_pages
+	clock_start
+	resume reader lent
 	reached reader closed
 	in_time "the close" 1500
 
@@ -121,6 +123,11 @@ close_while_stalled()
 	resume reader closed
 	job_wait reader
 	wait_for rose drop_canceled '== 1'
+}
+
+link_has_the_pages()
+{
+	[[ $(rdsctl -j conn show) =~ \"unacked_bytes\":\ ?1048576 ]]
 }
 
 # Print the hundredths of a second that the workqueues have run.
