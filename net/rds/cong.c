@@ -12,6 +12,9 @@
 #include "payload.h"
 #include "sock.h"
 
+/* Congestion that ends by itself rarely lasts as long. */
+#define DOUBT_TIME	(2 * HZ)
+
 static u8 *map_byte(struct rds_message *map, u16 port)
 {
 	return rds_msg_at(map, port / BITS_PER_BYTE);
@@ -203,34 +206,41 @@ static void replace_peer_map(struct rds_conn *conn, struct rds_message *map)
 }
 
 /*
- * A legacy peer sends each map on one lane, with no version. One that has waited
- * behind a stall may be older than ours, and nothing would then lift what it
- * imposed. So it is trusted only where it frees a port.
+ * A legacy peer sends each map on any one lane, with no version, so the last to
+ * arrive may not be the newest. Nothing would ever lift what that one imposes,
+ * and only a new link makes the peer send another. So when congestion lasts,
+ * give it one, on an idle lane if there is any.
  */
-static void weigh_legacy_map(struct rds_link *link, struct rds_message *map)
+void rds_cong_check_doubt(struct rds_lane *lane)
 {
-	struct rds_conn *conn = link->lane->conn;
-	struct rds_lane *lane;
-	u32 at;
+	struct rds_conn *conn = lane->conn;
+	struct rds_lane *other;
 
-	for (at = 0; link->overtaken && map && at < RDS_CONG_MAP_LEN; at += sizeof(u64))
-		*(__le64 *)rds_msg_at(map, at) &=
-			cpu_to_le64(map_word(conn->peer_map, at));
+	lockdep_assert_held(&conn->lock);
 
-	rds_for_each_lane(lane, conn)
-		if (lane != link->lane && lane->link && READ_ONCE(lane->link->stalled))
-			lane->link->overtaken = true;
+	if (!conn->peer_map || !conn->peer_map_doubted ||
+	    time_before(jiffies, conn->peer_map_at + DOUBT_TIME))
+		return;
+
+	conn->peer_map_doubted = false;
+	conn->peer_map_asked = true;
+	rds_for_each_lane(other, conn)
+		if (other->link && other->link->settled && rds_lane_is_empty(other))
+			lane = other;
+	rds_link_drop(lane->link, RDS_REASON_REPLACED);
 }
 
 /* Has no newer map come on another lane? */
-static bool is_news(struct rds_link *link, struct rds_message *map, u64 version)
+static bool is_news(const struct rds_link *link, u64 version)
 {
 	struct rds_conn *conn = link->lane->conn;
 
 	if (link->peer_incarnation != conn->peer_incarnation)
 		return false;
 	if (!link->peer_incarnation) {
-		weigh_legacy_map(link, map);
+		conn->peer_map_doubted = conn->width > 1 && !conn->peer_map_asked;
+		conn->peer_map_asked = false;
+		conn->peer_map_at = jiffies;
 		return true;
 	}
 	if (version < conn->peer_map_version)
@@ -255,7 +265,7 @@ void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 	}
 
 	spin_lock_bh(&conn->lock);
-	if (is_news(link, map, version))
+	if (is_news(link, version))
 		replace_peer_map(conn, map);
 	else
 		rds_msg_put(map);

@@ -17,6 +17,7 @@ bool rds_cong_prepare_map(struct rds_lane *lane);
 /* The peers' */
 void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 			  u64 version);
+void rds_cong_check_doubt(struct rds_lane *lane);
 void rds_cong_link_lost(struct rds_conn *conn);
 bool rds_cong_peer_congested(struct rds_conn *conn, u16 port);
 int rds_cong_next_peer_port(struct rds_conn *conn, u32 from);

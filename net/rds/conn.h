@@ -31,6 +31,9 @@
  * @peer_map: the peer's congestion map, or NULL if no port is congested
  * @history: see there
  * @peer_map_version: of the newest map, where lanes can overtake each other
+ * @peer_map_at: when a legacy peer's last map came
+ * @peer_map_doubted: it may have been overtaken
+ * @peer_map_asked: the next will be a fresh one
  * @memo: the transport's note on the peer
  * @width: lanes that the peer takes
  * @parted: a settled link has been lost
@@ -57,6 +60,9 @@ struct rds_conn {
 	struct rds_message *peer_map;
 	struct rds_history history;
 	u64 peer_map_version;
+	unsigned long peer_map_at;
+	bool peer_map_doubted;
+	bool peer_map_asked;
 	u32 memo;
 	u8 width;
 	bool parted;

@@ -10,6 +10,7 @@
  * it; any sequenced message in between takes it back.
  */
 
+#include "cong.h"
 #include "conn.h"
 #include "send.h"
 
@@ -87,8 +88,7 @@ unsigned long rds_keepalive_tick(struct rds_lane *lane)
 	beats = link->greeted ? link->features & RDS_FEATURE_HEARTBEAT :
 				!READ_ONCE(link->legacy);
 	link->ack_due = true;
-	/* The worker has served the link since any stall ended. */
-	link->overtaken &= READ_ONCE(link->stalled);
+	rds_cong_check_doubt(lane);
 	check_idle(lane, link);
 	if (!beats)
 		check_tail(lane);

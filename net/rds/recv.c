@@ -89,6 +89,7 @@ static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 		rds_spread_forget(conn);
 	conn->peer_incarnation = incarnation;
 	conn->peer_map_version = 0;
+	conn->peer_map_doubted = false;
 }
 
 /*

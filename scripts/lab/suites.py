@@ -49,7 +49,7 @@ SUITES = (
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
                            "inject"),
-    Suite("ours,stock-6.12", f"{TCP_WIRE} tcp_lanes", "tcp"),
+    Suite("ours,stock-6.12", "stream ping congestion tcp_lanes", "tcp"),
     Suite("ours,ours", "abi samples qperf drops upstream", "tcp"),
     Suite("ours,stock-6.1", WIRE),
     Suite("checking", "kunit"),
@@ -68,7 +68,7 @@ FULL_SUITES = (
     Suite("checking,ours", f"samples qperf drops {TCP_NEUTRAL}", "tcp"),
     Suite("ours,ours", TCP_NEUTRAL, "tcp"),
     Suite("ours", "upstream"),
-    Suite("ours,stock-6.12", "tcp_netns", "tcp"),
+    Suite("ours,stock-6.12", "cable tcp_netns", "tcp"),
     *(Suite(f"ours,stock-{name}", f"{TCP_WIRE} {TCP_ANY_PEER}", "tcp")
       for name in ("6.1", "newest")),
     # The oldest and the newest kernel, each as node a.

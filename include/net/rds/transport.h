@@ -76,7 +76,6 @@ struct rds_link {
 
 	/* private: guarded by the connection's lock */
 	bool settled;
-	bool overtaken;
 	bool progress;
 	bool ack_due;
 	bool goodbye_due;

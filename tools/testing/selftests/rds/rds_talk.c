@@ -125,12 +125,15 @@ static void do_lend(const struct step *step)
 {
 	union addr to = step_peer(step);
 	int fd = step_socket(step);
+	void *data = xzalloc(RDS_MAX_DATAGRAM);
 	uint32_t cookie = 0;
 	struct datagram d;
 
+	/* Pages that were never written would be copied. */
+	memset(data, 1, RDS_MAX_DATAGRAM);
 	rds_set_sndbuf(fd, RDS_MAX_DATAGRAM);
 	set_int_option(fd, SOL_SOCKET, SO_ZEROCOPY, 1);
-	datagram_out(&d, &to, xzalloc(RDS_MAX_DATAGRAM), RDS_MAX_DATAGRAM);
+	datagram_out(&d, &to, data, RDS_MAX_DATAGRAM);
 	datagram_add(&d, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
 	if (sendmsg(fd, &d.hdr, MSG_ZEROCOPY) < 0)
 		err(EXIT_FAILURE, "lend");

@@ -142,21 +142,18 @@ kernel_ticks()
 	echo "$total"
 }
 
-# The map that waited behind a stall is the older one.
+# The map that arrives last is the older one. The next stream brings the truth.
 stale_map()
 {
-	setting a rds.max_unread_bytes 65536
-	reader_start "$A4H" "expect text=old count=600" "expect text=last" \
-		"send nowait text=free"
-	raw_start peer "$A4H" connect map "expect from=1" "$REPLY paths=2" \
-		"frame seq=2 text=old count=600" "map congested=4000" \
-		"frame seq=602 text=last" acked "pause at=stalled" \
-		"connect id=1" "map id=1" pause
-	wait_for rose recv_limit '> 0'
-	resume peer stalled
-	wait_for rose cong_update_received '== 2'
+	reader_start "$A4H" "expect text=last" "send nowait error=ENOBUFS" \
+		"send text=free" pause
 	resume reader bound
-	job_wait reader
+	raw_start peer "$A4H" connect map "expect from=1" "$REPLY paths=2" \
+		"connect id=1" "map id=1" "expect id=1 from=1" "$REPLY id=1 paths=2" \
+		"map congested=4000" "frame seq=2 text=last" "ended id=1" \
+		"connect id=1" "map id=1" pause
+	reached reader end
+	expect_rise drop_replaced '== 1'
 }
 
 tcp_acks()
@@ -312,7 +309,7 @@ add_tcp "silent streams are dropped" silence
 add_tcp "a flood of streams costs little and delays nobody" flood
 add_tcp "a reset stream is read to its end" read_to_the_end
 add_tcp "a stalled stream holds up no close" close_while_stalled
-add_tcp "a map that was held up blocks no port" stale_map
+add_tcp "an overtaken map blocks no port for good" stale_map
 add_tcp "TCP's acks count once the peer is known as legacy" tcp_acks
 add_tcp "lanes open after the reply, in order" fan_out
 add_tcp "a lane that is left unread restarts the lower ones" lane_left_unread
