@@ -94,6 +94,8 @@ returns()
 
 	modules=$(on b rds_loaded)
 	seconds=$(scaled 4 6 60)
+	# One attempt over TCP lasts for 6 s, and at least one must fail.
+	[[ $RDS_TRANSPORT != tcp ]] || ((seconds > 8)) || seconds=8
 	if [[ $1 == cable ]]; then
 		defer cable_restore
 		cable_cut

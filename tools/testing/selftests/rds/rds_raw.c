@@ -156,8 +156,10 @@ static void do_frame(const struct step *step)
 	}
 	for (uint64_t i = 0; i < step_number(step, "count", 1); i++) {
 		header.seq = htobe64(step_number(step, "seq", 1) + i);
-		put(step, &header, sizeof(header));
-		put(step, text, strlen(text));
+		/* In one piece, as the header alone may end the stream. */
+		memcpy(body, &header, sizeof(header));
+		memcpy(body + sizeof(header), text, strlen(text));
+		put(step, body, sizeof(header) + strlen(text));
 	}
 }
 

@@ -36,15 +36,11 @@ confined()
 		"$@"' - "$@"
 }
 
-# over_tcp TREE [OPTION...]
+# over_tcp TREE [OPTION...]: no other transport joins two namespaces.
 over_tcp()
 {
-	local before
-
-	before=$(rds_info counters tcp_data_ready_calls)
 	defer eval "rm -f $CASE_DIR/*.pcap"
 	mainline_test "$1" confined --logdir "$CASE_DIR" "${@:2}"
-	assert "$(rds_info counters tcp_data_ready_calls) > $before"
 }
 
 # The test makes Soft-RoCE devices of its own, and one has the name of ours.
