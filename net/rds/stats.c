@@ -6,14 +6,23 @@
 
 #include "stats.h"
 
-#define COUNTER_NAME(name)		#name,
-#define DROP_NAME(id, name, text)	"drop_" #name,
-#define REASON_NAME(id, name, text)	#name,
-#define REASON_TEXT(id, name, text)	text,
-
 const char * const rds_counter_names[RDS_NR_COUNTERS] = {
-	RDS_COUNTERS(COUNTER_NAME)
-	RDS_REASONS(DROP_NAME)
+#define RDS_COUNTER(name) [RDS_STAT_##name] = #name,
+#include "stats_list.h"
+#undef RDS_COUNTER
+#define RDS_REASON(id, name, text) [RDS_STAT_DROP(RDS_REASON_##id)] = "drop_" #name,
+#include <net/rds/reason_list.h>
+#undef RDS_REASON
+};
+
+static const struct {
+	const char *name;
+	const char *text;
+} reasons[RDS_NR_REASONS] = {
+	[RDS_REASON_NONE] = { "none", "" },
+#define RDS_REASON(id, name, text) [RDS_REASON_##id] = { #name, text },
+#include <net/rds/reason_list.h>
+#undef RDS_REASON
 };
 
 u64 rds_counter_sum(const u64 __percpu *counter)
@@ -29,14 +38,10 @@ EXPORT_SYMBOL_IF_KUNIT(rds_counter_sum);
 
 const char *rds_reason_name(enum rds_reason reason)
 {
-	static const char * const names[] = { "none", RDS_REASONS(REASON_NAME) };
-
-	return names[reason];
+	return reasons[reason].name;
 }
 
 const char *rds_reason_text(enum rds_reason reason)
 {
-	static const char * const texts[] = { "", RDS_REASONS(REASON_TEXT) };
-
-	return texts[reason];
+	return reasons[reason].text;
 }

@@ -53,10 +53,9 @@ def _each_builds() -> None:
 
 
 def _checkpatch_errors(patch: Path) -> list[str]:
-    # A list that yields both an enum and its names is a "complex macro".
     result = subprocess.run(
         ["scripts/checkpatch.pl", "--strict", "--terse", "--show-types",
-         "--no-signoff", "--ignore=COMPLEX_MACRO", patch],
+         "--no-signoff", patch],
         cwd=patched.TREE, env=ENV | {"GIT_DIR": "/nonexistent"}, text=True,
         capture_output=True)
     if result.returncode and "total: " not in result.stdout:

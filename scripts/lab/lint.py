@@ -19,12 +19,11 @@ from host import CACHE, ENV, TOP, LabError, run
 _ROOTS = ("net", "include", "compat", "samples", "tools", "scripts", ".ci")
 
 # A list that yields both an enum and its names cannot be written without
-# these. Every other finding fails the check.
-_LIST_MACROS = "COMPLEX_MACRO MACRO_ARG_REUSE MACRO_ARG_UNUSED"
+# these. None of the excuses is for an error; every other finding fails.
+_LIST_MACROS = "MACRO_ARG_REUSE MACRO_ARG_UNUSED"
 _CHECKPATCH_EXCUSES = {
     "include/net/rds/reason.h": _LIST_MACROS,
-    "net/rds/stats.[ch]": _LIST_MACROS,
-    "net/rds/*/stats.h": _LIST_MACROS,
+    "net/rds/stats.c": _LIST_MACROS,
     # Nor can a for-each macro.
     "net/rds/conn.h": "MACRO_ARG_REUSE",
     # These stand in for macros of the kernel's that do the same.
@@ -57,7 +56,7 @@ def _files(suffix: str, interpreter: str = "") -> list[str]:
 
 
 def _excused(finding: str) -> bool:
-    match = re.match(r"([^:]+):\d+: \w+:(\w+):", finding)
+    match = re.match(r"([^:]+):\d+: (?:CHECK|WARNING):(\w+):", finding)
     return match is not None and any(
         fnmatch(match[1], pattern) and match[2] in types.split()
         for pattern, types in _CHECKPATCH_EXCUSES.items())
@@ -130,16 +129,16 @@ def netlink_spec() -> None:
 
 def reasons() -> None:
     """The operator's guide has a remedy for just the reasons that exist."""
-    header = (TOP / "include/net/rds/reason.h").read_text()
+    header = (TOP / "include/net/rds/reason_list.h").read_text()
     guide = (TOP / "Documentation/networking/rds/operating.rst").read_text()
     table = guide.partition("\nDrop reasons\n")[2]
-    defined = {*re.findall(r"^\s*R\(\w+, (\w+),", header, re.M)}
+    defined = {*re.findall(r"^RDS_REASON\(\w+, (\w+),", header, re.M)}
     # A row is a name, a meaning and a remedy.
     listed = {*re.findall(r"\* - ``(\w+)``\n(?: {5}- .+\n(?: {7}.+\n)*){2}",
                           table)}
     if listed != defined or not defined:
         raise LabError(f"only in operating.rst: {sorted(listed - defined)}\n"
-                       f"only in reason.h: {sorted(defined - listed)}")
+                       f"only in the header: {sorted(defined - listed)}")
 
 
 def rdsctl_manual() -> None:

@@ -134,7 +134,7 @@ PATCHES = (
         names no transport, and finds them through a registry.
         """,
           _in("include/net/rds",
-              "memory.h message.h reason.h report.h transport.h")
+              "memory.h message.h reason*.h report.h transport.h")
           + _in("net/rds", "registry")),
 
     Patch("net/rds: add the state machine", """
@@ -151,7 +151,7 @@ PATCHES = (
         Each namespace has its own tables, sysctls and counters. The old
         sysctls keep their names. The new ones bound what a peer or a user can
         make the kernel hold, so only the initial user namespace may set them.
-        """, _in("net/rds", "netns stats sysctl")),
+        """, _in("net/rds", "netns stats* sysctl")),
 
     Patch("net/rds: add connections, lanes and links", """
         A connection is what is known of a peer, a lane is one ordered stream
@@ -234,7 +234,7 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "cm device fail link negotiate rdma stats "
+          + _in("net/rds/rdma", "cm device fail link negotiate rdma stats* "
                 "trace")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
@@ -256,7 +256,7 @@ PATCHES = (
         it, and so a reset stream loses nothing.
         """, "net/rds/tcp/Makefile "
           + _in("net/rds/tcp", "frame lanes link listen main recv send "
-                "socket stats sysctl tcp"), option="RDS_TCP"),
+                "socket stats* sysctl tcp"), option="RDS_TCP"),
 
     Patch("net/rds: add KUnit tests", """
         A scripted transport drives the real lanes and workers, and synthetic

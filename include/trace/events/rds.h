@@ -15,30 +15,23 @@
 
 struct rds_sock;
 
-#define RDS_TRACE_STATES(S)						\
-	S(IDLE, idle)							\
-	S(CONNECTING, connecting)					\
-	S(UP, up)							\
-	S(CLOSING, closing)						\
-	S(BACKOFF, backoff)						\
-	S(PARKED, parked)						\
-	S(DEAD, dead)
-
-#define RDS_TRACE_STATE_ENUM(id, name)		TRACE_DEFINE_ENUM(RDS_##id);
-#define RDS_TRACE_STATE_NAME(id, name)		{ RDS_##id, #name },
-#define RDS_TRACE_REASON_ENUM(id, name, text)	TRACE_DEFINE_ENUM(RDS_REASON_##id);
-#define RDS_TRACE_REASON_NAME(id, name, text)	{ RDS_REASON_##id, #name },
-
-RDS_TRACE_STATES(RDS_TRACE_STATE_ENUM)
-RDS_REASONS(RDS_TRACE_REASON_ENUM)
+TRACE_DEFINE_ENUM(RDS_IDLE);
+TRACE_DEFINE_ENUM(RDS_CONNECTING);
+TRACE_DEFINE_ENUM(RDS_UP);
+TRACE_DEFINE_ENUM(RDS_CLOSING);
+TRACE_DEFINE_ENUM(RDS_BACKOFF);
+TRACE_DEFINE_ENUM(RDS_PARKED);
+TRACE_DEFINE_ENUM(RDS_DEAD);
 
 #define rds_show_state(state)						\
-	__print_symbolic(state, RDS_TRACE_STATES(RDS_TRACE_STATE_NAME)	\
-			 { 255, "unknown" })
-
-#define rds_show_reason(reason)						\
-	__print_symbolic(reason, RDS_REASONS(RDS_TRACE_REASON_NAME)	\
-			 { 0, "none" })
+	__print_symbolic(state,						\
+			 { RDS_IDLE, "idle" },				\
+			 { RDS_CONNECTING, "connecting" },		\
+			 { RDS_UP, "up" },				\
+			 { RDS_CLOSING, "closing" },			\
+			 { RDS_BACKOFF, "backoff" },			\
+			 { RDS_PARKED, "parked" },			\
+			 { RDS_DEAD, "dead" })
 
 #define rds_show_flags(flags)						\
 	__print_flags(flags, "|",					\
@@ -47,12 +40,15 @@ RDS_REASONS(RDS_TRACE_REASON_ENUM)
 		      { RDS_HDR_RESENT, "resent" })
 
 /* Every event of a lane begins with its name. "conn" is netlink's id. */
-#define RDS_LANE_FIELDS							\
-	__field(u64, conn)						\
-	__array(u8, local, sizeof(union rds_sockaddr))			\
-	__array(u8, peer, sizeof(union rds_sockaddr))			\
-	__field(u8, tos)						\
-	__field(u8, lane)
+#define RDS_LANE_ENTRY(fields)						\
+	TP_STRUCT__entry(						\
+		__field(u64, conn)					\
+		__array(u8, local, sizeof(union rds_sockaddr))		\
+		__array(u8, peer, sizeof(union rds_sockaddr))		\
+		__field(u8, tos)					\
+		__field(u8, lane)					\
+		fields							\
+	)
 
 #define RDS_LANE_ASSIGN(l)						\
 	do {								\
@@ -65,16 +61,16 @@ RDS_REASONS(RDS_TRACE_REASON_ENUM)
 		__entry->lane = (l) - conn->lanes;			\
 	} while (0)
 
-#define RDS_LANE_FORMAT "conn=%llu local=%pISc peer=%pISc tos=%u lane=%u"
-#define RDS_LANE_ARGS							\
-	__entry->conn, __entry->local, __entry->peer, __entry->tos, __entry->lane
+#define RDS_LANE_PRINTK(fmt, ...)					\
+	TP_printk("conn=%llu local=%pISc peer=%pISc tos=%u lane=%u "	\
+		  fmt, __entry->conn, __entry->local, __entry->peer,	\
+		  __entry->tos, __entry->lane, __VA_ARGS__)
 
 TRACE_EVENT(rds_lane_state,
 	TP_PROTO(const struct rds_lane *lane, unsigned int state),
 	TP_ARGS(lane, state),
 
-	TP_STRUCT__entry(
-		RDS_LANE_FIELDS
+	RDS_LANE_ENTRY(
 		__field(u8, from)
 		__field(u8, to)
 	),
@@ -85,26 +81,25 @@ TRACE_EVENT(rds_lane_state,
 		__entry->to = state;
 	),
 
-	TP_printk(RDS_LANE_FORMAT " from=%s to=%s", RDS_LANE_ARGS,
-		  rds_show_state(__entry->from), rds_show_state(__entry->to))
+	RDS_LANE_PRINTK("from=%s to=%s", rds_show_state(__entry->from),
+			rds_show_state(__entry->to))
 );
 
 DECLARE_EVENT_CLASS(rds_reason_class,
 	TP_PROTO(const struct rds_lane *lane, enum rds_reason reason),
 	TP_ARGS(lane, reason),
 
-	TP_STRUCT__entry(
-		RDS_LANE_FIELDS
-		__field(u8, reason)
+	RDS_LANE_ENTRY(
+		__array(char, reason, 16)
 	),
 
 	TP_fast_assign(
 		RDS_LANE_ASSIGN(lane);
-		__entry->reason = reason;
+		strscpy(__entry->reason, rds_reason_name(reason),
+			sizeof(__entry->reason));
 	),
 
-	TP_printk(RDS_LANE_FORMAT " reason=%s", RDS_LANE_ARGS,
-		  rds_show_reason(__entry->reason))
+	RDS_LANE_PRINTK("reason=%s", __entry->reason)
 );
 
 /* In the context that found the fault, so a stack trace shows the cause. */
@@ -124,8 +119,7 @@ TRACE_EVENT(rds_greeting,
 	TP_PROTO(const struct rds_lane *lane, const struct rds_greeting *hello),
 	TP_ARGS(lane, hello),
 
-	TP_STRUCT__entry(
-		RDS_LANE_FIELDS
+	RDS_LANE_ENTRY(
 		__field(u16, features)
 		__field(u32, heartbeat_ms)
 		__field(u64, incarnation)
@@ -138,17 +132,16 @@ TRACE_EVENT(rds_greeting,
 		__entry->incarnation = hello->incarnation;
 	),
 
-	TP_printk(RDS_LANE_FORMAT " features=0x%x heartbeat_ms=%u incarnation=0x%llx",
-		  RDS_LANE_ARGS, __entry->features, __entry->heartbeat_ms,
-		  __entry->incarnation)
+	RDS_LANE_PRINTK("features=0x%x heartbeat_ms=%u incarnation=0x%llx",
+			__entry->features, __entry->heartbeat_ms,
+			__entry->incarnation)
 );
 
 DECLARE_EVENT_CLASS(rds_message_class,
 	TP_PROTO(const struct rds_lane *lane, const struct rds_hdr *hdr),
 	TP_ARGS(lane, hdr),
 
-	TP_STRUCT__entry(
-		RDS_LANE_FIELDS
+	RDS_LANE_ENTRY(
 		__field(u8, flags)
 		__field(u16, sport)
 		__field(u16, dport)
@@ -165,9 +158,9 @@ DECLARE_EVENT_CLASS(rds_message_class,
 		__entry->seq = hdr->seq;
 	),
 
-	TP_printk(RDS_LANE_FORMAT " seq=%llu sport=%u dport=%u len=%u flags=%s",
-		  RDS_LANE_ARGS, __entry->seq, __entry->sport, __entry->dport,
-		  __entry->len, rds_show_flags(__entry->flags))
+	RDS_LANE_PRINTK("seq=%llu sport=%u dport=%u len=%u flags=%s",
+			__entry->seq, __entry->sport, __entry->dport,
+			__entry->len, rds_show_flags(__entry->flags))
 );
 
 /* A link takes a message or a map to transmit. */
@@ -187,8 +180,7 @@ TRACE_EVENT(rds_ack,
 	TP_PROTO(const struct rds_lane *lane, u64 seq),
 	TP_ARGS(lane, seq),
 
-	TP_STRUCT__entry(
-		RDS_LANE_FIELDS
+	RDS_LANE_ENTRY(
 		__field(u64, seq)
 	),
 
@@ -197,7 +189,7 @@ TRACE_EVENT(rds_ack,
 		__entry->seq = seq;
 	),
 
-	TP_printk(RDS_LANE_FORMAT " seq=%llu", RDS_LANE_ARGS, __entry->seq)
+	RDS_LANE_PRINTK("seq=%llu", __entry->seq)
 );
 
 DECLARE_EVENT_CLASS(rds_region_class,

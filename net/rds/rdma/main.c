@@ -63,9 +63,11 @@ static struct ctl_table rds_rdma_sysctls[] = {
 
 static struct ctl_table_header *sysctl_header;
 
-#define COUNTER_NAME(name) "ib_" #name,
-
-static const char * const counter_names[] = { RDS_RDMA_COUNTERS(COUNTER_NAME) };
+static const char * const counter_names[] = {
+#define RDS_COUNTER(name) [RDS_RDMA_STAT_##name] = "ib_" #name,
+#include "stats_list.h"
+#undef RDS_COUNTER
+};
 
 struct rds_transport rds_rdma_transport = {
 	.name		= "infiniband",

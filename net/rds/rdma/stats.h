@@ -5,36 +5,10 @@
 
 #include <linux/percpu.h>
 
-/* Each is shown as ib_<name>. */
-#define RDS_RDMA_COUNTERS(C)						\
-	C(tx_cq_event)							\
-	C(tx_ring_full)							\
-	C(tx_sg_mapping_failure)					\
-	C(rx_cq_event)							\
-	C(rx_alloc_limit)	/* met max_recv_allocation */		\
-	C(rx_total_frags)	/* receive buffers allocated */		\
-	C(ack_sent)							\
-	C(ack_received)							\
-	C(rdma_mr_1m_alloc)						\
-	C(rdma_mr_1m_free)						\
-	C(rdma_mr_1m_used)						\
-	C(rdma_mr_1m_reused)						\
-	C(atomic_cswp)							\
-	C(atomic_fadd)							\
-	C(request_received)						\
-	C(reject_version)						\
-	C(reject_busy)							\
-	C(reject_address)						\
-	C(rx_held)		/* arrived before the link was open */	\
-	C(rx_no_memory)							\
-	C(tx_packed)		/* messages that joined a SEND */	\
-	C(rx_ring_enlarged)						\
-	C(rx_reused)		/* lent buffers posted again */
-
-#define RDS_RDMA_COUNTER_ENUM(name) RDS_RDMA_STAT_##name,
-
 enum {
-	RDS_RDMA_COUNTERS(RDS_RDMA_COUNTER_ENUM)
+#define RDS_COUNTER(name) RDS_RDMA_STAT_##name,
+#include "stats_list.h"
+#undef RDS_COUNTER
 	RDS_RDMA_NR_COUNTERS
 };
 

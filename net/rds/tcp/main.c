@@ -19,9 +19,11 @@ static const struct rds_lane_policy lane_policy = {
 	.place	= place_link,
 };
 
-#define COUNTER_NAME(name) "tcp_" #name,
-
-static const char * const counter_names[] = { RDS_TCP_COUNTERS(COUNTER_NAME) };
+static const char * const counter_names[] = {
+#define RDS_COUNTER(name) [RDS_TCP_STAT_##name] = "tcp_" #name,
+#include "stats_list.h"
+#undef RDS_COUNTER
+};
 
 struct rds_transport rds_tcp_transport = {
 	.name		= "tcp",

@@ -5,21 +5,10 @@
 
 struct net;
 
-/* Each is shown as tcp_<name>. */
-#define RDS_TCP_COUNTERS(C)						\
-	C(data_ready_calls)						\
-	C(write_space_calls)						\
-	C(sndbuf_full)							\
-	C(connect_raced)	/* a named stream was turned away */	\
-	C(listen_closed_stale)	/* one ended before it had spoken */	\
-	C(knock_received)						\
-	C(reject_local)		/* a stream from this namespace */	\
-	C(rx_no_memory)
-
-#define RDS_TCP_COUNTER_ENUM(name) RDS_TCP_STAT_##name,
-
 enum {
-	RDS_TCP_COUNTERS(RDS_TCP_COUNTER_ENUM)
+#define RDS_COUNTER(name) RDS_TCP_STAT_##name,
+#include "stats_list.h"
+#undef RDS_COUNTER
 	RDS_TCP_NR_COUNTERS
 };
 

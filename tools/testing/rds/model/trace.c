@@ -5,8 +5,6 @@
 
 #include "moves.h"
 
-#define REASON_NAME(id, name, text) #name,
-
 bool tracing;
 
 const char * const kind_names[NR_KINDS] = {
@@ -20,7 +18,11 @@ const char * const kind_names[NR_KINDS] = {
 
 const char *rds_reason_name(enum rds_reason reason)
 {
-	static const char * const names[] = { "none", RDS_REASONS(REASON_NAME) };
+	static const char * const names[] = {
+		"none",
+#define RDS_REASON(id, name, text) [RDS_REASON_##id] = #name,
+#include <net/rds/reason_list.h>
+	};
 
 	return names[reason];
 }

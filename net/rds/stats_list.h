@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The counters of the core, for whoever defines RDS_COUNTER(). Scripts look
+ * them up by name; the first group is shared with legacy RDS.
+ */
+RDS_COUNTER(conn_reset)			/* links closed, attempts too */
+RDS_COUNTER(recv_drop_bad_checksum)
+RDS_COUNTER(recv_drop_old_seq)		/* duplicates */
+RDS_COUNTER(recv_drop_no_sock)
+RDS_COUNTER(recv_drop_dead_sock)
+RDS_COUNTER(recv_delivered)
+RDS_COUNTER(recv_queued)
+RDS_COUNTER(recv_ack_required)
+RDS_COUNTER(recv_rdma_bytes)		/* read from peers */
+RDS_COUNTER(recv_ping)
+RDS_COUNTER(send_queue_empty)		/* a link asked in vain */
+RDS_COUNTER(send_queue_full)
+RDS_COUNTER(send_ack_required)
+RDS_COUNTER(send_queued)
+RDS_COUNTER(send_rdma)
+RDS_COUNTER(send_rdma_bytes)		/* written to peers */
+RDS_COUNTER(send_pong)
+RDS_COUNTER(copy_to_user)
+RDS_COUNTER(copy_from_user)
+RDS_COUNTER(cong_update_queued)
+RDS_COUNTER(cong_update_received)
+RDS_COUNTER(cong_send_error)
+RDS_COUNTER(cong_send_blocked)
+RDS_COUNTER(recv_bytes_added_to_sock)
+RDS_COUNTER(recv_bytes_freed_fromsock)
+
+RDS_COUNTER(conn_created)
+RDS_COUNTER(conn_reaped)
+RDS_COUNTER(conn_limit)			/* refused at max_connections */
+RDS_COUNTER(conn_parked)
+RDS_COUNTER(link_dialled)
+RDS_COUNTER(link_accepted)
+RDS_COUNTER(link_up)
+RDS_COUNTER(link_duel_won)		/* crossed requests refused */
+RDS_COUNTER(link_slow_peer)		/* answers after our deadline */
+RDS_COUNTER(peer_restarted)
+RDS_COUNTER(tombstone_created)
+RDS_COUNTER(tombstone_evicted)
+RDS_COUNTER(send_resent)
+RDS_COUNTER(send_rdma_failed)		/* atomics too */
+RDS_COUNTER(pin_limit)			/* met max_pinned_pages */
+RDS_COUNTER(region_limit)		/* met max_regions */
+RDS_COUNTER(send_limit)			/* met max_queued_datagrams */
+RDS_COUNTER(recv_limit)			/* met max_unread_bytes */
+RDS_COUNTER(pong_limit)			/* dropped at max_pongs */
