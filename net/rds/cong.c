@@ -227,7 +227,7 @@ void rds_cong_check_doubt(struct rds_lane *lane)
 	rds_for_each_lane(other, conn)
 		if (other->link && other->link->settled && rds_lane_is_empty(other))
 			lane = other;
-	rds_link_drop(lane->link, RDS_REASON_REPLACED);
+	rds_link_drop(lane->link, RDS_REASON_RESYNC);
 }
 
 /* Has no newer map come on another lane? */

@@ -59,6 +59,8 @@ static struct rds_lane_view view_of(const struct rds_conn *conn)
 			view.taken |= BIT(i);
 		if (link->settled)
 			view.settled |= BIT(i);
+		if (READ_ONCE(link->legacy))
+			view.legacy |= BIT(i);
 	}
 
 	if (view.settled)
@@ -111,48 +113,44 @@ void rds_spread_rouse(struct rds_conn *conn)
 	}
 }
 
-/*
- * Whatever ended this link may have ended the lower ones too, and a legacy peer
- * would give its successor the place of one of those. Have them answer anew.
- */
-static void doubt_lower_lanes(const struct rds_link *link)
+static void judge_others(struct rds_conn *conn, const struct rds_lane_loss *loss)
 {
-	struct rds_lane *lane;
+	struct rds_lane_view view = view_of(conn);
+	struct rds_lane_verdict verdict = conn->trans->policy->lost(&view, loss);
+	unsigned int i;
 
-	for (lane = link->lane->conn->lanes; lane < link->lane; lane++) {
-		if (lane->link && lane->link->settled) {
+	for (i = 0; i < conn->trans->nr_lanes; i++) {
+		struct rds_lane *lane = &conn->lanes[i];
+
+		if (lane->link && verdict.drop & BIT(i)) {
+			rds_link_drop(lane->link, RDS_REASON_RESYNC);
+		} else if (lane->link && verdict.probe & BIT(i)) {
 			lane->link->settled = false;
 			rds_send_knock(lane);
 		}
 	}
 }
 
-/*
- * A legacy peer that leaves a stream unread may have given its place to that of
- * a lower lane, and then keeps it waiting for good. Start over.
- */
-static void drop_lower_lanes(const struct rds_link *link)
-{
-	struct rds_lane *lane;
-
-	for (lane = link->lane->conn->lanes; lane < link->lane; lane++)
-		if (lane->link && READ_ONCE(lane->link->legacy))
-			rds_link_drop(lane->link, RDS_REASON_REPLACED);
-}
-
 /* @link has just ceased to be its lane's. */
 void rds_spread_link_lost(struct rds_link *link, enum rds_reason reason)
 {
 	struct rds_conn *conn = link->lane->conn;
+	const struct rds_lane_policy *policy = conn->trans->policy;
+	struct rds_lane_loss loss = {
+		.index = link->index,
+		.reason = reason,
+		.dialled = link->dialled,
+		.heard = link->greeted,
+		.settled = link->settled,
+		.legacy = READ_ONCE(link->legacy),
+	};
 
-	if (reason == RDS_REASON_HEARTBEAT && link->dialled && !link->greeted)
-		drop_lower_lanes(link);
 	if (link->settled) {
 		conn->parted = true;
 		conn->parted_at = jiffies;
-		if (link->legacy && link->dialled && !conn->dying)
-			doubt_lower_lanes(link);
 	}
+	if (policy && policy->lost && !conn->dying)
+		judge_others(conn, &loss);
 	rds_spread_rouse(conn);
 }
 

@@ -117,6 +117,7 @@ struct rds_memory_ops {
  * @settled: for each whose live link has been through rds_link_settled()
  * @stalled: for each whose link has more to deliver than a socket will take
  * @apart: jiffies since there last was a settled link; ULONG_MAX if never
+ * @legacy: a bit for each lane whose live link is known to lead to a legacy peer
  */
 struct rds_lane_view {
 	const struct rds_conn_key *key;
@@ -127,6 +128,35 @@ struct rds_lane_view {
 	u8 settled;
 	u8 stalled;
 	unsigned long apart;
+	u8 legacy;
+};
+
+/**
+ * struct rds_lane_loss - a link that has just ended
+ * @index: of its lane
+ * @reason: why
+ * @dialled: we had opened it
+ * @heard: a frame had arrived on it
+ * @settled: it had been through rds_link_settled()
+ * @legacy: its peer lacks the extensions
+ */
+struct rds_lane_loss {
+	unsigned int index;
+	enum rds_reason reason;
+	bool dialled;
+	bool heard;
+	bool settled;
+	bool legacy;
+};
+
+/**
+ * struct rds_lane_verdict - what such a loss means for the other lanes
+ * @probe: a bit for each whose link must answer a probe, and be settled anew
+ * @drop: for each whose link must end too, with RDS_REASON_RESYNC
+ */
+struct rds_lane_verdict {
+	u8 probe;
+	u8 drop;
 };
 
 /**
@@ -135,12 +165,15 @@ struct rds_lane_view {
  *	something to send does.
  * @place: choose the lane for a link that is offered to RDS_ANY_LANE. Returns
  *	its index, or -EBUSY. A live link on that lane is replaced.
+ * @lost: optional: judge the other lanes by the end of a link
  *
- * Both only decide; they are called under a spinlock.
+ * All only decide; they are called under a spinlock.
  */
 struct rds_lane_policy {
 	bool (*wanted)(const struct rds_lane_view *view, unsigned int index);
 	int (*place)(const struct rds_lane_view *view, struct rds_link *link);
+	struct rds_lane_verdict (*lost)(const struct rds_lane_view *view,
+					const struct rds_lane_loss *loss);
 };
 
 /**

@@ -59,6 +59,26 @@ int rds_tcp_lane_for(const struct rds_lane_view *view,
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_tcp_lane_for);
 
+/* A legacy peer that goes by arrival gives a new stream its lowest free place. */
+struct rds_lane_verdict rds_tcp_lane_lost(const struct rds_lane_view *view,
+					  const struct rds_lane_loss *loss)
+{
+	struct rds_lane_verdict verdict = {};
+	u8 lower = BIT(loss->index) - 1;
+
+	if (!loss->dialled)
+		return verdict;
+
+	/* Unread: its place may have gone to a lower lane, and then for good. */
+	if (!loss->heard && loss->reason == RDS_REASON_HEARTBEAT)
+		verdict.drop = view->legacy & lower;
+	/* Whatever ended it may have ended the lower ones too, unnoticed. */
+	else if (loss->settled && loss->legacy)
+		verdict.probe = view->settled & lower;
+	return verdict;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_lane_lost);
+
 /*
  * A legacy peer has answered on the stream from its @port, which has the lane
  * @index. That was chosen before we knew to go by the port, and must stay so:

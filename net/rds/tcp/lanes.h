@@ -35,6 +35,8 @@ static inline bool rds_tcp_is_smaller(const struct rds_conn_key *key)
 bool rds_tcp_lane_wanted(const struct rds_lane_view *view, unsigned int index);
 int rds_tcp_lane_for(const struct rds_lane_view *view,
 		     const struct rds_tcp_arrival *arrival);
+struct rds_lane_verdict rds_tcp_lane_lost(const struct rds_lane_view *view,
+					  const struct rds_lane_loss *loss);
 u32 rds_tcp_legacy_memo(unsigned int width, bool by_port, u16 port,
 			unsigned int index);
 

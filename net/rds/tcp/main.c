@@ -17,6 +17,7 @@ static int place_link(const struct rds_lane_view *view, struct rds_link *link)
 static const struct rds_lane_policy lane_policy = {
 	.wanted	= rds_tcp_lane_wanted,
 	.place	= place_link,
+	.lost	= rds_tcp_lane_lost,
 };
 
 static const char * const counter_names[] = {

@@ -104,6 +104,30 @@ static void stream_finds_its_lane(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rds_tcp_lane_for(&c->view, &c->arrival), c->lane);
 }
 
+static const struct loss_case {
+	const char *name;
+	struct rds_lane_loss loss;
+	struct rds_lane_verdict verdict;
+} losses[] = {
+	{ "settled", { 3, RDS_REASON_CLOSED, true, true, true, true }, { .probe = 0x05 } },
+	{ "never read", { 3, RDS_REASON_HEARTBEAT, true }, { .drop = 0x07 } },
+	{ "never answered", { 3, RDS_REASON_TIMEOUT, true } },
+	{ "the peer's", { 3, RDS_REASON_CLOSED, false, true, true, true } },
+	{ "a new peer's", { 3, RDS_REASON_HEARTBEAT, true, true, true } },
+};
+
+KUNIT_ARRAY_PARAM_DESC(losses, losses, name);
+
+static void loss_puts_lower_lanes_in_doubt(struct kunit *test)
+{
+	struct rds_lane_view view = { &smaller, 8, .settled = 0x15, .legacy = 0x17 };
+	const struct loss_case *c = test->param_value;
+	struct rds_lane_verdict verdict = rds_tcp_lane_lost(&view, &c->loss);
+
+	KUNIT_EXPECT_EQ(test, verdict.probe, c->verdict.probe);
+	KUNIT_EXPECT_EQ(test, verdict.drop, c->verdict.drop);
+}
+
 /* Whichever path came first keeps lane 0, and no two paths share a lane. */
 static void ports_map_onto_lanes(struct kunit *test)
 {
@@ -136,6 +160,7 @@ static struct kunit_case tcp_cases[] = {
 	KUNIT_CASE_PARAM(header_is_classified, headers_gen_params),
 	KUNIT_CASE_PARAM(lanes_dial_in_turn, dials_gen_params),
 	KUNIT_CASE_PARAM(stream_finds_its_lane, places_gen_params),
+	KUNIT_CASE_PARAM(loss_puts_lower_lanes_in_doubt, losses_gen_params),
 	KUNIT_CASE(ports_map_onto_lanes),
 	{}
 };

@@ -98,6 +98,7 @@ static const struct {
 	{ "shutdown", HEALTHY },
 	{ "reset", HEALTHY },
 	{ "replaced", HEALTHY },
+	{ "resync", HEALTHY },
 	{ "idle", HEALTHY },
 	{ "downgrade", HEALTHY },
 	{ "timeout", UNREACHABLE },

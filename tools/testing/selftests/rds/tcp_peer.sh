@@ -153,7 +153,7 @@ stale_map()
 		"map congested=4000" "frame seq=2 text=last" "ended id=1" \
 		"connect id=1" "map id=1" pause
 	reached reader end
-	expect_rise drop_replaced '== 1'
+	expect_rise drop_resync '== 1'
 }
 
 tcp_acks()
