@@ -12,7 +12,7 @@
 #include "pins.h"
 #include "sock.h"
 
-/* For an operation that no device can reach any more. May sleep. */
+/* No device can reach it any more. Sleeps if its pages are writable. */
 void rds_op_free(struct rds_sock *rs, struct rds_op *op)
 {
 	rds_pins_put(rs, &op->pins);
@@ -183,6 +183,11 @@ void rds_op_finish(struct rds_sock *rs, struct rds_op *op, int status)
 		op->notice = NULL;
 	}
 
+	/* Only to mark pages dirty takes a context that may sleep. */
+	if (!op->pins.writable) {
+		rds_op_free(rs, op);
+		return;
+	}
 	spin_lock(&rs->ops.lock);
 	list_add_tail(&op->node, &rs->ops.spent);
 	spin_unlock(&rs->ops.lock);

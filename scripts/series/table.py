@@ -246,7 +246,7 @@ PATCHES = (
         queue pair that each device connects to itself, so registration waits
         for no peer.
         """, "net/rds/rdma/Makefile "
-          + _in("net/rds/rdma", "frame main mr op recv ring send sendq"),
+          + _in("net/rds/rdma", "frame keyq main mr op recv ring send sendq"),
           option="RDS_RDMA"),
 
     Patch("net/rds: add the TCP transport", """

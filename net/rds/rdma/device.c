@@ -181,13 +181,12 @@ static bool device_suits(const struct ib_device *ibdev)
 static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev)
 {
 	const struct ib_device_attr *attrs = &ibdev->attrs;
-	u32 sge = min_t(u32, attrs->max_send_sge, attrs->max_sge_rd ?: U32_MAX);
 
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
 	INIT_LIST_HEAD(&dev->links);
-	dev->max_sge = min_t(u32, sge, RDS_RDMA_MAX_SGE);
 	dev->send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE);
+	dev->max_sge = min_t(u32, dev->send_sge, attrs->max_sge_rd ?: U32_MAX);
 	dev->serves_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
 	dev->starts_atomics = dev->serves_atomics;
 	dev->starts_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;

@@ -18,6 +18,7 @@ bool rds_rdma_should_fail(const char *call, const char *caller);
 #define FAIL_PTR(...)	FAIL_WITH(ERR_PTR(-ENOMEM), __VA_ARGS__)
 
 #define __ib_alloc_pd(...)		FAIL_PTR(__ib_alloc_pd, __VA_ARGS__)
+#define __ib_create_cq(...)		FAIL_PTR(__ib_create_cq, __VA_ARGS__)
 #define __rdma_create_kernel_id(...)	FAIL_PTR(__rdma_create_kernel_id, __VA_ARGS__)
 #define ib_alloc_mr(...)		FAIL_PTR(ib_alloc_mr, __VA_ARGS__)
 #define ib_cq_pool_get(...)		FAIL_PTR(ib_cq_pool_get, __VA_ARGS__)

@@ -1,19 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * Memory regions.
- *
- * A key is registered and invalidated by work requests, which need a queue
- * pair that is ready to send. Each device has one that is connected to itself
- * and sends nothing, so no region waits for a peer or depends on a link.
- */
+/* Memory regions, and the keys of a device that they take turns to use. */
 
 #include <linux/random.h>
-#include <rdma/ib_cache.h>
 
 #include "rdma.h"
-
-/* One request at a time. */
-#define REG_CQ_SIZE	1
 
 /* A base must fit the upper half of a cookie, with the whole region above it. */
 #define NR_BASE_PAGES	((u32)(BIT_ULL(32) >> PAGE_SHIFT) - RDS_MR_MAX_PAGES)
@@ -33,169 +23,6 @@ struct rds_rdma_mr {
 	struct rds_mr *region;
 	u32 base_page;
 };
-
-struct reg_request {
-	struct ib_cqe cqe;
-	struct completion done;
-	enum ib_wc_status status;
-};
-
-static void reg_qp_destroy(struct rds_rdma_mrs *mrs)
-{
-	if (!mrs->qp)
-		return;
-	/* Each request was waited for, so there is nothing to drain. */
-	ib_destroy_qp(mrs->qp);
-	ib_cq_pool_put(mrs->cq, REG_CQ_SIZE);
-	mrs->qp = NULL;
-}
-
-/*
- * The queue pair will hold on to its GID. RoCE's first entries are reserved
- * for those of the MAC address, and could then not be replaced: take the last.
- */
-static const struct ib_gid_attr *any_gid(struct ib_device *ibdev)
-{
-	const struct ib_gid_attr *gid;
-	u32 port, count;
-
-	rdma_for_each_port(ibdev, port) {
-		count = rdma_protocol_roce(ibdev, port) ?
-			ib_port_immutable_read(ibdev, port)->gid_tbl_len : 1;
-		while (count--) {
-			gid = rdma_get_gid_attr(ibdev, port, count);
-			if (!IS_ERR(gid))
-				return gid;
-		}
-	}
-	return NULL;
-}
-
-/* Make @ah name the port that has @gid. */
-static int self_address(struct ib_device *ibdev, const struct ib_gid_attr *gid,
-			struct rdma_ah_attr *ah)
-{
-	union ib_gid dgid = gid->gid;
-	struct ib_port_attr port;
-	int err;
-
-	ah->type = rdma_ah_find_type(ibdev, gid->port_num);
-	rdma_ah_set_port_num(ah, gid->port_num);
-	rdma_ah_set_grh(ah, &dgid, 0, gid->index, 1, 0);
-	if (ah->type == RDMA_AH_ATTR_TYPE_ROCE)
-		return rdma_read_gid_l2_fields(gid, NULL, ah->roce.dmac);
-
-	err = ib_query_port(ibdev, gid->port_num, &port);
-	if (!err)
-		rdma_ah_set_dlid(ah, port.lid);
-	return err;
-}
-
-static int connect_to_self(struct ib_qp *qp, const struct ib_gid_attr *gid)
-{
-	struct ib_qp_attr attr = {
-		.qp_state = IB_QPS_INIT,
-		.port_num = gid->port_num,
-		.path_mtu = IB_MTU_256,
-		.dest_qp_num = qp->qp_num,
-	};
-	int err;
-
-	err = self_address(qp->device, gid, &attr.ah_attr) ?:
-	      ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_PKEY_INDEX |
-			   IB_QP_PORT | IB_QP_ACCESS_FLAGS);
-	if (err)
-		return err;
-
-	attr.qp_state = IB_QPS_RTR;
-	err = ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_AV | IB_QP_PATH_MTU |
-			   IB_QP_DEST_QPN | IB_QP_RQ_PSN |
-			   IB_QP_MAX_DEST_RD_ATOMIC | IB_QP_MIN_RNR_TIMER);
-	if (err)
-		return err;
-
-	attr.qp_state = IB_QPS_RTS;
-	return ib_modify_qp(qp, &attr, IB_QP_STATE | IB_QP_TIMEOUT |
-			    IB_QP_RETRY_CNT | IB_QP_RNR_RETRY | IB_QP_SQ_PSN |
-			    IB_QP_MAX_QP_RD_ATOMIC);
-}
-
-static int reg_qp_create(struct rds_rdma_device *dev)
-{
-	struct ib_qp_init_attr attr = {
-		.cap.max_send_wr = 1,
-		.cap.max_recv_wr = 1,
-		.cap.max_send_sge = 1,
-		.cap.max_recv_sge = 1,
-		.sq_sig_type = IB_SIGNAL_ALL_WR,
-		.qp_type = IB_QPT_RC,
-	};
-	struct rds_rdma_mrs *mrs = &dev->mrs;
-	const struct ib_gid_attr *gid;
-	struct ib_qp *qp;
-	int err;
-
-	mrs->cq = ib_cq_pool_get(dev->ibdev, REG_CQ_SIZE, -1, IB_POLL_SOFTIRQ);
-	if (IS_ERR(mrs->cq))
-		return PTR_ERR(mrs->cq);
-	attr.send_cq = mrs->cq;
-	attr.recv_cq = mrs->cq;
-	qp = ib_create_qp(dev->pd, &attr);
-	if (IS_ERR(qp)) {
-		ib_cq_pool_put(mrs->cq, REG_CQ_SIZE);
-		return PTR_ERR(qp);
-	}
-	mrs->qp = qp;
-
-	gid = any_gid(dev->ibdev);
-	err = gid ? connect_to_self(qp, gid) : -ENODEV;
-	if (gid)
-		rdma_put_gid_attr(gid);
-	if (err)
-		reg_qp_destroy(mrs);
-	return err;
-}
-
-static void reg_done(struct ib_cq *cq, struct ib_wc *wc)
-{
-	struct reg_request *req = container_of(wc->wr_cqe, typeof(*req), cqe);
-
-	req->status = wc->status;
-	complete(&req->done);
-}
-
-/*
- * Return: 0; -ENOMEM; -EOPNOTSUPP if the driver refused the request; -EIO if the
- * device failed it. The key's state is then unknown, and the queue pair is gone.
- */
-static int reg_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
-{
-	struct reg_request req = { .cqe.done = reg_done };
-	struct rds_rdma_mrs *mrs = &dev->mrs;
-	const struct ib_send_wr *bad;
-	int err;
-
-	lockdep_assert_held(&mrs->lock);
-
-	if (!mrs->qp) {
-		err = reg_qp_create(dev);
-		if (err)
-			return err;
-	}
-
-	init_completion(&req.done);
-	wr->wr_cqe = &req.cqe;
-	err = ib_post_send(mrs->qp, wr, &bad);
-	if (!err) {
-		wait_for_completion(&req.done);
-		err = req.status == IB_WC_SUCCESS ? 0 : -EIO;
-	} else if (err != -ENOMEM) {
-		err = -EOPNOTSUPP;
-	}
-	if (err)
-		reg_qp_destroy(mrs);
-	return err;
-}
 
 static struct rds_rdma_mr *mr_take(struct rds_rdma_device *dev)
 {
@@ -286,7 +113,7 @@ static int mr_register(struct rds_rdma_mr *mr)
 	ibmr->iova = ((u64)mr->base_page << PAGE_SHIFT) + offset_in_page(ibmr->iova);
 	ib_update_fast_reg_key(ibmr, ib_inc_rkey(ibmr->rkey));
 	reg.key = ibmr->rkey;
-	return reg_run(mr->dev, &reg.wr);
+	return rds_rdma_keyq_run(mr->dev, &reg.wr);
 }
 
 static int expose_locked(struct rds_rdma_device *dev, struct rds_mr *region)
@@ -359,7 +186,7 @@ static bool mr_invalidate(struct rds_rdma_mr *mr)
 	};
 
 	return mr->dev->mrs.nr_idle < rds_rdma_settings.mr_pool_size &&
-	       !reg_run(mr->dev, &wr);
+	       !rds_rdma_keyq_run(mr->dev, &wr);
 }
 
 static void rds_rdma_revoke(struct rds_mr *region)
@@ -455,6 +282,6 @@ void rds_rdma_mrs_close(struct rds_rdma_device *dev)
 		mr_deregister(mr);
 		kfree(mr);
 	}
-	reg_qp_destroy(mrs);
+	rds_rdma_keyq_close(&mrs->keyq);
 	mutex_unlock(&mrs->lock);
 }

@@ -13,18 +13,27 @@
 
 /* A receive, and the least that a SEND needs: a header and a fragment. */
 #define RDS_RDMA_NR_SGE		2
-/* A transfer gathers at most this many pieces in one work request. */
-#define RDS_RDMA_MAX_SGE	8
 /* Large receive buffers are RDS_RDMA_FRAG_SIZE shifted by this. */
 #define RDS_RDMA_LARGE_ROOM	4
-/* Enough for a header and such a fragment in single pages. */
+/* Enough for a header and such a fragment in single pages; transfers use them too. */
 #define RDS_RDMA_SEND_SGE	(1 + (1 << RDS_RDMA_LARGE_ROOM))
+
+/**
+ * struct rds_rdma_keyq - where a device registers and invalidates
+ * @qp: connected to itself; made when needed, and again after an error
+ * @cq: its completion queue
+ * @wait: for an event of that
+ */
+struct rds_rdma_keyq {
+	struct ib_qp *qp;
+	struct ib_cq *cq;
+	wait_queue_head_t wait;
+};
 
 /**
  * struct rds_rdma_mrs - the memory regions of a device
  * @lock: guards all of this; held while the device registers or invalidates
- * @qp: connected to itself; made when needed, and again after an error
- * @cq: its completion queue, from the pool
+ * @keyq: see there
  * @used: keys that sockets hold
  * @idle: dead keys, for reuse
  * @nr_idle: their number
@@ -32,8 +41,7 @@
  */
 struct rds_rdma_mrs {
 	struct mutex lock; /* see above */
-	struct ib_qp *qp;
-	struct ib_cq *cq;
+	struct rds_rdma_keyq keyq;
 	struct list_head used;
 	struct list_head idle;
 	unsigned int nr_idle;
@@ -97,7 +105,7 @@ struct rds_rdma_request {
 		struct ib_rdma_wr rdma;
 		struct ib_atomic_wr atomic;
 	};
-	struct ib_sge sge[RDS_RDMA_MAX_SGE];
+	struct ib_sge sge[RDS_RDMA_SEND_SGE];
 };
 
 /* The part of an array that is in use, as a ring. */
@@ -382,6 +390,10 @@ void rds_rdma_close(struct rds_link *link);
 void rds_rdma_describe(struct rds_link *link,
 		       struct rds6_info_rdma_connection *info);
 void rds_rdma_report(struct rds_link *link, struct rds_link_report *report);
+
+/* keyq.c */
+int rds_rdma_keyq_run(struct rds_rdma_device *dev, const struct ib_send_wr *wr);
+void rds_rdma_keyq_close(struct rds_rdma_keyq *kq);
 
 /* mr.c */
 extern const struct rds_memory_ops rds_rdma_memory_ops;
