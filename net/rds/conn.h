@@ -38,6 +38,8 @@
  * @width: lanes that the peer takes
  * @parted: a settled link has been lost
  * @parted_at: when the last one was
+ * @unanswered: a bit for each lane that has sent since the peer last did. Only
+ *	a hint, which is read and cleared without the lock.
  * @flow_lane: for each flow, the lane that it last took
  * @flow_seq: and the number that it got there
  * @lanes: @trans->nr_lanes of them
@@ -67,6 +69,7 @@ struct rds_conn {
 	u8 width;
 	bool parted;
 	unsigned long parted_at;
+	u8 unanswered;
 	u8 flow_lane[RDS_MAX_LANES];
 	u64 flow_seq[RDS_MAX_LANES];
 	struct rds_lane lanes[];

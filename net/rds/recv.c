@@ -2,7 +2,8 @@
 /*
  * What arrives on a link. The transport calls these functions for an open
  * link or one that it drains, in the order of arrival and one at a time, in
- * any context but a hard interrupt. It then transmits, as an ack may have become due.
+ * any context but a hard interrupt. It then transmits, as an ack may have
+ * become due.
  */
 
 #include <trace/events/rds.h>
@@ -218,6 +219,8 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		return true;
 	}
 
+	/* Before the reader wakes, as it may reply at once. */
+	WRITE_ONCE(conn->unanswered, 0);
 	/* Only a greeting on another lane can write rx_seq meanwhile. */
 	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(lane->rx_seq),
 					 !link->peer_incarnation);

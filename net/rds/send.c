@@ -302,6 +302,8 @@ static struct rds_message *next_message(struct rds_link *link,
 	list_move_tail(&msg->node, &lane->unacked);
 	total_add(&lane->taken, msg);
 	msg->tx.running = msg->tx.ops;
+	WRITE_ONCE(lane->conn->unanswered,
+		   READ_ONCE(lane->conn->unanswered) | BIT(link->index));
 
 	*hdr = (struct rds_hdr){
 		.seq = msg->tx.seq,
@@ -399,6 +401,19 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 	return due;
 }
 EXPORT_SYMBOL_GPL(rds_link_next_ack);
+
+/**
+ * rds_link_unanswered() - is the next message likely to be part of a burst?
+ * @link: the link
+ *
+ * Return: true if it has taken a message since one last arrived. That counts on
+ * any lane, as a reply takes the lane of its own source port.
+ */
+bool rds_link_unanswered(const struct rds_link *link)
+{
+	return READ_ONCE(link->lane->conn->unanswered) & BIT(link->index);
+}
+EXPORT_SYMBOL_GPL(rds_link_unanswered);
 
 /*
  * An ack frees only what the current link has taken, whatever it claims. It

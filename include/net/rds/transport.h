@@ -298,6 +298,7 @@ void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo);
 /* Sending: send.c */
 struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr);
 bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr);
+bool rds_link_unanswered(const struct rds_link *link);
 void rds_link_probe(struct rds_link *link);
 void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status);
 

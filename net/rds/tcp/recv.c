@@ -64,8 +64,6 @@ static void take_header(struct rds_tcp_link *tl)
 	if (rx->frame.kind == RDS_TCP_ACK) {
 		rds_link_receive_ack(&tl->link, &rx->frame.hdr);
 		rx->have = 0;
-	} else {
-		WRITE_ONCE(tl->tx.talking, false);
 	}
 }
 

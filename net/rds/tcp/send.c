@@ -87,10 +87,8 @@ static bool next_frame(struct rds_tcp_link *tl, struct rds_wire_hdr *wire,
 		lane = link->index;
 	}
 	tl->tx.started = true;
-	if (*msg && !rds_hdr_is_map(&hdr)) {
+	if (*msg && !rds_hdr_is_map(&hdr))
 		tl->tx.last_seq = hdr.seq;
-		WRITE_ONCE(tl->tx.talking, true);
-	}
 	rds_tcp_frame_encode(wire, &hdr, lane);
 	return true;
 }
@@ -237,7 +235,7 @@ bool rds_tcp_claim(struct rds_link *link)
 	smp_mb();
 	if (READ_ONCE(tx->blocked) || work_pending(&tx->work) || !tx_trylock(tx))
 		return false;
-	if (!READ_ONCE(tx->talking))
+	if (!rds_link_unanswered(link))
 		return true;
 	tx_hand_over(tl);
 	return false;

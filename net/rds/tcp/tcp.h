@@ -62,7 +62,6 @@ struct rds_tcp_mark {
  * @work: transmits for those who cannot
  * @closed: the socket is about to go
  * @again: someone has found @lock taken
- * @talking: we have sent a message since the peer last did
  *
  * Under the socket's lock:
  * @blocked: TCP has no room, and will call when it has
@@ -84,7 +83,6 @@ struct rds_tcp_tx {
 	struct work_struct work;
 	bool closed;
 	bool again;
-	bool talking;
 
 	bool blocked;
 	bool starved;
