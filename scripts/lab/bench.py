@@ -8,7 +8,6 @@ See Documentation/networking/rds/performance.rst.
 import argparse
 import re
 import shutil
-import signal
 import statistics
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 import build
 import report
 from guest import Purpose
-from host import LAB, LabError, run, say
+from host import LAB, LabError, run, run_main, say
 from pair import Options, Pair, booted
 from workloads import CLOCK_ROWS, COUNT_ROWS, VARIANTS, Results, Row
 
@@ -132,17 +131,9 @@ def main() -> int:
     if args.profile:
         args.methods = ["count"]
 
-    # Unwind, so that guests and temporary files go too.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    try:
-        with tempfile.TemporaryDirectory(prefix="rds-bench-") as folder:
-            return _bench(args, _build(Path(folder)))
-    except LabError as error:
-        say(str(error))
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    with tempfile.TemporaryDirectory(prefix="rds-bench-") as folder:
+        return _bench(args, _build(Path(folder)))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_main(main))

@@ -22,9 +22,6 @@ SAMPLES = "samples/rds"
 RDSCTL = "tools/net/rds"
 RSH = f"{LAB.relative_to(TOP)}/guest"
 
-# The kernels whose modules count the lines that they run; see coverage.py.
-PROFILED: set[Kernel] = set()
-
 _PRODUCTS = (".o", ".ko", ".mod", ".mod.c", ".order", ".symvers", ".pyc")
 
 
@@ -77,10 +74,9 @@ def kbuild(kernel: Kernel, tree: Path, *args: str, doing: str = "") -> str:
 
 def install_modules(kernel: Kernel, into: Path) -> None:
     """Build our modules. KUnit's go to the subdirectory "tests"."""
-    name, flags = (("gcov", ["GCOV_PROFILE=y"]) if kernel in PROFILED else
-                   ("modules", []))
-    with mirror(f"{name}-{kernel.release()}", *MODULE_SOURCES) as tree:
-        warnings = kbuild(kernel, tree, *flags,
+    name = f"{kernel.variant}-{kernel.release()}"
+    with mirror(name, *MODULE_SOURCES) as tree:
+        warnings = kbuild(kernel, tree, *kernel.module_flags,
                           doing=f"building the modules ({kernel.name})")
         if warnings:
             say(warnings)

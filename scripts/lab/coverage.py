@@ -1,66 +1,59 @@
 #!/usr/bin/python3 -B
 # SPDX-License-Identifier: GPL-2.0
-"""Count the lines of net/rds/ that the tests run on the checking kernel."""
+"""Count the lines of net/rds/ that the tests run."""
 
 import argparse
 import base64
-import io
 import json
 import shlex
-import signal
 import sys
 import tarfile
+import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-import build
 import host
-import ktap
+import parallel
 import runner
-from host import TOP, LabError, run, say
-from kernels import CHECKING
-from pair import Options, booted, comment
-from suites import FULL_SUITES, SUITES, Suite
+from host import SLOTS, TOP, LabError, run
+from pair import Options, Pair, comment
+from suites import COVERAGE_SUITES, Suite
 
 REPORT = TOP / ".build/coverage.txt"
 TEST_LIMIT = 1200
+GOAL = 0.9
 
 # The kernel keeps a module's counts when it is unloaded, and adds them up.
 # Its files claim to be empty, so they are copied before they are packed.
-_FETCH = """mkdir /tmp/gcov && cd /sys/kernel/debug/gcov &&
-find . -name '*.gcda' -exec cp --parents -t /tmp/gcov {} + &&
-tar -C /tmp/gcov -cz . | base64"""
+_FETCH = ("mkdir /tmp/gcov && cd /sys/kernel/debug/gcov && "
+          "find . -name '*.gcda' -exec cp --parents -t /tmp/gcov {} + && "
+          "tar -C /tmp/gcov -cz . | base64")
 
 # For each source file, whether each of its lines with code has been run.
 Lines = dict[str, dict[int, bool]]
 
 
 def _suites(names: Sequence[str]) -> list[Suite]:
-    """Whatever runs with the checking kernel on node a and ours on b."""
-    if names:
-        return [Suite("checking" if [*names] == ["kunit"] else "checking,ours",
-                      " ".join(names))]
-    return [suite for suite in SUITES + FULL_SUITES
-            if suite.guests in ("checking", "checking,ours")]
+    suites = [suite.only(names) for suite in COVERAGE_SUITES]
+    if unknown := {*names} - {name for suite in suites
+                              for name in suite.tests.split()}:
+        raise LabError(f"no suite has {', '.join(unknown)}")
+    return [suite for suite in suites if suite.tests]
 
 
-def _run_suite(suite: Suite, options: Options, tally: ktap.Tally) -> bytes:
-    """Returns the counts, as a compressed archive."""
-    tests = suite.tests.split()
-    text: list[str] = []
-    options = replace(options, env=[f"RDS_TRANSPORT={suite.transport}",
-                                    *options.env])
-    with booted(suite.guests.split(","), options, len(tests) + 1) as pair:
-        for name in tests:
-            print(f"\n# == {name} on {suite} ==", flush=True)
-            if not runner.run_test(pair, name, TEST_LIMIT, tally):
-                raise LabError(f"{name} has left the guests unfit")
-        tally.failed += pair.finish()
-        if pair.run(_FETCH.replace("\n", " "), TEST_LIMIT, text.append):
+def _fetch(folder: Path, pair: Pair) -> None:
+    """Leave an archive of the counts of each node that has any."""
+    for guest in pair.guests:
+        if guest.flavour.modules != "ours":
+            continue
+        text: list[str] = []
+        command = shlex.join(["on", guest.node, "bash", "-c", _FETCH])
+        if pair.run(command, TEST_LIMIT, text.append):
             raise LabError("\n".join(["cannot fetch the counts", *text]))
-    return base64.b64decode("".join(text))
+        with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+            file.write(base64.b64decode("".join(text)))
 
 
 def _read_counts(data: Path, lines: Lines) -> None:
@@ -78,8 +71,8 @@ def _read_counts(data: Path, lines: Lines) -> None:
             seen[number] = seen.get(number, False) or line["count"] > 0
 
 
-def _add_counts(archive: bytes, lines: Lines) -> None:
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+def _add_counts(archive: Path, lines: Lines) -> None:
+    with tarfile.open(archive) as tar:
         for member in tar:
             data = Path("/", member.name).resolve()
             content = tar.extractfile(member)
@@ -90,7 +83,8 @@ def _add_counts(archive: bytes, lines: Lines) -> None:
             data.unlink()
 
 
-def _report(lines: Lines) -> None:
+def _report(lines: Lines) -> float:
+    """Returns the share of all lines that were run."""
     def row(name: str, hits: Sequence[bool]) -> None:
         comment(f"{sum(hits) / len(hits):6.1%} {sum(hits):5} of "
                 f"{len(hits):5}  {name}")
@@ -103,11 +97,12 @@ def _report(lines: Lines) -> None:
         text = (TOP / name).read_text().splitlines()
         missed += [f"{name}:{number}:{text[number - 1]}\n"
                    for number in sorted(seen) if not seen[number]]
-    row("lines in all", [hit for seen in lines.values()
-                         for hit in seen.values()])
+    hits = [hit for seen in lines.values() for hit in seen.values()]
+    row("lines in all", hits)
     REPORT.parent.mkdir(exist_ok=True)
     REPORT.write_text("".join(missed))
     comment(f"the lines that were never run are in {REPORT}")
+    return sum(hits) / len(hits)
 
 
 def main() -> int:
@@ -117,26 +112,24 @@ def main() -> int:
                         metavar="NAME=VALUE", help="set in the guests")
     args = parser.parse_args()
     options = Options(limit=TEST_LIMIT, env=[*map(shlex.quote, args.env)])
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
 
-    build.PROFILED.add(CHECKING)
     lines: Lines = defaultdict(dict)
-    tally = ktap.Tally()
-    try:
-        for suite in _suites(args.tests):
-            _add_counts(_run_suite(suite, options, tally), lines)
-        if not any(lines.values()):
-            raise LabError("the guest has counted nothing")
-    except LabError as error:
-        say(str(error))
-        return 1
+    with tempfile.TemporaryDirectory(prefix="rds-coverage-") as folder:
+        fetch = partial(_fetch, Path(folder))
+        tally = parallel.run(
+            [parallel.Job(str(suite),
+                          partial(runner.run_suite, suite, options, fetch))
+             for suite in _suites(args.tests)], SLOTS)
+        for archive in Path(folder).iterdir():
+            _add_counts(archive, lines)
+    if not any(lines.values()):
+        raise LabError("the guests have counted nothing")
 
-    _report(lines)
-    for name in tally.failed:
-        print(f"FAILED {name}")
-    print(tally)
-    return 1 if tally.failed else 0
+    share = _report(lines)
+    if not args.tests and share < GOAL:
+        tally.failed.append(f"less than {GOAL:.0%} of the lines were run")
+    return tally.summarize()
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(host.run_main(main))

@@ -4,12 +4,13 @@
 import fcntl
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -38,6 +39,19 @@ class LabError(Exception):
 
 def say(message: str) -> None:
     print(f"lab: {message}", file=sys.stderr, flush=True)
+
+
+def run_main(main: Callable[[], int]) -> int:
+    """Return a program's exit status, however it ends."""
+    # Unwind, so that guests and temporary files go too.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
+    try:
+        return main()
+    except LabError as error:
+        say(str(error))
+        return 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
 
 
 def run(*argv: Arg, cwd: Path | None = None, doing: str = "") -> str:

@@ -10,7 +10,8 @@ from pathlib import Path
 import build
 import patched
 from host import LAB, run
-from kernels import CHECKING, NEWEST, STOCK_6_1, STOCK_6_12, Kernel
+from kernels import (CHECKING, GCOV, KCSAN, NEWEST, STOCK_6_1, STOCK_6_12,
+                     Kernel)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ FLAVOURS = {
     "ours-6.1": Flavour(STOCK_6_1, "ours"),
     "ours-newest": Flavour(NEWEST, "ours"),
     "checking": Flavour(CHECKING, "ours"),
+    "gcov": Flavour(GCOV, "ours"),
+    "kcsan": Flavour(KCSAN, "ours"),
     "stock-6.12": Flavour(STOCK_6_12, "stock"),
     "stock-6.1": Flavour(STOCK_6_1, "stock"),
     "stock-newest": Flavour(NEWEST, "stock"),

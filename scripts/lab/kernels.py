@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernels that guests boot: Debian's own, and the checking kernel."""
+"""The kernels that guests boot: Debian's own, and those that we build."""
 
 import hashlib
 import lzma
@@ -54,6 +54,8 @@ class Kernel(ABC):
     memory_mib = 1024
     checking = False
     has_ours = False    # modules() has "kernel", and ours in "updates"
+    variant = "modules"     # names the build of our modules for it
+    module_flags: tuple[str, ...] = ()
 
     @abstractmethod
     def use(self) -> AbstractContextManager[None]:
@@ -239,28 +241,32 @@ def set_up(tree: Path, folder: Path, config: str) -> None:
     (folder / ".config").write_text(config)
 
 
-class Checking(Kernel):
-    """tinyconfig plus checking.config, built from Debian's source."""
+def without_checks(name: str) -> str:
+    """checking.config, with another fragment in place of its checks."""
+    text = (LAB / "checking.config").read_text().partition("# The checks")[0]
+    return text + (LAB / name).read_text()
 
-    name = "checking"
-    cpus = 2
-    memory_mib = 2048
-    checking = True
 
-    _build = CACHE / "checking-build"
-    _stamp = _build / "lab-stamp"
-    _fragment = LAB / "checking.config"
+class Built(Kernel):
+    """tinyconfig plus a fragment, built from Debian's source."""
+
+    def __init__(self, build: str, fragment: str, *flags: str) -> None:
+        self._lock = f"{build}-kernel"
+        self._build = CACHE / f"{build}-build"
+        self._stamp = self._build / "lab-stamp"
+        self._fragment = fragment
+        self._flags = flags
 
     @contextmanager
     def use(self) -> Iterator[None]:
         tree = source()
-        wanted = digest(f"{tree}{self._fragment.read_text()}{GUEST_MODULES}")
+        wanted = digest(f"{tree}{self._fragment}{GUEST_MODULES}")
         while True:
-            with lock("checking-kernel", shared=True):
+            with lock(self._lock, shared=True):
                 if self._built() == wanted:
                     yield
                     return
-            with lock("checking-kernel"):
+            with lock(self._lock):
                 if self._built() != wanted:
                     self._stamp.unlink(missing_ok=True)
                     self._make(tree)
@@ -270,10 +276,11 @@ class Checking(Kernel):
         return self._stamp.read_text() if self._stamp.exists() else ""
 
     def _make(self, tree: Path) -> None:
-        set_up(tree, self._build, configure(tree, self._fragment.read_text()))
-        run("make", "-C", tree, f"O={self._build}", JOBS, "bzImage", "modules",
-            doing="building the checking kernel "
-                  "(from scratch, about 12 minutes on two cores)")
+        set_up(tree, self._build, configure(tree, self._fragment))
+        run("make", "-C", tree, f"O={self._build}", JOBS, *self._flags,
+            "bzImage", "modules",
+            doing=f"building the {self.name} kernel "
+                  "(from scratch, up to 12 minutes on two cores)")
         shutil.rmtree(self.modules(), ignore_errors=True)
         order = (self._build / "modules.order").read_text().split()
         collect_modules([(self._build / name).with_suffix(".ko")
@@ -293,7 +300,30 @@ class Checking(Kernel):
         return self._build
 
 
+class Checking(Built):
+    name = "checking"
+    cpus = 2
+    memory_mib = 2048
+    checking = True
+
+    def __init__(self) -> None:
+        super().__init__(self.name, (LAB / "checking.config").read_text())
+
+
+class Probing(Built):
+    """One kernel, for builds of our modules with different probes in them."""
+
+    def __init__(self, name: str, cpus: int, *module_flags: str) -> None:
+        super().__init__("probing", without_checks("probing.config"),
+                         "KCSAN_SANITIZE=n")
+        self.name = self.variant = name
+        self.cpus = cpus
+        self.module_flags = module_flags
+
+
 STOCK_6_1 = Stock("6.1", "amd64")
 STOCK_6_12 = Stock("6.12", "6.12-amd64")
 NEWEST = Newest()
 CHECKING = Checking()
+GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")
+KCSAN = Probing("kcsan", 2)

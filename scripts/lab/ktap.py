@@ -20,6 +20,16 @@ class Tally:
         self.failed += [f"{prefix}: {name}" for name in other.failed]
         self.skipped += [f"{prefix}: {name}" for name in other.skipped]
 
+    def summarize(self) -> int:
+        """Print what ends a run. Returns its exit status."""
+        print()
+        for name in self.skipped:
+            print(f"SKIPPED {name}")
+        for name in self.failed:
+            print(f"FAILED {name}")
+        print(self)
+        return 1 if self.failed or not self.passed else 0
+
     def __str__(self) -> str:
         return (f"{self.passed} passed, {len(self.failed)} failed, "
                 f"{len(self.skipped)} skipped")

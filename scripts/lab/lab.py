@@ -4,20 +4,18 @@
 
 import argparse
 import shlex
-import signal
 import sys
 from functools import partial
 from pathlib import Path
 
 import installed
 import intree
-import ktap
 import lint
 import parallel
 import portability
 import runner
 from checks import run_checks
-from host import LAB, SLOTS, LabError, say
+from host import LAB, SLOTS, LabError, run_main, say
 from image import FLAVOURS
 from pair import Options, booted
 from parallel import Job
@@ -40,23 +38,12 @@ def _select(args: argparse.Namespace) -> list[Suite]:
     if unknown := {*args.tests} - known:
         raise LabError(f"no suite has {', '.join(unknown)}; name guests "
                        f"with -g, or choose from {', '.join(sorted(known))}")
-    rows = [Suite(guests, " ".join(name for name in tests.split()
-                                   if name in (args.tests or known)), over)
-            for guests, tests, over in table
-            if args.guests in (None, guests) and args.over in (None, over)]
+    rows = [suite.only(args.tests) for suite in table
+            if args.guests in (None, suite.guests)
+            and args.over in (None, suite.transport)]
     if not rows:
         raise LabError(f"no suite runs on {args.guests}; name the tests")
     return [row for row in rows if row.tests]
-
-
-def _summarize(tally: ktap.Tally) -> int:
-    print()
-    for name in tally.skipped:
-        print(f"SKIPPED {name}")
-    for name in tally.failed:
-        print(f"FAILED {name}")
-    print(tally)
-    return 1 if tally.failed or not tally.passed else 0
 
 
 def do_test(args: argparse.Namespace) -> int:
@@ -67,28 +54,27 @@ def do_test(args: argparse.Namespace) -> int:
         checks = {**portability.QUICK, "series table": intree.table}
         jobs += [Job("lint", lint.run_all, background=True),
                  Job("host", partial(run_checks, checks), background=True)]
-    return _summarize(parallel.run(jobs, SLOTS))
+    return parallel.run(jobs, SLOTS).summarize()
 
 
 def do_lint(args: argparse.Namespace) -> int:
-    return _summarize(lint.run_all())
+    return lint.run_all().summarize()
 
 
 def do_compile(args: argparse.Namespace) -> int:
     if unknown := {*args.targets} - {*portability.ALL}:
         raise LabError(f"no target {', '.join(unknown)}; choose from "
                        f"{', '.join(portability.ALL)}")
-    return _summarize(run_checks(
-        {name: portability.ALL[name]
-         for name in args.targets or portability.ALL}))
+    return run_checks({name: portability.ALL[name] for name
+                       in args.targets or portability.ALL}).summarize()
 
 
 def do_install(args: argparse.Namespace) -> int:
-    return _summarize(installed.test(_options(args, 3600)))
+    return installed.test(_options(args, 3600)).summarize()
 
 
 def do_series(args: argparse.Namespace) -> int:
-    return _summarize(intree.test(args.steps, _options(args, 400)))
+    return intree.test(args.steps, _options(args, 400)).summarize()
 
 
 def _run_once(guests: str, command: str, options: Options) -> int:
@@ -201,16 +187,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main() -> int:
     args = _parser().parse_args()
-    # Unwind, so that guests and temporary files go too.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
-    try:
-        return int(args.action(args))
-    except LabError as error:
-        say(str(error))
-        return 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    return int(args.action(args))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(run_main(main))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import build
 import kernels
-from host import CACHE, JOBS, LAB, TOP, creating, lock, run
+from host import CACHE, JOBS, TOP, creating, lock, run
 
 TREE = CACHE / "series-tree"
 BUILD = CACHE / "series-build"
@@ -32,10 +32,8 @@ def _state() -> str:
 
 
 def _base_fragment() -> str:
-    """The checking kernel's, less the checks, which take most of its build."""
-    text = (LAB / "checking.config").read_text().partition("# The checks")[0]
-    text = text.replace("CONFIG_PROC_SYSCTL=", "CONFIG_SYSCTL=")
-    return text + (LAB / "series.config").read_text()
+    text = kernels.without_checks("series.config")
+    return text.replace("CONFIG_PROC_SYSCTL=", "CONFIG_SYSCTL=")
 
 
 def _rds_fragment(value: str) -> str:

@@ -3,6 +3,7 @@
 
 import shlex
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 import dissector
@@ -48,7 +49,7 @@ def _kunit(pair: Pair, limit: int) -> ktap.Tally:
     return tally
 
 
-def run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
+def _run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
     """Returns whether the guests are still fit for another test."""
     start = time.monotonic()
     if name == "kunit":
@@ -68,7 +69,7 @@ def run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
 
 
 def _run_boot(suite: Suite, tests: list[str], options: Options,
-              total: ktap.Tally) -> None:
+              total: ktap.Tally, at_end: Callable[[Pair], None]) -> None:
     """Take tests off the list for as long as one boot stays healthy."""
     step = "boot"
     try:
@@ -76,7 +77,7 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
             while tests:
                 step = tests.pop(0)
                 print(f"\n# == {step} on {suite} ==", flush=True)
-                if not run_test(pair, step, options.limit, total):
+                if not _run_test(pair, step, options.limit, total):
                     return
             step = "unload"
             if problems := pair.finish():
@@ -85,6 +86,7 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
             elif any(each.flavour.modules == "ours" for each in pair.guests):
                 comment(f"{suite}: the modules unload cleanly")
                 total.passed += 1
+            at_end(pair)
     except LabError as error:
         if not isinstance(error, GuestLost):
             print(error, flush=True)
@@ -95,7 +97,8 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
 
 
 def _environment(suite: Suite, full: bool) -> list[str]:
-    env = [f"RDS_TRANSPORT={suite.transport}"]
+    env = [f"RDS_TRANSPORT={suite.transport}",
+           f"RDS_EXTENSIONS={suite.extensions:d}"]
     if "upstream" in suite.tests.split():
         env.append(f"RDS_LINUX=/host{kernels.source()}")
         if full or suite.transport == "rdma":
@@ -103,12 +106,13 @@ def _environment(suite: Suite, full: bool) -> list[str]:
     return [shlex.quote(each) for each in env]
 
 
-def run_suite(suite: Suite, options: Options) -> ktap.Tally:
+def run_suite(suite: Suite, options: Options,
+              at_end: Callable[[Pair], None] = lambda _: None) -> ktap.Tally:
     """After a hang or a kernel report, the other tests get fresh guests."""
     tally = ktap.Tally()
     tests = suite.tests.split()
     options = replace(options, env=[*_environment(suite, options.full),
                                     *options.env])
     while tests:
-        _run_boot(suite, tests, options, tally)
+        _run_boot(suite, tests, options, tally, at_end)
     return tally

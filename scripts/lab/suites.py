@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Which tests run on which guests. The guests of a row are booted once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -8,10 +9,16 @@ class Suite(NamedTuple):
     guests: str     # flavours of a and b (see image.py), or of a alone
     tests: str      # selftests, less their ".sh"; or "kunit"
     transport: str = "rdma"
+    extensions: bool = True
+
+    def only(self, names: Sequence[str]) -> "Suite":
+        """With just those of its tests that are named, if any are."""
+        return self._replace(tests=" ".join(
+            name for name in self.tests.split() if not names or name in names))
 
     def __str__(self) -> str:
         over = "" if self.transport == "rdma" else f" over {self.transport}"
-        return self.guests + over
+        return self.guests + over + ("" if self.extensions else ", plain")
 
 
 # Tests of what crosses the cable, and of what stays within node a.
@@ -77,4 +84,15 @@ FULL_SUITES = (
           Suite(guests, f"{WIRE} qperf {LOCAL} {API} {SCRIPTED} {ANY_PEER} "
                         f"{FAULTS}"),
           Suite(guests, f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"))),
+)
+
+# make coverage: each test once, on nodes that count. Only a real legacy peer
+# takes some paths.
+COVERAGE_SUITES = (
+    *(suite._replace(guests="gcov,gcov") for suite in SUITES
+      if suite.guests == "ours,ours"),
+    Suite("gcov,gcov", "inject"),
+    Suite("gcov,stock-6.12", "stream congestion tcp_lanes", "tcp"),
+    Suite("gcov,stock-6.12", "stream congestion rdma"),
+    Suite("gcov", "kunit"),
 )

@@ -21,6 +21,7 @@
 : "${RDS_DEV:=eth0}"		# the data interface, on both nodes
 : "${RDS_RXE:=rxe0}"		# the Soft-RoCE device on it
 : "${RDS_TRANSPORT:=rdma}"	# rdma or tcp
+: "${RDS_EXTENSIONS:=1}"	# 0: load our modules with their extensions off
 : "${RDS_SCALE:=short}"		# tiny, short or full
 : "${RDS_WAIT:=120}"		# seconds before waiting counts as failure
 : "${RDS_CASE:=}"		# run only the cases that match this regex
@@ -471,6 +472,7 @@ rds_load()
 		# Or programs that leave the choice to bind() would get RDMA.
 		[[ $module != rds_rdma || $RDS_TRANSPORT != tcp ]] || continue
 		parameters=()
+		[[ $1$module != oursrds ]] || parameters=("extensions=$RDS_EXTENSIONS")
 		for word in "${@:2}"; do
 			[[ $word != "$module".* ]] || parameters+=("${word#*.}")
 		done
