@@ -115,11 +115,8 @@ def main() -> int:
 
     lines: Lines = defaultdict(dict)
     with tempfile.TemporaryDirectory(prefix="rds-coverage-") as folder:
-        fetch = partial(_fetch, Path(folder))
-        tally = parallel.run(
-            [parallel.Job(str(suite),
-                          partial(runner.run_suite, suite, options, fetch))
-             for suite in _suites(args.tests)], SLOTS)
+        tally = parallel.run(runner.jobs(_suites(args.tests), options,
+                                         partial(_fetch, Path(folder))), SLOTS)
         for archive in Path(folder).iterdir():
             _add_counts(archive, lines)
     if not any(lines.values()):

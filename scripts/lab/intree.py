@@ -16,21 +16,24 @@ from pathlib import Path
 import build
 import kernels
 import ktap
+import parallel
 import patched
 import runner
 from checks import run_checks
-from host import ENV, JOBS, TOP, LabError, lock, run
+from host import ENV, JOBS, SLOTS, TOP, LabError, lock, run
 from pair import Options, booted, comment
-from suites import LOCAL, WIRE, Suite
+from suites import LOCAL, TCP_WIRE, WIRE, Suite, everything
 
 _RACE = "scripts/series/cm_race"
 _WARNING = r".*WARNING: .*core/cma\.c.*"
 
-# What is built in cannot be reloaded, as the tests of faults would have it.
-_ANYWHERE = f"kunit {WIRE} {LOCAL} abi samples rdma"
 SUITES = (
-    Suite("series-modules,ours", f"{_ANYWHERE} loading restart removal"),
-    Suite("series-builtin,ours", _ANYWHERE),
+    *everything("series-modules,ours"),
+    Suite("series-modules", "kunit"),
+    # The other tests reload the modules.
+    Suite("series-builtin,ours",
+          f"kunit {WIRE} qperf {LOCAL} abi samples rdma rdma_faults"),
+    Suite("series-builtin,ours", TCP_WIRE, "tcp"),
 )
 
 
@@ -134,6 +137,6 @@ def test(steps: list[str], options: Options) -> ktap.Tally:
                        f"{', '.join(checks)}, guests")
     tally = run_checks({name: check for name, check in checks.items()
                         if name in (steps or checks)})
-    for suite in SUITES if "guests" in (steps or ["guests"]) else ():
-        tally.add(runner.run_suite(suite, options), suite.guests)
+    if "guests" in (steps or ["guests"]):
+        tally.add(parallel.run(runner.jobs(SUITES, options), SLOTS), "guests")
     return tally

@@ -47,9 +47,7 @@ def _select(args: argparse.Namespace) -> list[Suite]:
 
 
 def do_test(args: argparse.Namespace) -> int:
-    jobs = [Job(str(suite),
-                partial(runner.run_suite, suite, _options(args, 400)))
-            for suite in _select(args)]
+    jobs = runner.jobs(_select(args), _options(args, 400))
     if args.lint:
         checks = {**portability.QUICK, "series table": intree.table}
         jobs += [Job("lint", lint.run_all, background=True),

@@ -3,8 +3,9 @@
 
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 
 import dissector
 import kernels
@@ -12,6 +13,7 @@ import ktap
 from guest import GuestLost
 from host import LabError
 from pair import Options, Pair, booted, comment
+from parallel import Job
 from suites import Suite
 
 
@@ -116,3 +118,10 @@ def run_suite(suite: Suite, options: Options,
     while tests:
         _run_boot(suite, tests, options, tally, at_end)
     return tally
+
+
+def jobs(suites: Iterable[Suite], options: Options,
+         at_end: Callable[[Pair], None] = lambda _: None) -> list[Job]:
+    """`at_end` gets each pair that is still healthy when its tests are over."""
+    return [Job(str(suite), partial(run_suite, suite, options, at_end))
+            for suite in suites]

@@ -63,6 +63,15 @@ SUITES = (
     Suite("checking,ours", "stream abi tcp_faults", "tcp"),
 )
 
+
+def everything(guests: str) -> tuple[Suite, ...]:
+    """For another kernel as node a: all that needs no modules but ours."""
+    return (
+        Suite(guests, f"{WIRE} qperf {LOCAL} {API} packing {TOOLS}"),
+        Suite(guests, f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise"),
+        Suite(guests, f"{TCP_WIRE} abi {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"))
+
+
 # make test-full adds these.
 FULL_SUITES = (
     Suite("checking,ours", f"negotiation frames limits {ANY_PEER} {FAULTS} "
@@ -78,12 +87,15 @@ FULL_SUITES = (
     Suite("ours,stock-6.12", "cable tcp_netns", "tcp"),
     *(Suite(f"ours,stock-{name}", f"{TCP_WIRE} {TCP_ANY_PEER}", "tcp")
       for name in ("6.1", "newest")),
-    # The oldest and the newest kernel, each as node a.
-    *(suite for guests in ("ours-6.1,ours-newest", "ours-newest,ours-6.1")
-      for suite in (
-          Suite(guests, f"{WIRE} qperf {LOCAL} {API} {SCRIPTED} {ANY_PEER} "
-                        f"{FAULTS}"),
-          Suite(guests, f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"))),
+    *everything("ours-6.1,ours-newest"),
+    *everything("ours-newest,ours-6.1"),
+    Suite("kcsan,ours", f"exercise {WIRE} rdma rdma_faults drops"),
+    Suite("kcsan,ours", "stream congestion tcp_faults", "tcp"),
+    # All but the tests of what only the extensions provide.
+    Suite("ours,ours", f"{WIRE} qperf {LOCAL} abi samples rdma rdma_faults "
+                       f"upgrade duel {FAULTS} exercise", extensions=False),
+    Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} abi samples qperf", "tcp",
+          extensions=False),
 )
 
 # make coverage: each test once, on nodes that count. Only a real legacy peer

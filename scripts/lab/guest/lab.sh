@@ -57,10 +57,10 @@ lab_no_leaks()
 }
 
 # Mainline's modules are not on trial, and do not always unload. Nor does
-# what is built in, which has no initstate.
+# what is built in.
 lab_finish()
 {
-	if [[ $(rds_loaded) == ours && -e /sys/module/rds/initstate ]]; then
+	if [[ $(rds_loaded) == ours ]] && ! rds_is_built_in; then
 		lab_kunit_unload && rds_unload || return
 	fi
 	lab_no_leaks && lab_untainted

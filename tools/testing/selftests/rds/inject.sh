@@ -122,6 +122,7 @@ add_fault "operations" over rdma at_work operate
 # These two move the modules' code, so no case that aims at it follows them.
 add_fault "register" over rdma registering
 add_fault "load and unload" loading
+need_modules
 reload_both || exit $KSFT_FAIL
 find_code
 run_cases

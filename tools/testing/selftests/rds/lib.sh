@@ -441,6 +441,19 @@ rds_loaded()
 	fi
 }
 
+rds_is_built_in()
+{
+	[[ -e /sys/module/rds && ! -e /sys/module/rds/initstate ]]
+}
+
+# For a test, or in a case, that reloads.
+need_modules()
+{
+	rds_is_built_in || on b rds_is_built_in || return 0
+	[[ ! -v CASE_DIR ]] || skip "RDS is built in"
+	skip_test "RDS is built in"
+}
+
 # rds_expect ours|stock: a transport only links against its own core.
 rds_expect()
 {

@@ -306,6 +306,7 @@ reload_both()
 
 run_faults()
 {
+	need_modules
 	[[ $RDS_TRANSPORT == tcp ]] || reload_both || exit $KSFT_FAIL
 	run_cases
 }
@@ -315,6 +316,7 @@ run_faults_with_peer()
 {
 	local status
 
+	need_modules
 	B_MODULES=$(on b rds_loaded) && on b rds_unload && rds_reload ||
 		exit $KSFT_FAIL
 	(run_cases)

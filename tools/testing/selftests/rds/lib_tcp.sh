@@ -31,6 +31,7 @@ run_tcp()
 {
 	local a b status transport=$RDS_TRANSPORT
 
+	need_modules
 	a=$(rds_loaded) && b=$(on b rds_loaded) || exit $KSFT_FAIL
 	RDS_TRANSPORT=tcp
 	if [[ $1 == alone ]]; then

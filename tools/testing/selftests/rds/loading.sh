@@ -64,4 +64,5 @@ internet_families()
 add_case "mainline's parameters and sysctls are accepted" mainline_settings
 add_case "SO_RDS_TRANSPORT loads a transport" on_demand
 add_case "rds.inet offers SOCK_RDM" internet_families
+need_modules
 run_cases

@@ -14,4 +14,5 @@ switch_to()
 [[ $(on b rds_loaded) == ours ]] && order=(stock ours) || order=(ours stock)
 add_case "b switches to ${order[0]}" switch_to "${order[0]}"
 add_case "b switches back to ${order[1]}" switch_to "${order[1]}"
+need_modules
 run_cases

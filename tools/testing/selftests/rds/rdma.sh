@@ -10,6 +10,7 @@ transfers="transfers random=$(scaled 0 20 2000)"
 # Node b keeps a cookie while a reloads its modules and registers the same range.
 stale_after_reload()
 {
+	need_modules
 	target_start a "$A4" old
 	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" stale
 	initiator_at held

@@ -68,4 +68,5 @@ for transport in rdma tcp; do
 	[[ $RDS_SCALE != full ]] ||
 		add_case "$transport, the higher address first" roll $transport b
 done
+need_modules
 run_cases
