@@ -14,6 +14,8 @@
 /* ib_drain_qp() posts one request to each queue. */
 #define DRAIN_SLOTS		1
 #define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
+/* The range of this field in RDS_INFO_IB_CONNECTIONS has always ended here. */
+#define INFO_MAX_SGE		8
 
 /* The first fits in the space that a work request has for its gather list. */
 static const u32 inline_sizes[] = { 256, 96, 0 };
@@ -264,7 +266,7 @@ void rds_rdma_describe(struct rds_link *link,
 	memcpy(info->dst_gid, dgid.raw, sizeof(info->dst_gid));
 	info->max_send_wr = rl->tx.sq.slots.size + DRAIN_SLOTS;
 	info->max_recv_wr = rl->rx.max_bufs + DRAIN_SLOTS;
-	info->max_send_sge = rl->dev->max_sge;
+	info->max_send_sge = min_t(u32, rl->dev->max_sge, INFO_MAX_SGE);
 	info->rdma_mr_max = rds_rdma_settings.mr_pool_size;
 	info->rdma_mr_size = rds_rdma_mr_pages(rl->dev);
 	info->sl = rl->id->route.path_rec->sl;
