@@ -63,6 +63,12 @@ CASE(zero_copy_needs_the_flag_a_cookie_and_a_payload)
 	EXPECT(take_completions(p.tx), 0);
 }
 
+/* With its extensions off, ours makes a copy and so pins nothing. */
+static bool lends_pages(void)
+{
+	return strcmp(getenv("RDS_EXTENSIONS") ?: "1", "0");
+}
+
 CASE(failed_zero_copy_sends_leave_nothing_behind)
 {
 	struct rlimit limit = { 4 * PAGE, 4 * PAGE };
@@ -82,7 +88,10 @@ CASE(failed_zero_copy_sends_leave_nothing_behind)
 	EXPECT(take_completions(p.tx), 1 << 2);
 
 	drop_privileges();
-	ERRNO(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), ENOMEM);
+	if (lends_pages())
+		ERRNO(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), ENOMEM);
+	else
+		EXPECT(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), 8 * PAGE);
 	EXPECT(take_completions(p.tx), 0);
 }
 

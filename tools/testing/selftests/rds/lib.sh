@@ -25,7 +25,7 @@
 : "${RDS_SCALE:=short}"		# tiny, short or full
 : "${RDS_WAIT:=120}"		# seconds before waiting counts as failure
 : "${RDS_CASE:=}"		# run only the cases that match this regex
-export RDS_DEV RDS_RXE RDS_TRANSPORT RDS_SCALE RDS_WAIT
+export RDS_DEV RDS_RXE RDS_TRANSPORT RDS_EXTENSIONS RDS_SCALE RDS_WAIT
 
 A4=${RDS_A4:-192.0.2.1}
 A4H=${RDS_A4H:-192.0.2.3}
