@@ -34,8 +34,13 @@ void case_add(const char *group, const char *name, void (*run)(void));
 /* These two join the default group over their transport only. */
 #define RDMA_CASE(name)	GROUP_CASE("rdma", name)
 #define TCP_CASE(name)	GROUP_CASE("tcp", name)
+/* Over TCP, one of these two does; see lends_pages(). */
+#define LENDING_CASE(name)	GROUP_CASE("lending", name)
+#define COPYING_CASE(name)	GROUP_CASE("copying", name)
 
 extern bool over_tcp;
+/* With its extensions off, ours copies what a zero-copy send offers. */
+bool lends_pages(void);
 
 #define TRANSPORT	(over_tcp ? RDS_TRANS_TCP : RDS_TRANS_IB)
 

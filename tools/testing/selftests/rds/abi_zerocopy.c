@@ -63,12 +63,6 @@ CASE(zero_copy_needs_the_flag_a_cookie_and_a_payload)
 	EXPECT(take_completions(p.tx), 0);
 }
 
-/* With its extensions off, ours makes a copy and so pins nothing. */
-static bool lends_pages(void)
-{
-	return strcmp(getenv("RDS_EXTENSIONS") ?: "1", "0");
-}
-
 CASE(failed_zero_copy_sends_leave_nothing_behind)
 {
 	struct rlimit limit = { 4 * PAGE, 4 * PAGE };
@@ -269,7 +263,21 @@ static void check_lends_again(const struct pair *p)
 	ERRNO(cancel(p->tx, &to), 0);
 }
 
-TCP_CASE(zero_copy_completes_only_after_the_acknowledgement)
+COPYING_CASE(without_extensions_zero_copy_keeps_no_page)
+{
+	struct loan loan = loan_create();
+	struct pair p = pair_lending();
+
+	network_mute(&own4);
+	EXPECT(lend(p.tx, &p.to, &loan), LOAN);
+	EXPECT(loan_is_back(&loan), differs("zerocopy-local", true, false));
+
+	network_unmute(&own4);
+	expect_payload(p.rx, LOAN);
+	AWAIT(take_completions(p.tx) == 1 << 7);
+}
+
+LENDING_CASE(zero_copy_completes_only_after_the_acknowledgement)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();
@@ -298,7 +306,7 @@ static void lend_in_vain(const struct pair *p, const struct loan *loan)
 	ERRNO(lend(p->tx, &p->to, loan), ENOMEM);
 }
 
-TCP_CASE(cancel_takes_lent_pages_back_from_the_stream)
+LENDING_CASE(cancel_takes_lent_pages_back_from_the_stream)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();
@@ -320,7 +328,7 @@ TCP_CASE(cancel_takes_lent_pages_back_from_the_stream)
 	ERRNO(take(p.rx, MSG_DONTWAIT), differs("zerocopy-cancel", EAGAIN, 0));
 }
 
-TCP_CASE(close_takes_lent_pages_back_from_the_stream)
+LENDING_CASE(close_takes_lent_pages_back_from_the_stream)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();

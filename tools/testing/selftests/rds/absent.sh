@@ -173,6 +173,7 @@ add_fault "a peer loads RDS late" returns modules
 add_fault "many absent peers" many_absent
 ((!RDS_FULL)) ||
 	add_fault "many absent peers, in a large neighbour table" many_absent 8192
-add_fault "an idle connection goes without a trace" idle_links_go
+((!RDS_EXTENSIONS)) ||
+	add_fault "an idle connection goes without a trace" idle_links_go
 add_fault "a socket that never reads" never_reads
 run_faults

@@ -158,11 +158,21 @@ static bool modules_are_ours(void)
 	return !strcmp(version, "ng-");
 }
 
+bool lends_pages(void)
+{
+	return strcmp(getenv("RDS_EXTENSIONS") ?: "1", "0");
+}
+
 static bool belongs(const struct abi_case *c, const char *group)
 {
-	if (!strcmp(group, "default") && !strcmp(c->group, over_tcp ? "tcp" : "rdma"))
+	if (!strcmp(c->group, group))
 		return true;
-	return !strcmp(c->group, group);
+	if (strcmp(group, "default"))
+		return false;
+	if (!over_tcp)
+		return !strcmp(c->group, "rdma");
+	return !strcmp(c->group, "tcp") ||
+	       !strcmp(c->group, lends_pages() ? "lending" : "copying");
 }
 
 static void select_cases(const char *group, const char *pattern)

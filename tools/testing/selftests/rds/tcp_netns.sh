@@ -127,11 +127,13 @@ port_taken()
 	rds_switch ours
 	log_has "rds_tcp: namespace [0-9]+: cannot listen on port 16385: .*(EADDRINUSE|-98)"
 
-	# Other namespaces are served, and so is this one, by dialling out.
+	# Other namespaces are served, and so is this one, by dialling out. From
+	# the larger address that takes the extensions.
 	rds_ping "$A4" "$B4"
-	ip netns exec busy rds_ping "$NET.2" "$NET.1"
+	((!RDS_EXTENSIONS)) || ip netns exec busy rds_ping "$NET.2" "$NET.1"
 	resume squatter end
 	wait_for log_has "rds_tcp: namespace [0-9]+: listening on port 16385"
+	ip netns exec other rds_ping "$NET.1" "$NET.2"
 }
 
 listener_aborted()

@@ -211,6 +211,7 @@ lane_left_unread()
 		"accept index=0"
 	talk_start writer a "send text=hello" pause
 	job_wait peer
+	expect_rise drop_resync '>= 1'
 }
 
 probes_are_answered()
