@@ -160,7 +160,7 @@ static void fold(struct rds_conn *conn, unsigned int from, unsigned int to)
 	unsigned int flow;
 
 	if (conn->lanes[from].link)
-		rds_link_drop(conn->lanes[from].link, RDS_REASON_REPLACED);
+		rds_link_drop(conn->lanes[from].link, RDS_REASON_RESYNC);
 	rds_send_move(&conn->lanes[from], &conn->lanes[to]);
 
 	for (flow = 0; flow < RDS_MAX_LANES; flow++) {

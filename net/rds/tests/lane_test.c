@@ -158,6 +158,33 @@ static void unused_lane_is_not_redialled_but_reaped(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_count(test, tombstone_created), 0);
 }
 
+/* Return: whether a connection that ends so is kept on record as failed. */
+static bool ends_as_failure(struct kunit *test, enum rig_host peer,
+			    enum rds_reason reason)
+{
+	struct rds_lane *lane = rig_lane(test, peer);
+	struct rds_net *rn = lane->conn->rn;
+	struct rds_failure *failure;
+	bool found = false;
+
+	rig_drop(test, rig_connect(test, peer), reason);
+	RIG_AWAIT(test, rig_state(lane) == RDS_IDLE);
+	rig_expire(lane);
+	RIG_AWAIT(test, READ_ONCE(lane->conn->removed));
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(failure, &rn->failures, list)
+		found |= failure->id == lane->conn->id;
+	mutex_unlock(&rn->conn_lock);
+	return found;
+}
+
+static void resync_is_no_failure(struct kunit *test)
+{
+	KUNIT_EXPECT_TRUE(test, ends_as_failure(test, RIG_PEER, RDS_REASON_IO));
+	KUNIT_EXPECT_FALSE(test, ends_as_failure(test, RIG_OTHER, RDS_REASON_RESYNC));
+}
+
 /* Return: the lane to RIG_PEER, parked with datagram 1 queued. */
 static struct rds_lane *park(struct kunit *test)
 {
@@ -277,6 +304,7 @@ static struct kunit_case lane_cases[] = {
 	KUNIT_CASE(silent_attempt_expires),
 	KUNIT_CASE(legacy_peer_gets_time_to_dial_first),
 	KUNIT_CASE(unused_lane_is_not_redialled_but_reaped),
+	KUNIT_CASE(resync_is_no_failure),
 	KUNIT_CASE(parked_lane_retries_rarely),
 	KUNIT_CASE_SLOW(send_revives_a_parked_lane_after_a_second),
 	KUNIT_CASE_SLOW(send_to_a_full_buffer_revives_it_too),

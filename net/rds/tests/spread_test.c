@@ -89,7 +89,7 @@ static void messages_leave_a_lane_that_the_peer_gives_up(struct kunit *test)
 	rig_frame(test, high, 1);
 
 	settle(test, low, 1);
-	rig_expect_closed(test, high, RDS_REASON_REPLACED);
+	rig_expect_closed(test, high, RDS_REASON_RESYNC);
 	rig_send(test, RIG_PEER, 3);
 	for (tag = 1; tag <= 3; tag++) {
 		frame = rig_frame(test, low, tag - 1);
