@@ -157,12 +157,14 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
 }
 EXPORT_SYMBOL_GPL(rds_link_receive_ack);
 
-static bool recv_dispatch(struct rds_lane *lane, const struct rds_hdr *hdr,
+static bool recv_dispatch(struct rds_link *link, const struct rds_hdr *hdr,
 			  struct rds_message *msg)
 {
+	struct rds_lane *lane = link->lane;
 	const struct rds_conn_key *key = &lane->conn->key;
 	struct rds_net *rn = lane->conn->rn;
 	struct rds_endpoint to;
+	struct rds_ext ext;
 
 	if (hdr->dport == RDS_PORT_PING || hdr->dport == RDS_PORT_PROBE) {
 		if (hdr->dport == RDS_PORT_PING &&
@@ -176,14 +178,18 @@ static bool recv_dispatch(struct rds_lane *lane, const struct rds_hdr *hdr,
 	msg->rx.seq = hdr->seq;
 	msg->rx.tos = key->tos;
 	to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
-	return rds_recv_deliver(rn, &to, msg, rds_ext_decode(hdr), true);
+	ext = rds_ext_decode(hdr);
+	/* The first try has reported the key, which may be another region's now. */
+	if (unlikely(link->stalled))
+		ext.used = false;
+	return rds_recv_deliver(rn, &to, msg, ext, true);
 }
 
 /* The socket that refused pokes the lane when it has room: see inbox.c. */
 static bool recv_or_stall(struct rds_link *link, const struct rds_hdr *hdr,
 			  struct rds_message *msg)
 {
-	bool stalled = !recv_dispatch(link->lane, hdr, msg);
+	bool stalled = !recv_dispatch(link, hdr, msg);
 
 	if (unlikely(stalled != link->stalled)) {
 		if (stalled)

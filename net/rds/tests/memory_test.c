@@ -245,6 +245,33 @@ static void region_changes_hands_and_is_dead_once_freed(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_read(&memory.live), 0);
 }
 
+static void stalled_datagram_uses_its_key_once(struct kunit *test)
+{
+	struct rds_hdr hdr = { .seq = 2, .sport = RIG_PEER_PORT, .dport = RIG_PORT };
+	struct rds_message *msg = rds_msg_alloc(0, GFP_KERNEL);
+	struct rig_link *rec = meet(test);
+	struct rig *rig = test->priv;
+	struct rds_link *link;
+
+	KUNIT_ASSERT_NOT_NULL(test, msg);
+	rig_receive(test, rec, 1, 0, 1);
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 1);
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
+	KUNIT_ASSERT_EQ(test, get_mr(test, RDS_RDMA_USE_ONCE), 0);
+	rds_ext_encode(&hdr, RDS_EXT_RDMA, 1);
+
+	link = rig_pin(test, rec);
+	KUNIT_ASSERT_FALSE(test, rds_link_receive(link, &hdr, msg));
+	KUNIT_EXPECT_EQ(test, free_mr(test, 1), -EINVAL);
+
+	memory.last_key = 0;
+	KUNIT_ASSERT_EQ(test, get_mr(test, RDS_RDMA_USE_ONCE), 0);
+	rig_expect_read(test, 1, 1);
+	KUNIT_EXPECT_TRUE(test, rds_link_receive(link, &hdr, msg));
+	rig_unpin(test, rec);
+	KUNIT_EXPECT_EQ(test, free_mr(test, 1), 0);
+}
+
 static void regions_of_a_user_are_limited(struct kunit *test)
 {
 	struct rig *rig = test->priv;
@@ -264,6 +291,7 @@ static struct kunit_case memory_cases[] = {
 	KUNIT_CASE(restarted_peer_gets_no_old_write),
 	KUNIT_CASE_SLOW(cancel_resets_a_link_that_keeps_the_memory),
 	KUNIT_CASE(region_changes_hands_and_is_dead_once_freed),
+	KUNIT_CASE(stalled_datagram_uses_its_key_once),
 	KUNIT_CASE(regions_of_a_user_are_limited),
 	{}
 };
