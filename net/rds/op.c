@@ -183,8 +183,11 @@ void rds_op_finish(struct rds_sock *rs, struct rds_op *op, int status)
 		op->notice = NULL;
 	}
 
-	/* Only to mark pages dirty takes a context that may sleep. */
-	if (!op->pins.writable) {
+	/*
+	 * To mark pages dirty may sleep. And failures come by the queueful,
+	 * which is too much to unpin with softirqs off.
+	 */
+	if (!op->pins.writable && status == RDS_RDMA_SUCCESS) {
 		rds_op_free(rs, op);
 		return;
 	}

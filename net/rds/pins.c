@@ -198,7 +198,10 @@ int rds_pins_get(struct rds_sock *rs, struct rds_pins *pins,
 	return 0;
 }
 
-/* No device can reach the pages any more. Harmless on pins that hold nothing. */
+/*
+ * No device can reach the pages any more. Harmless on pins that hold nothing.
+ * Context: may sleep if they are writable.
+ */
 void rds_pins_put(struct rds_sock *rs, struct rds_pins *pins)
 {
 	struct scatterlist *sg;
@@ -207,6 +210,7 @@ void rds_pins_put(struct rds_sock *rs, struct rds_pins *pins)
 	if (!pins->sgt.sgl)
 		return;
 
+	might_sleep_if(pins->writable);
 	for_each_sg(pins->sgt.sgl, sg, pins->nr_pinned, i) {
 		struct page *page = sg_page(sg);
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Pinning user pages for a socket. Every function here may sleep. */
+/* Pinning user pages for a socket. */
 #ifndef _RDS_PINS_H
 #define _RDS_PINS_H
 
