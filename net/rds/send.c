@@ -406,8 +406,9 @@ EXPORT_SYMBOL_GPL(rds_link_next_ack);
  * rds_link_unanswered() - is the next message likely to be part of a burst?
  * @link: the link
  *
- * Return: true if it has taken a message since one last arrived. That counts on
- * any lane, as a reply takes the lane of its own source port.
+ * Context: any; the answer is only a hint.
+ * Return: true if its lane has taken a message since one last arrived. That
+ * counts on any lane, as a reply takes the lane of its own source port.
  */
 bool rds_link_unanswered(const struct rds_link *link)
 {

@@ -38,7 +38,7 @@ struct rds_sock_cong {
 
 /**
  * struct rds_sock - an RDS socket; freed a grace period after close
- * @inet: first, so that the inet layer could create the socket too
+ * @inet: first, as the inet layer creates such sockets too
  * @rn: its namespace
  * @list: on the namespace's list
  * @id: that list is ordered by this, so a dump can resume

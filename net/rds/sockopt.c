@@ -101,7 +101,10 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 		return err;
 	if (id >= RDS_TRANS_COUNT)
 		return -EINVAL;
-	/* Loading RDMA in vain would change what bind() picks on the host. */
+	/*
+	 * A transport that is not loaded cannot be asked, and loading RDMA in
+	 * vain would change what bind() picks on the host.
+	 */
 	if (id != RDS_TRANS_TCP && !net_eq(rs->rn->net, &init_net))
 		return -EPROTOTYPE;
 

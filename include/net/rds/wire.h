@@ -28,8 +28,7 @@
 #define RDS_EXT_NPATHS		5	/* the sender takes this many lanes */
 #define RDS_EXT_SPORT_IDX	8	/* its source ports name them */
 
-/* Values of the control byte, which legacy peers take for padding. */
-#define RDS_CONTROL_NONE	0
+/* In the control byte, which legacy peers take for padding and leave at 0. */
 #define RDS_CONTROL_GOODBYE	1
 
 struct rds_wire_hdr {
