@@ -21,12 +21,12 @@ module_param_named(rds_ib_retry_count, rds_rdma_settings.retry_count, uint, 0444
 MODULE_PARM_DESC(rds_ib_retry_count, "Resends of a packet before its link fails (0-7)");
 
 module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_settings.mr_pool_size, uint, 0444);
-MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "Dead memory keys that a device keeps for reuse");
+MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "Dead memory keys of each kind that a device keeps for reuse");
 
 /* These two only keep existing configurations working. */
 static unsigned int rds_ib_mr_8k_pool_size;
 module_param(rds_ib_mr_8k_pool_size, uint, 0444);
-MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "Ignored; there is one pool");
+MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "Ignored; keys have one size");
 static int flow_control;
 
 static unsigned int unsignaled_limit = 64;

@@ -10,7 +10,7 @@
 
 /**
  * struct rds_rdma_mr - a key of the device, in use or kept for reuse
- * @list: on the device's list of either kind
+ * @list: on the device's list of used keys, or in a pool
  * @dev: holds a reference while in use
  * @ibmr: NULL once the device has gone
  * @region: what it maps while in use
@@ -24,16 +24,23 @@ struct rds_rdma_mr {
 	u32 base_page;
 };
 
-static struct rds_rdma_mr *mr_take(struct rds_rdma_device *dev)
+/* A new registration on mlx5 cannot take the right to atomics from a key. */
+static struct rds_rdma_pool *pool_for(struct rds_rdma_device *dev,
+				      const struct rds_mr *region)
 {
-	struct rds_rdma_mrs *mrs = &dev->mrs;
+	return region->pins.writable ? &dev->mrs.writable : &dev->mrs.read_only;
+}
+
+static struct rds_rdma_mr *mr_take(struct rds_rdma_device *dev,
+				   struct rds_rdma_pool *pool)
+{
 	struct rds_rdma_mr *mr;
 	struct ib_mr *ibmr;
 
-	mr = list_first_entry_or_null(&mrs->idle, typeof(*mr), list);
+	mr = list_first_entry_or_null(&pool->keys, typeof(*mr), list);
 	if (mr) {
 		list_del(&mr->list);
-		mrs->nr_idle--;
+		pool->count--;
 		rds_rdma_stat_inc(rdma_mr_1m_reused);
 		return mr;
 	}
@@ -125,7 +132,7 @@ static int expose_locked(struct rds_rdma_device *dev, struct rds_mr *region)
 
 	if (dev->mrs.closed)
 		return -ENODEV;
-	mr = mr_take(dev);
+	mr = mr_take(dev, pool_for(dev, region));
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
 
@@ -185,27 +192,27 @@ static bool mr_invalidate(struct rds_rdma_mr *mr)
 		.ex.invalidate_rkey = mr->ibmr->rkey,
 	};
 
-	return mr->dev->mrs.nr_idle < rds_rdma_settings.mr_pool_size &&
-	       !rds_rdma_keyq_run(mr->dev, &wr);
+	return !rds_rdma_keyq_run(mr->dev, &wr);
 }
 
 static void rds_rdma_revoke(struct rds_mr *region)
 {
 	struct rds_rdma_mr *mr = region->handle;
 	struct rds_rdma_device *dev = mr->dev;
+	struct rds_rdma_pool *pool = pool_for(dev, region);
 	struct rds_rdma_mrs *mrs = &dev->mrs;
 
 	mutex_lock(&mrs->lock);
 	list_del(&mr->list);
 	if (mr->ibmr) {
-		if (!mr_invalidate(mr))
+		if (pool->count >= rds_rdma_settings.mr_pool_size || !mr_invalidate(mr))
 			mr_deregister(mr);
 		mr_unmap(mr);
 	}
 	/* Last in, last out: a key should stay dead for as long as it can. */
 	if (mr->ibmr) {
-		list_add_tail(&mr->list, &mrs->idle);
-		mrs->nr_idle++;
+		list_add_tail(&mr->list, &pool->keys);
+		pool->count++;
 	} else {
 		kfree(mr);
 	}
@@ -260,14 +267,25 @@ void rds_rdma_mrs_init(struct rds_rdma_device *dev)
 {
 	mutex_init(&dev->mrs.lock);
 	INIT_LIST_HEAD(&dev->mrs.used);
-	INIT_LIST_HEAD(&dev->mrs.idle);
+	INIT_LIST_HEAD(&dev->mrs.writable.keys);
+	INIT_LIST_HEAD(&dev->mrs.read_only.keys);
+}
+
+static void pool_empty(struct rds_rdma_pool *pool)
+{
+	struct rds_rdma_mr *mr, *next;
+
+	list_for_each_entry_safe(mr, next, &pool->keys, list) {
+		mr_deregister(mr);
+		kfree(mr);
+	}
 }
 
 /* The device is going. A region in use stays, with a dead key, until freed. */
 void rds_rdma_mrs_close(struct rds_rdma_device *dev)
 {
 	struct rds_rdma_mrs *mrs = &dev->mrs;
-	struct rds_rdma_mr *mr, *next;
+	struct rds_rdma_mr *mr;
 
 	mutex_lock(&mrs->lock);
 	WRITE_ONCE(mrs->closed, true);
@@ -278,10 +296,8 @@ void rds_rdma_mrs_close(struct rds_rdma_device *dev)
 		mr_unmap(mr);
 		cond_resched();
 	}
-	list_for_each_entry_safe(mr, next, &mrs->idle, list) {
-		mr_deregister(mr);
-		kfree(mr);
-	}
+	pool_empty(&mrs->writable);
+	pool_empty(&mrs->read_only);
 	rds_rdma_keyq_close(&mrs->keyq);
 	mutex_unlock(&mrs->lock);
 }

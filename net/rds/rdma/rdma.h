@@ -31,20 +31,30 @@ struct rds_rdma_keyq {
 };
 
 /**
+ * struct rds_rdma_pool - dead keys, for reuse
+ * @keys: oldest first
+ * @count: their number
+ */
+struct rds_rdma_pool {
+	struct list_head keys;
+	unsigned int count;
+};
+
+/**
  * struct rds_rdma_mrs - the memory regions of a device
  * @lock: guards all of this; held while the device registers or invalidates
  * @keyq: see there
  * @used: keys that sockets hold
- * @idle: dead keys, for reuse
- * @nr_idle: their number
+ * @writable: keys that have served writable regions
+ * @read_only: the others
  * @closed: the device has gone
  */
 struct rds_rdma_mrs {
 	struct mutex lock; /* see above */
 	struct rds_rdma_keyq keyq;
 	struct list_head used;
-	struct list_head idle;
-	unsigned int nr_idle;
+	struct rds_rdma_pool writable;
+	struct rds_rdma_pool read_only;
 	bool closed;
 };
 

@@ -236,6 +236,33 @@ RDMA_CASE(a_read_only_region_refuses_writes)
 	EXPECT(write_works(&p, cookie, 0, memory), differs("read-only", false, true));
 }
 
+/* Return: the key less the byte that changes, or what the device knows it by. */
+static uint32_t borrow_key(int fd, void *memory, uint64_t flags)
+{
+	rds_rdma_cookie_t cookie = 0;
+
+	ERRNO(try_register(BY_GET_MR, fd, NULL, region_args(memory, 1, &cookie, flags)), 0);
+	ERRNO(region_free(fd, cookie, 0), 0);
+	return (uint32_t)cookie >> 8;
+}
+
+/* Some adapters would leave it the right to atomics. */
+RDMA_CASE(a_read_only_region_gets_no_key_that_was_writable)
+{
+	char *memory = pages_alloc(PAGE);
+	int fd = bound(&own4);
+	uint32_t writable;
+	long keys;
+
+	if (mainline("read-only"))
+		return;
+	writable = borrow_key(fd, memory, 0);
+	keys = counter_total("rdma_mr_1m_alloc") - counter_total("rdma_mr_1m_free");
+	REQUIRE(keys > 0);
+	while (keys--)
+		REQUIRE(borrow_key(fd, memory, RDS_RDMA_READ_ONLY) != writable);
+}
+
 RDMA_CASE(a_released_key_is_dead)
 {
 	char *memory = pages_alloc(PAGE);
