@@ -107,7 +107,7 @@ static int keyq_open(struct rds_rdma_keyq *kq, struct ib_pd *pd)
 		.cap.max_recv_wr = 1,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
-		.sq_sig_type = IB_SIGNAL_ALL_WR,
+		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
 	const struct ib_gid_attr *gid;
@@ -143,12 +143,14 @@ static bool keyq_poll(struct rds_rdma_keyq *kq, struct ib_wc *wc)
 	       ib_poll_cq(kq->cq, 1, wc);
 }
 
-static int keyq_execute(struct rds_rdma_keyq *kq, const struct ib_send_wr *wr)
+static int keyq_execute(struct rds_rdma_keyq *kq, struct ib_send_wr *wr)
 {
 	struct ib_wc wc = { .status = IB_WC_GENERAL_ERR };
 	const struct ib_send_wr *bad;
 	int err;
 
+	/* For these requests rdmavt ignores IB_SIGNAL_ALL_WR. */
+	wr->send_flags = IB_SEND_SIGNALED;
 	err = ib_post_send(kq->qp, wr, &bad);
 	if (err)
 		return err == -ENOMEM ? err : -EOPNOTSUPP;
@@ -165,7 +167,7 @@ static int keyq_execute(struct rds_rdma_keyq *kq, const struct ib_send_wr *wr)
  * failed it, and the key's state is unknown; or why there is no queue pair.
  * After any error the next call starts with a new one.
  */
-int rds_rdma_keyq_run(struct rds_rdma_device *dev, const struct ib_send_wr *wr)
+int rds_rdma_keyq_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 {
 	struct rds_rdma_keyq *kq = &dev->mrs.keyq;
 	int err;

@@ -402,7 +402,7 @@ void rds_rdma_describe(struct rds_link *link,
 void rds_rdma_report(struct rds_link *link, struct rds_link_report *report);
 
 /* keyq.c */
-int rds_rdma_keyq_run(struct rds_rdma_device *dev, const struct ib_send_wr *wr);
+int rds_rdma_keyq_run(struct rds_rdma_device *dev, struct ib_send_wr *wr);
 void rds_rdma_keyq_close(struct rds_rdma_keyq *kq);
 
 /* mr.c */
