@@ -153,7 +153,7 @@ static int keyq_execute(struct rds_rdma_keyq *kq, struct ib_send_wr *wr)
 	wr->send_flags = IB_SEND_SIGNALED;
 	err = ib_post_send(kq->qp, wr, &bad);
 	if (err)
-		return err == -ENOMEM ? err : -EOPNOTSUPP;
+		return err == -ENOMEM || err == -EIO ? err : -EOPNOTSUPP;
 	wait_event(kq->wait, keyq_poll(kq, &wc));
 	return wc.status == IB_WC_SUCCESS ? 0 : -EIO;
 }

@@ -171,7 +171,7 @@ static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
 	if (err == -EIO)
 		err = expose_locked(dev, region);
 	/* Some firmware has atomics, but not for keys that are made this way. */
-	if (err == -EOPNOTSUPP && dev->serves_atomics) {
+	if (err == -EOPNOTSUPP && dev->serves_atomics && region->pins.writable) {
 		dev->serves_atomics = false;
 		err = expose_locked(dev, region);
 		if (err)
