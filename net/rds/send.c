@@ -216,6 +216,17 @@ void rds_send_knock(struct rds_lane *lane)
 	lane_demand(lane);
 }
 
+/*
+ * Like a knock, but an earlier probe will not do, as its answer may have come.
+ * The connection is locked. Return: false if memory is short.
+ */
+bool rds_send_new_probe(struct rds_lane *lane)
+{
+	lane->probe_seq = 0;
+	rds_send_knock(lane);
+	return lane->probe_seq;
+}
+
 /**
  * rds_link_probe() - queue a ping from port 1, whose answer no socket sees
  * @link: the link; if it breaks, its successor sends the probe

@@ -21,6 +21,7 @@ void rds_send_cancel(struct rds_lane *lane, struct rds_message *msg);
 void rds_send_hasten_ack(struct rds_lane *lane, struct rds_message *msg);
 void rds_send_drop_stale_ops(struct rds_lane *lane);
 void rds_send_knock(struct rds_lane *lane);
+bool rds_send_new_probe(struct rds_lane *lane);
 void rds_send_move(struct rds_lane *from, struct rds_lane *to);
 
 /* Under RCU. Return: true if the caller must transmit once it may sleep. */

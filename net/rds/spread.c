@@ -126,7 +126,8 @@ static void judge_others(struct rds_conn *conn, const struct rds_lane_loss *loss
 			rds_link_drop(lane->link, RDS_REASON_RESYNC);
 		} else if (lane->link && verdict.probe & BIT(i)) {
 			lane->link->settled = false;
-			rds_send_knock(lane);
+			if (!rds_send_new_probe(lane))
+				rds_link_drop(lane->link, RDS_REASON_RESYNC);
 		}
 	}
 }

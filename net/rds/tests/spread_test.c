@@ -100,6 +100,32 @@ static void messages_leave_a_lane_that_the_peer_gives_up(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, READ_ONCE(rds_rs(rig->sock->sk)->snd_count), 0);
 }
 
+static struct rds_lane_verdict doubt_lane_0(const struct rds_lane_view *view,
+					    const struct rds_lane_loss *loss)
+{
+	return (struct rds_lane_verdict){ .probe = view->settled & BIT(0) };
+}
+
+/* The answer that settles a lane can come before the ack of its probe. */
+static void each_doubt_sends_a_probe(struct kunit *test)
+{
+	static const struct rds_lane_policy doubting = {
+		.wanted = wanted_if_queued,
+		.lost = doubt_lane_0,
+	};
+	struct rig *rig = test->priv;
+	struct rig_link *low;
+	unsigned int i;
+
+	rig->trans.policy = &doubting;
+	low = accept_lane(test, 0, 1);
+	for (i = 0; i < 2; i++) {
+		settle(test, low, LANES);
+		rig_drop(test, accept_lane(test, i + 1, 1), RDS_REASON_CLOSED);
+		KUNIT_EXPECT_EQ(test, rig_frame(test, low, i)->hdr.sport, RDS_PORT_PROBE);
+	}
+}
+
 static void receive_map(struct kunit *test, struct rig_link *rec, u64 version,
 			bool congested)
 {
@@ -142,6 +168,7 @@ static void restart_ends_the_links_of_the_old_peer(struct kunit *test)
 static struct kunit_case spread_cases[] = {
 	KUNIT_CASE(port_moves_only_with_nothing_outstanding),
 	KUNIT_CASE(messages_leave_a_lane_that_the_peer_gives_up),
+	KUNIT_CASE(each_doubt_sends_a_probe),
 	KUNIT_CASE(overtaken_map_is_ignored),
 	KUNIT_CASE(restart_ends_the_links_of_the_old_peer),
 	{}
