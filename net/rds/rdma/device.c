@@ -257,7 +257,7 @@ static struct ib_client rds_rdma_client = {
 	.remove	= rds_rdma_remove,
 };
 
-/* The RDMA core ignores what rds_rdma_add() returns, and never calls it again. */
+/* The RDMA core tells nobody that rds_rdma_add() failed, and never tries again. */
 int __init rds_rdma_devices_init(void)
 {
 	int err = ib_register_client(&rds_rdma_client);

@@ -294,7 +294,7 @@ static void stop_posting(struct rds_rdma_link *rl)
 	spin_unlock_bh(&rl->rx.lock);
 }
 
-/* Copes with every stage, and waits for no peer. */
+/* Copes with every stage, and ends whether or not the peer answers. */
 void rds_rdma_close(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);

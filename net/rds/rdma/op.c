@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reads, writes and atomics, cut into work requests for send.c to post. */
+/* Reads, writes and atomics, cut into work requests for sendq.c to post. */
 
 #include "rdma.h"
 

@@ -79,4 +79,3 @@ void rds_tcp_request_encode(struct rds_wire_hdr *wire, int lane)
 
 	rds_tcp_frame_encode(wire, &hdr, lane);
 }
-EXPORT_SYMBOL_IF_KUNIT(rds_tcp_request_encode);
