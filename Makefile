@@ -58,7 +58,7 @@ On the host (make test runs both, briefly):
 Variables for the guests:
   T=stream   run only these tests
   G=A,B      use these guests: ours, ours-6.1, ours-newest, checking,
-             stock-6.1, stock-6.12 or stock-newest
+             kcsan, stock-6.1, stock-6.12 or stock-newest
   V=1        print their consoles
 endef
 
