@@ -257,7 +257,7 @@ RDMA_CASE(a_read_only_region_gets_no_key_that_was_writable)
 	if (mainline("read-only"))
 		return;
 	writable = borrow_key(fd, memory, 0);
-	keys = counter_total("rdma_mr_1m_alloc") - counter_total("rdma_mr_1m_free");
+	keys = counter_total("ib_rdma_mr_1m_alloc") - counter_total("ib_rdma_mr_1m_free");
 	REQUIRE(keys > 0);
 	while (keys--)
 		REQUIRE(borrow_key(fd, memory, RDS_RDMA_READ_ONLY) != writable);
