@@ -7,10 +7,10 @@
 #include "stats.h"
 
 const char * const rds_counter_names[RDS_NR_COUNTERS] = {
-#define RDS_COUNTER(name) [RDS_STAT_##name] = #name,
+#define RDS_COUNTER(name) #name,
 #include "stats_list.h"
 #undef RDS_COUNTER
-#define RDS_REASON(id, name, text) [RDS_STAT_DROP(RDS_REASON_##id)] = "drop_" #name,
+#define RDS_REASON(id, name, text) "drop_" #name,
 #include <net/rds/reason_list.h>
 #undef RDS_REASON
 };
@@ -19,8 +19,8 @@ static const struct {
 	const char *name;
 	const char *text;
 } reasons[RDS_NR_REASONS] = {
-	[RDS_REASON_NONE] = { "none", "" },
-#define RDS_REASON(id, name, text) [RDS_REASON_##id] = { #name, text },
+	{ "none", "" },
+#define RDS_REASON(id, name, text) { #name, text },
 #include <net/rds/reason_list.h>
 #undef RDS_REASON
 };

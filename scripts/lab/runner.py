@@ -122,6 +122,6 @@ def run_suite(suite: Suite, options: Options,
 
 def jobs(suites: Iterable[Suite], options: Options,
          at_end: Callable[[Pair], None] = lambda _: None) -> list[Job]:
-    """`at_end` gets each pair that is still healthy when its tests are over."""
+    """`at_end` gets each pair that is still healthy after its tests."""
     return [Job(str(suite), partial(run_suite, suite, options, at_end))
             for suite in suites]

@@ -64,7 +64,7 @@ static struct ctl_table rds_rdma_sysctls[] = {
 static struct ctl_table_header *sysctl_header;
 
 static const char * const counter_names[] = {
-#define RDS_COUNTER(name) [RDS_RDMA_STAT_##name] = "ib_" #name,
+#define RDS_COUNTER(name) "ib_" #name,
 #include "stats_list.h"
 #undef RDS_COUNTER
 };

@@ -222,18 +222,20 @@ void rds_tcp_close(struct rds_link *link)
 }
 
 /* A listing does not wait for the socket, so the fields may not fit together. */
+#define peek(field) data_race(field)
+
 void rds_tcp_describe(struct rds_link *link, struct rds6_info_tcp_socket *info)
 {
 	const struct rds_tcp_link *tl = rds_tcp_link(link);
 	const struct sock *sk = tl->sock->sk;
 
-	info->local_port = data_race(inet_sk(sk)->inet_sport);
-	info->peer_port = data_race(inet_sk(sk)->inet_dport);
-	info->hdr_rem = sizeof(tl->rx.wire) - data_race(tl->rx.have);
-	info->data_rem = data_race(tl->rx.left);
-	info->last_sent_nxt = data_race(tcp_sk(sk)->snd_nxt);
-	info->last_expected_una = data_race(tcp_sk(sk)->write_seq);
-	info->last_seen_una = data_race(tcp_sk(sk)->snd_una);
+	info->local_port = peek(inet_sk(sk)->inet_sport);
+	info->peer_port = peek(inet_sk(sk)->inet_dport);
+	info->hdr_rem = sizeof(tl->rx.wire) - peek(tl->rx.have);
+	info->data_rem = peek(tl->rx.left);
+	info->last_sent_nxt = peek(tcp_sk(sk)->snd_nxt);
+	info->last_expected_una = peek(tcp_sk(sk)->write_seq);
+	info->last_seen_una = peek(tcp_sk(sk)->snd_una);
 }
 
 void rds_tcp_report(struct rds_link *link, struct rds_link_report *report)

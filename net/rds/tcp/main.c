@@ -21,7 +21,7 @@ static const struct rds_lane_policy lane_policy = {
 };
 
 static const char * const counter_names[] = {
-#define RDS_COUNTER(name) [RDS_TCP_STAT_##name] = "tcp_" #name,
+#define RDS_COUNTER(name) "tcp_" #name,
 #include "stats_list.h"
 #undef RDS_COUNTER
 };

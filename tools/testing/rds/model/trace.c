@@ -20,7 +20,7 @@ const char *rds_reason_name(enum rds_reason reason)
 {
 	static const char * const names[] = {
 		"none",
-#define RDS_REASON(id, name, text) [RDS_REASON_##id] = #name,
+#define RDS_REASON(id, name, text) #name,
 #include <net/rds/reason_list.h>
 	};
 
