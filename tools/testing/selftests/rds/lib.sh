@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2034
+# shellcheck shell=bash disable=SC2030,SC2031,SC2034
 #
 # A test runs on node a, and reaches node b over a path that it never disturbs.
 # Both nodes have these files in the same directory, and RDS loaded.
