@@ -127,6 +127,7 @@ declare -A JOB_NODE JOB_WAITER
 job_main()
 {
 	echo "pid $BASHPID"
+	[[ ! -v RDS_JOB_NICE ]] || set -- nice -n "$RDS_JOB_NICE" "$@"
 	exec "$@"
 }
 
@@ -193,7 +194,11 @@ job_wait()
 # job_value NAME KEY: print the number from its latest "KEY=number".
 job_value()
 {
-	[[ $(<"$CASE_DIR/$1") =~ .*[[:space:]]$2=([0-9]+) ]] ||
+	local text regex=".*[[:space:]]$2=([0-9]+)"
+
+	# Matching all that a long job has said takes seconds.
+	text=$(<"$CASE_DIR/$1")
+	[[ ${text: -500} =~ $regex || $text =~ $regex ]] ||
 		fail "$1 did not report $2" || return
 	echo "${BASH_REMATCH[1]}"
 }

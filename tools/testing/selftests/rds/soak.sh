@@ -8,6 +8,9 @@ source "$(dirname "$0")/lib_load.sh"
 : "${RDS_SOAK_SECONDS:=60}"
 : "${RDS_SOAK_DATAGRAMS:=0}"	# go on until the streams have carried so many
 
+# Or the load leaves this script so little time that the faults become rare.
+RDS_JOB_NICE=10
+
 STREAMS=()
 EXERCISES=()
 
@@ -98,11 +101,11 @@ strike()
 	local fault=${kinds[RANDOM % ${#kinds[@]}]}
 
 	((RANDOM % 2)) || ends=(b "$B4" "$A4")
+	echo "$SECONDS s, $(carried) datagrams: $fault on ${ends[0]}"
 	[[ $fault != device ]] || exercises_stop
 	"fault_$fault" "${ends[@]}"
 	all_flowing
 	[[ $fault != device ]] || exercises_start
-	echo "$SECONDS s: $fault on ${ends[0]}; $(carried) datagrams so far"
 }
 
 soak()
