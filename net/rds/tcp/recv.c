@@ -23,8 +23,9 @@ static enum rds_reason check_first(struct rds_tcp_link *tl)
 		return tl->named ? RDS_REASON_PROTOCOL : RDS_REASON_NONE;
 	if (frame->lane == tl->link.index)
 		return RDS_REASON_NONE;
+	/* Our first header was so late that the peer has guessed. */
 	if (tl->link.dialled)
-		return RDS_REASON_PROTOCOL;
+		return RDS_REASON_TIMEOUT;
 
 	/* It was so slow that we guessed. Next time we will know better. */
 	rds_link_drop(&tl->link, RDS_REASON_REPLACED);

@@ -105,6 +105,7 @@ strike()
 	[[ $fault != device ]] || exercises_stop
 	"fault_$fault" "${ends[@]}"
 	all_flowing
+	expect_rise drop_protocol '== 0'
 	[[ $fault != device ]] || exercises_start
 }
 

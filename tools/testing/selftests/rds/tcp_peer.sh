@@ -214,6 +214,17 @@ lane_left_unread()
 	expect_rise drop_resync '>= 1'
 }
 
+# As a new peer does that hears nothing for a while, and so takes us for legacy.
+lane_guessed()
+{
+	raw_listen "$A4" "accept index=0" "map lane=3" ended \
+		"accept index=0" "map lane=0" "expect from=4000"
+	talk_start writer a "send text=hello" pause
+	job_wait peer
+	expect_rise drop_timeout '== 1'
+	expect_rise drop_protocol '== 0'
+}
+
 probes_are_answered()
 {
 	setting a rds.ping_enable 0
@@ -314,6 +325,7 @@ add_tcp "an overtaken map blocks no port for good" stale_map
 add_tcp "TCP's acks count once the peer is known as legacy" tcp_acks
 add_tcp "lanes open after the reply, in order" fan_out
 add_tcp "a lane that is left unread restarts the lower ones" lane_left_unread
+add_tcp "a wrong guess at our lane is no malformed frame" lane_guessed
 add_tcp "probes are answered with pings off" probes_are_answered
 add_tcp "a knock is heeded" knock_heeded
 add_tcp "our knock is repeated" knock_repeated
