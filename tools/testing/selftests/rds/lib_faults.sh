@@ -176,7 +176,7 @@ kernel_memory()
 		[[ -L ${file%/*} ]] || echo 1 >"$file"
 	done
 	while read -r name value _; do
-		[[ $name != @(SUnreclaim|VmallocUsed): ]] || ((total += value))
+		[[ $name != @(SUnreclaim|VmallocUsed): ]] || total=$((total + value))
 	done <<<"$(</proc/meminfo)"
 	echo "$total"
 }

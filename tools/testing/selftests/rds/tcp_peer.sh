@@ -137,7 +137,7 @@ kernel_ticks()
 
 	for file in /proc/[0-9]*/stat; do
 		read -ra fields 2>/dev/null <"$file" || continue
-		[[ ${fields[1]} != '(kworker'* ]] || ((total += fields[14]))
+		[[ ${fields[1]} != '(kworker'* ]] || total=$((total + fields[14]))
 	done
 	echo "$total"
 }
@@ -218,7 +218,7 @@ lane_left_unread()
 lane_guessed()
 {
 	raw_listen "$A4" "accept index=0" "map lane=3" ended \
-		"accept index=0" "map lane=0" "expect from=4000"
+		"accept index=0" "map lane=0" "expect from=4000 text=hello"
 	talk_start writer a "send text=hello" pause
 	job_wait peer
 	expect_rise drop_timeout '== 1'
