@@ -16,6 +16,10 @@ class Suite(NamedTuple):
         return self._replace(tests=" ".join(
             name for name in self.tests.split() if not names or name in names))
 
+    def without(self, names: Sequence[str]) -> "Suite":
+        return self._replace(tests=" ".join(
+            name for name in self.tests.split() if name not in names))
+
     def __str__(self) -> str:
         over = "" if self.transport == "rdma" else f" over {self.transport}"
         return self.guests + over + ("" if self.extensions else ", plain")
@@ -98,11 +102,14 @@ FULL_SUITES = (
           extensions=False),
 )
 
+# These change to mainline's modules, which the kernels that we build lack.
+_BOTH_SETS = ("modules", "upgrade", "dissector")
+
 # make coverage: each test once, on nodes that count. Only a real legacy peer
 # takes some paths.
 COVERAGE_SUITES = (
-    *(suite._replace(guests="gcov,gcov") for suite in SUITES
-      if suite.guests == "ours,ours"),
+    *(suite.without(_BOTH_SETS)._replace(guests="gcov,gcov")
+      for suite in SUITES if suite.guests == "ours,ours"),
     Suite("gcov,gcov", "inject"),
     Suite("gcov,stock-6.12", "stream congestion tcp_lanes", "tcp"),
     Suite("gcov,stock-6.12", "stream congestion rdma"),

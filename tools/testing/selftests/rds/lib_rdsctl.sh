@@ -48,6 +48,8 @@ without_rds()
 # Node b runs mainline's modules until the case ends.
 mainline_on_b()
 {
+	on b eval "ls /lib/modules/\$(uname -r)/kernel/net/rds/rds.ko*" &>/dev/null ||
+		skip "b lacks mainline's modules"
 	without_rds b
 	on b rds_load stock
 }
