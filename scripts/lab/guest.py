@@ -68,7 +68,7 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
              "no_timer_check", "tsc=reliable",
              # Nothing to defend here, and each costs emulated time.
              "mitigations=off", "nokaslr", "cryptomgr.notests",
-             f"LAB_NODE={node}"]
+             f"LAB_NODE={node}", *flavour.kernel.arguments]
     if purpose is Purpose.COUNT:
         # An idle guest's clock races ahead while the host serves it a file.
         words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]

@@ -56,6 +56,7 @@ class Kernel(ABC):
     has_ours = False    # modules() has "kernel", and ours in "updates"
     variant = "modules"     # names the build of our modules for it
     module_flags: tuple[str, ...] = ()
+    arguments: tuple[str, ...] = ()     # for its command line
 
     @abstractmethod
     def use(self) -> AbstractContextManager[None]:
@@ -327,3 +328,6 @@ NEWEST = Newest()
 CHECKING = Checking()
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")
 KCSAN = Probing("kcsan", 2)
+# Emulated CPUs do too little within the default delays to be caught in a race.
+KCSAN.arguments = ("kcsan.udelay_task=500", "kcsan.udelay_interrupt=200",
+                   "kcsan.interrupt_watcher=1")
