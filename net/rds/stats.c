@@ -3,11 +3,12 @@
 
 #include <kunit/visibility.h>
 #include <linux/export.h>
+#include <linux/stringify.h>
 
 #include "stats.h"
 
 const char * const rds_counter_names[RDS_NR_COUNTERS] = {
-#define RDS_COUNTER(name) #name,
+#define RDS_COUNTER(name) __stringify(name),
 #include "stats_list.h"
 #undef RDS_COUNTER
 #define RDS_REASON(id, name, text) "drop_" #name,

@@ -18,7 +18,7 @@ from host import CACHE, ENV, TOP, LabError, run
 
 _ROOTS = ("net", "include", "compat", "samples", "tools", "scripts", ".ci")
 
-# A list that yields both an enum and its names cannot be written without
+# A macro that picks from the entries of a list cannot be written without
 # these. None of the excuses is for an error; every other finding fails.
 _LIST_MACROS = "MACRO_ARG_REUSE MACRO_ARG_UNUSED"
 _CHECKPATCH_EXCUSES = {
@@ -33,7 +33,7 @@ _CHECKPATCH_EXCUSES = {
         f"{_LIST_MACROS} CAMELCASE DATA_RACE EXPORT_SYMBOL IS_ENABLED_CONFIG "
         "MACRO_ARG_PRECEDENCE MEMORY_BARRIER NEW_TYPEDEFS "
         "PREFER_DEFINED_ATTRIBUTE_MACRO",
-    "tools/testing/rds/model/trace.c": _LIST_MACROS,
+    "tools/testing/rds/model/trace.c": "MACRO_ARG_UNUSED",
     # libFuzzer names its entry point.
     "tools/testing/rds/fuzz/fuzz.h": "CAMELCASE",
     # User space has signal handlers and PRIu64, and no compiler.h.

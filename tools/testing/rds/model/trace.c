@@ -16,20 +16,24 @@ const char * const kind_names[NR_KINDS] = {
 	[SPEAKS_5_1]	= "5.1 only",
 };
 
+static const struct {
+	const char *name;
+	const char *text;
+} reasons[] = {
+	{ "none", "" },
+#define RDS_REASON(id, name, text) { #name, text },
+#include <net/rds/reason_list.h>
+#undef RDS_REASON
+};
+
 const char *rds_reason_name(enum rds_reason reason)
 {
-	static const char * const names[] = {
-		"none",
-#define RDS_REASON(id, name, text) #name,
-#include <net/rds/reason_list.h>
-	};
-
-	return names[reason];
+	return reasons[reason].name;
 }
 
 const char *rds_reason_text(enum rds_reason reason)
 {
-	return rds_reason_name(reason);
+	return reasons[reason].text;
 }
 
 void trace_line(const char *format, ...)
