@@ -264,11 +264,18 @@ static void check_messages(struct pair p, const union addr *absent)
 	CHECK(AT(&p.to, lists_message(RDS_INFO_RECV_MESSAGES, RDS6_INFO_RECV_MESSAGES,
 				      &p.to, &p.from, 22, p.tos)));
 	EXPECT(take(p.rx, 0), 22);
+	/* Without the extensions TCP's own ack frees it, and that comes at once. */
+	if (over_tcp)
+		network_mute(&p.to);
 	AWAIT(lists_unacknowledged(&p));
+	if (over_tcp)
+		network_unmute(&p.to);
 }
 
 CASE(messages_are_listed_unsent_unacknowledged_and_unread)
 {
+	if (over_tcp)
+		network_create();
 	check_messages(pair_wire(), &absent4);
 	check_messages(pair_open(&own6, &peer6, 0), &absent6);
 }
