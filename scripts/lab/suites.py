@@ -91,7 +91,8 @@ FULL_SUITES = (
     Suite("ours,stock-6.12", "cable tcp_netns", "tcp"),
     *(Suite(f"ours,stock-{name}", f"{TCP_WIRE} {TCP_ANY_PEER}", "tcp")
       for name in ("6.1", "newest")),
-    *everything("ours-6.1,ours-newest"),
+    # Tests put mainline's modules on b, and those of 7.3 leak when unloaded.
+    *everything("ours-6.1,ours"),
     *everything("ours-newest,ours-6.1"),
     Suite("kcsan,ours", f"exercise {WIRE} rdma rdma_faults drops"),
     Suite("kcsan,ours", "stream congestion tcp_faults", "tcp"),
