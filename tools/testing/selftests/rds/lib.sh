@@ -237,10 +237,14 @@ case_end()
 			[[ $line =~ ^(pid|progress)\  ]] || echo "$name: $line"
 		done <"$CASE_DIR/$name"
 	done
-	for line in "${CASE_DEFERRED[@]}"; do
-		eval "$line" || status=$KSFT_FAIL
-	done
-	exit "$status"
+	# Only in a subshell does a bare return not give the status before the trap.
+	(
+		for line in "${CASE_DEFERRED[@]}"; do
+			eval "$line" || status=$KSFT_FAIL
+		done
+		exit "$status"
+	)
+	exit $?
 }
 
 # case_run COMMAND: in a subshell, where any command that fails ends the case.
