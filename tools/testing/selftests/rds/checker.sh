@@ -18,10 +18,20 @@ detects()
 	fi
 }
 
+# They trust the checks that they defer, too.
+deferred_check()
+{
+	case_run "defer on a true"
+	if case_run "defer on a false"; then
+		fail "a deferred check failed, and yet its case passed"
+	fi
+}
+
 add_case "a lost datagram" detects drop 10 "datagram 5: lost or reordered"
 add_case "a lost last datagram" detects drop 6 "datagram 5: wrong total"
 add_case "a duplicate" detects repeat 10 "datagram 6: duplicate"
 add_case "a reordering" detects swap 10 "datagram 5: lost or reordered"
 add_case "a flipped bit" detects flip 10 "datagram 5: corrupt"
 add_case "a missing byte" detects cut 10 "datagram 5: wrong size"
+add_case "a failed check at the end of a case" deferred_check
 run_cases
