@@ -4,6 +4,7 @@
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
@@ -107,6 +108,11 @@ def mypy() -> None:
         f"--cache-dir={CACHE / 'mypy'}", *_files(".py"), cwd=TOP)
 
 
+def sphinx() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        run("make", "-s", "-C", TOP, "docs", f"O={folder}")
+
+
 def differences() -> None:
     """The manual lists just the differences that the ABI selftest expects."""
     manual = (TOP / "Documentation/networking/rds/api.rst").read_text()
@@ -173,8 +179,8 @@ def rdsctl_completion() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    checkpatch, sparse, shellcheck, flake8, mypy, differences, netlink_spec,
-    reasons, rdsctl_manual, rdsctl_completion)
+    checkpatch, sparse, shellcheck, flake8, mypy, sphinx, differences,
+    netlink_spec, reasons, rdsctl_manual, rdsctl_completion)
 
 
 def run_all() -> ktap.Tally:

@@ -9,7 +9,7 @@ demo="python3 make gcc gcc-12 libc6-dev libelf1 xz-utils kmod cpio
       ibverbs-providers libmnl-dev libjson-c-dev pkgconf"
 tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
        clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy
-       python3-yaml python3-jsonschema jq tcpdump tshark
+       python3-yaml python3-jsonschema python3-sphinx jq tcpdump tshark
        iputils-ping procps psmisc"
 
 case ${1-} in
