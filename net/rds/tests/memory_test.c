@@ -167,6 +167,23 @@ static void interrupted_write_is_dropped_with_its_datagram(struct kunit *test)
 	expect_status(test, 0, NO_STATUS);
 }
 
+static void failed_write_is_unpinned_by_the_work_item(struct kunit *test)
+{
+	struct rds_sock *rs = rds_rs(((struct rig *)test->priv)->sock->sk);
+	struct rig_link *rec = meet(test);
+
+	send_write(test, 1);
+	rig_frame(test, rec, 0);
+	disable_work_sync(&rs->ops.work);
+	rig_op_done(test, rec, 0, RDS_RDMA_REMOTE_ERROR);
+	KUNIT_EXPECT_FALSE(test, list_empty(&rs->ops.spent));
+
+	enable_and_queue_work(system_long_wq, &rs->ops.work);
+	flush_work(&rs->ops.work);
+	KUNIT_EXPECT_TRUE(test, list_empty(&rs->ops.spent));
+	expect_status(test, 1, RDS_RDMA_REMOTE_ERROR);
+}
+
 static void ack_waits_for_the_device(struct kunit *test)
 {
 	struct rds_sock *rs = rds_rs(((struct rig *)test->priv)->sock->sk);
@@ -287,6 +304,7 @@ static void regions_of_a_user_are_limited(struct kunit *test)
 static struct kunit_case memory_cases[] = {
 	KUNIT_CASE(finished_write_leaves_its_datagram_to_resend),
 	KUNIT_CASE(interrupted_write_is_dropped_with_its_datagram),
+	KUNIT_CASE(failed_write_is_unpinned_by_the_work_item),
 	KUNIT_CASE(ack_waits_for_the_device),
 	KUNIT_CASE(restarted_peer_gets_no_old_write),
 	KUNIT_CASE_SLOW(cancel_resets_a_link_that_keeps_the_memory),
