@@ -63,7 +63,8 @@ def _tsc_khz() -> list[str]:
 
 def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
     words = ["console=ttyS0", "loglevel=5", "oops=panic", "panic=-1",
-             "sysrq_always_enabled", "printk.devkmsg=on", "net.ifnames=0",
+             "sysrq_always_enabled", "unknown_nmi_panic",
+             "printk.devkmsg=on", "net.ifnames=0",
              # Emulated time is too uneven for these to be judged by.
              "no_timer_check", "tsc=reliable",
              # Nothing to defend here, and each costs emulated time.
@@ -90,6 +91,7 @@ class Guest:
         self._pending = b""
         self._serial, self._serial_far = socket.socketpair()
         self._control, self._control_far = socket.socketpair()
+        self._monitor, self._monitor_far = socket.socketpair()
         self._reader = threading.Thread(target=self._read_console, daemon=True)
         self._qemu: subprocess.Popen[bytes] | None = None
 
@@ -110,6 +112,8 @@ class Guest:
             "-chardev", f"socket,id=con,mux=on,fd={self._serial_far.fileno()}",
             "-serial", "chardev:con",
             "-chardev", f"socket,id=ctl,fd={self._control_far.fileno()}",
+            "-chardev", f"socket,id=mon,fd={self._monitor_far.fileno()}",
+            "-mon", "mon",
             "-device", "virtio-serial-pci,max_ports=2",
             "-device", "virtserialport,chardev=ctl"]
         for n, cable in enumerate(cables):
@@ -120,7 +124,8 @@ class Guest:
             argv += ["-chardev", "stdio,id=tty,signal=off",
                      "-serial", "chardev:tty"]
 
-        far_ends = [self._serial_far, self._control_far, *cables]
+        far_ends = [self._serial_far, self._control_far, self._monitor_far,
+                    *cables]
         self._qemu = subprocess.Popen(
             argv, pass_fds=[end.fileno() for end in far_ends],
             stdin=None if terminal else subprocess.DEVNULL,
@@ -138,6 +143,7 @@ class Guest:
             self._reader.join()
         self._serial.close()
         self._control.close()
+        self._monitor.close()
 
     def alive(self) -> bool:
         return self._qemu is not None and self._qemu.poll() is None
@@ -160,16 +166,24 @@ class Guest:
 
     def show_tasks(self) -> None:
         """Have even a wedged kernel print its blocked and running tasks."""
+        before = len(self.console)
         for key in b"8wl":
             if not self.alive():
                 return
             # C-a b makes QEMU send a break, which is SysRq on a serial line.
             self._serial.sendall(b"\x01b" + bytes([key]))
-            for _ in range(15):
-                seen = len(self.console)
-                time.sleep(1)
-                if len(self.console) == seen:
-                    break
+            self._await_quiet()
+        if len(self.console) == before and self.alive():
+            # It spins with interrupts off. The panic shows where.
+            self._monitor.sendall(b"nmi\n")
+            self._await_quiet()
+
+    def _await_quiet(self) -> None:
+        for _ in range(15):
+            seen = len(self.console)
+            time.sleep(1)
+            if len(self.console) == seen:
+                break
 
     def start(self, command: str) -> None:
         """Start a bash command; poll() collects its output and status."""
