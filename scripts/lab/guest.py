@@ -61,6 +61,16 @@ def _tsc_khz() -> list[str]:
     return [f"tsc_early_khz={float(found[1]) * 500:.0f}"]
 
 
+def _card(node: str, flavour: Flavour, n: int) -> str:
+    card = (f"virtio-net-pci,netdev=eth{n},romfile=,rx_queue_size=1024,"
+            f"mac=02:00:00:00:0{n}:0{node}")
+    if n == 0 and flavour.kernel.page_pool:
+        # Soft-RoCE can deadlock when it frees a packet into a page pool. With
+        # large buffers that are not merged, the driver uses none.
+        card += ",mrg_rxbuf=off,host_mtu=4200"
+    return card
+
+
 def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
     words = ["console=ttyS0", "loglevel=5", "oops=panic", "panic=-1",
              "sysrq_always_enabled", "unknown_nmi_panic",
@@ -118,8 +128,7 @@ class Guest:
             "-device", "virtserialport,chardev=ctl"]
         for n, cable in enumerate(cables):
             argv += ["-netdev", f"socket,id=eth{n},fd={cable.fileno()}",
-                     "-device", f"virtio-net-pci,netdev=eth{n},romfile=,"
-                     f"rx_queue_size=1024,mac=02:00:00:00:0{n}:0{self.node}"]
+                     "-device", _card(self.node, self.flavour, n)]
         if terminal:
             argv += ["-chardev", "stdio,id=tty,signal=off",
                      "-serial", "chardev:tty"]

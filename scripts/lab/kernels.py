@@ -53,6 +53,7 @@ class Kernel(ABC):
     cpus = 1
     memory_mib = 1024
     checking = False
+    page_pool = False   # its virtio_net can receive into one
     has_ours = False    # modules() has "kernel", and ours in "updates"
     variant = "modules"     # names the build of our modules for it
     module_flags: tuple[str, ...] = ()
@@ -160,6 +161,8 @@ def newest_source() -> Path:
 
 class Newest(Stock):
     """The stock kernel that Debian built from newest_source()."""
+
+    page_pool = True
 
     def __init__(self) -> None:
         super().__init__("newest", "amd64")

@@ -82,6 +82,7 @@ class Patched(kernels.Kernel):
     """Both kinds share one build folder, and keep a copy of their products."""
 
     has_ours = True
+    page_pool = True
 
     def __init__(self, name: str, value: str) -> None:
         self.name = name
