@@ -51,6 +51,8 @@ enum rds_reason rds_tcp_frame_decode(struct rds_tcp_frame *frame,
 		frame->kind = wire->lane && !hdr->len ? RDS_TCP_REQUEST : RDS_TCP_MAP;
 	else if (wire->lane)
 		return RDS_REASON_PROTOCOL;
+	else if (hdr->seq && is_probe(hdr))
+		frame->kind = RDS_TCP_PROBE;
 	else if (hdr->seq)
 		frame->kind = is_reply(hdr) ? RDS_TCP_REPLY : RDS_TCP_MESSAGE;
 	else if (!hdr->len && !hdr->sport && !hdr->dport)

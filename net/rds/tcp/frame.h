@@ -12,7 +12,8 @@
 
 enum rds_tcp_kind {
 	RDS_TCP_MESSAGE,	/* a datagram, ping or pong */
-	RDS_TCP_REPLY,		/* the answer to a probe */
+	RDS_TCP_PROBE,		/* a ping that tells of the sender's lanes */
+	RDS_TCP_REPLY,		/* the answer, which does too */
 	RDS_TCP_MAP,
 	RDS_TCP_ACK,		/* between new peers only */
 	RDS_TCP_REQUEST,	/* likewise: the larger address asks for a lane */

@@ -2,7 +2,7 @@
 /*
  * Lane 0 goes first and finds out who the peer is, so an absent peer costs one
  * attempt at a time. A link is settled by a new peer's greeting, or by a
- * legacy peer's answer to our probe.
+ * legacy peer's answer to our probe, or by its own probe if it has dialled.
  *
  * New peers name their lanes, and open each when they have something for it.
  * A legacy peer has no names. It takes streams from the smaller address only,
@@ -80,7 +80,7 @@ struct rds_lane_verdict rds_tcp_lane_lost(const struct rds_lane_view *view,
 EXPORT_SYMBOL_IF_KUNIT(rds_tcp_lane_lost);
 
 /*
- * A legacy peer has answered on the stream from its @port, which has the lane
+ * A legacy peer has settled the stream from its @port, which has the lane
  * @index. That was chosen before we knew to go by the port, and must stay so:
  * the two ends' numbers belong together. The others follow at the same offset.
  */

@@ -68,7 +68,20 @@ static void take_header(struct rds_tcp_link *tl)
 	}
 }
 
-static void take_reply(struct rds_tcp_link *tl)
+/*
+ * A peer that dials opens more lanes as soon as it has our reply, so we must
+ * not wait for its own, which may stand behind much data and never come. Where
+ * we dial, only a reply shows that the stream was alive when we asked.
+ */
+static bool settles(const struct rds_tcp_link *tl)
+{
+	enum rds_tcp_kind kind = tl->rx.frame.kind;
+
+	return (kind == RDS_TCP_REPLY || (kind == RDS_TCP_PROBE && !tl->link.dialled)) &&
+	       rds_tcp_peer_is_legacy(tl);
+}
+
+static void settle(struct rds_tcp_link *tl)
 {
 	struct rds_ext ext = rds_ext_decode(&tl->rx.frame.hdr);
 	unsigned int width = clamp_t(u16, ext.nr_paths, 1, RDS_TCP_LANES);
@@ -108,8 +121,8 @@ static bool deliver(struct rds_tcp_link *tl)
 
 	if (unlikely(first))
 		meet_peer(tl);
-	if (unlikely(rx->frame.kind == RDS_TCP_REPLY) && rds_tcp_peer_is_legacy(tl))
-		take_reply(tl);
+	if (unlikely(settles(tl)))
+		settle(tl);
 	return !rx->msg;
 }
 

@@ -19,7 +19,7 @@ static const struct header_case {
 } headers[] = {
 	{ "largest datagram", { .seq = 1, .len = RDS_MAX_PAYLOAD }, -1, RDS_TCP_MESSAGE },
 	{ "oversize", { .seq = 1, .len = RDS_MAX_PAYLOAD + 1 }, -1, 0, RDS_REASON_OVERSIZE },
-	{ "probe", { .seq = 1, .sport = 1 }, -1, RDS_TCP_MESSAGE },
+	{ "probe", { .seq = 1, .sport = 1 }, -1, RDS_TCP_PROBE },
 	{ "reply", { .seq = 1, .dport = 1 }, -1, RDS_TCP_REPLY },
 	{ "legacy map", { .len = 8192, .flags = MAP }, -1, RDS_TCP_MAP },
 	{ "empty legacy map", { .flags = MAP }, -1, RDS_TCP_MAP },

@@ -24,6 +24,7 @@ static void check_frame(const struct rds_tcp_frame *frame)
 		assert(rds_hdr_is_map(hdr));
 		break;
 	case RDS_TCP_MESSAGE:
+	case RDS_TCP_PROBE:
 	case RDS_TCP_REPLY:
 		assert(hdr->seq && !rds_hdr_is_map(hdr));
 		break;
@@ -41,7 +42,7 @@ static void check_round_trip(const struct rds_tcp_frame *frame)
 	assert(!rds_tcp_frame_decode(&echo, &wire));
 	assert(echo.kind == frame->kind && echo.lane == frame->lane);
 	assert(echo.hdr.seq == frame->hdr.seq && echo.hdr.len == frame->hdr.len);
-	if (echo.kind == RDS_TCP_REPLY)
+	if (echo.kind == RDS_TCP_PROBE || echo.kind == RDS_TCP_REPLY)
 		assert(rds_ext_decode(&echo.hdr).sport_idx);
 }
 

@@ -267,6 +267,20 @@ lanes_by_port()
 	expect_rise recv_drop_old_seq '== 1'
 }
 
+# Our reply lets the peer open its second lane, whether or not it has answered us.
+# Number 1 would be a duplicate if that stream took the place of the first.
+ports_from_probe()
+{
+	reader_start "$A4H" "expect text=first" "expect text=second"
+	resume reader bound
+	raw_start peer "$A4H" "connect port=20016" map "frame text=first" \
+		"frame seq=2 from=1 port=0 paths=8 by_port" "expect from=0" \
+		"connect id=1 port=20017" "map id=1" "acked id=1" "close reset" \
+		"frame id=1 flags=4 text=second" pause
+	job_wait reader
+	expect_rise recv_drop_old_seq '== 0'
+}
+
 # A new peer's abandoned stream arrives after the one that has replaced it.
 overtaken()
 {
@@ -330,6 +344,7 @@ add_tcp "probes are answered with pings off" probes_are_answered
 add_tcp "a knock is heeded" knock_heeded
 add_tcp "our knock is repeated" knock_repeated
 add_tcp "source ports tell the lanes" lanes_by_port
+add_tcp "a probe tells that source ports count" ports_from_probe
 add_tcp "an overtaken stream delivers nothing twice" overtaken
 add_tcp "queued datagrams follow a peer to fewer lanes" fewer_lanes
 run_tcp alone
