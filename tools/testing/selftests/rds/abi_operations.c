@@ -133,9 +133,10 @@ RDMA_CASE(a_write_lands_before_its_datagram)
 	EXPECT(take(p.rx, 0), 3);
 	CHECK(all_bytes(memory, 12, 0) && all_bytes(memory + 12 + len, 100, 0));
 	CHECK(!memcmp(memory + 12, payload, len));
-	pair_settle(&p);
-	ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
+	/* It counts on completion, which even a later pong can overtake. */
+	AWAIT(counter_read("send_rdma_bytes") != before);
 	EXPECT(counter_read("send_rdma_bytes") - before, len);
+	ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
 RDMA_CASE(a_fenced_read_ends_before_its_datagram)
