@@ -46,14 +46,18 @@ static uint64_t await_traffic(void)
 	return now_ms() - start;
 }
 
-/* Both ends may hit the same link, so go by the links that have come up. */
+/* Both ends may hit the same link, so go by the links that have come up. The
+ * other end may get to all of those first, so also wait for a blow that tells.
+ */
 static void do_reset(const struct step *step)
 {
 	uint64_t last = counter_read("link_up") + step_number(step, "count", 1);
 	unsigned int within_us = step_number(step, "within", 100) * 1000;
 	unsigned long long recovery_ms = await_traffic(), slowest_ms = 0;
+	uint64_t felled = counter_read("drop_reset");
 
-	while (counter_read("link_up") < last) {
+	while (counter_read("link_up") < last ||
+	       counter_read("drop_reset") == felled) {
 		doze(within_us);
 		link_reset(&local, &peer, tos);
 		/* Aim at the teardown, or at the handshake that follows it. */
