@@ -31,8 +31,13 @@ resets()
 	     "$(($(job_value abort.a victims) + $(job_value abort.b victims))) streams;" \
 	     "a resent $(rise send_resent) of $(rise send_queued) datagrams," \
 	     "and discarded $(rise recv_drop_old_seq) duplicates"
-	# A few blows may all find one node with nothing in flight.
-	assert "$(rise send_resent) + $(rise send_resent b) > 0"
+	if (($# == 0)); then
+		expect_rise send_resent '> 0'
+	else
+		# TCP's ack frees a datagram to a legacy peer, so a few blows may
+		# all find one node with nothing in flight.
+		assert "$(rise send_resent) + $(rise send_resent b) > 0"
+	fi
 }
 
 # cold_connects NETWORK: a has all addresses of this /24, and uses each once.
