@@ -136,6 +136,7 @@ RDMA_CASE(a_write_lands_before_its_datagram)
 	/* It counts on completion, which even a later pong can overtake. */
 	AWAIT(counter_read("send_rdma_bytes") != before);
 	EXPECT(counter_read("send_rdma_bytes") - before, len);
+	pair_settle(&p);
 	ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
