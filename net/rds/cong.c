@@ -98,7 +98,7 @@ static bool conn_serves(const struct rds_conn *conn, const struct rds_sock *rs)
 	       (!rs->local.scope || rs->local.scope == conn->key.scope);
 }
 
-static void poke_lanes(struct rds_sock *rs, bool map_stale)
+static void poke_lanes(struct rds_sock *rs)
 {
 	struct rds_conn *conn;
 	struct rds_lane *lane;
@@ -108,18 +108,48 @@ static void poke_lanes(struct rds_sock *rs, bool map_stale)
 		if (conn->trans->deliver || !conn_serves(conn, rs))
 			continue;
 		rds_for_each_lane(lane, conn) {
-			if (map_stale)
-				atomic_set(&lane->map_stale, 1);
+			atomic_set(&lane->map_stale, 1);
 			rds_lane_poke(lane);
 		}
 	}
 	rcu_read_unlock();
 }
 
-/* Let the lanes that @rs may have stalled try again. */
+/* @rs has refused a datagram of @lane, which waits for rds_cong_wake_lanes(). */
+void rds_cong_stall_lane(struct rds_sock *rs, struct rds_lane *lane)
+{
+	lockdep_assert_held(&rs->rcv_lock);
+
+	spin_lock(&rs->rn->cong_lock);
+	WRITE_ONCE(lane->stalled_by, rs->id);
+	list_move_tail(&lane->stall_node, &rs->rn->stalled);
+	spin_unlock(&rs->rn->cong_lock);
+}
+
+/* Let the lanes that @rs has stalled try again. */
 void rds_cong_wake_lanes(struct rds_sock *rs)
 {
-	poke_lanes(rs, false);
+	struct rds_lane *lane, *next;
+
+	spin_lock(&rs->rn->cong_lock);
+	list_for_each_entry_safe(lane, next, &rs->rn->stalled, stall_node) {
+		if (lane->stalled_by != rs->id)
+			continue;
+		WRITE_ONCE(lane->stalled_by, 0);
+		list_del_init(&lane->stall_node);
+		rds_lane_poke(lane);
+	}
+	spin_unlock(&rs->rn->cong_lock);
+}
+
+/* The lane is dead. */
+void rds_cong_forget_lane(struct rds_lane *lane)
+{
+	struct rds_net *rn = lane->conn->rn;
+
+	spin_lock_bh(&rn->cong_lock);
+	list_del_init(&lane->stall_node);
+	spin_unlock_bh(&rn->cong_lock);
 }
 
 /* Mark a socket's port, or clear it, and tell whoever may send to it. */
@@ -140,7 +170,7 @@ void rds_cong_set(struct rds_sock *rs, bool congested)
 	}
 	spin_unlock(&rn->cong_lock);
 
-	poke_lanes(rs, true);
+	poke_lanes(rs);
 }
 
 /* The caller is in an RCU read section. */

@@ -10,7 +10,9 @@ struct rds_sock;
 
 /* Our own ports */
 void rds_cong_set(struct rds_sock *rs, bool congested);
+void rds_cong_stall_lane(struct rds_sock *rs, struct rds_lane *lane);
 void rds_cong_wake_lanes(struct rds_sock *rs);
+void rds_cong_forget_lane(struct rds_lane *lane);
 bool rds_cong_local_congested(struct rds_net *rn, const struct rds_endpoint *ep);
 bool rds_cong_prepare_map(struct rds_lane *lane);
 

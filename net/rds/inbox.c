@@ -40,15 +40,40 @@ static inline void update_congestion(struct rds_sock *rs)
 }
 
 /**
+ * rds_inbox_admits() - apply the hard limit to a datagram from a link
+ * @rs: the socket, found under RCU
+ * @msg: the datagram
+ * @lane: the lane that delivers it
+ *
+ * Return: false at the limit; the lane is poked when there is room.
+ */
+bool rds_inbox_admits(struct rds_sock *rs, const struct rds_message *msg,
+		      struct rds_lane *lane)
+{
+	bool full;
+
+	/* Lanes that race overshoot the limit by one datagram each. */
+	if (likely(data_race(rs->rcv_truesize) < hard_limit(rs)))
+		return true;
+
+	spin_lock_bh(&rs->rcv_lock);
+	full = rs->rcv_truesize >= hard_limit(rs);
+	if (full) {
+		rs->rcv_refused = true;
+		rds_cong_stall_lane(rs, lane);
+	}
+	spin_unlock_bh(&rs->rcv_lock);
+	return !full;
+}
+
+/**
  * rds_inbox_add() - queue a datagram for reading
  * @rs: the socket, found under RCU
  * @msg: the datagram; the reference passes on success only
- * @may_refuse: apply the hard limit
  *
- * Return: 0; -ENOBUFS at the limit, and the lanes of the socket's address are
- * poked when there is room; -ESHUTDOWN if the socket has closed.
+ * Return: 0, or -ESHUTDOWN if the socket has closed.
  */
-int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
+int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
 {
 	struct sock *sk = rds_sk(rs);
 	int err = 0;
@@ -63,9 +88,6 @@ int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
 	spin_lock_bh(&rs->rcv_lock);
 	if (rs->rcv_closed) {
 		err = -ESHUTDOWN;
-	} else if (may_refuse && rs->rcv_truesize >= hard_limit(rs)) {
-		rs->rcv_refused = true;
-		err = -ENOBUFS;
 	} else {
 		/* Publishes the message to rds_inbox_peek(). */
 		list_add_tail_rcu(&msg->node, &rs->rcv_queue);
@@ -95,7 +117,7 @@ void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg)
 	lockdep_assert_held(&rs->reader_lock);
 
 	spin_lock_bh(&rs->rcv_lock);
-	list_del(&msg->node);
+	list_del_init(&msg->node);
 	rs->rcv_bytes -= msg->len;
 	rds_stat_add(rs->rn, recv_bytes_freed_fromsock, msg->len);
 	rs->rcv_truesize -= msg->rx.truesize;

@@ -248,6 +248,7 @@ static void lane_finish(struct rds_lane *lane)
 	lane_discard_late(lane);
 	rds_pace_leave(lane);
 	rds_send_purge(lane);
+	rds_cong_forget_lane(lane);
 	rds_conn_lane_died(conn);
 }
 
@@ -468,6 +469,7 @@ void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq)
 {
 	lane->conn = conn;
 	INIT_DELAYED_WORK(&lane->work, lane_work);
+	INIT_LIST_HEAD(&lane->stall_node);
 	INIT_LIST_HEAD(&lane->unsent);
 	INIT_LIST_HEAD(&lane->unacked);
 	lane->entered = get_jiffies_64();

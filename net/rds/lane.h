@@ -20,6 +20,10 @@ struct rds_total {
  * @work: the worker, and through its delay the lane's only timer
  * @map_stale: a local port has changed since the last map was built
  *
+ * Guarded by the namespace's cong_lock:
+ * @stall_node: on its list of stalled lanes
+ * @stalled_by: the id of the socket that it waits for there, or 0
+ *
  * Guarded by the connection's lock; only the worker writes the first two:
  * @state: where the machine is
  * @link: the current link; NULL unless connecting or up
@@ -55,6 +59,9 @@ struct rds_lane {
 	struct rds_conn *conn;
 	struct delayed_work work;
 	atomic_t map_stale;
+
+	struct list_head stall_node;
+	u64 stalled_by;
 
 	enum rds_state state;
 	struct rds_link *link;

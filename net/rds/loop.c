@@ -25,7 +25,7 @@ static void loop_hand_over(struct rds_conn *conn, struct rds_message *msg,
 	msg->rx.from = *from;
 	msg->rx.seq = seq;
 	msg->rx.tos = conn->key.tos;
-	rds_recv_deliver(conn->rn, to, msg, (struct rds_ext){}, false);
+	rds_recv_deliver(conn->rn, to, msg, (struct rds_ext){}, NULL);
 }
 
 static void loop_deliver(struct rds_conn *conn, struct rds_message *msg)

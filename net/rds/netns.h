@@ -30,6 +30,7 @@ struct rds_sysctls {
 	int max_regions;
 	int max_failed;
 	int keep_failed_ms;
+	int unprivileged_callers;
 };
 
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)
@@ -66,6 +67,7 @@ struct rds_sysctls {
  * @cong_version: counts the changes to @congested, from 1
  * @congested: sockets whose port is congested
  * @cong_waiters: sockets that wait for a congested port
+ * @stalled: lanes that wait for a socket to have room
  */
 struct rds_net {
 	struct net *net;
@@ -99,6 +101,7 @@ struct rds_net {
 	u64 cong_version;
 	struct list_head congested;
 	struct list_head cong_waiters;
+	struct list_head stalled;
 };
 
 struct rds_net *rds_pernet(const struct net *net);

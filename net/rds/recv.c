@@ -22,24 +22,26 @@
  * @to: the destination
  * @msg: the datagram, with its sender filled in
  * @ext: its extensions
- * @may_refuse: the caller can hold it back if the socket is at its limit
+ * @lane: holds the datagram back if the socket is at its limit; or NULL
  *
  * Return: true if the reference on @msg was taken over, if only to discard it.
  */
 bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 		      struct rds_message *msg, struct rds_ext ext,
-		      bool may_refuse)
+		      struct rds_lane *lane)
 {
 	struct rds_sock *rs;
 	int err = -ENOENT;
 
 	rcu_read_lock();
 	rs = rds_bind_lookup(rn, to);
-	if (rs) {
+	if (rs && lane && !rds_inbox_admits(rs, msg, lane)) {
+		err = -ENOBUFS;
+	} else if (rs) {
 		if (ext.used)
 			rds_region_used(rs, ext.used_key);
 		msg->rx.cookie = ext.cookie;
-		err = rds_inbox_add(rs, msg, may_refuse);
+		err = rds_inbox_add(rs, msg);
 	}
 	rcu_read_unlock();
 
@@ -93,6 +95,19 @@ static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 	conn->peer_map_doubted = false;
 }
 
+/* The peer's kernel calls from privileged ports, so these links are not its own. */
+static void drop_unproven(struct rds_conn *conn)
+{
+	struct rds_lane *lane;
+
+	rds_for_each_lane(lane, conn) {
+		if (lane->link && lane->link->unproven)
+			rds_link_drop(lane->link, RDS_REASON_UNTRUSTED);
+		if (lane->offer && lane->offer->unproven)
+			rds_link_drop(lane->offer, RDS_REASON_UNTRUSTED);
+	}
+}
+
 /*
  * The first frame of a link tells who the peer is now. A greeting where there
  * was none, or none where there was one, takes a reload as well.
@@ -112,6 +127,8 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 	link->peer_incarnation = hello.incarnation;
 	if (hello.incarnation != conn->peer_incarnation)
 		meet_incarnation(conn, hello.incarnation);
+	if (rds_link_is_privileged(link))
+		drop_unproven(conn);
 	WRITE_ONCE(link->peer_heartbeat_ms, hello.heartbeat_ms);
 	WRITE_ONCE(link->greeted, true);
 	/* An operation may have waited for this. */
@@ -164,7 +181,6 @@ static bool recv_dispatch(struct rds_link *link, const struct rds_hdr *hdr,
 	const struct rds_conn_key *key = &lane->conn->key;
 	struct rds_net *rn = lane->conn->rn;
 	struct rds_endpoint to;
-	struct rds_ext ext;
 
 	if (hdr->dport == RDS_PORT_PING || hdr->dport == RDS_PORT_PROBE) {
 		if (hdr->dport == RDS_PORT_PING &&
@@ -178,11 +194,7 @@ static bool recv_dispatch(struct rds_link *link, const struct rds_hdr *hdr,
 	msg->rx.seq = hdr->seq;
 	msg->rx.tos = key->tos;
 	to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
-	ext = rds_ext_decode(hdr);
-	/* The first try has reported the key, which may be another region's now. */
-	if (unlikely(link->stalled))
-		ext.used = false;
-	return rds_recv_deliver(rn, &to, msg, ext, true);
+	return rds_recv_deliver(rn, &to, msg, rds_ext_decode(hdr), lane);
 }
 
 /* The socket that refused pokes the lane when it has room: see inbox.c. */

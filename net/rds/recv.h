@@ -9,7 +9,7 @@ struct rds_net;
 
 bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 		      struct rds_message *msg, struct rds_ext ext,
-		      bool may_refuse);
+		      struct rds_lane *lane);
 bool rds_recv_answers_ping(struct rds_net *rn, u16 sport);
 
 #endif /* _RDS_RECV_H */

@@ -73,7 +73,7 @@ static void lane_retire(struct rds_lane *lane, struct rds_message *msg,
 	if (lane_has_taken(lane, msg))
 		total_sub(&lane->taken, msg);
 	total_sub(&lane->queued, msg);
-	list_del(&msg->node);
+	list_del_init(&msg->node);
 	if (msg->tx.zcopy)
 		rds_zcopy_complete(msg->tx.rs, msg);
 	if (msg->tx.rs) {

@@ -175,7 +175,9 @@ int rds_bind_net_init(struct rds_net *rn);
 void rds_bind_net_exit(struct rds_net *rn);
 
 /* inbox.c */
-int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse);
+bool rds_inbox_admits(struct rds_sock *rs, const struct rds_message *msg,
+		      struct rds_lane *lane);
+int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg);
 struct rds_message *rds_inbox_peek(struct rds_sock *rs);
 void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg);
 void rds_inbox_notify(struct rds_sock *rs, struct rds_notice *notice);

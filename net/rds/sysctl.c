@@ -25,6 +25,7 @@ static struct rds_sysctls rds_defaults = {
 	.max_regions		= 131072,
 	.max_failed		= 256,
 	.keep_failed_ms		= 600 * MSEC_PER_SEC,
+	.unprivileged_callers	= RDS_CALLERS_CHECK,
 };
 
 static int one_second = MSEC_PER_SEC;
@@ -61,7 +62,20 @@ static const struct ctl_table rds_sysctl_template[] = {
 	RDS_SYSCTL(max_regions, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_failed, SYSCTL_ZERO, &most_failed),
 	RDS_SYSCTL(keep_failed_ms, SYSCTL_ZERO, NULL),
+	RDS_SYSCTL(unprivileged_callers, SYSCTL_ZERO, SYSCTL_TWO),
 };
+
+/**
+ * rds_caller_policy() - how to treat a caller from an unprivileged port
+ * @net: the namespace that it has called
+ *
+ * Return: the value of net.rds.unprivileged_callers.
+ */
+enum rds_caller_policy rds_caller_policy(const struct net *net)
+{
+	return rds_sysctl(rds_pernet(net), unprivileged_callers);
+}
+EXPORT_SYMBOL_GPL(rds_caller_policy);
 
 int rds_sysctl_net_init(struct rds_net *rn)
 {

@@ -38,6 +38,8 @@ struct rds_conn;
  * @dialled: we opened the link, not the peer
  * @legacy: the peer lacks our extensions. The transport sets it as soon as it
  *	knows: in the handshake, or before it reports the first message.
+ * @unproven: the peer opened it from a port that any program can have. The
+ *	transport sets it before rds_link_offer(); see &enum rds_caller_policy.
  * @gathering: set by the transport if the last message that it took shared a
  *	packet with the one before, so that they count as one for acks
  *
@@ -52,6 +54,7 @@ struct rds_link {
 	u8 index;
 	bool dialled;
 	bool legacy;
+	bool unproven;
 	bool gathering;
 
 	/* private: set once from any context, for the lane's worker to read */
@@ -267,6 +270,19 @@ struct rds_transport {
 	atomic_t nr_conns;
 };
 
+/**
+ * enum rds_caller_policy - what becomes of a caller from an unprivileged port
+ * @RDS_CALLERS_REFUSE: it is refused
+ * @RDS_CALLERS_CHECK: it is trusted once its host's listener has shown that the
+ *	kernel there does not call from privileged ports
+ * @RDS_CALLERS_ACCEPT: it is trusted
+ */
+enum rds_caller_policy {
+	RDS_CALLERS_REFUSE,
+	RDS_CALLERS_CHECK,
+	RDS_CALLERS_ACCEPT,
+};
+
 /* Lets SO_RDS_TRANSPORT load the module. */
 #define MODULE_ALIAS_RDS_TRANSPORT(id) MODULE_ALIAS("rds-transport-" __stringify(id))
 
@@ -276,6 +292,7 @@ void rds_transport_reset(struct rds_transport *trans, struct net *net);
 u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 				     const struct net *net);
 bool rds_extensions_enabled(void);
+enum rds_caller_policy rds_caller_policy(const struct net *net);
 
 /* Life cycle: link.c */
 struct rds_link *rds_link_alloc(struct rds_transport *trans, struct net *net,
@@ -320,6 +337,13 @@ static inline bool rds_link_owes_ack(const struct rds_link *link)
 static inline bool rds_link_has(const struct rds_link *link, u16 feature)
 {
 	return READ_ONCE(link->features) & feature;
+}
+
+/* Is the peer known to call from privileged ports, as only a kernel can? */
+static inline bool rds_link_is_privileged(const struct rds_link *link)
+{
+	return link->dialled ? rds_link_has(link, RDS_FEATURE_PRIVILEGED) :
+			       !link->unproven;
 }
 
 /* The number that the peer has last acknowledged; only a hint. */

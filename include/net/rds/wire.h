@@ -103,8 +103,10 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_HEARTBEAT	BIT(0)
 #define RDS_FEATURE_GOODBYE	BIT(1)
 #define RDS_FEATURE_PACK	BIT(2)
+#define RDS_FEATURE_PRIVILEGED	BIT(3)
 /* Those that every transport offers. */
-#define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE)
+#define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
+				 RDS_FEATURE_PRIVILEGED)
 
 #define RDS_GREETING_MAGIC	0x4e47	/* "NG" */
 #define RDS_GREETING_VERSION	1

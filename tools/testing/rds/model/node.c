@@ -203,7 +203,13 @@ struct rds_sock *rds_bind_lookup(struct rds_net *rn, const struct rds_endpoint *
 	return &the_socket;
 }
 
-int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg, bool may_refuse)
+bool rds_inbox_admits(struct rds_sock *rs, const struct rds_message *msg,
+		      struct rds_lane *lane)
+{
+	return true;
+}
+
+int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
 {
 	check_delivery(msg->rx.from.port);
 	rds_msg_put(msg);

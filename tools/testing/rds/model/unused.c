@@ -8,6 +8,7 @@
 #include "zcopy.h"
 
 void rds_cong_check_doubt(struct rds_lane *lane) {}
+void rds_cong_forget_lane(struct rds_lane *lane) {}
 void rds_cong_link_lost(struct rds_conn *conn) {}
 void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
 void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up) {}
