@@ -56,6 +56,8 @@ struct rds_sysctls {
  * @tomb_table: tombstones by key
  * @tombs: the same as a list, oldest first
  * @nr_tombs: their number
+ * @peers: those whose connections have been up and are freed, oldest first
+ * @nr_peers: their number
  * @last_conn_id: that of the newest connection
  * @failures: see &struct rds_failure
  * @nr_failures: their number
@@ -89,6 +91,8 @@ struct rds_net {
 	struct rhashtable tomb_table;
 	struct list_head tombs;
 	unsigned int nr_tombs;
+	struct list_head peers;
+	unsigned int nr_peers;
 	u64 last_conn_id;
 	struct list_head failures;
 	unsigned int nr_failures;

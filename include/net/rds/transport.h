@@ -20,7 +20,7 @@
 #define RDS_TRANS_LOOP		RDS_TRANS_COUNT
 #define RDS_NR_TRANSPORTS	(RDS_TRANS_LOOP + 1)
 
-#define RDS_VERSION		"ng-0.1"
+#define RDS_VERSION		"ng-0.2"
 #define RDS_MAX_LANES		8
 #define RDS_NET_COUNTERS	8
 /* For rds_link_offer(): the transport's policy chooses. */

@@ -30,6 +30,7 @@
 
 /* In the control byte, which legacy peers take for padding and leave at 0. */
 #define RDS_CONTROL_GOODBYE	1
+#define RDS_CONTROL_REST	2
 
 struct rds_wire_hdr {
 	__be64 seq;
@@ -104,6 +105,7 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_GOODBYE	BIT(1)
 #define RDS_FEATURE_PACK	BIT(2)
 #define RDS_FEATURE_PRIVILEGED	BIT(3)
+#define RDS_FEATURE_REST	BIT(4)
 /* Those that every transport offers. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
 				 RDS_FEATURE_PRIVILEGED)
