@@ -58,7 +58,8 @@ On the host (make test runs both, briefly):
 Variables for the guests:
   T=stream   run only these tests
   G=A,B      use these guests: ours, ours-6.1, ours-newest, checking,
-             kcsan, stock-6.1, stock-6.12 or stock-newest
+             kcsan, release, stock-6.1, stock-6.12, stock-newest,
+             stock-6.1-oldest or stock-6.12-oldest
   V=1        print their consoles
 endef
 

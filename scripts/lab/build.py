@@ -72,19 +72,24 @@ def kbuild(kernel: Kernel, tree: Path, *args: str, doing: str = "") -> str:
                "modules", doing=doing)
 
 
+def copy_modules(tree: Path, into: Path) -> None:
+    """Copy what kbuild made. KUnit's go to the subdirectory "tests"."""
+    for line in (tree / "modules.order").read_text().splitlines():
+        module = (tree / line).with_suffix(".ko")
+        folder = into / "tests" if module.parent.name == "tests" else into
+        folder.mkdir(parents=True, exist_ok=True)
+        run("strip", "-g", "-o", folder / module.name, module)
+
+
 def install_modules(kernel: Kernel, into: Path) -> None:
-    """Build our modules. KUnit's go to the subdirectory "tests"."""
+    """Build our modules."""
     name = f"{kernel.variant}-{kernel.release()}"
     with mirror(name, *MODULE_SOURCES) as tree:
         warnings = kbuild(kernel, tree, *kernel.module_flags,
                           doing=f"building the modules ({kernel.name})")
         if warnings:
             say(warnings)
-        for line in (tree / "modules.order").read_text().splitlines():
-            module = (tree / line).with_suffix(".ko")
-            folder = into / "tests" if module.parent.name == "tests" else into
-            folder.mkdir(parents=True, exist_ok=True)
-            run("strip", "-g", "-o", folder / module.name, module)
+        copy_modules(tree, into)
 
 
 def install_programs(selftests: Path, programs: Path) -> None:

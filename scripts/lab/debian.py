@@ -55,7 +55,8 @@ class Archive:
         record = self._query(name, "show", "--no-all-versions", name)
         fields = dict(re.findall(r"^(\w+): (.*)$", record, re.M))
         depends = re.findall(r"(?:^|[,|] )([^ ,]+)", fields.get("Depends", ""))
-        return Package(self, name, fields["Version"], tuple(depends))
+        return Package(self, name, fields["Version"], tuple(depends),
+                       "Filename" in fields)
 
     def names(self, prefix: str) -> list[str]:
         return self._query(f"{prefix}...", "pkgnames", prefix).split()
@@ -114,6 +115,7 @@ class Package:
     name: str
     version: str
     depends: tuple[str, ...]
+    offered: bool       # by a mirror; apt also knows what is only installed
 
     def dependency(self, pattern: str) -> "Package":
         for name in self.depends:

@@ -85,7 +85,7 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
         words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
     else:
         words += _tsc_khz()
-    if (purpose is Purpose.TEST and flavour.modules == "ours"
+    if (purpose is Purpose.TEST and flavour.modules != "stock"
             and not flavour.kernel.checking):
         words.append("slub_debug=FZP")
     return " ".join(words)

@@ -9,15 +9,16 @@ from pathlib import Path
 
 import build
 import patched
+import release
 from host import LAB, run
-from kernels import (CHECKING, GCOV, KCSAN, NEWEST, STOCK_6_1, STOCK_6_12,
-                     Kernel)
+from kernels import (CHECKING, GCOV, KCSAN, NEWEST, OLDEST_6_1, OLDEST_6_12,
+                     STOCK_6_1, STOCK_6_12, Kernel)
 
 
 @dataclass(frozen=True)
 class Flavour:
     kernel: Kernel
-    modules: str        # "ours" or "stock": which are loaded at boot
+    modules: str        # loaded at boot: "ours", "release" or "stock"
 
 
 FLAVOURS = {
@@ -27,8 +28,11 @@ FLAVOURS = {
     "checking": Flavour(CHECKING, "ours"),
     "gcov": Flavour(GCOV, "ours"),
     "kcsan": Flavour(KCSAN, "ours"),
+    "release": Flavour(STOCK_6_12, "release"),
     "stock-6.12": Flavour(STOCK_6_12, "stock"),
     "stock-6.1": Flavour(STOCK_6_1, "stock"),
+    "stock-6.12-oldest": Flavour(OLDEST_6_12, "stock"),
+    "stock-6.1-oldest": Flavour(OLDEST_6_1, "stock"),
     "stock-newest": Flavour(NEWEST, "stock"),
     "series-modules": Flavour(patched.MODULAR, "ours"),
     "series-builtin": Flavour(patched.BUILT_IN, "ours"),
@@ -42,15 +46,14 @@ class Image:
 
 
 def _add_modules(root: Path, kernel: Kernel, with_ours: bool) -> None:
-    release = kernel.release()
-    modules = root / "lib/modules" / release
+    modules = root / "lib/modules" / kernel.release()
     shutil.copytree(kernel.modules(),
                     modules if kernel.has_ours else modules / "kernel")
     if with_ours and not kernel.has_ours:
         build.install_modules(kernel, modules / "updates")
     for name in ("order", "builtin", "builtin.modinfo"):
         (modules / f"modules.{name}").touch()
-    run("depmod", "-b", root, release)
+    run("depmod", "-b", root, kernel.release())
 
 
 def _add_programs(root: Path, extra: Sequence[Path]) -> None:
@@ -64,13 +67,15 @@ def _add_programs(root: Path, extra: Sequence[Path]) -> None:
 
 
 def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
-              extra: Sequence[Path]) -> Image:
+              with_release: bool, extra: Sequence[Path]) -> Image:
     image = Image(folder / "vmlinuz", folder / "initramfs")
     root = folder / "root"
     root.mkdir(parents=True)
     with kernel.use():
         shutil.copy(kernel.image(), image.kernel)
         _add_modules(root, kernel, with_ours)
+        if with_release:
+            release.install_modules(kernel, root / "lab/tests/release")
     _add_programs(root, extra)
 
     names = "\n".join(str(path.relative_to(root))
@@ -82,16 +87,19 @@ def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
 
 
 def assemble(folder: Path, flavours: Sequence[Flavour],
-             extra: Sequence[Path]) -> list[Image]:
+             extra: Sequence[Path], with_release: bool) -> list[Image]:
     """One image for each flavour; `extra` files go beside the selftests.
 
     A stock 6.12 carries our modules too, so that it can switch, unless all
     guests are stock: those must boot even when the checkout does not compile.
+    It carries the last release's as well if a guest boots with those, or
+    `with_release`.
     """
     ours = {each.kernel for each in flavours if each.modules == "ours"}
-    if ours:
+    if any(each.modules != "stock" for each in flavours):
         ours.add(STOCK_6_12)
-    images = {kernel: _assemble(folder / kernel.name, kernel,
-                                kernel in ours, extra)
+    with_release |= any(each.modules == "release" for each in flavours)
+    images = {kernel: _assemble(folder / kernel.name, kernel, kernel in ours,
+                                with_release and kernel is STOCK_6_12, extra)
               for kernel in dict.fromkeys(each.kernel for each in flavours)}
     return [images[flavour.kernel] for flavour in flavours]

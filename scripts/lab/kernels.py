@@ -132,6 +132,27 @@ class Stock(Kernel):
             makefile.read_text().replace("/usr/src/", f"{home}/usr/src/"))
 
 
+class Oldest(Stock):
+    """The oldest kernel of a stable series that Debian still offers."""
+
+    def __init__(self, series: str) -> None:
+        super().__init__(f"{series}-oldest", "amd64")
+        self._prefix = f"linux-image-{series}."
+
+    def release(self) -> str:
+        # 6.1.0-47-amd64 or 6.12.100+deb12-amd64, but no cloud or rt kernel.
+        names = [name for name in debian.HOST.names(self._prefix)
+                 if re.fullmatch(r"linux-image-[^-]+(-\d+)?-amd64", name)]
+        names.sort(key=lambda name: [*map(int, re.findall(r"\d+", name))])
+        for name in names:
+            if debian.HOST.find(name).offered:
+                return name.removeprefix("linux-image-")
+        raise LabError(f"Debian offers no {self._prefix}* for amd64")
+
+    def _package(self, kind: str) -> debian.Package:
+        return debian.HOST.find(f"linux-{kind}-{self.release()}")
+
+
 def _unpack_source(package: debian.Package) -> Path:
     target = CACHE / f"linux-source-{package.version.split('-')[0]}"
     with lock(package.name):
@@ -327,6 +348,8 @@ class Probing(Built):
 
 STOCK_6_1 = Stock("6.1", "amd64")
 STOCK_6_12 = Stock("6.12", "6.12-amd64")
+OLDEST_6_1 = Oldest("6.1")
+OLDEST_6_12 = Oldest("6.12")
 NEWEST = Newest()
 CHECKING = Checking()
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")

@@ -10,14 +10,14 @@ demo="python3 make gcc gcc-12 libc6-dev libelf1 xz-utils kmod cpio
 tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
        clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy
        python3-yaml python3-jsonschema python3-sphinx jq tcpdump tshark
-       iputils-ping procps psmisc"
+       iputils-ping procps psmisc git"
 
 case ${1-} in
 demo)	wanted=$demo ;;
 test)	wanted="$demo $tests" ;;
 deb)	wanted="make gcc dpkg-dev pkgconf libmnl-dev libjson-c-dev" ;;
 docs)	wanted=python3-sphinx ;;
-ship)	wanted="git rsync lsb-release openssl pahole patch" ;;
+ship)	wanted="rsync lsb-release openssl pahole patch" ;;
 cross)	wanted="gcc-aarch64-linux-gnu gcc-s390x-linux-gnu" ;;
 update)	wanted= ;;
 *)	echo "usage: $0 demo|test|deb|docs|ship|cross|update" >&2; exit 2 ;;

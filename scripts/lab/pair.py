@@ -26,6 +26,7 @@ class Options:
     terminal: bool = False      # a's second serial port is our terminal
     extra: Sequence[Path] = ()  # files to put beside the selftests
     env: Sequence[str] = ()     # NAME=value, for commands on a
+    release: bool = False       # nodes can switch to the last release
     purpose: Purpose = Purpose.TEST
 
 
@@ -144,7 +145,8 @@ def booted(names: Sequence[str], options: Options,
     with ExitStack() as stack:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="rds-lab-"))
-        images = image.assemble(Path(folder), flavours, options.extra)
+        images = image.assemble(Path(folder), flavours, options.extra,
+                                options.release)
         stack.enter_context(slot())
         say(f"booting {' and '.join(names)}")
         pair = _boot(stack, flavours, images, options, lifetime)

@@ -10,6 +10,7 @@ from functools import partial
 import dissector
 import kernels
 import ktap
+import release
 from guest import GuestLost
 from host import LabError
 from pair import Options, Pair, booted, comment
@@ -114,7 +115,8 @@ def run_suite(suite: Suite, options: Options,
     tally = ktap.Tally()
     tests = suite.tests.split()
     options = replace(options, env=[*_environment(suite, options.full),
-                                    *options.env])
+                                    *options.env],
+                      release=release.available())
     while tests:
         _run_boot(suite, tests, options, tally, at_end)
     return tally

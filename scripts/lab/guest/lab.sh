@@ -7,7 +7,7 @@
 # shellcheck source=../../../tools/testing/selftests/rds/lib.sh
 source /lab/tests/lib.sh
 
-# lab_start ours|stock [NAME=value...]
+# lab_start ours|release|stock [NAME=value...]
 lab_start()
 {
 	local modules=$1
@@ -38,7 +38,7 @@ lab_untainted()
 		fail "$HOSTNAME: the kernel is tainted: $taint"
 }
 
-# lab_check ours|stock: a test must leave the node as it found it.
+# lab_check ours|release|stock: a test must leave the node as it found it.
 lab_check()
 {
 	rds_expect "$1" && lab_untainted

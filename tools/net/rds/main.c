@@ -8,7 +8,7 @@
 
 #include "output.h"
 
-#define VERSION		"0.1"
+#define VERSION		"0.2"
 #define MAX_SECONDS	86400
 
 struct options options;

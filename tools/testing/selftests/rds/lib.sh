@@ -44,6 +44,9 @@ KSFT_SKIP=4
 TEST_DIR=$PWD
 PATH=$TEST_DIR:$PATH
 
+# The last release's modules, and their version in the file "version".
+: "${RDS_RELEASE_DIR:=$TEST_DIR/release}"
+
 # skip_test REASON: skip all of it. The shells that "on" starts are not tests.
 skip_test()
 {
@@ -435,13 +438,22 @@ rxe_remove()
 	rdma link delete "$RDS_RXE"
 }
 
-# rds_loaded [MODULE]: print ours, stock or none.
+# is_release VERSION. With RDS_MODULE_DIR there, the release stands in for ours.
+is_release()
+{
+	[[ -e $RDS_RELEASE_DIR/version && $1 == "$(<"$RDS_RELEASE_DIR/version")" &&
+	   ! ${RDS_MODULE_DIR-} -ef $RDS_RELEASE_DIR ]]
+}
+
+# rds_loaded [MODULE]: print ours, release, stock or none.
 rds_loaded()
 {
 	local dir=/sys/module/${1:-rds} version=
 
 	[[ ! -e $dir/version ]] || read -r version <"$dir/version"
-	if [[ $version == ng-* ]]; then
+	if is_release "$version"; then
+		echo release
+	elif [[ $version == ng-* ]]; then
 		echo ours
 	elif [[ -e $dir ]]; then
 		echo stock
@@ -463,7 +475,7 @@ need_modules()
 	skip_test "RDS is built in"
 }
 
-# rds_expect ours|stock: a transport only links against its own core.
+# rds_expect ours|release|stock: a transport only links against its own core.
 rds_expect()
 {
 	local found
@@ -475,26 +487,38 @@ rds_expect()
 		fail "$HOSTNAME: rds_$RDS_TRANSPORT is not loaded"
 }
 
-# rds_load ours|stock [MODULE.PARAMETER=VALUE...]
+# rds_module_dir ours|release|stock: print where this node has those, if it does.
+rds_module_dir()
+{
+	local dir
+
+	case $1 in
+	ours)	 dir=${RDS_MODULE_DIR:-/lib/modules/$(uname -r)/updates} ;;
+	release) dir=$RDS_RELEASE_DIR ;;
+	stock)	 dir=/lib/modules/$(uname -r)/kernel/net/rds ;;
+	*)	 fail "ours, release or stock, not $1"; return ;;
+	esac
+	rds_is_built_in || compgen -G "$dir/rds.ko*" >/dev/null ||
+		fail "$HOSTNAME: no $1 modules in $dir" || return
+	echo "$dir"
+}
+
+# rds_load ours|release|stock [MODULE.PARAMETER=VALUE...]
 #
 # By path, since modprobe knows only one module of each name.
 rds_load()
 {
 	local dir module path word parameters
 
-	dir=/lib/modules/$(uname -r)
-	case $1 in
-	ours)	dir=${RDS_MODULE_DIR:-$dir/updates} ;;
-	stock)	dir=$dir/kernel/net/rds ;;
-	*)	fail "rds_load: ours or stock, not $1"; return ;;
-	esac
+	dir=$(rds_module_dir "$1") || return
 	[[ -e /sys/module/rdma_cm ]] || modprobe -q rdma_cm || :
 
 	for module in rds rds_rdma rds_tcp; do
 		# Or programs that leave the choice to bind() would get RDMA.
 		[[ $module != rds_rdma || $RDS_TRANSPORT != tcp ]] || continue
 		parameters=()
-		[[ $1$module != oursrds ]] || parameters=("extensions=$RDS_EXTENSIONS")
+		[[ $1 == stock || $module != rds ]] ||
+			parameters=("extensions=$RDS_EXTENSIONS")
 		for word in "${@:2}"; do
 			[[ $word != "$module".* ]] || parameters+=("${word#*.}")
 		done
@@ -515,7 +539,7 @@ rds_unload()
 	done
 }
 
-# rds_switch ours|stock [MODULE.PARAMETER=VALUE...]
+# rds_switch ours|release|stock [MODULE.PARAMETER=VALUE...]
 rds_switch()
 {
 	rds_unload && rds_load "$@"
