@@ -51,6 +51,10 @@
 #define n_split_ops n_ops
 #endif
 
+#ifndef HAVE_MEMCG_FROM_SK
+#define mem_cgroup_from_sk(sk) ((sk)->sk_memcg)
+#endif
+
 #ifndef HAVE_ALLOC_OBJ
 #include "alloc.h"
 #endif

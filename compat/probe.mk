@@ -12,6 +12,7 @@ compat-flags += $(call compat-probe,IPV6_PINFO_OFFSET,ipv6_pinfo_offset,net/sock
 compat-flags += $(call compat-probe,GENL_SPLIT_OPS,genl_split_ops,net/genetlink.h)
 compat-flags += $(call compat-probe,SYSCTL_SIZE,register_net_sysctl_sz,net/net_namespace.h)
 compat-flags += $(call compat-probe,CONST_SYSCTL,proc_handler.const,linux/sysctl.h)
+compat-flags += $(call compat-probe,MEMCG_FROM_SK,mem_cgroup_from_sk,net/sock.h)
 
 # Searched after the kernel's own headers, so these only fill its gaps.
 compat-flags += -I$(rds-top)/compat/include

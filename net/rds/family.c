@@ -17,8 +17,7 @@ MODULE_PARM_DESC(inet, "Also offer socket(AF_INET or AF_INET6, SOCK_RDM, 0)");
 static int rds_proto_init(struct sock *sk)
 {
 	sk->sk_protocol = 0;
-	rds_sock_setup(sk);
-	return 0;
+	return rds_sock_setup(sk);
 }
 
 static void rds_proto_close(struct sock *sk, long timeout)
@@ -77,6 +76,7 @@ static int rds_create(struct net *net, struct socket *sock, int protocol,
 		      int kern)
 {
 	struct sock *sk;
+	int err;
 
 	/* Programs know this one errno for a wrong protocol too. */
 	if (protocol || sock->type != SOCK_SEQPACKET)
@@ -88,7 +88,10 @@ static int rds_create(struct net *net, struct socket *sock, int protocol,
 
 	sock->ops = &rds_ops;
 	sock_init_data(sock, sk);
-	return rds_proto_init(sk);
+	err = rds_proto_init(sk);
+	if (err)
+		rds_release(sock);
+	return err;
 }
 
 static const struct net_proto_family rds_family = {
@@ -152,6 +155,7 @@ static struct inet_protosw rds_inet6_protosw = {
 
 static int __init inet6_prepare(void)
 {
+	rds_sock_prepare_proto(&rds6_proto);
 	return proto_register(&rds6_proto, 1);
 }
 
@@ -182,6 +186,7 @@ int __init rds_sock_family_init(void)
 {
 	int err;
 
+	rds_sock_prepare_proto(&rds_proto);
 	err = proto_register(&rds_proto, 1);
 	if (err)
 		return err;

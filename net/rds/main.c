@@ -44,9 +44,12 @@ static int __init rds_init(void)
 	err = rds_msg_init();
 	if (err)
 		goto destroy_workqueue;
-	err = rds_netns_init();
+	err = rds_sock_module_init();
 	if (err)
 		goto exit_messages;
+	err = rds_netns_init();
+	if (err)
+		goto exit_sockets;
 	err = rds_nl_init();
 	if (err)
 		goto exit_netns;
@@ -64,6 +67,8 @@ exit_netlink:
 	rds_nl_exit();
 exit_netns:
 	rds_netns_exit();
+exit_sockets:
+	rds_sock_module_exit();
 exit_messages:
 	rds_msg_exit();
 destroy_workqueue:
@@ -78,6 +83,7 @@ static void __exit rds_exit(void)
 	rds_nl_exit();
 	rds_netns_exit();
 	destroy_workqueue(rds_workqueue);
+	rds_sock_module_exit();
 	rds_msg_exit();
 }
 

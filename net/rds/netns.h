@@ -57,6 +57,7 @@ struct rds_sysctls {
  * @tombs: the same as a list, oldest first
  * @nr_tombs: their number
  * @peers: those whose connections have been up and are freed, oldest first
+ * @peer_tree: the same by key
  * @nr_peers: their number
  * @last_conn_id: that of the newest connection
  * @failures: see &struct rds_failure
@@ -92,6 +93,7 @@ struct rds_net {
 	struct list_head tombs;
 	unsigned int nr_tombs;
 	struct list_head peers;
+	struct rb_root peer_tree;
 	unsigned int nr_peers;
 	u64 last_conn_id;
 	struct list_head failures;

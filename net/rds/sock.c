@@ -27,7 +27,21 @@ __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 	return mask;
 }
 
-void rds_sock_setup(struct sock *sk)
+int __init rds_sock_module_init(void)
+{
+	return 0;
+}
+
+void rds_sock_module_exit(void)
+{
+}
+
+void __init rds_sock_prepare_proto(struct proto *proto)
+{
+}
+
+/* After a failure the socket is released, which tears it down. */
+int rds_sock_setup(struct sock *sk)
 {
 	struct rds_sock *rs = rds_rs(sk);
 
@@ -49,6 +63,7 @@ void rds_sock_setup(struct sock *sk)
 	rs->id = ++rs->rn->last_sock_id;
 	list_add_tail(&rs->list, &rs->rn->socks);
 	mutex_unlock(&rs->rn->sock_lock);
+	return 0;
 }
 
 /* Afterwards only RCU readers can reach the socket, and they find it closed. */

@@ -151,7 +151,10 @@ static inline int rds_sock_rcvbuf(const struct rds_sock *rs)
 }
 
 /* sock.c */
-void rds_sock_setup(struct sock *sk);
+int rds_sock_module_init(void);
+void rds_sock_module_exit(void);
+void rds_sock_prepare_proto(struct proto *proto);
+int rds_sock_setup(struct sock *sk);
 void rds_sock_teardown(struct sock *sk);
 __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait);
 

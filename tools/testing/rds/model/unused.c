@@ -30,6 +30,11 @@ bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
 	return false;
 }
 
+bool rds_move_holds(struct rds_lane *lane)
+{
+	return false;
+}
+
 void rds_op_finish(struct rds_sock *rs, struct rds_op *op, int status)
 {
 	violation("an operation ends, though none was begun");
