@@ -39,10 +39,12 @@ struct rds_total {
  * @unacked: messages that it has taken; they all precede @unsent
  * @queued: what both lists hold together
  * @taken: what @unacked holds
- * @nr_own: how many of either the kernel made: pongs and probes
+ * @nr_own: how many of either the kernel made, such as pongs and probes
  * @tx_seq: number for the next message
  * @lost_seq: what @tx_seq was when the last open link ended
  * @probe_seq: number of the last probe while it is queued, else 0
+ * @request_seq: number of the last message that was made only to get an ack
+ * @reply: the last answer to a probe or heartbeat while it is queued, else NULL
  * @packets_since_request: messages sent without asking for an ack
  * @bytes_since_request: and their payload
  * @rx_seq: the number expected next
@@ -81,6 +83,8 @@ struct rds_lane {
 	u64 tx_seq;
 	u64 lost_seq;
 	u64 probe_seq;
+	u64 request_seq;
+	struct rds_message *reply;
 	int packets_since_request;
 	s64 bytes_since_request;
 	u64 rx_seq;

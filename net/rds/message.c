@@ -66,7 +66,7 @@ static struct rds_message *msg_init(struct rds_message *msg, u32 len)
 
 /**
  * rds_msg_alloc() - make a message with no payload in it yet
- * @len: the payload that it will hold; at most RDS_MAX_PAYLOAD
+ * @len: the payload that it will hold; at most RDS_MAX_RECEIVE
  * @gfp: allocation flags
  *
  * Return: the message, with one reference, or NULL.

@@ -174,6 +174,27 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
 }
 EXPORT_SYMBOL_GPL(rds_link_receive_ack);
 
+/* A message to a port that no socket can have. */
+static void recv_ping(struct rds_lane *lane, const struct rds_hdr *hdr)
+{
+	struct rds_conn *conn = lane->conn;
+
+	if (hdr->dport != RDS_PORT_PING)
+		return;
+	if (hdr->sport == RDS_PORT_PING &&
+	    (hdr->flags & RDS_HDR_BEAT) == RDS_HDR_BEAT_PING)
+		rds_send_reply(lane, RDS_PORT_PING,
+			       RDS_HDR_BEAT_PONG | RDS_HDR_ACK_REQUIRED);
+	if (!rds_recv_answers_ping(conn->rn, hdr->sport))
+		return;
+
+	if (hdr->sport != RDS_PORT_PROBE)
+		rds_send_pong(lane, hdr->sport);
+	/* With one lane the ack is all that is wanted; see send_probe(). */
+	else if (conn->trans->nr_lanes > 1)
+		rds_send_reply(lane, RDS_PORT_PROBE, 0);
+}
+
 static bool recv_dispatch(struct rds_link *link, const struct rds_hdr *hdr,
 			  struct rds_message *msg)
 {
@@ -183,9 +204,7 @@ static bool recv_dispatch(struct rds_link *link, const struct rds_hdr *hdr,
 	struct rds_endpoint to;
 
 	if (hdr->dport == RDS_PORT_PING || hdr->dport == RDS_PORT_PROBE) {
-		if (hdr->dport == RDS_PORT_PING &&
-		    rds_recv_answers_ping(rn, hdr->sport))
-			rds_send_pong(lane, hdr->sport);
+		recv_ping(lane, hdr);
 		rds_msg_put(msg);
 		return true;
 	}

@@ -82,6 +82,8 @@ static void lane_retire(struct rds_lane *lane, struct rds_message *msg,
 		lane->nr_own--;
 		if (msg->tx.seq == lane->probe_seq)
 			lane->probe_seq = 0;
+		if (msg == lane->reply)
+			lane->reply = NULL;
 	}
 	rds_msg_put(msg);
 }
@@ -162,50 +164,95 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 	return err;
 }
 
-/* Queue an empty message of the kernel's own, for the worker to transmit. */
-static bool send_own(struct rds_lane *lane, u16 sport, u16 dport, u8 flags)
+/* Queue a message of the kernel's own, for the worker to transmit. */
+static struct rds_message *send_own(struct rds_lane *lane, u16 sport, u16 dport,
+				    u8 flags, u32 len)
 {
-	struct rds_conn *conn = lane->conn;
 	struct rds_message *msg;
 
-	lockdep_assert_held(&conn->lock);
+	lockdep_assert_held(&lane->conn->lock);
 
-	msg = rds_msg_alloc(0, GFP_ATOMIC | __GFP_NOWARN);
+	msg = rds_msg_alloc(len, GFP_ATOMIC | __GFP_NOWARN);
 	if (!msg)
-		return false;
+		return NULL;
+	msg->filled = len;
+	memset(rds_msg_at(msg, 0), 0, len);
 	msg->tx.sport = sport;
 	msg->tx.dport = dport;
 	msg->tx.flags = flags;
 	lane->nr_own++;
 	lane_append(lane, msg);
 	rds_lane_poke(lane);
-	return true;
+	return msg;
+}
+
+/* Ask for an ack in time, or the pongs would reach their limit. */
+static u8 pong_flags(const struct rds_lane *lane)
+{
+	return lane->nr_own >= rds_sysctl(lane->conn->rn, max_pongs) / 2 ?
+	       RDS_HDR_ACK_REQUIRED : 0;
 }
 
 /* A pong is a courtesy: with no room for it, here or there, there is none. */
 void rds_send_pong(struct rds_lane *lane, u16 port)
 {
 	struct rds_conn *conn = lane->conn;
-	int limit = rds_sysctl(conn->rn, max_pongs);
-	u8 flags = 0;
 
 	spin_lock_bh(&conn->lock);
-	if (lane->nr_own >= limit / 2)
-		flags = RDS_HDR_ACK_REQUIRED;
-	if (lane->nr_own >= limit)
+	if (lane->nr_own >= rds_sysctl(conn->rn, max_pongs))
 		rds_stat_inc(conn->rn, pong_limit);
 	else if (!rds_cong_peer_congested(conn, port) &&
-		 send_own(lane, RDS_PORT_PING, port, flags))
+		 send_own(lane, RDS_PORT_PING, port, pong_flags(lane), 0))
 		rds_stat_inc(conn->rn, send_pong);
 	spin_unlock_bh(&conn->lock);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_send_pong);
 
-/* Get all that is queued acknowledged, with a ping that no socket sees. */
+/**
+ * rds_send_reply() - answer a probe or a heartbeat of the peer's kernel
+ * @lane: the lane that it came on
+ * @port: its source port
+ * @flags: RDS_HDR_* for the reply
+ *
+ * The peer waits for this, so max_pongs does not suppress it. At that limit it
+ * takes the place of the last reply, which says nothing more.
+ */
+void rds_send_reply(struct rds_lane *lane, u16 port, u8 flags)
+{
+	struct rds_conn *conn = lane->conn;
+	bool crowded;
+
+	spin_lock_bh(&conn->lock);
+	crowded = lane->reply && lane->nr_own >= rds_sysctl(conn->rn, max_pongs);
+	if (crowded && !(lane->reply->tx.flags & RDS_HDR_RESENT))
+		goto unlock;
+	if (crowded)
+		lane_retire(lane, lane->reply, RDS_RDMA_CANCELED);
+	lane->reply = send_own(lane, RDS_PORT_PING, port, flags | pong_flags(lane), 0);
+	if (lane->reply)
+		rds_stat_inc(conn->rn, send_pong);
+unlock:
+	spin_unlock_bh(&conn->lock);
+}
+
+/*
+ * A ping that no socket sees. It is for transports with several lanes only:
+ * mainline before 6.1.193 and 6.12.118 warns of one that comes over RDMA.
+ */
 static void send_probe(struct rds_lane *lane)
 {
-	if (send_own(lane, RDS_PORT_PROBE, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED))
+	if (send_own(lane, RDS_PORT_PROBE, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, 0))
 		lane->probe_seq = lane->tx_seq - 1;
+}
+
+/*
+ * Get all that is queued acknowledged. Every peer discards a message between
+ * the ports 0; its one byte keeps it from passing for an ack frame.
+ */
+static void send_ack_request(struct rds_lane *lane)
+{
+	if (send_own(lane, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, 1))
+		lane->request_seq = lane->tx_seq - 1;
 }
 
 /* The connection is locked. One probe at a time is enough to find the peer. */
@@ -330,7 +377,7 @@ static struct rds_message *next_message(struct rds_link *link,
 	if (hdr->flags & RDS_HDR_RESENT)
 		rds_stat_inc(lane->conn->rn, send_resent);
 
-	msg->tx.flags = RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
+	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
 	return rds_msg_get(msg);
 }
 
@@ -587,6 +634,6 @@ void rds_send_hasten_ack(struct rds_lane *lane, struct rds_message *msg)
 {
 	if (!(msg->tx.flags & RDS_HDR_RESENT))
 		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
-	else if (lane->state == RDS_UP && lane->probe_seq < msg->tx.seq)
-		send_probe(lane);
+	else if (lane->state == RDS_UP && lane->request_seq < msg->tx.seq)
+		send_ack_request(lane);
 }

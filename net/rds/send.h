@@ -11,6 +11,7 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 		    struct rds_message *msg, bool block,
 		    struct rds_link **claimed);
 void rds_send_pong(struct rds_lane *lane, u16 port);
+void rds_send_reply(struct rds_lane *lane, u16 port, u8 flags);
 void rds_send_acked(struct rds_link *link, u64 ack);
 void rds_send_rewind(struct rds_lane *lane);
 void rds_send_purge(struct rds_lane *lane);

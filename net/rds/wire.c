@@ -36,7 +36,7 @@ EXPORT_SYMBOL_GPL(rds_hdr_encode);
 
 /**
  * rds_hdr_decode() - read a wire header
- * @hdr: the result; the caller checks its length against RDS_MAX_PAYLOAD
+ * @hdr: the result; the caller checks its length against RDS_MAX_RECEIVE
  * @wire: as received
  */
 void rds_hdr_decode(struct rds_hdr *hdr, const struct rds_wire_hdr *wire)

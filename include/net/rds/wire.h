@@ -10,6 +10,8 @@
 #include <linux/types.h>
 
 #define RDS_MAX_PAYLOAD		1048576U
+/* UEK may send one page more, and its pages have up to 64 KiB. */
+#define RDS_MAX_RECEIVE		(RDS_MAX_PAYLOAD + 65536U)
 #define RDS_EXT_LEN		16
 #define RDS_CONG_MAP_LEN	8192
 
@@ -20,6 +22,10 @@
 #define RDS_HDR_CONG_MAP	0x01	/* only when no other flag is set */
 #define RDS_HDR_ACK_REQUIRED	0x02
 #define RDS_HDR_RESENT		0x04
+/* UEK's heartbeat: empty, sequenced messages between the ports 0. */
+#define RDS_HDR_BEAT_PING	0x08
+#define RDS_HDR_BEAT_PONG	0x10
+#define RDS_HDR_BEAT		(RDS_HDR_BEAT_PING | RDS_HDR_BEAT_PONG)
 
 /* The extensions that we send. The first marks the end of them. */
 #define RDS_EXT_NONE		0

@@ -9,7 +9,7 @@
 
 #define RECORD_LEN_BITS	24
 
-static_assert(RDS_MAX_PAYLOAD < 1U << RECORD_LEN_BITS);
+static_assert(RDS_MAX_RECEIVE < 1U << RECORD_LEN_BITS);
 
 /* The ones' complement sum of a record's fields, with @rest for the last two. */
 static u16 record_sum(const struct rds_hdr *hdr, u32 rest)
@@ -58,7 +58,7 @@ static enum rds_rdma_frame_kind parse_record(struct rds_rdma_frame *frame,
 	};
 	if (record_sum(hdr, step + be16_to_cpu(record->csum)) != U16_MAX)
 		return RDS_RDMA_FRAME_CORRUPT;
-	if (hdr->len > RDS_MAX_PAYLOAD)
+	if (hdr->len > RDS_MAX_RECEIVE)
 		return RDS_RDMA_FRAME_OVERSIZE;
 	if (!step || rds_hdr_is_map(hdr) || hdr->len > left - RDS_RDMA_RECORD_LEN)
 		return RDS_RDMA_FRAME_MALFORMED;
@@ -105,9 +105,9 @@ rds_rdma_frame_parse(struct rds_rdma_frame *frame,
 	frame->len = 0;
 	frame->end = send->len;
 
-	if (!hdr->sport && !hdr->dport && !left)
+	if (!hdr->sport && !hdr->dport && !left && !(hdr->flags & RDS_HDR_BEAT))
 		return RDS_RDMA_FRAME_ACK;
-	if (hdr->len > RDS_MAX_PAYLOAD)
+	if (hdr->len > RDS_MAX_RECEIVE)
 		return RDS_RDMA_FRAME_OVERSIZE;
 	if (partial && !same_message(hdr, partial))
 		return RDS_RDMA_FRAME_MALFORMED;

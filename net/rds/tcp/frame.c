@@ -43,7 +43,7 @@ enum rds_reason rds_tcp_frame_decode(struct rds_tcp_frame *frame,
 	if (!rds_hdr_intact(wire) || wire->lane > RDS_TCP_LANES)
 		return RDS_REASON_PROTOCOL;
 	rds_hdr_decode(hdr, wire);
-	if (hdr->len > RDS_MAX_PAYLOAD)
+	if (hdr->len > RDS_MAX_RECEIVE)
 		return RDS_REASON_OVERSIZE;
 
 	frame->lane = wire->lane - 1;

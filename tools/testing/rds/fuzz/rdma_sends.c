@@ -35,7 +35,7 @@ static void seal_record(const struct rds_rdma_send *send)
 static void assemble(struct receiver *rx, const struct rds_rdma_frame *frame)
 {
 	if (!rx->partial) {
-		assert(frame->hdr.len <= RDS_MAX_PAYLOAD);
+		assert(frame->hdr.len <= RDS_MAX_RECEIVE);
 		rx->hdr = frame->hdr;
 		rx->payload = realloc(rx->payload, rx->hdr.len ?: 1);
 	}

@@ -8,7 +8,7 @@ static void check_frame(const struct rds_tcp_frame *frame)
 {
 	const struct rds_hdr *hdr = &frame->hdr;
 
-	assert(hdr->len <= RDS_MAX_PAYLOAD);
+	assert(hdr->len <= RDS_MAX_RECEIVE);
 	assert(frame->lane >= RDS_TCP_UNNAMED && frame->lane < RDS_TCP_LANES);
 	assert(frame->lane == RDS_TCP_UNNAMED || rds_hdr_is_map(hdr));
 
