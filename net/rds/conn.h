@@ -27,6 +27,8 @@
  * @lock: guards the fields below, and those of lanes, links and queued
  *	messages that say so. Taken from softirq.
  * @dying: takes no message and no offer any more
+ * @met: the peer has spoken or been sent an operation, so that a change of
+ *	@peer_incarnation is a restart
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
  * @peer_map: the peer's congestion map, or NULL if no port is congested
  * @history: see there
@@ -58,6 +60,7 @@ struct rds_conn {
 
 	spinlock_t lock; /* see above */
 	bool dying;
+	bool met;
 	u64 peer_incarnation;
 	struct rds_message *peer_map;
 	struct rds_history history;

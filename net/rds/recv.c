@@ -76,13 +76,14 @@ bool rds_recv_answers_ping(struct rds_net *rn, u16 sport)
 static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 {
 	struct rds_lane *lane;
-	bool known = conn->peer_incarnation;
+	bool known = conn->met || conn->peer_incarnation;
 
 	rds_for_each_lane(lane, conn) {
 		known |= lane->rx_seq;
 		lane->rx_seq = 0;
 		lane->resend_possible = false;
-		rds_send_drop_stale_ops(lane);
+		if (conn->met)
+			rds_send_drop_stale_ops(lane);
 		if (lane->link && lane->link->greeted)
 			rds_link_drop(lane->link, RDS_REASON_REPLACED);
 	}
@@ -127,6 +128,7 @@ static void recv_first_frame(struct rds_link *link, const struct rds_hdr *hdr)
 	link->peer_incarnation = hello.incarnation;
 	if (hello.incarnation != conn->peer_incarnation)
 		meet_incarnation(conn, hello.incarnation);
+	conn->met = true;
 	if (rds_link_is_privileged(link))
 		drop_unproven(conn);
 	WRITE_ONCE(link->peer_heartbeat_ms, hello.heartbeat_ms);

@@ -354,12 +354,20 @@ static struct rds_message *next_message(struct rds_link *link,
 	msg = list_first_entry_or_null(&lane->unsent, struct rds_message, node);
 	if (!msg)
 		return NULL;
-	/* The greeting will tell whether its cookie has outlived the last link. */
-	if (unlikely(!link->greeted) && !link->legacy && may_be_stale(lane, msg))
+	/*
+	 * The greeting tells whose memory an operation reaches, and so whether
+	 * its cookie has outlived the last link.
+	 */
+	if (unlikely(!link->greeted) && !link->legacy &&
+	    (msg->tx.ops || may_be_stale(lane, msg)))
 		return NULL;
 	list_move_tail(&msg->node, &lane->unacked);
 	total_add(&lane->taken, msg);
-	msg->tx.running = msg->tx.ops;
+	if (msg->tx.ops) {
+		msg->tx.running = true;
+		/* A legacy peer need not have spoken yet. */
+		lane->conn->met = true;
+	}
 	WRITE_ONCE(lane->conn->unanswered,
 		   READ_ONCE(lane->conn->unanswered) | BIT(link->index));
 
