@@ -29,18 +29,16 @@ static bool tx_is_open(const struct rds_rdma_tx *tx)
 	return tx->sq.open_len;
 }
 
-/* Begin a SEND with tx->hdr. */
-static void tx_open(struct rds_rdma_link *rl)
+static void tx_open(struct rds_rdma_link *rl, const struct rds_hdr *hdr, int flags)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 
 	rds_rdma_sendq_open(&tx->sq);
-	tx->head = tx->hdr;
+	tx->head = *hdr;
 	tx->head.room = tx->packing ? READ_ONCE(rl->rx.room) : 0;
 	tx->limit = RDS_RDMA_FRAG_SIZE << min(RDS_RDMA_ROOM_HEEDED(tx->head.room),
 					      RDS_RDMA_LARGE_ROOM);
-	tx->flags = tx->fence ? IB_SEND_FENCE : 0;
-	tx->fence = false;
+	tx->flags = flags;
 }
 
 static int tx_post(struct rds_rdma_link *rl, u8 marks)
@@ -111,7 +109,8 @@ static int tx_place(struct rds_rdma_link *rl)
 	} else {
 		if (rds_link_acked(&rl->link) == tx->last_seq)
 			tx->burst = 0;
-		tx_open(rl);
+		tx_open(rl, &tx->hdr, tx->fence ? IB_SEND_FENCE : 0);
+		tx->fence = false;
 		tx->offset += rds_rdma_sendq_add(&tx->sq, msg, tx->offset,
 						 min(msg->len - tx->offset, tx->limit));
 		if (tx->offset < msg->len)
@@ -151,21 +150,29 @@ static bool tx_fetch(struct rds_rdma_link *rl)
 	return true;
 }
 
+static bool tx_may_ack(const struct rds_rdma_link *rl)
+{
+	return rds_link_owes_ack(&rl->link) && !(rl->tx.awaited & RDS_RDMA_MARK_ACK);
+}
+
 /* What has gathered goes first, or its older acks would follow this one. */
 static int tx_ack(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
+	struct rds_hdr hdr;
 
 	if (tx_is_open(tx))
 		return tx_post(rl, 0);
-	if (!rds_link_next_ack(&rl->link, &tx->hdr))
+	if (!rds_link_next_ack(&rl->link, &hdr))
 		return TX_IDLE;
 
+	/* Nor may the message that waits for its operations take the ack back. */
+	tx->hdr.ack = hdr.ack;
 	rds_rdma_stat_inc(ack_sent);
 	/* With the heartbeat at the latest, an idle link gives up its stage. */
 	if (rds_link_acked(&rl->link) == tx->last_seq)
 		rds_rdma_sendq_unstage(&tx->sq);
-	tx_open(rl);
+	tx_open(rl, &hdr, 0);
 	return tx_post(rl, RDS_RDMA_MARK_ACK);
 }
 
@@ -174,12 +181,22 @@ static int tx_finish(struct rds_rdma_link *rl)
 {
 	struct rds_rdma_tx *tx = &rl->tx;
 
-	if (rds_link_owes_ack(&rl->link) && !(tx->awaited & RDS_RDMA_MARK_ACK))
+	if (tx_may_ack(rl))
 		return tx_ack(rl);
 	if (!tx_is_open(tx) || (tx->awaited & RDS_RDMA_MARK_PACER))
 		return TX_IDLE;
 	return tx_post(rl, ++tx->burst < EAGER_SENDS ? 0 : RDS_RDMA_MARK_PACER) ?:
 	       TX_IDLE;
+}
+
+/* An operation has no header, so a run of them would keep every ack waiting. */
+static int tx_operate(struct rds_rdma_link *rl)
+{
+	int ret = tx_may_ack(rl) ? tx_ack(rl) : TX_IDLE;
+
+	if (ret != TX_IDLE)
+		return ret;
+	return tx_is_open(&rl->tx) ? tx_post(rl, 0) : rds_rdma_sendq_post_op(rl);
 }
 
 /* Return: 0 if there may be more to do; TX_IDLE if not; or an errno. */
@@ -193,9 +210,7 @@ static int tx_step(struct rds_rdma_link *rl)
 	}
 	if (!tx->msg && !tx->op && !tx_fetch(rl))
 		return tx_finish(rl);
-	if (!tx->op)
-		return tx_place(rl);
-	return tx_is_open(tx) ? tx_post(rl, 0) : rds_rdma_sendq_post_op(rl);
+	return tx->op ? tx_operate(rl) : tx_place(rl);
 }
 
 static void tx_run(struct rds_rdma_link *rl)
