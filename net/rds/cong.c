@@ -1,7 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A map is state, not an event: each link opens with one, a change sends a
- * whole new one, and a peer's map is forgotten with its last link.
+ * A map is state, not an event: each link opens with one, and a change sends a
+ * whole new one. Only the peers that it concerns get that: a congested port is
+ * told to whoever sends to it, and to the others if it lasts; a free one to
+ * those who were told before.
+ *
+ * A peer's map outlives its link for as long as the peer may soon be back.
  *
  * No bitmap is kept for our own addresses. Congested sockets are few, so a
  * lane's worker builds the map from their list when it needs one.
@@ -14,6 +18,9 @@
 
 /* Congestion that ends by itself rarely lasts as long. */
 #define DOUBT_TIME	(2 * HZ)
+#define LASTING_TIME	HZ
+/* How long a peer's map holds without a link. */
+#define KEEP_TIME	(10 * HZ)
 
 static u8 *map_byte(struct rds_message *map, u16 port)
 {
@@ -98,21 +105,60 @@ static bool conn_serves(const struct rds_conn *conn, const struct rds_sock *rs)
 	       (!rs->local.scope || rs->local.scope == conn->key.scope);
 }
 
-static void poke_lanes(struct rds_sock *rs)
+/* Have each open link of @conn send a new map. */
+static void tell_peer(struct rds_conn *conn)
 {
-	struct rds_conn *conn;
 	struct rds_lane *lane;
 
-	rcu_read_lock();
-	list_for_each_entry_rcu(conn, &rs->rn->conns, list) {
-		if (conn->trans->deliver || !conn_serves(conn, rs))
-			continue;
-		rds_for_each_lane(lane, conn) {
-			atomic_set(&lane->map_stale, 1);
+	lockdep_assert_held(&conn->rn->cong_lock);
+
+	rds_for_each_lane(lane, conn)
+		if (lane->map_version && !atomic_xchg(&lane->map_stale, 1))
 			rds_lane_poke(lane);
+}
+
+/* A datagram of @lane has reached @rs, which is congested. Context: under RCU. */
+void rds_cong_tell_sender(struct rds_sock *rs, struct rds_lane *lane)
+{
+	/* After a wrong guess, the next datagram or tick does it. */
+	if (data_race(lane->map_version >= rs->cong.version) ||
+	    atomic_read(&lane->map_stale))
+		return;
+
+	spin_lock_bh(&rs->rn->cong_lock);
+	tell_peer(lane->conn);
+	spin_unlock_bh(&rs->rn->cong_lock);
+}
+
+/* Congestion that lasts is worth telling before the peer has run into it. */
+static void tell_bystander(struct rds_lane *lane)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_sock *rs;
+
+	if (list_empty(&conn->rn->congested))
+		return;
+
+	spin_lock(&conn->rn->cong_lock);
+	/* Newest first. */
+	list_for_each_entry(rs, &conn->rn->congested, cong.node) {
+		if (rs->cong.version <= lane->map_version)
+			break;
+		if (conn_serves(conn, rs) && jiffies - rs->cong.since >= LASTING_TIME) {
+			tell_peer(conn);
+			break;
 		}
 	}
-	rcu_read_unlock();
+	spin_unlock(&conn->rn->cong_lock);
+}
+
+static void tell_freed(struct rds_sock *rs)
+{
+	struct rds_conn *conn;
+
+	list_for_each_entry(conn, &rs->rn->cong_told, told_node)
+		if (conn->told_version >= rs->cong.version && conn_serves(conn, rs))
+			tell_peer(conn);
 }
 
 /* @rs has refused a datagram of @lane, which waits for rds_cong_wake_lanes(). */
@@ -149,10 +195,11 @@ void rds_cong_forget_lane(struct rds_lane *lane)
 
 	spin_lock_bh(&rn->cong_lock);
 	list_del_init(&lane->stall_node);
+	list_del_init(&lane->conn->told_node);
 	spin_unlock_bh(&rn->cong_lock);
 }
 
-/* Mark a socket's port, or clear it, and tell whoever may send to it. */
+/* Mark a socket's port, or clear it and tell whoever knew. */
 void rds_cong_set(struct rds_sock *rs, bool congested)
 {
 	struct rds_net *rn = rs->rn;
@@ -163,14 +210,15 @@ void rds_cong_set(struct rds_sock *rs, bool congested)
 	WRITE_ONCE(rs->cong.congested, congested);
 	rn->cong_version++;
 	if (congested) {
+		rs->cong.version = rn->cong_version;
+		rs->cong.since = jiffies;
 		list_add(&rs->cong.node, &rn->congested);
 	} else {
 		list_del(&rs->cong.node);
 		wake_waiters(rn, RDS_CONG_MONITOR_MASK(rs->local.port));
+		tell_freed(rs);
 	}
 	spin_unlock(&rn->cong_lock);
-
-	poke_lanes(rs);
 }
 
 /* The caller is in an RCU read section. */
@@ -207,10 +255,15 @@ bool rds_cong_prepare_map(struct rds_lane *lane)
 	spin_lock(&rn->cong_lock);
 	atomic_set(&lane->map_stale, 0);
 	map->tx.seq = rn->cong_version;
-	list_for_each_entry(rs, &rn->congested, cong.node)
-		if (conn_serves(conn, rs))
-			*map_byte(map, rs->local.port) |=
-				BIT(rs->local.port % BITS_PER_BYTE);
+	lane->map_version = rn->cong_version;
+	conn->told_version = rn->cong_version;
+	list_del_init(&conn->told_node);
+	list_for_each_entry(rs, &rn->congested, cong.node) {
+		if (!conn_serves(conn, rs))
+			continue;
+		*map_byte(map, rs->local.port) |= BIT(rs->local.port % BITS_PER_BYTE);
+		list_move(&conn->told_node, &rn->cong_told);
+	}
 	spin_unlock(&rn->cong_lock);
 	swap(lane->link->map, map);
 	spin_unlock_bh(&conn->lock);
@@ -241,7 +294,7 @@ static void replace_peer_map(struct rds_conn *conn, struct rds_message *map)
  * and only a new link makes the peer send another. So when congestion lasts,
  * give it one, on an idle lane if there is any.
  */
-void rds_cong_check_doubt(struct rds_lane *lane)
+static void check_doubt(struct rds_lane *lane)
 {
 	struct rds_conn *conn = lane->conn;
 	struct rds_lane *other;
@@ -258,6 +311,21 @@ void rds_cong_check_doubt(struct rds_lane *lane)
 		if (other->link && other->link->settled && rds_lane_is_empty(other))
 			lane = other;
 	rds_link_drop(lane->link, RDS_REASON_RESYNC);
+}
+
+/* At each tick of an open link, with the connection locked. */
+void rds_cong_tick(struct rds_lane *lane)
+{
+	check_doubt(lane);
+	tell_bystander(lane);
+}
+
+/* Does either end hold the other's senders back? Only a link could end that. */
+bool rds_cong_in_force(const struct rds_conn *conn)
+{
+	lockdep_assert_held(&conn->lock);
+
+	return conn->peer_map || !list_empty(&conn->told_node);
 }
 
 /* Has no newer map come on another lane? */
@@ -303,17 +371,41 @@ void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 	rds_stat_inc(conn->rn, cong_update_received);
 }
 
-/* With no link left, the end of the congestion could not be told. */
-void rds_cong_link_lost(struct rds_conn *conn)
+/* The end of the peer's congestion cannot be told. The connection is locked. */
+void rds_cong_forget_peer(struct rds_conn *conn)
 {
-	struct rds_lane *lane;
+	replace_peer_map(conn, NULL);
+}
+
+/**
+ * rds_cong_link_lost() - review both maps after a link or an attempt has ended
+ * @lane: its lane
+ * @was_open: it had carried frames
+ *
+ * While the peer's map is kept, it is a reason to dial. To forget it at once
+ * would let every sender add a bufferful at each break.
+ */
+void rds_cong_link_lost(struct rds_lane *lane, bool was_open)
+{
+	struct rds_conn *conn = lane->conn;
+	struct rds_lane *other;
 	bool linked = false;
 
 	spin_lock_bh(&conn->lock);
-	rds_for_each_lane(lane, conn)
-		linked |= lane->state == RDS_UP;
-	if (!linked)
-		replace_peer_map(conn, NULL);
+	if (lane->map_version) {
+		spin_lock(&conn->rn->cong_lock);
+		lane->map_version = 0;
+		spin_unlock(&conn->rn->cong_lock);
+	}
+
+	if (was_open)
+		conn->peer_map_until = jiffies + KEEP_TIME;
+	rds_for_each_lane(other, conn)
+		linked |= other->state == RDS_UP;
+	if (!linked && (conn->key.twin || lane->redial.incompatible ||
+			lane->redial.reason == RDS_REASON_NO_LISTENER ||
+			time_after(jiffies, conn->peer_map_until)))
+		rds_cong_forget_peer(conn);
 	spin_unlock_bh(&conn->lock);
 }
 

@@ -10,6 +10,7 @@ struct rds_sock;
 
 /* Our own ports */
 void rds_cong_set(struct rds_sock *rs, bool congested);
+void rds_cong_tell_sender(struct rds_sock *rs, struct rds_lane *lane);
 void rds_cong_stall_lane(struct rds_sock *rs, struct rds_lane *lane);
 void rds_cong_wake_lanes(struct rds_sock *rs);
 void rds_cong_forget_lane(struct rds_lane *lane);
@@ -19,8 +20,10 @@ bool rds_cong_prepare_map(struct rds_lane *lane);
 /* The peers' */
 void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 			  u64 version);
-void rds_cong_check_doubt(struct rds_lane *lane);
-void rds_cong_link_lost(struct rds_conn *conn);
+void rds_cong_tick(struct rds_lane *lane);
+bool rds_cong_in_force(const struct rds_conn *conn);
+void rds_cong_forget_peer(struct rds_conn *conn);
+void rds_cong_link_lost(struct rds_lane *lane, bool was_open);
 bool rds_cong_peer_congested(struct rds_conn *conn, u16 port);
 int rds_cong_next_peer_port(struct rds_conn *conn, u32 from);
 

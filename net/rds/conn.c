@@ -107,6 +107,7 @@ static struct rds_conn *conn_alloc(struct rds_net *rn,
 	refcount_set(&conn->ref, 1);
 	atomic_set(&conn->live_lanes, trans->nr_lanes);
 	INIT_RCU_WORK(&conn->free_work, conn_free);
+	INIT_LIST_HEAD(&conn->told_node);
 	spin_lock_init(&conn->lock);
 	rds_for_each_lane(lane, conn)
 		rds_lane_init(lane, conn, first_seq);
@@ -118,7 +119,6 @@ static struct rds_conn *conn_create(struct rds_net *rn,
 				    const struct rds_conn_key *key)
 {
 	struct rds_conn *conn;
-	int err;
 
 	lockdep_assert_held(&rn->conn_lock);
 
@@ -135,17 +135,12 @@ static struct rds_conn *conn_create(struct rds_net *rn,
 	rds_tomb_restore(conn);
 	rds_history_start(conn);
 
-	/* Whoever finds it waits until it is listed, as cong.c counts on that. */
-	spin_lock_bh(&conn->lock);
-	err = rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params);
-	if (!err)
-		list_add_tail_rcu(&conn->list, &rn->conns);
-	spin_unlock_bh(&conn->lock);
-	if (err) {
+	if (rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params)) {
 		kfree(conn);
 		return ERR_PTR(-ENOMEM);
 	}
 
+	list_add_tail_rcu(&conn->list, &rn->conns);
 	rds_tomb_forget(rn, key);
 	rn->nr_listed[trans->id]++;
 	atomic_inc(&rn->nr_conns);

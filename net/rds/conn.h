@@ -24,6 +24,8 @@
  * @live_lanes: lanes that have not reached RDS_DEAD
  * @removed: it has left the table
  * @free_work: frees it a grace period after the last reference
+ * @told_node: on the namespace's list, if its last map named a port
+ * @told_version: of that map; the namespace's cong_lock guards both
  * @lock: guards the fields below, and those of lanes, links and queued
  *	messages that say so. Taken from softirq.
  * @dying: takes no message and no offer any more
@@ -34,6 +36,7 @@
  * @history: see there
  * @peer_map_version: of the newest map, where lanes can overtake each other
  * @peer_map_at: when a legacy peer's last map came
+ * @peer_map_until: when the map is forgotten, if there is no link by then
  * @peer_map_doubted: it may have been overtaken
  * @peer_map_asked: the next will be a fresh one
  * @memo: the transport's note on the peer
@@ -57,6 +60,8 @@ struct rds_conn {
 	atomic_t live_lanes;
 	bool removed;
 	struct rcu_work free_work;
+	struct list_head told_node;
+	u64 told_version;
 
 	spinlock_t lock; /* see above */
 	bool dying;
@@ -66,6 +71,7 @@ struct rds_conn {
 	struct rds_history history;
 	u64 peer_map_version;
 	unsigned long peer_map_at;
+	unsigned long peer_map_until;
 	bool peer_map_doubted;
 	bool peer_map_asked;
 	u32 memo;

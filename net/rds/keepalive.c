@@ -51,11 +51,16 @@ unsigned long rds_keepalive_start(struct rds_lane *lane)
 	return next_tick(link);
 }
 
+static bool needs_link(const struct rds_lane *lane)
+{
+	return !rds_lane_is_empty(lane) || rds_cong_in_force(lane->conn);
+}
+
 static void check_idle(struct rds_lane *lane, struct rds_link *link)
 {
 	int idle_ms = rds_sysctl(lane->conn->rn, idle_timeout_ms);
 
-	if (lane->busy || !rds_lane_is_empty(lane) || READ_ONCE(link->stalled))
+	if (lane->busy || needs_link(lane) || READ_ONCE(link->stalled))
 		lane->busy_at = jiffies;
 	else if (idle_ms && (link->features & RDS_FEATURE_GOODBYE) &&
 		 jiffies - lane->busy_at >= msecs_to_jiffies(idle_ms))
@@ -88,7 +93,7 @@ unsigned long rds_keepalive_tick(struct rds_lane *lane)
 	beats = link->greeted ? link->features & RDS_FEATURE_HEARTBEAT :
 				!READ_ONCE(link->legacy);
 	link->ack_due = true;
-	rds_cong_check_doubt(lane);
+	rds_cong_tick(lane);
 	check_idle(lane, link);
 	if (!beats)
 		check_tail(lane);
@@ -116,7 +121,7 @@ void rds_keepalive_goodbye(struct rds_link *link)
 		lane->resend_possible = false;
 		if (link->goodbye_sent)
 			rds_link_drop(link, RDS_REASON_IDLE);
-		else if (rds_lane_is_empty(lane))
+		else if (!needs_link(lane))
 			link->goodbye_due = true;
 	}
 	spin_unlock_bh(&lane->conn->lock);

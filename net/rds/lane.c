@@ -163,6 +163,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 	struct rds_conn *conn = lane->conn;
 	struct rds_link *link = lane->link;
 	enum rds_reason reason = RDS_REASON_RESOURCES;
+	bool was_open = link && link->open;
 	bool keep = false;
 
 	spin_lock_bh(&conn->lock);
@@ -184,7 +185,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 			reason = RDS_REASON_IDLE;
 		rds_spread_link_lost(link, reason);
 	}
-	rds_history_drop(lane, reason, link && link->open);
+	rds_history_drop(lane, reason, was_open);
 	spin_unlock_bh(&conn->lock);
 
 	if (keep)
@@ -195,13 +196,13 @@ static void lane_close(struct rds_lane *lane, bool expired)
 	rds_stat_inc(conn->rn, conn_reset);
 	rds_stat_drop(conn->rn, reason);
 	rds_redial_closed(lane, link, reason);
-	if (link && link->open)
+	if (was_open)
 		rds_send_rewind(lane);
 	if (link && !keep)
 		link_free(link);
 
 	lane_expire_own(lane);
-	rds_cong_link_lost(conn);
+	rds_cong_link_lost(lane, was_open);
 }
 
 static bool lane_is_unused(struct rds_lane *lane)

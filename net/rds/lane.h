@@ -21,6 +21,7 @@ struct rds_total {
  * @map_stale: a local port has changed since the last map was built
  *
  * Guarded by the namespace's cong_lock:
+ * @map_version: of the last map built for its link; 0 without one
  * @stall_node: on its list of stalled lanes
  * @stalled_by: the id of the socket that it waits for there, or 0
  *
@@ -62,6 +63,7 @@ struct rds_lane {
 	struct delayed_work work;
 	atomic_t map_stale;
 
+	u64 map_version;
 	struct list_head stall_node;
 	u64 stalled_by;
 

@@ -31,6 +31,7 @@ static int __net_init rds_net_init(struct net *net)
 	rn->cong_version = 1;
 	INIT_LIST_HEAD(&rn->congested);
 	INIT_LIST_HEAD(&rn->cong_waiters);
+	INIT_LIST_HEAD(&rn->cong_told);
 	INIT_LIST_HEAD(&rn->stalled);
 
 	rn->stats = alloc_percpu(struct rds_stats);

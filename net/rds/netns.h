@@ -70,6 +70,7 @@ struct rds_sysctls {
  * @cong_version: counts the changes to @congested, from 1
  * @congested: sockets whose port is congested
  * @cong_waiters: sockets that wait for a congested port
+ * @cong_told: connections whose peers have been told of one of ours
  * @stalled: lanes that wait for a socket to have room
  */
 struct rds_net {
@@ -107,6 +108,7 @@ struct rds_net {
 	u64 cong_version;
 	struct list_head congested;
 	struct list_head cong_waiters;
+	struct list_head cong_told;
 	struct list_head stalled;
 };
 

@@ -43,6 +43,8 @@ bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 		msg->rx.cookie = ext.cookie;
 		err = rds_inbox_add(rs, msg);
 	}
+	if (rs && lane && unlikely(READ_ONCE(rs->cong.congested)))
+		rds_cong_tell_sender(rs, lane);
 	rcu_read_unlock();
 
 	switch (err) {

@@ -15,6 +15,8 @@
 /**
  * struct rds_sock_cong - a socket's part in congestion control
  * @node: on the namespace's list while @congested
+ * @version: the namespace's count of changes when it became so
+ * @since: and the time
  * @wait_node: on its list of waiters
  * @armed: monitor bits of the ports that gave the user -ENOBUFS
  * @sleeping: monitor bits of the ports that a blocked send waits for
@@ -27,6 +29,8 @@
  */
 struct rds_sock_cong {
 	struct list_head node;
+	u64 version;
+	unsigned long since;
 	struct list_head wait_node;
 	u64 armed;
 	u64 sleeping;

@@ -31,6 +31,13 @@ struct rds_lane *rds_spread_pick(struct rds_conn *conn, u16 sport)
 	return lane;
 }
 
+/* Only a new link can bring the map that lifts the peer's congestion. */
+static bool has_business(const struct rds_lane *lane)
+{
+	return !rds_lane_is_empty(lane) ||
+	       (lane->conn->peer_map && lane == lane->conn->lanes);
+}
+
 static struct rds_lane_view view_of(const struct rds_conn *conn)
 {
 	struct rds_lane_view view = {
@@ -47,7 +54,7 @@ static struct rds_lane_view view_of(const struct rds_conn *conn)
 		const struct rds_lane *lane = &conn->lanes[i];
 		const struct rds_link *link = lane->link;
 
-		if (!rds_lane_is_empty(lane))
+		if (has_business(lane))
 			view.queued |= BIT(i);
 		if (lane->offer)
 			view.taken |= BIT(i);
@@ -80,7 +87,7 @@ bool rds_spread_wanted(const struct rds_lane *lane)
 	if (conn->key.twin)
 		return false;
 	if (!policy)
-		return !rds_lane_is_empty(lane);
+		return has_business(lane);
 	view = view_of(conn);
 	return policy->wanted(&view, lane - conn->lanes);
 }

@@ -115,7 +115,7 @@ struct rds_memory_ops {
  * @key: the connection
  * @width: how many lanes the peer takes, from rds_link_settled(); 1 at first
  * @memo: from there too; 0 at first, and when a legacy peer replaces a new one
- * @queued: a bit for each lane that has unacknowledged messages
+ * @queued: a bit for each lane that has unacknowledged messages, or awaits a map
  * @taken: for each that has a live link, other than our unanswered attempt
  * @settled: for each whose live link has been through rds_link_settled()
  * @stalled: for each whose link has more to deliver than a socket will take

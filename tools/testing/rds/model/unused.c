@@ -7,9 +7,10 @@
 #include "world.h"
 #include "zcopy.h"
 
-void rds_cong_check_doubt(struct rds_lane *lane) {}
+void rds_cong_tick(struct rds_lane *lane) {}
+void rds_cong_tell_sender(struct rds_sock *rs, struct rds_lane *lane) {}
 void rds_cong_forget_lane(struct rds_lane *lane) {}
-void rds_cong_link_lost(struct rds_conn *conn) {}
+void rds_cong_link_lost(struct rds_lane *lane, bool was_open) {}
 void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
 void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up) {}
 void rds_history_start(struct rds_conn *conn) {}
@@ -18,6 +19,11 @@ void rds_history_net_exit(struct rds_net *rn) {}
 void rds_nl_notify(struct rds_lane *lane, enum rds_state previous) {}
 void rds_zcopy_complete(struct rds_sock *rs, struct rds_message *msg) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
+
+bool rds_cong_in_force(const struct rds_conn *conn)
+{
+	return false;
+}
 
 bool rds_cong_peer_congested(struct rds_conn *conn, u16 port)
 {
