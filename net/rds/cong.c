@@ -54,6 +54,8 @@ static void wake_sock(struct rds_sock *rs, u64 freed)
 		return;
 
 	WRITE_ONCE(rs->cong.pending, rs->cong.pending | notified);
+	if (notified)
+		WRITE_ONCE(rs->cong.unread, true);
 	WRITE_ONCE(rs->cong.wakeups, rs->cong.wakeups + 1);
 	rs->cong.armed &= ~freed;
 	rs->cong.sleeping &= ~freed;
@@ -484,6 +486,26 @@ u64 rds_cong_take_pending(struct rds_sock *rs)
 	WRITE_ONCE(rs->cong.pending, 0);
 	spin_unlock_bh(&rs->rn->cong_lock);
 	return pending;
+}
+
+/**
+ * rds_cong_seen() - take back what poll() says of the end of congestion
+ * @rs: a socket with pending bits
+ * @retried: monitor bit of the port that it sends to; 0 if it receives
+ *
+ * Either call ends the report of input. Only a retry ends EPOLLWRBAND, so that
+ * a reader takes nothing from a thread that waits to send.
+ */
+void rds_cong_seen(struct rds_sock *rs, u64 retried)
+{
+	if (READ_ONCE(rs->cong.monitor) ||
+	    !(READ_ONCE(rs->cong.unread) || READ_ONCE(rs->cong.pending) & retried))
+		return;
+
+	spin_lock_bh(&rs->rn->cong_lock);
+	WRITE_ONCE(rs->cong.unread, false);
+	WRITE_ONCE(rs->cong.pending, rs->cong.pending & ~retried);
+	spin_unlock_bh(&rs->rn->cong_lock);
 }
 
 void rds_cong_set_monitor(struct rds_sock *rs, bool on)

@@ -192,6 +192,8 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 		return 0;
 	if (flags & MSG_ERRQUEUE)
 		return -EAGAIN;
+	if (unlikely(READ_ONCE(rs->cong.pending)))
+		rds_cong_seen(rs, 0);
 
 	for (;;) {
 		int ret = try_receive(rs, mh, size, flags);

@@ -4,6 +4,7 @@
  * has no effect, and after it the call returns the full length.
  */
 
+#include "cong.h"
 #include "conn.h"
 #include "payload.h"
 #include "registry.h"
@@ -219,6 +220,8 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	if (err)
 		goto undo;
 
+	if (unlikely(READ_ONCE(rs->cong.pending)))
+		rds_cong_seen(rs, RDS_CONG_MONITOR_MASK(dest.port));
 	key = make_key(rs, &dest);
 	err = commit_or_wait(rs, &key, msg,
 			     sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT));

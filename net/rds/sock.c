@@ -20,10 +20,13 @@ __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 	if (rds_outbox_poll(rs))
 		mask |= EPOLLOUT | EPOLLWRNORM;
 
-	/* Without the monitor, the end of congestion is told here, and once. */
-	if (READ_ONCE(rs->cong.pending) && !READ_ONCE(rs->cong.monitor) &&
-	    rds_cong_take_pending(rs))
-		mask |= EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+	/*
+	 * Without the monitor, the end of congestion is told here. There may be
+	 * several waiters, so it stays until the user acts: see rds_cong_seen().
+	 */
+	if (READ_ONCE(rs->cong.pending) && !READ_ONCE(rs->cong.monitor))
+		mask |= EPOLLWRBAND |
+			(READ_ONCE(rs->cong.unread) ? EPOLLIN | EPOLLRDNORM : 0);
 	return mask;
 }
 

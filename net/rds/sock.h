@@ -20,7 +20,8 @@
  * @wait_node: on its list of waiters
  * @armed: monitor bits of the ports that gave the user -ENOBUFS
  * @sleeping: monitor bits of the ports that a blocked send waits for
- * @pending: armed bits that have come free, and that the user has not seen
+ * @pending: armed bits that have come free, and that the user has not acted on
+ * @unread: without @monitor, poll() shows @pending as input too
  * @wakeups: counts the times that any awaited bit came free
  * @congested: its own port is; written under the receive lock as well
  * @monitor: @pending is reported by recvmsg() rather than by poll() alone
@@ -35,6 +36,7 @@ struct rds_sock_cong {
 	u64 armed;
 	u64 sleeping;
 	u64 pending;
+	bool unread;
 	unsigned int wakeups;
 	bool congested;
 	bool monitor;
