@@ -14,6 +14,7 @@
 #include "cong.h"
 #include "conn.h"
 #include "payload.h"
+#include "rest.h"
 #include "sock.h"
 
 /* Congestion that ends by itself rarely lasts as long. */
@@ -312,7 +313,7 @@ static void check_doubt(struct rds_lane *lane)
 	rds_for_each_lane(other, conn)
 		if (other->link && other->link->settled && rds_lane_is_empty(other))
 			lane = other;
-	rds_link_drop(lane->link, RDS_REASON_RESYNC);
+	rds_rest_lane(lane, RDS_REASON_RESYNC);
 }
 
 /* At each tick of an open link, with the connection locked. */

@@ -15,6 +15,7 @@
 #include <linux/wait_bit.h>
 
 #include "conn.h"
+#include "rest.h"
 #include "tombstone.h"
 
 /* As for TCP: our address may be folded, but all of the peer's is mixed in. */
@@ -244,12 +245,8 @@ void rds_conn_kill_all(struct rds_net *rn, const struct rds_transport *trans)
 
 static void conn_reset(struct rds_conn *conn)
 {
-	struct rds_lane *lane;
-
 	spin_lock_bh(&conn->lock);
-	rds_for_each_lane(lane, conn)
-		if (lane->link)
-			rds_link_drop(lane->link, RDS_REASON_RESET);
+	rds_rest_conn(conn, RDS_REASON_RESET);
 	spin_unlock_bh(&conn->lock);
 }
 

@@ -43,6 +43,7 @@
  * @width: lanes that the peer takes
  * @parted: a settled link has been lost
  * @parted_at: when the last one was
+ * @turn_until: when the next link may be reset, though others are still down
  * @unanswered: a bit for each lane that has sent since the peer last did. Only
  *	a hint, which is read and cleared without the lock.
  * @flow_lane: for each flow, the lane that it last took
@@ -78,6 +79,7 @@ struct rds_conn {
 	u8 width;
 	bool parted;
 	unsigned long parted_at;
+	unsigned long turn_until;
 	u8 unanswered;
 	u8 flow_lane[RDS_MAX_LANES];
 	u64 flow_seq[RDS_MAX_LANES];

@@ -18,6 +18,7 @@
 #include "cong.h"
 #include "conn.h"
 #include "netlink.h"
+#include "rest.h"
 #include "send.h"
 #include "spread.h"
 
@@ -446,7 +447,7 @@ static void lane_work(struct work_struct *work)
 {
 	struct rds_lane *lane = container_of(to_delayed_work(work),
 					     struct rds_lane, work);
-	long delay = LONG_MAX;
+	long delay;
 
 	do {
 		lane_watch_late(lane);
@@ -456,10 +457,11 @@ static void lane_work(struct work_struct *work)
 
 	if (lane->state == RDS_DEAD)
 		return;
+	delay = rds_rest_review(lane);
 	if (lane_must_drain(lane))
 		lane->deadline = jiffies + DRAIN_DELAY;
 	else if (!lane_serve(lane))
-		delay = NOMEM_DELAY;
+		delay = min_t(long, delay, NOMEM_DELAY);
 
 	/* Does nothing if there was a poke meanwhile. */
 	delay = clamp_t(long, lane->deadline - jiffies, 0, delay);

@@ -5,6 +5,7 @@
 #include "conn.h"
 #include "netlink.h"
 #include "netlink_gen.h"
+#include "rest.h"
 
 /* With so few, the largest connection fits into the smallest dump buffer. */
 #define MAX_PORTS	64
@@ -392,11 +393,10 @@ static int conn_kick(struct sk_buff *skb, struct genl_info *info, bool reset)
 	}
 
 	spin_lock_bh(&conn->lock);
-	rds_for_each_lane(lane, conn) {
-		if (reset && lane->link)
-			rds_link_drop(lane->link, RDS_REASON_RESET);
+	if (reset)
+		rds_rest_conn(conn, RDS_REASON_RESET);
+	rds_for_each_lane(lane, conn)
 		lane_unpark(lane);
-	}
 	spin_unlock_bh(&conn->lock);
 	mutex_unlock(&rn->conn_lock);
 	return 0;

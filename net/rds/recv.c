@@ -12,6 +12,7 @@
 #include "conn.h"
 #include "payload.h"
 #include "recv.h"
+#include "rest.h"
 #include "send.h"
 #include "sock.h"
 #include "spread.h"
@@ -175,6 +176,8 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
 {
 	if (hdr->control == RDS_CONTROL_GOODBYE)
 		rds_keepalive_goodbye(link);
+	else if (hdr->control == RDS_CONTROL_REST)
+		rds_rest_heard(link);
 }
 EXPORT_SYMBOL_GPL(rds_link_receive_ack);
 

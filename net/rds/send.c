@@ -352,7 +352,7 @@ static struct rds_message *next_message(struct rds_link *link,
 	struct rds_message *msg;
 
 	msg = list_first_entry_or_null(&lane->unsent, struct rds_message, node);
-	if (!msg)
+	if (!msg || unlikely(link->resting))
 		return NULL;
 	/*
 	 * The greeting tells whose memory an operation reaches, and so whether
@@ -365,6 +365,7 @@ static struct rds_message *next_message(struct rds_link *link,
 	total_add(&lane->taken, msg);
 	if (msg->tx.ops) {
 		msg->tx.running = true;
+		link->nr_running++;
 		/* A legacy peer need not have spoken yet. */
 		lane->conn->met = true;
 	}
@@ -452,12 +453,14 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 		return false;
 
 	spin_lock_bh(&lane->conn->lock);
-	due = rds_link_is_open(link) && link->map_sent &&
-	      (link->ack_due || link->goodbye_due);
+	due = rds_link_is_open(link) && link->map_sent && rds_link_owes_ack(link);
 	if (due) {
 		*hdr = (struct rds_hdr){};
 		piggyback_ack(link, hdr);
-		if (link->goodbye_due) {
+		if (link->rest_due) {
+			hdr->control = RDS_CONTROL_REST;
+			link->rest_due = false;
+		} else if (link->goodbye_due) {
 			hdr->control = RDS_CONTROL_GOODBYE;
 			link->goodbye_due = false;
 			link->goodbye_sent = true;
@@ -504,6 +507,8 @@ void rds_send_acked(struct rds_link *link, u64 ack)
 	spin_lock_bh(&link->lane->conn->lock);
 	link->acked = ack;
 	retire_acked(link->lane, link);
+	if (unlikely(link->resting))
+		rds_lane_poke(link->lane);
 	spin_unlock_bh(&link->lane->conn->lock);
 }
 
@@ -532,6 +537,8 @@ void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
 
 	if (!msg->tx.ops) {
 		msg->tx.running = false;
+		if (!--link->nr_running && link->resting)
+			rds_lane_poke(lane);
 		if (msg->tx.failed || msg->tx.cancelled || msg->tx.silent)
 			lane_retire(lane, msg, status);
 		retire_acked(lane, link);

@@ -12,6 +12,7 @@
 
 #include <linux/hash.h>
 
+#include "rest.h"
 #include "send.h"
 #include "spread.h"
 
@@ -220,6 +221,7 @@ void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo)
 	conn->memo = memo;
 	set_width(conn, width);
 	rds_spread_rouse(conn);
+	rds_rest_rouse(conn);
 	spin_unlock_bh(&conn->lock);
 }
 EXPORT_SYMBOL_GPL(rds_link_settled);

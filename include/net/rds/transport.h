@@ -84,6 +84,13 @@ struct rds_link {
 	bool goodbye_due;
 	bool goodbye_sent;
 	bool map_sent;
+	bool resting;
+	bool rest_due;
+	bool rest_told;
+	bool rest_heard;
+	enum rds_reason rest_reason;
+	unsigned long rest_until;
+	unsigned int nr_running;
 	u64 acked;
 	u64 received;
 	struct rds_message *map;
@@ -329,8 +336,8 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 /* After receiving: is there a reason to transmit, other than a new message? */
 static inline bool rds_link_owes_ack(const struct rds_link *link)
 {
-	/* Whoever sets either on another CPU transmits as well. */
-	return data_race(link->ack_due || link->goodbye_due);
+	/* Whoever sets one on another CPU transmits as well. */
+	return data_race(link->ack_due || link->goodbye_due || link->rest_due);
 }
 
 /* Have both ends named a feature? None until the peer's greeting has come. */

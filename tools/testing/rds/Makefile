@@ -12,8 +12,8 @@ BOUNDS ?= 0 1 2/0
 SECONDS ?= 60
 CLANG ?= clang-14
 
-MODEL_REAL := addr conn keepalive lane link machine pace recv redial send \
-	      spread tombstone wire rdma/cm rdma/negotiate
+MODEL_REAL := addr conn keepalive lane link machine pace recv redial rest \
+	      send spread tombstone wire rdma/cm rdma/negotiate
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
