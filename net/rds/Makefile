@@ -3,7 +3,7 @@
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 obj-$(CONFIG_RDS) += rds.o
-rds-y := account.o orphan.o rest.o
+rds-y := account.o orphan.o rest.o stall.o
 rds-y += peers.o walk.o
 rds-y += addr.o bind.o cmsg.o cong.o conn.o family.o history.o inbox.o info.o \
 	 keepalive.o lane.o link.o loop.o machine.o main.o message.o \

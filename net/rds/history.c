@@ -96,6 +96,7 @@ static bool ended_well(const struct rds_history *history)
 	case RDS_REASON_RESET:
 	case RDS_REASON_REPLACED:
 	case RDS_REASON_RESYNC:
+	case RDS_REASON_RESEND:
 	case RDS_REASON_IDLE:
 		return true;
 	case RDS_REASON_CLOSED:

@@ -60,7 +60,7 @@ static void check_idle(struct rds_lane *lane, struct rds_link *link)
 {
 	int idle_ms = rds_sysctl(lane->conn->rn, idle_timeout_ms);
 
-	if (lane->busy || needs_link(lane) || READ_ONCE(link->stalled))
+	if (lane->busy || needs_link(lane) || rds_link_is_held(link))
 		lane->busy_at = jiffies;
 	else if (idle_ms && (link->features & RDS_FEATURE_GOODBYE) &&
 		 jiffies - lane->busy_at >= msecs_to_jiffies(idle_ms))

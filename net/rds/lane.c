@@ -21,6 +21,7 @@
 #include "rest.h"
 #include "send.h"
 #include "spread.h"
+#include "stall.h"
 
 /* A transport limits the steps before its request itself; this backs it up. */
 #define RESOLVE_TIME	(6 * HZ)
@@ -209,7 +210,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 static bool lane_is_unused(struct rds_lane *lane)
 {
 	return (lane->state == RDS_IDLE || lane->state == RDS_PARKED) &&
-	       !lane->offer && !rds_spread_wanted(lane) &&
+	       !lane->offer && !rds_spread_wanted(lane) && list_empty(&lane->kept) &&
 	       (lane->conn->key.twin || rds_lane_is_empty(lane));
 }
 
@@ -250,6 +251,7 @@ static void lane_finish(struct rds_lane *lane)
 	lane_discard_late(lane);
 	rds_pace_leave(lane);
 	rds_send_purge(lane);
+	rds_stall_purge(lane);
 	rds_cong_forget_lane(lane);
 	rds_conn_lane_died(conn);
 }
@@ -457,7 +459,8 @@ static void lane_work(struct work_struct *work)
 
 	if (lane->state == RDS_DEAD)
 		return;
-	delay = rds_rest_review(lane);
+	delay = rds_stall_review(lane);
+	delay = min(delay, rds_rest_review(lane));
 	if (lane_must_drain(lane))
 		lane->deadline = jiffies + DRAIN_DELAY;
 	else if (!lane_serve(lane))
@@ -475,6 +478,7 @@ void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq)
 	INIT_LIST_HEAD(&lane->stall_node);
 	INIT_LIST_HEAD(&lane->unsent);
 	INIT_LIST_HEAD(&lane->unacked);
+	INIT_LIST_HEAD(&lane->kept);
 	lane->entered = get_jiffies_64();
 	lane->tx_seq = first_seq;
 	lane->deadline = jiffies + LINGER_TIME;

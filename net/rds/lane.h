@@ -50,6 +50,8 @@ struct rds_total {
  * @bytes_since_request: and their payload
  * @rx_seq: the number expected next
  * @resend_possible: the peer may still resend something that we delivered
+ * @kept: skipped messages that the peer will not resend; see stall.c
+ * @kept_until: when they stop waiting for those that it will
  *
  * The worker's own:
  * @late: an attempt that missed its deadline, kept to see if it is answered
@@ -91,6 +93,8 @@ struct rds_lane {
 	s64 bytes_since_request;
 	u64 rx_seq;
 	bool resend_possible;
+	struct list_head kept;
+	unsigned long kept_until;
 
 	struct rds_link *late;
 	unsigned long deadline;
@@ -112,6 +116,12 @@ static inline bool rds_lane_holds(const struct rds_lane *lane, u64 seq)
 
 	return !list_empty(queue) &&
 	       list_first_entry(queue, struct rds_message, node)->tx.seq <= seq;
+}
+
+/* Does a full socket keep the link from delivering? */
+static inline bool rds_link_is_held(const struct rds_link *link)
+{
+	return READ_ONCE(link->stalled) || READ_ONCE(link->skipping);
 }
 
 /* A sequenced message is passing, in either direction: no goodbye holds. */

@@ -112,7 +112,7 @@ static int put_link(struct sk_buff *skb, struct rds_link *link)
 		trans->report(link, &report);
 
 	if ((link->dialled && nla_put_flag(skb, RDS_A_LANE_DIALLED)) ||
-	    (READ_ONCE(link->stalled) && nla_put_flag(skb, RDS_A_LANE_STALLED)) ||
+	    (rds_link_is_held(link) && nla_put_flag(skb, RDS_A_LANE_STALLED)) ||
 	    put_lane_u64(skb, RDS_A_LANE_SILENT_MS,
 			 jiffies64_to_msecs(jiffies - heard)) ||
 	    (link->greeted &&

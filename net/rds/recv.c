@@ -16,6 +16,7 @@
 #include "send.h"
 #include "sock.h"
 #include "spread.h"
+#include "stall.h"
 
 /**
  * rds_recv_deliver() - give a datagram to the socket that it is for
@@ -181,18 +182,19 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
 }
 EXPORT_SYMBOL_GPL(rds_link_receive_ack);
 
-/* A message to a port that no socket can have. */
+static void recv_heartbeat(struct rds_lane *lane, const struct rds_hdr *hdr)
+{
+	if (hdr->sport == RDS_PORT_PING && hdr->dport == RDS_PORT_PING &&
+	    (hdr->flags & RDS_HDR_BEAT) == RDS_HDR_BEAT_PING)
+		rds_send_reply(lane, RDS_PORT_PING,
+			       RDS_HDR_BEAT_PONG | RDS_HDR_ACK_REQUIRED);
+}
+
 static void recv_ping(struct rds_lane *lane, const struct rds_hdr *hdr)
 {
 	struct rds_conn *conn = lane->conn;
 
-	if (hdr->dport != RDS_PORT_PING)
-		return;
-	if (hdr->sport == RDS_PORT_PING &&
-	    (hdr->flags & RDS_HDR_BEAT) == RDS_HDR_BEAT_PING)
-		rds_send_reply(lane, RDS_PORT_PING,
-			       RDS_HDR_BEAT_PONG | RDS_HDR_ACK_REQUIRED);
-	if (!rds_recv_answers_ping(conn->rn, hdr->sport))
+	if (hdr->dport != RDS_PORT_PING || !rds_recv_answers_ping(conn->rn, hdr->sport))
 		return;
 
 	if (hdr->sport != RDS_PORT_PROBE)
@@ -202,40 +204,44 @@ static void recv_ping(struct rds_lane *lane, const struct rds_hdr *hdr)
 		rds_send_reply(lane, RDS_PORT_PROBE, 0);
 }
 
-static bool recv_dispatch(struct rds_link *link, const struct rds_hdr *hdr,
-			  struct rds_message *msg)
+/* Give a datagram of @lane to its socket. Return: as rds_recv_deliver(). */
+bool rds_recv_datagram(struct rds_lane *lane, const struct rds_hdr *hdr,
+		       struct rds_message *msg)
 {
-	struct rds_lane *lane = link->lane;
 	const struct rds_conn_key *key = &lane->conn->key;
-	struct rds_net *rn = lane->conn->rn;
-	struct rds_endpoint to;
-
-	if (hdr->dport == RDS_PORT_PING || hdr->dport == RDS_PORT_PROBE) {
-		recv_ping(lane, hdr);
-		rds_msg_put(msg);
-		return true;
-	}
+	struct rds_endpoint to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
 
 	msg->rx.from = rds_endpoint(&key->faddr, key->scope, hdr->sport);
 	msg->rx.seq = hdr->seq;
 	msg->rx.tos = key->tos;
-	to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
-	return rds_recv_deliver(rn, &to, msg, rds_ext_decode(hdr), lane);
+	return rds_recv_deliver(lane->conn->rn, &to, msg, rds_ext_decode(hdr), lane);
 }
 
-/* The socket that refused pokes the lane when it has room: see inbox.c. */
-static bool recv_or_stall(struct rds_link *link, const struct rds_hdr *hdr,
+static bool recv_dispatch(struct rds_lane *lane, const struct rds_hdr *hdr,
 			  struct rds_message *msg)
 {
-	bool stalled = !recv_dispatch(link, hdr, msg);
+	if (likely(hdr->dport > RDS_PORT_PROBE))
+		return rds_recv_datagram(lane, hdr, msg);
 
-	if (unlikely(stalled != link->stalled)) {
-		if (stalled)
-			rds_stat_inc(link->lane->conn->rn, recv_limit);
-		WRITE_ONCE(link->heard, jiffies);
-		WRITE_ONCE(link->stalled, stalled);
+	recv_heartbeat(lane, hdr);
+	recv_ping(lane, hdr);
+	rds_msg_put(msg);
+	return true;
+}
+
+/* Return: @taken. The socket that refused pokes the lane when it has room. */
+static bool note_stall(struct rds_link *link, bool taken)
+{
+	if (likely(taken != link->stalled))
+		return taken;
+
+	WRITE_ONCE(link->heard, jiffies);
+	WRITE_ONCE(link->stalled, !taken);
+	if (!taken) {
+		rds_stat_inc(link->lane->conn->rn, recv_limit);
+		rds_lane_poke(link->lane);
 	}
-	return !stalled;
+	return taken;
 }
 
 /**
@@ -263,17 +269,24 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		return true;
 	}
 
+	if (unlikely(READ_ONCE(link->skipping))) {
+		recv_heartbeat(lane, hdr);
+		return note_stall(link, rds_stall_skip(link, hdr, msg));
+	}
+	if (unlikely(!list_empty(&lane->kept)) && !rds_stall_catch_up(lane, hdr))
+		return note_stall(link, false);
+
 	/* Before the reader wakes, as it may reply at once. */
 	WRITE_ONCE(conn->unanswered, 0);
-	/* Only a greeting on another lane can write rx_seq meanwhile. */
+	/* What may write rx_seq meanwhile does not bear on this message. */
 	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(lane->rx_seq),
 					 !link->peer_incarnation);
 	if (duplicate) {
 		rds_stat_inc(conn->rn, recv_drop_old_seq);
 		rds_msg_put(msg);
-	} else if (!recv_or_stall(link, hdr, msg)) {
-		return false;
 	}
+	if (!note_stall(link, duplicate || recv_dispatch(lane, hdr, msg)))
+		return false;
 
 	spin_lock_bh(&conn->lock);
 	/* The numbers of a past incarnation say nothing of the present one's. */

@@ -59,6 +59,7 @@ static bool is_failure(enum rds_reason reason)
 	case RDS_REASON_IDLE:
 	case RDS_REASON_REPLACED:
 	case RDS_REASON_RESYNC:
+	case RDS_REASON_RESEND:
 	case RDS_REASON_VERSION:
 	case RDS_REASON_DOWNGRADE:
 		return false;

@@ -42,6 +42,7 @@ RDS_COUNTER(peer_restarted)
 RDS_COUNTER(tombstone_created)
 RDS_COUNTER(tombstone_evicted)
 RDS_COUNTER(send_resent)
+RDS_COUNTER(recv_skipped)		/* to reach the acks behind them */
 RDS_COUNTER(send_rdma_failed)		/* atomics too */
 RDS_COUNTER(pin_limit)			/* met max_pinned_pages */
 RDS_COUNTER(region_limit)		/* met max_regions */

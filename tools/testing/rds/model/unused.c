@@ -4,6 +4,7 @@
 #include "cong.h"
 #include "netlink.h"
 #include "sock.h"
+#include "stall.h"
 #include "world.h"
 #include "zcopy.h"
 
@@ -11,6 +12,7 @@ void rds_cong_tick(struct rds_lane *lane) {}
 void rds_cong_tell_sender(struct rds_sock *rs, struct rds_lane *lane) {}
 void rds_cong_forget_lane(struct rds_lane *lane) {}
 void rds_cong_link_lost(struct rds_lane *lane, bool was_open) {}
+void rds_stall_purge(struct rds_lane *lane) {}
 void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
 void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up) {}
 void rds_history_start(struct rds_conn *conn) {}
@@ -19,6 +21,22 @@ void rds_history_net_exit(struct rds_net *rn) {}
 void rds_nl_notify(struct rds_lane *lane, enum rds_state previous) {}
 void rds_zcopy_complete(struct rds_sock *rs, struct rds_message *msg) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
+
+long rds_stall_review(struct rds_lane *lane)
+{
+	return LONG_MAX;
+}
+
+bool rds_stall_skip(struct rds_link *link, const struct rds_hdr *hdr,
+		    struct rds_message *msg)
+{
+	violation("a message is skipped, though no socket is full");
+}
+
+bool rds_stall_catch_up(struct rds_lane *lane, const struct rds_hdr *hdr)
+{
+	violation("a message is kept, though none was skipped");
+}
 
 bool rds_cong_in_force(const struct rds_conn *conn)
 {
