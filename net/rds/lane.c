@@ -18,6 +18,7 @@
 #include "cong.h"
 #include "conn.h"
 #include "netlink.h"
+#include "orphan.h"
 #include "rest.h"
 #include "send.h"
 #include "spread.h"
@@ -459,7 +460,8 @@ static void lane_work(struct work_struct *work)
 
 	if (lane->state == RDS_DEAD)
 		return;
-	delay = rds_stall_review(lane);
+	delay = rds_orphan_expire(lane);
+	delay = min(delay, rds_stall_review(lane));
 	delay = min(delay, rds_rest_review(lane));
 	if (lane_must_drain(lane))
 		lane->deadline = jiffies + DRAIN_DELAY;
@@ -478,6 +480,7 @@ void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq)
 	INIT_LIST_HEAD(&lane->stall_node);
 	INIT_LIST_HEAD(&lane->unsent);
 	INIT_LIST_HEAD(&lane->unacked);
+	INIT_LIST_HEAD(&lane->orphans);
 	INIT_LIST_HEAD(&lane->kept);
 	lane->entered = get_jiffies_64();
 	lane->tx_seq = first_seq;

@@ -38,7 +38,8 @@ struct rds_total {
  * @busy: a sequenced message has passed since the worker last looked
  * @unsent: messages that the current link has not taken yet
  * @unacked: messages that it has taken; they all precede @unsent
- * @queued: what both lists hold together
+ * @orphans: those of either whose sockets have closed, in that order
+ * @queued: what @unsent and @unacked hold together
  * @taken: what @unacked holds
  * @nr_own: how many of either the kernel made, such as pongs and probes
  * @tx_seq: number for the next message
@@ -81,6 +82,7 @@ struct rds_lane {
 	bool busy;
 	struct list_head unsent;
 	struct list_head unacked;
+	struct list_head orphans;
 	struct rds_total queued;
 	struct rds_total taken;
 	unsigned int nr_own;

@@ -26,6 +26,8 @@ struct rds_sysctls {
 	int max_unread_bytes;
 	int max_queued_datagrams;
 	int max_pongs;
+	int max_orphan_bytes;
+	int orphan_timeout_ms;
 	int max_pinned_pages;
 	int max_regions;
 	int max_failed;

@@ -7,9 +7,11 @@
  */
 
 #include <linux/slab.h>
+#include <linux/xarray.h>
 
 #include "cong.h"
 #include "conn.h"
+#include "orphan.h"
 #include "send.h"
 #include "sock.h"
 
@@ -208,7 +210,7 @@ void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg)
 	spin_unlock(&rs->snd_lock);
 }
 
-typedef void visit_fn(struct rds_lane *lane, struct rds_message *msg);
+typedef void visit_fn(struct rds_lane *lane, struct rds_message *msg, void *data);
 
 /*
  * Move each message of @from to the end of @to, and visit it under the lock of
@@ -216,7 +218,7 @@ typedef void visit_fn(struct rds_lane *lane, struct rds_message *msg);
  * message off either at any time.
  */
 static void visit_each(struct rds_sock *rs, struct list_head *from,
-		       struct list_head *to, visit_fn *visit)
+		       struct list_head *to, visit_fn *visit, void *data)
 {
 	struct rds_message *msg;
 	struct rds_lane *lane;
@@ -233,7 +235,7 @@ static void visit_each(struct rds_sock *rs, struct list_head *from,
 		spin_unlock_bh(&rs->snd_lock);
 		spin_lock_bh(&lane->conn->lock);
 		if (msg->tx.lane)
-			visit(msg->tx.lane, msg);
+			visit(msg->tx.lane, msg, data);
 		spin_unlock_bh(&lane->conn->lock);
 		rcu_read_unlock();
 
@@ -264,7 +266,12 @@ static bool goes_to(const struct rds_message *msg,
 	       (!dest->scope || dest->scope == key->scope);
 }
 
-static void abort_link(struct rds_lane *lane, struct rds_message *msg)
+static void cancel_one(struct rds_lane *lane, struct rds_message *msg, void *data)
+{
+	rds_send_cancel(lane, msg);
+}
+
+static void abort_link(struct rds_lane *lane, struct rds_message *msg, void *data)
 {
 	if (lane->link)
 		rds_link_drop(lane->link, RDS_REASON_CANCELED);
@@ -297,26 +304,89 @@ void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *dest)
 			list_move(&msg->tx.sock_node, &doomed);
 	spin_unlock_bh(&rs->snd_lock);
 
-	visit_each(rs, &doomed, &running, rds_send_cancel);
+	visit_each(rs, &doomed, &running, cancel_one, NULL);
 	if (!wait_event_idle_timeout(*wq, is_empty(rs, &running), CANCEL_GRACE)) {
-		visit_each(rs, &running, &doomed, abort_link);
+		visit_each(rs, &running, &doomed, abort_link, NULL);
 		wait_event_idle(*wq, is_empty(rs, &doomed));
 	}
 
 	mutex_unlock(&rs->cancel_lock);
 }
 
-/* Before close: wait until all is acknowledged, a signal, or @timeout. */
-void rds_outbox_linger(struct rds_sock *rs, long timeout)
+/* Visit all that a closing socket has queued, oldest first. */
+static void visit_all(struct rds_sock *rs, visit_fn *visit, void *data)
 {
 	LIST_HEAD(queued);
 
 	spin_lock_bh(&rs->snd_lock);
-	rs->snd_lingering = true;
 	list_splice_init(&rs->snd_queue, &queued);
 	spin_unlock_bh(&rs->snd_lock);
+	visit_each(rs, &queued, &rs->snd_queue, visit, data);
+}
 
-	visit_each(rs, &queued, &rs->snd_queue, rds_send_hasten_ack);
+static void hasten_one(struct rds_lane *lane, struct rds_message *msg, void *data)
+{
+	rds_send_hasten_ack(lane, msg);
+}
+
+/* Before close: wait until all is acknowledged, a signal, or @timeout. */
+void rds_outbox_linger(struct rds_sock *rs, long timeout)
+{
+	spin_lock_bh(&rs->snd_lock);
+	rs->snd_lingering = true;
+	spin_unlock_bh(&rs->snd_lock);
+
+	visit_all(rs, hasten_one, NULL);
 	wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
 					 !READ_ONCE(rs->snd_count), timeout);
+}
+
+/**
+ * struct gaps - where a closing socket's datagrams will be missing
+ * @conns: the connections, by id
+ * @everywhere: there was no memory to note one
+ *
+ * What follows a gap is not handed over, as it may say that a transfer is done.
+ */
+struct gaps {
+	struct xarray conns;
+	bool everywhere;
+};
+
+/* An offer names a region, which dies with the socket. */
+static bool needs_socket(const struct rds_message *msg)
+{
+	return msg->tx.ops || msg->tx.zcopy || msg->tx.ext == RDS_EXT_RDMA_DEST;
+}
+
+static void hand_over_one(struct rds_lane *lane, struct rds_message *msg, void *data)
+{
+	unsigned long id = lane->conn->id;
+	struct gaps *gaps = data;
+
+	/* A ping is of no use without a socket for the pong. */
+	if (msg->tx.dport == RDS_PORT_PING || gaps->everywhere ||
+	    xa_load(&gaps->conns, id))
+		return;
+	if (!needs_socket(msg) && rds_orphan_adopt(lane, msg))
+		return;
+	/* It is on its way, and only its ack may be missing. */
+	if (msg->tx.flags & RDS_HDR_RESENT && !msg->tx.ops && lane->state == RDS_UP)
+		return;
+	gaps->everywhere = xa_insert(&gaps->conns, id, lane, GFP_ATOMIC | __GFP_NOWARN);
+}
+
+/* At close: leave to the lanes what they can send without the socket. */
+void rds_outbox_hand_over(struct rds_sock *rs)
+{
+	int timeout_ms = rds_sysctl(rs->rn, orphan_timeout_ms);
+	struct gaps gaps = {};
+
+	if (!timeout_ms)
+		return;
+
+	rs->orphans_expire = jiffies + msecs_to_jiffies(timeout_ms);
+	xa_init(&gaps.conns);
+	visit_all(rs, hand_over_one, &gaps);
+	xa_destroy(&gaps.conns);
 }

@@ -11,6 +11,7 @@
 #include "cong.h"
 #include "conn.h"
 #include "op.h"
+#include "orphan.h"
 #include "send.h"
 #include "sock.h"
 #include "spread.h"
@@ -26,6 +27,11 @@ static void total_sub(struct rds_total *total, const struct rds_message *msg)
 {
 	total->msgs--;
 	total->bytes -= msg->len;
+}
+
+static bool is_own(const struct rds_message *msg)
+{
+	return !msg->tx.rs && !msg->tx.orphan;
 }
 
 static bool lane_has_taken(const struct rds_lane *lane,
@@ -78,6 +84,8 @@ static void lane_retire(struct rds_lane *lane, struct rds_message *msg,
 		rds_zcopy_complete(msg->tx.rs, msg);
 	if (msg->tx.rs) {
 		rds_outbox_remove(msg->tx.rs, msg);
+	} else if (msg->tx.orphan) {
+		rds_orphan_release(msg);
 	} else {
 		lane->nr_own--;
 		if (msg->tx.seq == lane->probe_seq)
@@ -579,13 +587,17 @@ void rds_send_move(struct rds_lane *from, struct rds_lane *to)
 
 	lane_take_back(from);
 	list_for_each_entry_safe(msg, next, &from->unsent, node) {
-		if (!msg->tx.rs || msg->tx.cancelled) {
+		if (is_own(msg) || msg->tx.cancelled) {
 			lane_retire(from, msg, RDS_RDMA_CANCELED);
 			continue;
 		}
-		spin_lock(&msg->tx.rs->snd_lock);
-		msg->tx.lane = to;
-		spin_unlock(&msg->tx.rs->snd_lock);
+		if (msg->tx.orphan) {
+			list_move_tail(&msg->tx.sock_node, &to->orphans);
+		} else {
+			spin_lock(&msg->tx.rs->snd_lock);
+			msg->tx.lane = to;
+			spin_unlock(&msg->tx.rs->snd_lock);
+		}
 		msg->tx.seq = to->tx_seq++;
 		msg->tx.flags = RDS_HDR_ACK_REQUIRED;
 		list_move_tail(&msg->node, &to->unsent);
@@ -604,7 +616,7 @@ static void purge(struct rds_lane *lane, bool all)
 	list_for_each_entry_safe(msg, next, &lane->unsent, node) {
 		if (!all && !lane->nr_own)
 			break;
-		if (all || !msg->tx.rs)
+		if (all || is_own(msg))
 			lane_retire(lane, msg, RDS_RDMA_DROPPED);
 	}
 	spin_unlock_bh(&lane->conn->lock);

@@ -85,6 +85,8 @@ void rds_sock_teardown(struct sock *sk)
 	list_del(&rs->list);
 	mutex_unlock(&rs->rn->sock_lock);
 
+	if (!sock_flag(sk, SOCK_LINGER) || sk->sk_lingertime)
+		rds_outbox_hand_over(rs);
 	rds_outbox_cancel(rs, NULL);
 	rds_cong_stop_waiting(rs);
 

@@ -69,6 +69,7 @@ struct rds_sock_cong {
  * @snd_shares: what each peer holds of it
  * @snd_wanted: someone has found no room, and is owed a wake-up
  * @snd_lingering: close waits for @snd_count to reach 0
+ * @orphans_expire: when what close leaves behind is discarded; close's own
  *
  * @reader_lock: held by the one thread that may take from the three queues
  * @trace: the latencies that recvmsg() reports; guarded by @reader_lock
@@ -111,6 +112,7 @@ struct rds_sock {
 	struct rb_root snd_shares;
 	bool snd_wanted;
 	bool snd_lingering;
+	unsigned long orphans_expire;
 
 	struct mutex reader_lock; /* see above */
 	struct rds_rx_trace_so trace;
@@ -204,6 +206,7 @@ void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg);
 void rds_outbox_set_share(struct rds_sock *rs, unsigned int bytes);
 void rds_outbox_cancel(struct rds_sock *rs, const struct rds_endpoint *dest);
 void rds_outbox_linger(struct rds_sock *rs, long timeout);
+void rds_outbox_hand_over(struct rds_sock *rs);
 
 /* cmsg.c */
 int rds_cmsg_check(struct msghdr *mh);

@@ -41,6 +41,9 @@ RDS_COUNTER(link_slow_peer)		/* answers after our deadline */
 RDS_COUNTER(peer_restarted)
 RDS_COUNTER(tombstone_created)
 RDS_COUNTER(tombstone_evicted)
+RDS_COUNTER(orphan_queued)		/* datagrams left by a close */
+RDS_COUNTER(orphan_expired)
+RDS_COUNTER(orphan_limit)		/* met max_orphan_bytes */
 RDS_COUNTER(send_resent)
 RDS_COUNTER(recv_skipped)		/* to reach the acks behind them */
 RDS_COUNTER(send_rdma_failed)		/* atomics too */

@@ -16,6 +16,7 @@
 
 struct rds_lane;
 struct rds_op;
+struct rds_orphan_user;
 struct rds_share;
 struct rds_sock;
 struct rds_zcopy;
@@ -33,14 +34,18 @@ struct rds_zcopy;
  * @born: when it was allocated, if any socket traces latency; else 0
  * @node: on a lane's queue when outgoing, on a socket's when incoming
  * @tx: the core's own, while outgoing; guarded by the connection's lock
- * @tx.sock_node: on the sender's list, under the socket's send lock
- * @tx.lane: while it is on that list, else NULL; either lock is enough to read
- * @tx.rs: the socket that is charged; NULL if the kernel made the message
+ * @tx.sock_node: on the sender's list, under the socket's send lock; or on the
+ *	lane's list of orphans
+ * @tx.lane: while it is the sender's, else NULL; either lock is enough to read
+ * @tx.rs: the socket that is charged; NULL for an orphan, and if the kernel
+ *	made the message
  * @tx.share: the part of that socket's buffer that it counts against, or NULL
+ * @tx.user: who is charged for an orphan
  * @tx.ops: its unfinished operations; a transport reads this as it takes it
  * @tx.zcopy: the completion that the sender is owed, or NULL
  * @tx.cookie: the body of its extension
  * @tx.seq: its number on the lane
+ * @tx.expires: when an orphan is discarded; the low half of jiffies
  * @tx.sport: source port
  * @tx.dport: destination port
  * @tx.flags: RDS_HDR_* for its next transmission
@@ -50,6 +55,7 @@ struct rds_zcopy;
  * @tx.running: a link has taken @tx.ops
  * @tx.failed: one of them did not succeed
  * @tx.cancelled: it leaves as soon as no link uses the sender's memory
+ * @tx.orphan: its socket has closed
  * @rx: the core's own, once delivered; constant
  * @rx.from: the sender
  * @rx.seq: its number on the lane
@@ -75,11 +81,15 @@ struct rds_message {
 			struct list_head sock_node;
 			struct rds_lane *lane;
 			struct rds_sock *rs;
-			struct rds_share *share;
+			union {
+				struct rds_share *share;
+				struct rds_orphan_user *user;
+			};
 			struct rds_op *ops;
 			struct rds_zcopy *zcopy;
 			u64 cookie;
 			u64 seq;
+			u32 expires;
 			u16 sport;
 			u16 dport;
 			u8 flags;
@@ -89,6 +99,7 @@ struct rds_message {
 			bool running;
 			bool failed;
 			bool cancelled;
+			bool orphan;
 		} tx;
 		struct {
 			struct rds_endpoint from;

@@ -3,6 +3,7 @@
 
 #include "cong.h"
 #include "netlink.h"
+#include "orphan.h"
 #include "sock.h"
 #include "stall.h"
 #include "world.h"
@@ -12,6 +13,7 @@ void rds_cong_tick(struct rds_lane *lane) {}
 void rds_cong_tell_sender(struct rds_sock *rs, struct rds_lane *lane) {}
 void rds_cong_forget_lane(struct rds_lane *lane) {}
 void rds_cong_link_lost(struct rds_lane *lane, bool was_open) {}
+void rds_orphan_release(struct rds_message *msg) {}
 void rds_stall_purge(struct rds_lane *lane) {}
 void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
 void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up) {}
@@ -21,6 +23,11 @@ void rds_history_net_exit(struct rds_net *rn) {}
 void rds_nl_notify(struct rds_lane *lane, enum rds_state previous) {}
 void rds_zcopy_complete(struct rds_sock *rs, struct rds_message *msg) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
+
+long rds_orphan_expire(struct rds_lane *lane)
+{
+	return LONG_MAX;
+}
 
 long rds_stall_review(struct rds_lane *lane)
 {
