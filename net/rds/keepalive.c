@@ -99,8 +99,10 @@ unsigned long rds_keepalive_tick(struct rds_lane *lane)
 		check_tail(lane);
 	spin_unlock_bh(&lane->conn->lock);
 
-	if (!beats)
+	if (!beats) {
+		rds_stamp_cap_age(&link->heard);
 		return next;
+	}
 
 	/* A stalled lane is not listening, so the silence is its own. */
 	if (READ_ONCE(link->stalled))

@@ -452,6 +452,8 @@ static void lane_work(struct work_struct *work)
 					     struct rds_lane, work);
 	long delay;
 
+	rds_stamp_cap_age(&lane->redial.not_before);
+	rds_stamp_cap_age(&lane->redial.down_since);
 	do {
 		lane_watch_late(lane);
 		lane_drain(lane);

@@ -159,7 +159,7 @@ static void review_stalled(struct rds_lane *lane, struct rds_link *link)
 	if (link->skipping) {
 		if (!READ_ONCE(lane->stalled_by))
 			rds_rest_lane(lane, RDS_REASON_RESEND);
-	} else if (!awaits_peer(lane)) {
+	} else if (!awaits_peer(lane) || !READ_ONCE(lane->stalled_by)) {
 		link->skip_at = 0;
 	} else if (!link->skip_at) {
 		link->skip_at = (jiffies + STALL_TIME) ?: 1;

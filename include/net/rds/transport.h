@@ -336,6 +336,18 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr);
 bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		      struct rds_message *msg);
 
+/*
+ * Jiffies compare wrongly once they are 25 days apart on a 32-bit machine. Any
+ * stamp that may grow so old is passed through this now and then.
+ */
+static inline void rds_stamp_cap_age(unsigned long *stamp)
+{
+	unsigned long oldest = jiffies - 24UL * 3600 * HZ;
+
+	if (time_before(*stamp, oldest))
+		WRITE_ONCE(*stamp, oldest);
+}
+
 /* After receiving: is there a reason to transmit, other than a new message? */
 static inline bool rds_link_owes_ack(const struct rds_link *link)
 {

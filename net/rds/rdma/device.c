@@ -114,7 +114,7 @@ struct rds_rdma_device *rds_rdma_device_get(struct net *net,
 	list_for_each_entry(dev, &devices, list) {
 		if (ipv6_addr_equal(&dev->last_local.addr, &local->addr) &&
 		    dev->last_local.scope == local->scope &&
-		    time_before(jiffies, dev->last_until)) {
+		    dev->last_until - jiffies <= ADDRESS_CACHE_TIME) {
 			kref_get(&dev->ref);
 			mutex_unlock(&devices_lock);
 			return dev;

@@ -393,6 +393,12 @@ static u32 ring_review(struct rds_rdma_link *rl)
 	struct rds_rdma_rx *rx = &rl->rx;
 	bool wanted = rx->wants_large;
 
+	rds_stamp_cap_age(&rx->period_end);
+	rds_stamp_cap_age(&rx->bulk_end);
+	rds_stamp_cap_age(&rx->next_try);
+	rds_stamp_cap_age(&rx->busy_at);
+	rds_stamp_cap_age(&rx->bulky_at);
+
 	if (time_after(jiffies, rx->busy_at + QUIET_TIME))
 		rx->target = min(INITIAL_BUFS, rx->max_bufs);
 
