@@ -21,6 +21,7 @@ struct rds_sysctls {
 	int heartbeat_timeout_ms;
 	int idle_timeout_ms;
 	int park_after_ms;
+	int reset_wait_ms;
 	int max_connections;
 	int max_tombstones;
 	int max_unread_bytes;

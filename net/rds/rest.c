@@ -16,9 +16,16 @@
 
 #include "rest.h"
 
-#define REST_TIME	(2 * HZ)
-/* For the lane before to be back. */
-#define TURN_TIME	(10 * HZ)
+static unsigned long rest_time(const struct rds_conn *conn)
+{
+	return msecs_to_jiffies(rds_sysctl(conn->rn, reset_wait_ms));
+}
+
+/* The lane before has to come to rest, be dialled again and answer a probe. */
+static unsigned long turn_time(const struct rds_conn *conn)
+{
+	return 5 * rest_time(conn);
+}
 
 static bool takes_turns(const struct rds_conn *conn)
 {
@@ -28,7 +35,7 @@ static bool takes_turns(const struct rds_conn *conn)
 static void rest_begin(struct rds_link *link)
 {
 	link->resting = true;
-	link->rest_until = jiffies + REST_TIME;
+	link->rest_until = jiffies + rest_time(link->lane->conn);
 }
 
 /**
@@ -45,14 +52,15 @@ void rds_rest_lane(struct rds_lane *lane, enum rds_reason reason)
 
 	if (!link || link->rest_reason)
 		return;
-	if (!rds_link_is_open(link) || !(conn->trans->memory || takes_turns(conn))) {
+	if (!rds_link_is_open(link) || !rest_time(conn) ||
+	    !(conn->trans->memory || takes_turns(conn))) {
 		rds_link_drop(link, reason);
 		return;
 	}
 
 	link->rest_reason = reason;
 	if (takes_turns(conn))
-		conn->turn_until = jiffies + TURN_TIME;
+		conn->turn_until = jiffies + turn_time(conn);
 	else
 		rest_begin(link);
 	rds_lane_poke(lane);
@@ -135,7 +143,7 @@ long rds_rest_review(struct rds_lane *lane)
 	spin_lock_bh(&conn->lock);
 	if (!link->resting && has_turn(lane)) {
 		rest_begin(link);
-		conn->turn_until = jiffies + TURN_TIME;
+		conn->turn_until = jiffies + turn_time(conn);
 	}
 	left = (link->resting ? link->rest_until : conn->turn_until) - jiffies;
 	if (link->resting && (rest_advance(link) || left <= 0))
