@@ -33,6 +33,7 @@ static int op_begin(struct rds_rdma_link *rl, struct rds_op *op)
 		return -ENOMEM;
 	}
 	op->mapped = true;
+	tx->op_bytes += op->pins.bytes;
 	tx->op_sg = op->pins.sgt.sgl;
 	tx->op_entries = op->pins.sgt.nents;
 	tx->op_addr = op->addr;
@@ -127,8 +128,10 @@ void rds_rdma_op_failed(struct rds_op *op, enum ib_wc_status status)
 void rds_rdma_op_end(struct rds_rdma_link *rl, struct rds_op *op, int status)
 {
 	list_del(&op->node);
-	if (op->mapped)
+	if (op->mapped) {
+		rl->tx.op_bytes -= op->pins.bytes;
 		ib_dma_unmap_sgtable_attrs(rl->dev->ibdev, &op->pins.sgt,
 					   rds_rdma_direction(&op->pins), 0);
+	}
 	rds_link_op_done(&rl->link, op, status);
 }

@@ -195,6 +195,7 @@ static inline void rds_rdma_sendq_open(struct rds_rdma_sendq *sq)
  * @offset: its first byte that is not
  * @hdr: its header, which every fragment repeats
  * @ops: operations that were taken and are not yet reported, oldest first
+ * @op_bytes: what those that have begun move
  * @op: the one that is partly posted, or NULL
  * @op_sg: its first entry that is not
  * @op_entries: how many are left
@@ -218,6 +219,7 @@ struct rds_rdma_tx {
 	u32 offset;
 	struct rds_hdr hdr;
 	struct list_head ops;
+	u32 op_bytes;
 	struct rds_op *op;
 	struct scatterlist *op_sg;
 	unsigned int op_entries;

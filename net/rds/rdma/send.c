@@ -20,6 +20,8 @@ static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 #define EAGER_SENDS	2
 /* Up to this size, a copy costs less than two more gather entries. */
 #define COPY_MAX	(RDS_RDMA_FRAG_SIZE / 2)
+/* What is posted cannot be overtaken. This much is 40 us at 400 Gbit/s. */
+#define MAX_OP_BYTES	(2 * RDS_MAX_PAYLOAD)
 
 /* Nothing more can be done for now. */
 #define TX_IDLE		1
@@ -193,10 +195,15 @@ static int tx_finish(struct rds_rdma_link *rl)
 static int tx_operate(struct rds_rdma_link *rl)
 {
 	int ret = tx_may_ack(rl) ? tx_ack(rl) : TX_IDLE;
+	struct rds_rdma_tx *tx = &rl->tx;
 
 	if (ret != TX_IDLE)
 		return ret;
-	return tx_is_open(&rl->tx) ? tx_post(rl, 0) : rds_rdma_sendq_post_op(rl);
+	if (tx_is_open(tx))
+		return tx_post(rl, 0);
+	if (!tx->op->mapped && tx->op_bytes >= MAX_OP_BYTES)
+		return TX_IDLE;
+	return rds_rdma_sendq_post_op(rl);
 }
 
 /* Return: 0 if there may be more to do; TX_IDLE if not; or an errno. */
