@@ -14,6 +14,8 @@
  * A link may be reset because it is stuck, so both waits have a deadline.
  */
 
+#include <kunit/visibility.h>
+
 #include "rest.h"
 
 static unsigned long rest_time(const struct rds_conn *conn)
@@ -65,6 +67,7 @@ void rds_rest_lane(struct rds_lane *lane, enum rds_reason reason)
 		rest_begin(link);
 	rds_lane_poke(lane);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_rest_lane);
 
 /* The same for all lanes. */
 void rds_rest_conn(struct rds_conn *conn, enum rds_reason reason)

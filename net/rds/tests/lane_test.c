@@ -294,6 +294,22 @@ static void loopback_leaves_room_for_peers(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_try_send(test, RIG_OTHER, 1), -ENFILE);
 }
 
+/* On a 32-bit machine this takes 25 days. */
+static void lane_dials_after_half_a_wrap_of_idleness(struct kunit *test)
+{
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	unsigned int i;
+
+	for (i = 0; i < 3; i++) {
+		rig_settle(lane);
+		disable_delayed_work_sync(&lane->work);
+		lane->redial.not_before -= LONG_MAX / 2;
+		enable_delayed_work(&lane->work);
+	}
+	rig_send(test, RIG_PEER, 1);
+	rig_dialled(test);
+}
+
 static struct kunit_case lane_cases[] = {
 	KUNIT_CASE(send_dials_and_waits_for_the_link),
 	KUNIT_CASE(offered_link_carries_both_ways),
@@ -304,6 +320,7 @@ static struct kunit_case lane_cases[] = {
 	KUNIT_CASE(silent_attempt_expires),
 	KUNIT_CASE(legacy_peer_gets_time_to_dial_first),
 	KUNIT_CASE(unused_lane_is_not_redialled_but_reaped),
+	KUNIT_CASE(lane_dials_after_half_a_wrap_of_idleness),
 	KUNIT_CASE(resync_is_no_failure),
 	KUNIT_CASE(parked_lane_retries_rarely),
 	KUNIT_CASE_SLOW(send_revives_a_parked_lane_after_a_second),

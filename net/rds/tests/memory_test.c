@@ -199,6 +199,22 @@ static void ack_waits_for_the_device(struct kunit *test)
 	expect_status(test, 1, RDS_RDMA_SUCCESS);
 }
 
+/* The first link breaks before the peer has said who it is. */
+static void first_greeting_is_no_restart(struct kunit *test)
+{
+	struct rig_link *rec = rig_connect(test, RIG_PEER);
+
+	send_write(test, 1);
+	rig_settle(rig_lane(test, RIG_PEER));
+	KUNIT_EXPECT_EQ(test, rec->nr_frames, 0);
+
+	rec = replace(test, rec, 1);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 1);
+	rig_op_done(test, rec, 0, RDS_RDMA_SUCCESS);
+	expect_status(test, 1, RDS_RDMA_SUCCESS);
+	KUNIT_EXPECT_EQ(test, rig_count(test, peer_restarted), 0);
+}
+
 static void restarted_peer_gets_no_old_write(struct kunit *test)
 {
 	struct rig_link *rec = meet(test);
@@ -279,14 +295,13 @@ static void stalled_datagram_uses_its_key_once(struct kunit *test)
 
 	link = rig_pin(test, rec);
 	KUNIT_ASSERT_FALSE(test, rds_link_receive(link, &hdr, msg));
-	KUNIT_EXPECT_EQ(test, free_mr(test, 1), -EINVAL);
+	KUNIT_EXPECT_EQ(test, memory.for_cpu, 0);
 
-	memory.last_key = 0;
-	KUNIT_ASSERT_EQ(test, get_mr(test, RDS_RDMA_USE_ONCE), 0);
 	rig_expect_read(test, 1, 1);
 	KUNIT_EXPECT_TRUE(test, rds_link_receive(link, &hdr, msg));
 	rig_unpin(test, rec);
-	KUNIT_EXPECT_EQ(test, free_mr(test, 1), 0);
+	KUNIT_EXPECT_EQ(test, memory.for_cpu, 1);
+	KUNIT_EXPECT_EQ(test, free_mr(test, 1), -EINVAL);
 }
 
 static void regions_of_a_user_are_limited(struct kunit *test)
@@ -306,6 +321,7 @@ static struct kunit_case memory_cases[] = {
 	KUNIT_CASE(interrupted_write_is_dropped_with_its_datagram),
 	KUNIT_CASE(failed_write_is_unpinned_by_the_work_item),
 	KUNIT_CASE(ack_waits_for_the_device),
+	KUNIT_CASE(first_greeting_is_no_restart),
 	KUNIT_CASE(restarted_peer_gets_no_old_write),
 	KUNIT_CASE_SLOW(cancel_resets_a_link_that_keeps_the_memory),
 	KUNIT_CASE(region_changes_hands_and_is_dead_once_freed),

@@ -2,6 +2,7 @@
 /* Several lanes: when a port may change its lane, and frames that overtake. */
 
 #include "../cong.h"
+#include "../rest.h"
 #include "../sock.h"
 #include "rig.h"
 
@@ -126,6 +127,59 @@ static void each_doubt_sends_a_probe(struct kunit *test)
 	}
 }
 
+static void probe_is_answered_at_max_pongs(struct kunit *test)
+{
+	struct rds_hdr probe = { .sport = RDS_PORT_PROBE };
+	struct rig_link *rec = accept_lane(test, 0, 1);
+	struct rig *rig = test->priv;
+	unsigned int i;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.max_pongs, 0);
+	for (i = 0; i < 3; i++) {
+		probe.seq++;
+		rig_receive_frame(test, rec, &probe, NULL);
+		KUNIT_EXPECT_EQ(test, rig_frame(test, rec, i)->hdr.dport, RDS_PORT_PROBE);
+	}
+	KUNIT_EXPECT_EQ(test, rig_lane(test, RIG_PEER)->nr_own, 1);
+}
+
+static void legacy_lanes_are_reset_in_turn_and_at_rest(struct kunit *test)
+{
+	struct rig_link *low = accept_lane(test, 0, 0), *high = accept_lane(test, 1, 0);
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rig *rig = test->priv;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.reset_wait_ms, 60 * MSEC_PER_SEC);
+	settle(test, low, 2);
+	settle(test, high, 2);
+	rig_send(test, RIG_PEER, 1);
+	rig_frame(test, low, 0);
+
+	spin_lock_bh(&lane->conn->lock);
+	rds_rest_lane(lane, RDS_REASON_RESET);
+	spin_unlock_bh(&lane->conn->lock);
+	rig_settle(lane);
+	spin_lock_bh(&lane->conn->lock);
+	rds_rest_lane(lane + 1, RDS_REASON_RESET);
+	spin_unlock_bh(&lane->conn->lock);
+	rig_send(test, RIG_PEER, 2);
+	rig_settle(lane);
+	KUNIT_EXPECT_EQ(test, rig_stage(test, low), RIG_OPEN);
+	KUNIT_EXPECT_EQ(test, low->nr_frames, 1);
+
+	rig_ack(test, low, rig_frame(test, low, 0)->hdr.seq);
+	rig_expect_closed(test, low, RDS_REASON_RESET);
+	low = rig_dialled(test);
+	rig_establish(test, low);
+	rig_greet(test, low, 0);
+	KUNIT_EXPECT_FALSE(test, rig_frame(test, low, 0)->hdr.flags & RDS_HDR_RESENT);
+	rig_settle(lane + 1);
+	KUNIT_EXPECT_EQ(test, rig_stage(test, high), RIG_OPEN);
+
+	settle(test, low, 2);
+	rig_expect_closed(test, high, RDS_REASON_RESET);
+}
+
 static void receive_map(struct kunit *test, struct rig_link *rec, u64 version,
 			bool congested)
 {
@@ -169,6 +223,8 @@ static struct kunit_case spread_cases[] = {
 	KUNIT_CASE(port_moves_only_with_nothing_outstanding),
 	KUNIT_CASE(messages_leave_a_lane_that_the_peer_gives_up),
 	KUNIT_CASE(each_doubt_sends_a_probe),
+	KUNIT_CASE(probe_is_answered_at_max_pongs),
+	KUNIT_CASE(legacy_lanes_are_reset_in_turn_and_at_rest),
 	KUNIT_CASE(overtaken_map_is_ignored),
 	KUNIT_CASE(restart_ends_the_links_of_the_old_peer),
 	{}

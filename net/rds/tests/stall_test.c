@@ -1,1 +1,168 @@
 // SPDX-License-Identifier: GPL-2.0
+/* A full socket: whom it tells, and what still gets past it. */
+
+#include "../sock.h"
+#include "rig.h"
+
+#define NEW_PEER	1
+#define LEGACY_PEER	0
+#define FIRST_SEQ	100
+
+static struct rds_sock *socket_of(struct kunit *test)
+{
+	return rds_rs(((struct rig *)test->priv)->sock->sk);
+}
+
+/* Datagram @tag. Return: false if the transport would have to hold it. */
+static bool try_receive(struct kunit *test, struct rig_link *rec, u32 tag,
+			bool after_write)
+{
+	struct rds_message *msg = rds_msg_alloc(sizeof(tag), GFP_KERNEL);
+	struct rds_hdr hdr = {
+		.seq = FIRST_SEQ + tag,
+		.len = sizeof(tag),
+		.sport = RIG_PEER_PORT,
+		.dport = RIG_PORT,
+	};
+	bool taken;
+
+	KUNIT_ASSERT_NOT_NULL(test, msg);
+	rds_msg_append(msg, &tag, sizeof(tag), GFP_KERNEL);
+	if (after_write)
+		rds_ext_encode(&hdr, RDS_EXT_RDMA, 1);
+	taken = rds_link_receive(rig_pin(test, rec), &hdr, msg);
+	rig_unpin(test, rec);
+	if (!taken)
+		rds_msg_put(msg);
+	return taken;
+}
+
+/* Return: a link on which datagram 1 has filled the socket, and 2 has stalled. */
+static struct rig_link *stall(struct kunit *test, u64 incarnation)
+{
+	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
+	struct rig *rig = test->priv;
+
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	rig_greet(test, rec, incarnation);
+	KUNIT_ASSERT_TRUE(test, try_receive(test, rec, 1, false));
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 2);
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
+	KUNIT_ASSERT_FALSE(test, try_receive(test, rec, 2, false));
+	return rec;
+}
+
+/* Read datagram 1. Return: the link that the peer resends on. */
+static struct rig_link *relieve(struct kunit *test, struct rig_link *rec,
+				u64 incarnation)
+{
+	struct rig *rig = test->priv;
+
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, SZ_1M);
+	rig_expect_read(test, 1, 1);
+	rig_expect_closed(test, rec, RDS_REASON_RESEND);
+
+	rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	rig_greet(test, rec, incarnation);
+	return rec;
+}
+
+static void nothing_is_skipped_without_need(struct kunit *test)
+{
+	struct rig_link *rec = stall(test, NEW_PEER);
+
+	msleep(MSEC_PER_SEC);
+	KUNIT_EXPECT_FALSE(test, try_receive(test, rec, 2, false));
+	rig_expect_read(test, 1, 1);
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 2, false));
+	rig_settle(rig_lane(test, RIG_PEER));
+	KUNIT_EXPECT_EQ(test, rig_stage(test, rec), RIG_OPEN);
+}
+
+static void skipped_datagrams_are_not_acknowledged(struct kunit *test)
+{
+	struct rig_link *rec = stall(test, NEW_PEER);
+
+	rig_send(test, RIG_PEER, 7);
+	RIG_AWAIT(test, try_receive(test, rec, 2, false));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3, true));
+	rig_send(test, RIG_PEER, 8);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->hdr.ack, FIRST_SEQ + 1);
+	rig_ack(test, rec, rig_frame(test, rec, 1)->hdr.seq);
+
+	rec = relieve(test, rec, NEW_PEER);
+	rig_receive(test, rec, FIRST_SEQ + 2, RDS_HDR_RESENT, 2);
+	rig_receive(test, rec, FIRST_SEQ + 3, RDS_HDR_RESENT, 3);
+	rig_expect_read(test, 2, 2);
+	KUNIT_EXPECT_EQ(test, rig_count(test, recv_skipped), 2);
+}
+
+/* Mainline resends 2 and 4 only. */
+static void datagrams_behind_writes_keep_their_places(struct kunit *test)
+{
+	struct rig_link *rec = stall(test, LEGACY_PEER);
+	struct rig *rig = test->priv;
+
+	rig_send(test, RIG_PEER, 7);
+	RIG_AWAIT(test, try_receive(test, rec, 2, false));
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, SZ_1M);
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3, true));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 4, false));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 5, true));
+	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
+
+	rec = relieve(test, rec, LEGACY_PEER);
+	rig_receive(test, rec, FIRST_SEQ + 2, RDS_HDR_RESENT, 2);
+	rig_receive(test, rec, FIRST_SEQ + 4, RDS_HDR_RESENT, 4);
+	RIG_AWAIT(test, !atomic_read(&rig->rn->kept_bytes));
+	rig_expect_read(test, 2, 4);
+}
+
+static void only_senders_hear_of_brief_congestion(struct kunit *test)
+{
+	struct rig_link *rec = rig_connect(test, RIG_PEER);
+	struct rds_lane *absent = rig_lane(test, RIG_SMALLER);
+	struct rds_lane *idle = rig_lane(test, RIG_OTHER);
+	struct rds_lane *busy = rig_lane(test, RIG_PEER);
+	struct rig *rig = test->priv;
+
+	rig_greet(test, rec, NEW_PEER);
+	rig_greet(test, rig_connect(test, RIG_OTHER), NEW_PEER);
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 6);
+
+	/* However slow the machine, this congestion is never a lasting one. */
+	disable_delayed_work_sync(&idle->work);
+	rig_receive(test, rec, 1, 0, 1);
+	KUNIT_EXPECT_TRUE(test, READ_ONCE(socket_of(test)->cong.congested));
+	rig_settle(busy);
+	rig_expect_read(test, 1, 1);
+	rig_settle(busy);
+	KUNIT_EXPECT_FALSE(test, atomic_read(&idle->map_stale));
+	KUNIT_EXPECT_FALSE(test, atomic_read(&absent->map_stale));
+	KUNIT_EXPECT_EQ(test, rig_count(test, cong_update_queued), 2 + 2);
+	enable_delayed_work(&idle->work);
+
+	rig_receive(test, rec, 2, 0, 2);
+	msleep(MSEC_PER_SEC + 10);
+	rig_expire(idle);
+	RIG_AWAIT(test, rig_count(test, cong_update_queued) == 4 + 2);
+}
+
+static struct kunit_case stall_cases[] = {
+	KUNIT_CASE_SLOW(nothing_is_skipped_without_need),
+	KUNIT_CASE(skipped_datagrams_are_not_acknowledged),
+	KUNIT_CASE(datagrams_behind_writes_keep_their_places),
+	KUNIT_CASE_SLOW(only_senders_hear_of_brief_congestion),
+	{}
+};
+
+static struct kunit_suite stall_suite = {
+	.name = "rds_stall",
+	.init = rig_init,
+	.test_cases = stall_cases,
+};
+
+kunit_test_suite(stall_suite);

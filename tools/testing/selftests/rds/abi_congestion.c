@@ -285,6 +285,26 @@ CASE(without_the_monitor_poll_tells_those_who_were_refused)
 	await_actions();
 }
 
+/* What one waiter does on waking must take nothing from another. */
+CASE(each_waiter_learns_that_a_port_is_free)
+{
+	struct pair p = pair_wire();
+	int fd;
+
+	pair_congest(&p);
+	fd = refused(&p, false);
+	relieve(&p);
+	AWAIT(events(fd) & POLLIN);
+	if (mainline("poll-wakeups"))
+		return;
+
+	EXPECT(events(fd) & PORT_FREED, PORT_FREED);
+	ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
+	EXPECT(events(fd) & PORT_FREED, POLLWRBAND);
+	EXPECT(send_to(fd, &p.to, 1, MSG_DONTWAIT), 1);
+	EXPECT(events(fd) & PORT_FREED, 0);
+}
+
 CASE(epoll_tells_those_who_were_refused)
 {
 	struct epoll_event event = { .events = EPOLLIN };

@@ -9,8 +9,10 @@ reset_links()
 {
 	local step="reset count=$1" jobs=(reset.a)
 
+	setting a rds.reset_wait_ms 0
 	counters_mark b
 	if [[ $(on b rds_loaded) == ours ]]; then
+		setting b rds.reset_wait_ms 0
 		job_start reset.b b rds_havoc "$B4" "$A4" "$TOS" "$step"
 		jobs+=(reset.b)
 	fi

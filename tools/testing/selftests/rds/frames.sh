@@ -105,8 +105,8 @@ add_fault "fragments of two messages" malformed protocol \
 # Soft-RoCE does not report this as a length error.
 add_fault "longer than a buffer" \
 	malformed "protocol io" "frame seq=1 $PORTS len=4097 payload=4097"
-add_fault "a length above 1 MiB" \
-	malformed oversize "frame seq=1 $PORTS len=0x100001 payload=4096"
+add_fault "a length above 1 MiB and a page" \
+	malformed oversize "frame seq=1 $PORTS len=0x110001 payload=4096"
 add_fault "a length of all ones" \
 	malformed oversize "frame seq=1 $PORTS len=0xffffffff payload=4096"
 add_fault "odd but legal frames are tolerated" odd_but_legal

@@ -165,7 +165,7 @@ static void link_receive(void *arg, void *data, size_t len)
 	link->acked = MAX(link->acked, be64toh(header->ack));
 	hear_room(link, header, len);
 
-	if (!len && !header->sport && !header->dport) {
+	if (!len && !header->sport && !header->dport && !header->seq) {
 		if (note(header->control == CONTROL_GOODBYE ? EV_GOODBYE : EV_ACK))
 			printf(" ack=%llu\n", (unsigned long long)link->acked);
 		return;

@@ -4,6 +4,7 @@
 # of the device. Both nodes need our modules.
 
 source "$(dirname "$0")/lib_rdma.sh"
+source "$(dirname "$0")/lib_faults.sh"
 
 # If no value was fetched twice or skipped, they add up to 0 + 1 + ... + total - 1.
 one_counter()
@@ -19,6 +20,37 @@ one_counter()
 	job_wait near far
 	assert "$(job_value near total) == $total && $(job_value far total) == $total"
 	assert "$(job_value near sum) + $(job_value far sum) == $total * ($total - 1) / 2"
+}
+
+breaks()
+{
+	setting a rds.reset_wait_ms 0
+	setting b rds.reset_wait_ms 0
+	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000)"
+}
+
+resets()
+{
+	setting a rds.reset_wait_ms $((RDS_WAIT * 1000))
+	setting b rds.reset_wait_ms $((RDS_WAIT * 1000))
+	counters_mark a
+	counters_mark b
+	initiate a "$A4" b "$B4" "rests n=$(scaled 4 10 300)"
+	expect_rise drop_reset '> 0'
+	expect_rise drop_reset '> 0' b
+}
+
+# The target has nothing to send, and hears only heartbeats.
+silent_writes()
+{
+	local timeout
+
+	timeout=$(promised 10000 4000 10000)
+	setting b rds.heartbeat_timeout_ms "$timeout"
+	counters_mark b
+	# A link keeps the timeout that it opened with.
+	initiate a "$A4" b "$B4" hold reset "flood n=300 ms=$(promised 12000 5000 25000)"
+	expect_rise drop_heartbeat '== 0' b
 }
 
 # abandon STEP
@@ -63,8 +95,9 @@ held_across_removal()
 }
 
 add_pinned "both nodes' atomics add up on one counter" one_counter
-add_pinned "resets and signals replay nothing, and each operation reports once" \
-	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000)"
+add_pinned "breaks and signals replay nothing, and each operation reports once" breaks
+((!RDS_EXTENSIONS)) || add_pinned "a reset from either end drops no operation" resets
+add_pinned "heartbeats pass a backlog of silent writes" silent_writes
 add_pinned "cancel ends a read in flight" abandon abandon
 add_pinned "close ends a read in flight" abandon "abandon close"
 add_pinned "a region delays no reconnect and no other connection" held_across_errors

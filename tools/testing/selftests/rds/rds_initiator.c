@@ -459,6 +459,32 @@ static void disturbed_batch(rds_rdma_cookie_t cookie, bool remote, struct tally 
 	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
 }
 
+/* A reset that may wait for the link to come to rest drops nothing. */
+static void do_rests(const struct step *step)
+{
+	rds_rdma_cookie_t cookie = call(REQ_MAP, 0, BATCH * sizeof(struct slot), 0);
+	struct tally tally = {};
+
+	for (unsigned int n = 0; n < step_number(step, "n", 1); n++)
+		disturbed_batch(cookie, n % 2, &tally);
+	verify(tally.succeeded && !tally.dropped);
+}
+
+/* Keep "n" silent writes of 256 KiB outstanding for "ms". */
+static void do_flood(const struct step *step)
+{
+	struct rds_iovec vec = vector(buffer, 256 * 1024);
+	rds_rdma_cookie_t cookie = call(REQ_MAP, 0, vec.bytes, 0);
+	uint64_t left = step_number(step, "n", 1), end;
+	struct rds_rdma_args args = rdma_args(cookie, 0, &vec, 1,
+					      WRITE | NOTIFY | RDS_RDMA_SILENT);
+
+	for (uint64_t i = 0; i < left; i++)
+		post(args);
+	for (end = now_ms() + step_number(step, "ms", 0); now_ms() < end; post(args))
+		verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
+}
+
 /* Goes on beyond the count until each outcome has been seen. */
 static void do_resets(const struct step *step)
 {
@@ -537,6 +563,8 @@ static const struct verb verbs[] = {
 	{ "counter", "", do_counter },
 	{ "add", "cookie n", do_add },
 	{ "resets", "n", do_resets },
+	{ "rests", "n", do_rests },
+	{ "flood", "n ms", do_flood },
 	{ "abandon", "close", do_abandon },
 	{ "untouched", "", do_untouched },
 	{ "reset", "", do_reset },

@@ -65,12 +65,34 @@ static void do_open(const struct step *step)
 
 	if (rcvbuf)
 		rds_set_rcvbuf(fd, rcvbuf);
+	rds_set_linger(fd, step_number(step, "linger", 0));
 }
 
 static void do_close(const struct step *step)
 {
 	close(step_socket(step));
 	sockets[step_number(step, "from", DEFAULT_PORT)] = 0;
+}
+
+static void do_cancel(const struct step *step)
+{
+	union addr to = step_peer(step);
+
+	if (setsockopt(step_socket(step), SOL_RDS, RDS_CANCEL_SENT_TO, &to, addr_len(&to)))
+		err(EXIT_FAILURE, "RDS_CANCEL_SENT_TO");
+}
+
+/* A region of one page, whose cookie the datagram carries. */
+static void do_offer(const struct step *step)
+{
+	struct rds_get_mr_args args = region_args(pages_alloc(1), 1, NULL, 0);
+	union addr to = step_peer(step);
+	struct datagram d;
+
+	datagram_out(&d, &to, NULL, 0);
+	datagram_add(&d, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
+	if (sendmsg(step_socket(step), &d.hdr, 0))
+		err(EXIT_FAILURE, "offer");
 }
 
 /* With "spread", each datagram goes to the address after the last one's. */
@@ -205,8 +227,10 @@ static void do_pause(const struct step *step)
 }
 
 static const struct verb verbs[] = {
-	{ "open", "from tos rcvbuf", do_open },
+	{ "open", "from tos rcvbuf linger", do_open },
 	{ "close", "from", do_close },
+	{ "cancel", "from port", do_cancel },
+	{ "offer", "from port", do_offer },
 	{ "send", "from tos port text count gap spread nowait error", do_send },
 	{ "fill", "from port len most error", do_fill },
 	{ "lend", "from port", do_lend },

@@ -89,11 +89,20 @@ int rds_open(const union addr *local)
 {
 	int fd = rds_socket();
 
+	rds_set_linger(fd, 0);
 	if (!addr_is_loopback(local))
 		rds_set_transport(fd, getenv("RDS_TRANSPORT"));
 	if (bind(fd, &local->sa, addr_len(local)))
 		err(EXIT_FAILURE, "bind to port %u", addr_port(local));
 	return fd;
+}
+
+void rds_set_linger(int fd, int seconds)
+{
+	struct linger linger = { .l_onoff = seconds >= 0, .l_linger = seconds };
+
+	if (setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)))
+		err(EXIT_FAILURE, "SO_LINGER");
 }
 
 void rds_set_tos(int fd, uint8_t tos)

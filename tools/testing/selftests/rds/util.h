@@ -33,9 +33,12 @@ bool addr_equal(const union addr *a, const union addr *b);
 
 /* Bind a new socket. It uses the transport that $RDS_TRANSPORT names: "rdma",
  * "tcp", or the kernel's choice if that is "any" or unset. Loopback addresses
- * are always left to the kernel.
+ * are always left to the kernel. Closing it discards what it has queued, so that
+ * a test leaves nothing for the next.
  */
 int rds_open(const union addr *local);
+/* Below 0 for the kernel's default. */
+void rds_set_linger(int fd, int seconds);
 void rds_set_tos(int fd, uint8_t tos);
 /* Set the limits as RDS applies them, overriding the sysctls if allowed to. */
 void rds_set_sndbuf(int fd, int bytes);
