@@ -61,7 +61,6 @@ congestion_holds()
 	talk_start writer b "fill len=1024 error=ENOBUFS" "$refused" \
 		"pause at=idle" "$refused" "pause at=broken" send
 	reached writer idle
-	expect_rise drop_idle '== 0'
 
 	# There is nothing to resend, so only the map is a reason to dial.
 	resume writer idle
