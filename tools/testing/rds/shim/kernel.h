@@ -226,6 +226,7 @@ struct bio_vec {};
 struct kref {};
 struct netlink_callback { u8 ctx[48]; };
 struct page_frag {};
+struct proto;
 struct rb_node {};
 struct rb_root {};
 struct rcu_head {};
