@@ -172,19 +172,19 @@ int rds_send_commit(struct rds_conn *conn, struct rds_sock *rs,
 	return err;
 }
 
-/* Queue a message of the kernel's own, for the worker to transmit. */
+/* Queue a message of the kernel's own, for the worker: empty, or one byte. */
 static struct rds_message *send_own(struct rds_lane *lane, u16 sport, u16 dport,
-				    u8 flags, u32 len)
+				    u8 flags, bool padded)
 {
 	struct rds_message *msg;
 
 	lockdep_assert_held(&lane->conn->lock);
 
-	msg = rds_msg_alloc(len, GFP_ATOMIC | __GFP_NOWARN);
+	msg = rds_msg_alloc(padded, GFP_ATOMIC | __GFP_NOWARN);
 	if (!msg)
 		return NULL;
-	msg->filled = len;
-	memset(rds_msg_at(msg, 0), 0, len);
+	if (padded)
+		rds_msg_append(msg, "", 1, GFP_ATOMIC);
 	msg->tx.sport = sport;
 	msg->tx.dport = dport;
 	msg->tx.flags = flags;
@@ -210,7 +210,7 @@ void rds_send_pong(struct rds_lane *lane, u16 port)
 	if (lane->nr_own >= rds_sysctl(conn->rn, max_pongs))
 		rds_stat_inc(conn->rn, pong_limit);
 	else if (!rds_cong_peer_congested(conn, port) &&
-		 send_own(lane, RDS_PORT_PING, port, pong_flags(lane), 0))
+		 send_own(lane, RDS_PORT_PING, port, pong_flags(lane), false))
 		rds_stat_inc(conn->rn, send_pong);
 	spin_unlock_bh(&conn->lock);
 }
@@ -236,7 +236,7 @@ void rds_send_reply(struct rds_lane *lane, u16 port, u8 flags)
 		goto unlock;
 	if (crowded)
 		lane_retire(lane, lane->reply, RDS_RDMA_CANCELED);
-	lane->reply = send_own(lane, RDS_PORT_PING, port, flags | pong_flags(lane), 0);
+	lane->reply = send_own(lane, RDS_PORT_PING, port, flags | pong_flags(lane), false);
 	if (lane->reply)
 		rds_stat_inc(conn->rn, send_pong);
 unlock:
@@ -249,7 +249,7 @@ unlock:
  */
 static void send_probe(struct rds_lane *lane)
 {
-	if (send_own(lane, RDS_PORT_PROBE, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, 0))
+	if (send_own(lane, RDS_PORT_PROBE, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, false))
 		lane->probe_seq = lane->tx_seq - 1;
 }
 
@@ -259,7 +259,7 @@ static void send_probe(struct rds_lane *lane)
  */
 static void send_ack_request(struct rds_lane *lane)
 {
-	if (send_own(lane, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, 1))
+	if (send_own(lane, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, true))
 		lane->request_seq = lane->tx_seq - 1;
 }
 

@@ -184,15 +184,15 @@ static void on_frame(const struct rds_wire_hdr *wire)
 
 	rds_hdr_decode(&hdr, wire);
 	on_ack(hdr.ack);
-	if (!hdr.sport && !hdr.dport)
+	if (!hdr.seq)
 		return;
 
 	old->received = hdr.seq;
 	if (hdr.seq >= old->expected || !(hdr.flags & RDS_HDR_RESENT)) {
 		old->expected = hdr.seq + 1;
-		if (hdr.dport == RDS_PORT_PING)
-			legacy_send(RDS_PORT_PING, hdr.sport);
-		else
+		if (hdr.sport == RDS_PORT_PROBE)
+			violation("a probe makes mainline warn");
+		else if (hdr.dport != RDS_PORT_PING)
 			check_delivery(hdr.sport);
 	}
 	if (hdr.flags & RDS_HDR_ACK_REQUIRED)

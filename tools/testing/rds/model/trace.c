@@ -52,7 +52,7 @@ static void trace_frame(const char *verb, const struct packet *packet)
 	struct rds_hdr hdr;
 
 	rds_hdr_decode(&hdr, &packet->frame);
-	if (hdr.sport || hdr.dport)
+	if (hdr.seq)
 		trace_line("%s seq %llu%s, ack %llu, on link %u", verb, hdr.seq,
 			   hdr.flags & RDS_HDR_RESENT ? " (resent)" : "", hdr.ack,
 			   packet->channel);

@@ -147,7 +147,7 @@ static void receive_frame(struct rds_link *link, const struct rds_wire_hdr *wire
 
 	rds_hdr_decode(&hdr, wire);
 	rds_link_heard(link, hdr.ack);
-	if (hdr.sport || hdr.dport || rds_hdr_is_map(&hdr))
+	if (hdr.seq || rds_hdr_is_map(&hdr))
 		rds_link_receive(link, &hdr, rds_msg_alloc(0, 0));
 	else
 		rds_link_receive_ack(link, &hdr);

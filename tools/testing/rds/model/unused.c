@@ -45,6 +45,11 @@ bool rds_stall_catch_up(struct rds_lane *lane, const struct rds_hdr *hdr)
 	violation("a message is kept, though none was skipped");
 }
 
+int rds_msg_append(struct rds_message *msg, const void *data, u32 len, gfp_t gfp)
+{
+	return 0;
+}
+
 bool rds_cong_in_force(const struct rds_conn *conn)
 {
 	return false;
