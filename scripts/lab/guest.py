@@ -46,7 +46,8 @@ def _accelerator(purpose: Purpose) -> list[str]:
     if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
             and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return ["-accel", "kvm", "-cpu", "host"]
-    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere"]
+    # Without RDRAND, the first getrandom() spins to gather entropy.
+    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere,+rdrand"]
 
 
 def _tsc_khz() -> list[str]:
@@ -79,6 +80,8 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
              "no_timer_check", "tsc=reliable",
              # Nothing to defend here, and each costs emulated time.
              "mitigations=off", "nokaslr", "cryptomgr.notests",
+             # QEMU would translate a program anew for each address.
+             "norandmaps",
              f"LAB_NODE={node}", *flavour.kernel.arguments]
     if purpose is Purpose.COUNT:
         # An idle guest's clock races ahead while the host serves it a file.
