@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <sys/uio.h>
 
+#include <linux/if_packet.h>
+
 #include "abi.h"
 
 /* Return: the cookies of one call, as a set of bits. */
@@ -144,18 +146,22 @@ CASE(a_cancelled_zero_copy_send_completes_with_the_next_datagram)
 			    sizeof(struct rds_zcopy_cookies)));
 }
 
-/* In a network of its own, which the case may damage. */
-static struct pair pair_lending(void)
+static struct pair pair_lending_here(void)
 {
-	struct pair p;
+	struct pair p = pair_wire();
 
-	network_create();
-	p = pair_wire();
 	/* The first ping took lane 0. Bring up the one that tx keeps. */
 	AWAIT(!count_messages(RDS6_INFO_RETRANS_MESSAGES, &p.from));
 	pair_settle(&p);
 	set_int_option(p.tx, SOL_SOCKET, SO_ZEROCOPY, 1);
 	return p;
+}
+
+/* In a network of its own, which the case may damage. */
+static struct pair pair_lending(void)
+{
+	network_create();
+	return pair_lending_here();
 }
 
 static void expect_payload(int fd, size_t len)
@@ -295,6 +301,43 @@ LENDING_CASE(zero_copy_completes_only_after_the_acknowledgement)
 	check_lends_again(&p);
 	pair_settle(&p);
 	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+}
+
+static void *map_ring(int ring)
+{
+	void *start = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, 0);
+
+	REQUIRE(start != MAP_FAILED);
+	return start;
+}
+
+/* Once unmapped, the pages of a packet ring look like a network buffer, which a
+ * receiver on this host would keep. Their owner can still change them.
+ */
+LENDING_CASE(memory_of_a_driver_is_not_lent)
+{
+	struct tpacket_req shape = { PAGE, 2, PAGE, 2 };
+	int ring = socket(AF_PACKET, SOCK_RAW, 0);
+	struct pair p;
+	void *memory;
+
+	/* The receiver copies pages that come in pieces. */
+	network_create();
+	EXPECT(AT(&own4, system("ip link set wire mtu 16000")), 0);
+	EXPECT(AT(&peer4, system("ip link set wire mtu 16000")), 0);
+	p = pair_lending_here();
+	ERRNO(setsockopt(ring, SOL_PACKET, PACKET_TX_RING, &shape, sizeof(shape)), 0);
+	memory = memcpy(map_ring(ring), payload, 2 * PAGE);
+	network_mute(&own4);
+	EXPECT(send_zerocopy(p.tx, &p.to, memory, 2 * PAGE, 7), 2 * PAGE);
+	ERRNO(munmap(memory, 2 * PAGE), 0);
+	network_unmute(&own4);
+
+	AWAIT(take_completions(p.tx) == 1 << 7);
+	await_readable(p.rx);
+	if (!mainline("zerocopy-local"))
+		memset(map_ring(ring), 0, 2 * PAGE);
+	expect_payload(p.rx, 2 * PAGE);
 }
 
 /* TCP has taken the loan, and will try again and again to deliver it. */
