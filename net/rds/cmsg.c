@@ -144,6 +144,8 @@ int rds_cmsg_apply(struct rds_sock *rs, struct msghdr *mh,
 	lends = found.offer && found.offer->cmsg_type == RDS_CMSG_ZCOPY_COOKIE;
 	if (lends != !!msg->tx.zcopy)
 		return -EINVAL;
+	if (lends && !rds_inbox_admits_notice(rs))
+		return -EDQUOT;
 	if (lends)
 		rds_zcopy_set_cookie(msg, *(u32 *)CMSG_DATA(found.offer));
 	else if (found.offer)

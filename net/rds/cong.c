@@ -465,6 +465,12 @@ bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
 	struct rds_net *rn = conn->rn;
 	bool congested;
 
+	if (conn->trans->deliver) {
+		struct rds_endpoint to = rds_endpoint(&conn->key.faddr,
+						      conn->key.scope, port);
+
+		rds_inbox_expect(rn, &to);
+	}
 	if (likely(!port_congested(conn, port)))
 		return false;
 

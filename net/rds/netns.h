@@ -25,6 +25,8 @@ struct rds_sysctls {
 	int max_connections;
 	int max_tombstones;
 	int max_unread_bytes;
+	int max_unread_pages;
+	int max_unread_notices;
 	int max_queued_datagrams;
 	int max_pongs;
 	int max_orphan_bytes;
@@ -35,6 +37,8 @@ struct rds_sysctls {
 	int keep_failed_ms;
 	int unprivileged_callers;
 };
+
+extern struct rds_sysctls rds_defaults;
 
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)
 

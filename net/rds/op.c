@@ -39,6 +39,10 @@ static struct rds_op *op_alloc(struct rds_sock *rs, enum rds_op_type type,
 	if (!op->notify && !READ_ONCE(rs->recverr))
 		return op;
 
+	if (!rds_inbox_admits_notice(rs)) {
+		kfree(op);
+		return ERR_PTR(-EDQUOT);
+	}
 	op->notice = kzalloc_obj(*op->notice, GFP_KERNEL_ACCOUNT);
 	if (!op->notice) {
 		kfree(op);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pinned pages and regions, counted for each user against sysctls of our own.
+ * Pinned pages and regions, charged to the user against sysctls of our own.
  * RLIMIT_MEMLOCK is far below what existing programs register.
  */
 
@@ -12,104 +12,20 @@
 
 #define PIN_BATCH	32
 
-/* Lives while a socket of its user that has ever pinned a page is open. */
-struct rds_account {
-	struct list_head list;
-	kuid_t uid;
-	unsigned int nr_socks;
-	atomic_long_t pages;
-	atomic_t regions;
-};
-
-/* Guards the list, each account's nr_socks, and the setting of rs->account. */
-static DEFINE_MUTEX(accounts_lock);
-static LIST_HEAD(accounts);
-
-static struct rds_account *account_get(kuid_t uid)
-{
-	struct rds_account *account;
-
-	lockdep_assert_held(&accounts_lock);
-
-	list_for_each_entry(account, &accounts, list)
-		if (uid_eq(account->uid, uid))
-			goto found;
-
-	account = kzalloc_obj(*account);
-	if (!account)
-		return NULL;
-	account->uid = uid;
-	list_add(&account->list, &accounts);
-found:
-	account->nr_socks++;
-	return account;
-}
-
-static struct rds_account *account_of(struct rds_sock *rs)
-{
-	/* Pairs with the release below. */
-	struct rds_account *account = smp_load_acquire(&rs->account);
-
-	if (account)
-		return account;
-
-	mutex_lock(&accounts_lock);
-	account = rs->account ?: account_get(rds_sk(rs)->sk_uid);
-	smp_store_release(&rs->account, account); /* see above */
-	mutex_unlock(&accounts_lock);
-	return account;
-}
-
-/* The socket has released all its pins. */
-void rds_pins_close(struct rds_sock *rs)
-{
-	struct rds_account *account = rs->account;
-
-	if (!account)
-		return;
-
-	mutex_lock(&accounts_lock);
-	if (!--account->nr_socks) {
-		WARN_ON_ONCE(atomic_long_read(&account->pages));
-		list_del(&account->list);
-		kfree(account);
-	}
-	mutex_unlock(&accounts_lock);
-}
-
-static int charge(struct rds_sock *rs, unsigned int pages)
-{
-	struct rds_account *account = account_of(rs);
-
-	if (!account)
-		return -ENOMEM;
-	if (atomic_long_add_return(pages, &account->pages) <=
-	    rds_sysctl(rs->rn, max_pinned_pages))
-		return 0;
-
-	atomic_long_sub(pages, &account->pages);
-	rds_stat_inc(rs->rn, pin_limit);
-	return -EDQUOT;
-}
-
 /* A region also costs a key of the device, however few its pages. */
 int rds_account_region(struct rds_sock *rs)
 {
-	struct rds_account *account = account_of(rs);
-
-	if (!account)
-		return -ENOMEM;
-	if (atomic_inc_return(&account->regions) <= rds_sysctl(rs->rn, max_regions))
+	if (rds_account_add(rs->account, RDS_REGIONS, 1))
 		return 0;
 
-	atomic_dec(&account->regions);
+	rds_unaccount_region(rs);
 	rds_stat_inc(rs->rn, region_limit);
 	return -EDQUOT;
 }
 
 void rds_unaccount_region(struct rds_sock *rs)
 {
-	atomic_dec(&rs->account->regions);
+	rds_account_sub(rs->account, RDS_REGIONS, 1);
 }
 
 bool rds_range_wraps(const struct rds_iovec *range)
@@ -157,6 +73,80 @@ static struct scatterlist *pin_range(struct rds_pins *pins,
 	return sg;
 }
 
+static void unpin(struct rds_pins *pins)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+
+	for_each_sg(pins->sgt.sgl, sg, pins->nr_pinned, i) {
+		struct page *page = sg_page(sg);
+
+		unpin_user_pages_dirty_lock(&page, 1, pins->writable);
+	}
+	sg_free_table(&pins->sgt);
+	*pins = (struct rds_pins){};
+}
+
+/* Step over the entries that share a folio, up to @max. Return: their number. */
+static unsigned int next_run(struct scatterlist **sg, unsigned int max,
+			     struct folio **folio)
+{
+	unsigned int count = 0;
+
+	*folio = page_folio(sg_page(*sg));
+	do {
+		*sg = sg_next(*sg);
+	} while (++count < max && page_folio(sg_page(*sg)) == *folio);
+	return count;
+}
+
+/* The pool of hugetlb pages is set aside already, so a pin there costs no more. */
+static bool counts_whole(struct folio *folio)
+{
+	return folio_test_large(folio) && !folio_test_hugetlb(folio);
+}
+
+/* The first @count entries. */
+static void uncharge(struct rds_sock *rs, struct rds_pins *pins, unsigned int count)
+{
+	struct scatterlist *sg = pins->sgt.sgl;
+	struct folio *folio;
+	unsigned int run;
+	long pages = 0;
+
+	for (; count; count -= run) {
+		run = next_run(&sg, count, &folio);
+		pages += counts_whole(folio) ?
+			 rds_account_unpin_folio(rs->account, folio, run) : run;
+	}
+	rds_account_sub(rs->account, RDS_PINNED_PAGES, pages);
+}
+
+static int charge(struct rds_sock *rs, struct rds_pins *pins)
+{
+	struct scatterlist *sg = pins->sgt.sgl;
+	long pages = 0, cost = 0;
+	unsigned int done, run;
+	struct folio *folio;
+
+	for (done = 0; done < pins->nr_pinned; done += run) {
+		run = next_run(&sg, pins->nr_pinned - done, &folio);
+		cost = counts_whole(folio) ?
+		       rds_account_pin_folio(rs->account, folio, run) : run;
+		if (cost < 0)
+			break;
+		pages += cost;
+	}
+	if (rds_account_add(rs->account, RDS_PINNED_PAGES, pages) && cost >= 0)
+		return 0;
+
+	uncharge(rs, pins, done);
+	if (cost < 0)
+		return cost;
+	rds_stat_inc(rs->rn, pin_limit);
+	return -EDQUOT;
+}
+
 /**
  * rds_pins_get() - pin and charge ranges of the caller's memory
  * @rs: the socket whose owner is charged
@@ -178,24 +168,19 @@ int rds_pins_get(struct rds_sock *rs, struct rds_pins *pins,
 
 	for (i = 0; i < count; i++)
 		pages += rds_range_pages(&ranges[i]);
-	err = charge(rs, pages);
-	if (err)
-		return err;
-	if (sg_alloc_table(&pins->sgt, pages, GFP_KERNEL)) {
-		atomic_long_sub(pages, &rs->account->pages);
+	if (sg_alloc_table(&pins->sgt, pages, GFP_KERNEL_ACCOUNT)) {
 		*pins = (struct rds_pins){};
 		return -ENOMEM;
 	}
 
 	pins->writable = writable;
-	for (i = 0, sg = pins->sgt.sgl; i < count; i++) {
+	for (i = 0, sg = pins->sgt.sgl; i < count && !IS_ERR(sg); i++)
 		sg = pin_range(pins, sg, ranges[i]);
-		if (IS_ERR(sg)) {
-			rds_pins_put(rs, pins);
-			return PTR_ERR(sg);
-		}
-	}
-	return 0;
+	/* Not before, as the cost depends on the folios. */
+	err = PTR_ERR_OR_ZERO(sg) ?: charge(rs, pins);
+	if (err)
+		unpin(pins);
+	return err;
 }
 
 /*
@@ -204,19 +189,10 @@ int rds_pins_get(struct rds_sock *rs, struct rds_pins *pins,
  */
 void rds_pins_put(struct rds_sock *rs, struct rds_pins *pins)
 {
-	struct scatterlist *sg;
-	unsigned int i;
-
 	if (!pins->sgt.sgl)
 		return;
 
 	might_sleep_if(pins->writable);
-	for_each_sg(pins->sgt.sgl, sg, pins->nr_pinned, i) {
-		struct page *page = sg_page(sg);
-
-		unpin_user_pages_dirty_lock(&page, 1, pins->writable);
-	}
-	atomic_long_sub(pins->sgt.orig_nents, &rs->account->pages);
-	sg_free_table(&pins->sgt);
-	*pins = (struct rds_pins){};
+	uncharge(rs, pins, pins->nr_pinned);
+	unpin(pins);
 }

@@ -16,6 +16,5 @@ int rds_pins_get(struct rds_sock *rs, struct rds_pins *pins,
 void rds_pins_put(struct rds_sock *rs, struct rds_pins *pins);
 int rds_account_region(struct rds_sock *rs);
 void rds_unaccount_region(struct rds_sock *rs);
-void rds_pins_close(struct rds_sock *rs);
 
 #endif /* _RDS_PINS_H */

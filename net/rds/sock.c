@@ -3,10 +3,12 @@
 
 #include "cong.h"
 #include "payload.h"
-#include "pins.h"
 #include "registry.h"
 #include "sock.h"
 #include "zcopy.h"
+
+static atomic_long_t memory_allocated;
+static DEFINE_PER_CPU(int, memory_in_hand);
 
 __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 {
@@ -32,15 +34,22 @@ __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 
 int __init rds_sock_module_init(void)
 {
-	return 0;
+	return rds_account_init();
 }
 
 void rds_sock_module_exit(void)
 {
+	rds_account_exit();
 }
 
+/* The socket core charges cgroups only for such a protocol. Our limits are our own. */
 void __init rds_sock_prepare_proto(struct proto *proto)
 {
+	static long no_limits[] = { LONG_MAX, LONG_MAX, LONG_MAX };
+
+	proto->memory_allocated = &memory_allocated;
+	proto->per_cpu_fw_alloc = &memory_in_hand;
+	proto->sysctl_mem = no_limits;
 }
 
 /* After a failure the socket is released, which tears it down. */
@@ -54,10 +63,7 @@ int rds_sock_setup(struct sock *sk)
 	spin_lock_init(&rs->snd_lock);
 	INIT_LIST_HEAD(&rs->snd_queue);
 	mutex_init(&rs->reader_lock);
-	spin_lock_init(&rs->rcv_lock);
-	INIT_LIST_HEAD(&rs->rcv_notices);
-	INIT_LIST_HEAD(&rs->rcv_cookies);
-	INIT_LIST_HEAD(&rs->rcv_queue);
+	rds_inbox_init(rs);
 	INIT_LIST_HEAD(&rs->cong.wait_node);
 	rds_regions_init(rs);
 	rds_ops_init(rs);
@@ -66,7 +72,9 @@ int rds_sock_setup(struct sock *sk)
 	rs->id = ++rs->rn->last_sock_id;
 	list_add_tail(&rs->list, &rs->rn->socks);
 	mutex_unlock(&rs->rn->sock_lock);
-	return 0;
+
+	rs->account = rds_account_get(sk);
+	return rs->account ? 0 : -ENOMEM;
 }
 
 /* Afterwards only RCU readers can reach the socket, and they find it closed. */
@@ -93,7 +101,7 @@ void rds_sock_teardown(struct sock *sk)
 	rds_zcopy_close(rs);
 	rds_ops_close(rs);
 	rds_regions_close(rs);
-	rds_pins_close(rs);
+	rds_account_put(rs->account);
 	rds_transport_put(rs->trans);
 	if (rs->trace.rx_traces)
 		atomic_dec(&rds_latency_tracers);

@@ -8,6 +8,7 @@
 #include <net/inet_sock.h>
 #include <net/rds/transport.h>
 
+#include "account.h"
 #include "netns.h"
 #include "op.h"
 #include "region.h"
@@ -79,13 +80,17 @@ struct rds_sock_cong {
  * @rcv_queue: unread datagrams
  * @rcv_bytes: their payload
  * @rcv_truesize: the memory that they occupy
+ * @rcv_nr_notices: the entries of @rcv_notices and @rcv_cookies
+ * @rcv_charge: covers the memory of all three queues
+ * @rcv_pressure: on its user and cgroup, when it last looked
+ * @rcv_review: looks again, while that holds its senders back
  * @rcv_refused: a lane has stalled on this socket
  * @rcv_closed: takes no more
  *
  * @cong: see there
  * @regions: likewise
  * @ops: likewise
- * @account: its owner's pinned pages; set once, by the first pin
+ * @account: that of the user who created it
  */
 struct rds_sock {
 	struct inet_sock inet;
@@ -122,6 +127,10 @@ struct rds_sock {
 	struct list_head rcv_queue;
 	u64 rcv_bytes;
 	u64 rcv_truesize;
+	unsigned int rcv_nr_notices;
+	struct rds_charge rcv_charge;
+	enum rds_pressure rcv_pressure;
+	struct delayed_work rcv_review;
 	bool rcv_refused;
 	bool rcv_closed;
 
@@ -186,11 +195,15 @@ int rds_bind_net_init(struct rds_net *rn);
 void rds_bind_net_exit(struct rds_net *rn);
 
 /* inbox.c */
+void rds_inbox_init(struct rds_sock *rs);
+void rds_inbox_expect(struct rds_net *rn, const struct rds_endpoint *to);
 bool rds_inbox_admits(struct rds_sock *rs, const struct rds_message *msg,
 		      struct rds_lane *lane);
 int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg);
 struct rds_message *rds_inbox_peek(struct rds_sock *rs);
 void rds_inbox_consume(struct rds_sock *rs, struct rds_message *msg);
+bool rds_inbox_admits_notice(struct rds_sock *rs);
+void rds_inbox_count_notices(struct rds_sock *rs, int change);
 void rds_inbox_notify(struct rds_sock *rs, struct rds_notice *notice);
 struct rds_notice *rds_inbox_next_notice(struct rds_sock *rs,
 					 struct rds_notice *after);

@@ -50,5 +50,7 @@ RDS_COUNTER(send_rdma_failed)		/* atomics too */
 RDS_COUNTER(pin_limit)			/* met max_pinned_pages */
 RDS_COUNTER(region_limit)		/* met max_regions */
 RDS_COUNTER(send_limit)			/* met max_queued_datagrams */
-RDS_COUNTER(recv_limit)			/* met max_unread_bytes */
+RDS_COUNTER(recv_limit)			/* a socket stalled a lane */
+RDS_COUNTER(recv_pressure)		/* its user or cgroup ran short */
+RDS_COUNTER(notice_limit)		/* met max_unread_notices */
 RDS_COUNTER(pong_limit)			/* dropped at max_pongs */

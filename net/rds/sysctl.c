@@ -8,7 +8,7 @@
 
 #include "netns.h"
 
-static struct rds_sysctls rds_defaults = {
+struct rds_sysctls rds_defaults = {
 	.reconnect_min_delay_ms	= 4,
 	.reconnect_max_delay_ms	= 1000,
 	.max_unacked_packets	= 8,
@@ -21,6 +21,7 @@ static struct rds_sysctls rds_defaults = {
 	.max_connections	= 8192,
 	.max_tombstones		= 65536,
 	.max_unread_bytes	= SZ_32M,
+	.max_unread_notices	= 65536,
 	.max_queued_datagrams	= 16384,
 	.max_pongs		= 256,
 	.max_orphan_bytes	= SZ_128M,
@@ -34,6 +35,7 @@ static struct rds_sysctls rds_defaults = {
 static int one_second = MSEC_PER_SEC;
 static int one_hour = 3600 * MSEC_PER_SEC;
 static int min_unread = SZ_64K;
+static int min_unread_pages = SZ_256K / PAGE_SIZE;
 /* Each new connection searches them all. */
 static int most_failed = 4096;
 
@@ -60,6 +62,8 @@ static const struct ctl_table rds_sysctl_template[] = {
 	RDS_SYSCTL(max_connections, SYSCTL_ONE, NULL),
 	RDS_SYSCTL(max_tombstones, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_unread_bytes, &min_unread, NULL),
+	RDS_SYSCTL(max_unread_pages, &min_unread_pages, NULL),
+	RDS_SYSCTL(max_unread_notices, SYSCTL_ONE, NULL),
 	RDS_SYSCTL(max_queued_datagrams, SYSCTL_ONE, NULL),
 	RDS_SYSCTL(max_pongs, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_orphan_bytes, SYSCTL_ZERO, NULL),
@@ -83,13 +87,22 @@ enum rds_caller_policy rds_caller_policy(const struct net *net)
 }
 EXPORT_SYMBOL_GPL(rds_caller_policy);
 
+static int part_of_ram(unsigned int divisor)
+{
+	return min_t(u64, totalram_pages() / divisor, INT_MAX);
+}
+
 int rds_sysctl_net_init(struct rds_net *rn)
 {
 	size_t i, count = ARRAY_SIZE(rds_sysctl_template);
+	bool initial = net_eq(rn->net, &init_net);
 	struct ctl_table *table;
 
+	if (initial) {
+		rds_defaults.max_pinned_pages = part_of_ram(2);
+		rds_defaults.max_unread_pages = part_of_ram(8);
+	}
 	rn->sysctl = rds_defaults;
-	rn->sysctl.max_pinned_pages = min_t(u64, totalram_pages() / 2, INT_MAX);
 	if (!IS_ENABLED(CONFIG_SYSCTL))
 		return 0;
 
@@ -104,6 +117,11 @@ int rds_sysctl_net_init(struct rds_net *rn)
 		/* The limits protect the host, so only its root moves them. */
 		if (rn->net->user_ns != &init_user_ns)
 			table[i].mode = 0444;
+		/* A user has one account for all namespaces. */
+		if (!initial && table[i].data == &rn->sysctl.max_unread_pages) {
+			table[i].data = &rds_pernet(&init_net)->sysctl.max_unread_pages;
+			table[i].mode = 0444;
+		}
 	}
 
 	rn->sysctl_header = register_net_sysctl_sz(rn->net, "net/rds", table,

@@ -144,6 +144,7 @@ void rds_zcopy_complete(struct rds_sock *rs, struct rds_message *msg)
 	mm_unaccount_pinned_pages(&zc->charge);
 	spin_lock(&rs->rcv_lock);
 	list_add_tail(&zc->node, &rs->rcv_cookies);
+	rds_inbox_count_notices(rs, 1);
 	spin_unlock(&rs->rcv_lock);
 	sk->sk_data_ready(sk);
 }
@@ -174,14 +175,15 @@ bool rds_zcopy_report(struct rds_sock *rs, struct msghdr *mh, int flags)
 				 sizeof(done), &done))
 		done.num = 0;
 
-	if (done.num && !(flags & MSG_PEEK)) {
-		list_for_each_entry_safe(zc, next, &taken, node)
-			kfree(zc);
-	} else {
-		spin_lock_bh(&rs->rcv_lock);
-		list_splice(&taken, &rs->rcv_cookies);
-		spin_unlock_bh(&rs->rcv_lock);
-	}
+	spin_lock_bh(&rs->rcv_lock);
+	if (done.num && !(flags & MSG_PEEK))
+		rds_inbox_count_notices(rs, -(int)done.num);
+	else
+		list_splice_init(&taken, &rs->rcv_cookies);
+	spin_unlock_bh(&rs->rcv_lock);
+
+	list_for_each_entry_safe(zc, next, &taken, node)
+		kfree(zc);
 	return done.num;
 }
 

@@ -69,11 +69,12 @@ queue_cap()
 }
 
 # This peer ignores the congestion map, so its lane has to stall.
+# unread_cap SYSCTL VALUE
 unread_cap()
 {
 	local count=4000 held
 
-	setting a rds.max_unread_bytes 65536
+	setting a "rds.$1" "$2"
 	talk_start reader a "open rcvbuf=4096" "pause at=deaf" \
 		"expect count=$count"
 	reached reader deaf
@@ -121,7 +122,10 @@ pong_cap()
 add_fault "max_connections" connection_cap
 add_fault "a tombstone knows a resend, up to max_tombstones" tombstones
 add_fault "max_queued_datagrams" queue_cap
-add_fault "max_unread_bytes stalls a peer until the reader drains" unread_cap
+add_fault "max_unread_bytes stalls a peer until the reader drains" \
+	unread_cap max_unread_bytes 65536
+add_fault "max_unread_pages stalls a peer until the reader drains" \
+	unread_cap max_unread_pages 64
 add_fault "max_unread_bytes stalls a peer until the reader closes" \
 	stall_ends_on_close
 add_fault "max_pongs" pong_cap
