@@ -60,6 +60,7 @@ SUITES = (
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
                            "inject"),
+    Suite("ours,release", "release upgrade"),
     Suite("ours,stock-6.12", "stream ping congestion tcp_lanes", "tcp"),
     Suite("ours,ours", "abi samples qperf drops upstream", "tcp"),
     Suite("ours,stock-6.1", WIRE),

@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# A rolling upgrade from mainline's modules, and the way back. While one node
-# changes its modules, one socket of one program stays open on the other.
+# A rolling upgrade, and the way back: from the last release if b runs that, or
+# else from mainline's modules. While one node changes its modules, one socket of
+# one program stays open on the other.
 
 source "$(dirname "$0")/lib.sh"
 
@@ -17,7 +18,7 @@ visit()
 		"expect from=$2 count=$COUNT text=answer$2" "ping from=$2"
 }
 
-# change NODE ours|stock
+# change NODE ours|release|stock
 change()
 {
 	local other=${OTHER[$1]} port ports=($((PORT++)) $((PORT++))) steps=()
@@ -47,26 +48,28 @@ roll()
 	local node modules PORT=5000
 
 	for node in a b; do
-		for modules in kernel/net/rds updates; do
-			on "$node" eval "ls /lib/modules/\$(uname -r)/$modules/rds.ko*" \
-				&>/dev/null || skip "$node lacks one set of modules"
+		for modules in "$OLD" ours; do
+			on "$node" rds_module_dir "$modules" &>/dev/null ||
+				skip "$node lacks one set of modules"
 		done
 		defer on "$node" rds_switch "$(on "$node" rds_loaded)"
 	done
 	defer export RDS_TRANSPORT="$RDS_TRANSPORT"
 	RDS_TRANSPORT=$1
 	on_both rds_unload
-	on_both rds_load stock
-	for modules in ours stock; do
+	on_both rds_load "$OLD"
+	for modules in ours "$OLD"; do
 		change "$2" "$modules"
 		change "${OTHER[$2]}" "$modules"
 	done
 }
 
+[[ $(on b rds_loaded) == release ]] && OLD=release || OLD=stock
 for transport in rdma tcp; do
-	add_case "$transport, the lower address first" roll $transport a
-	[[ $RDS_SCALE != full ]] ||
-		add_case "$transport, the higher address first" roll $transport b
+	add_case "from $OLD over $transport, the lower address first" roll $transport a
+	[[ $OLD == stock && $RDS_SCALE != full ]] ||
+		add_case "from $OLD over $transport, the higher address first" \
+			roll $transport b
 done
 need_modules
 run_cases
