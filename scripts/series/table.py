@@ -161,26 +161,33 @@ PATCHES = (
         callback takes.
 
         Unused connections are freed. One whose peer might still resend leaves
-        a small tombstone, by which a duplicate is recognised.
+        a small tombstone, by which a duplicate is recognised. A link that we
+        end by choice first comes to rest, and a connection follows an address
+        that moves onto this host or off it.
         """,
-          _in("net/rds", "conn history keepalive lane link spread tombstone")),
+          _in("net/rds", "conn history keepalive lane link move peers rest "
+              "spread tombstone")),
 
     Patch("net/rds: add the send path", """
         A message owns its pages and refers to no link, so it outlives links,
         devices and the transport's module. It stays queued until the peer
         acknowledges it, and is resent on each new link until then. While a
         link is idle, the sender transmits from its own context.
-        """, _in("net/rds", "message outbox payload send zcopy")),
+
+        A socket that closes leaves its datagrams to the kernel, for a bounded
+        time and under a cap on their memory.
+        """, _in("net/rds", "message orphan outbox payload send zcopy")),
 
     Patch("net/rds: add the receive path and congestion control", """
         Only a lane's current link delivers, and duplicates are dropped by
         their sequence number. Unread datagrams are charged at their true
-        size. Peers are told of a congested port as before; one that sends on
-        regardless has its lane stalled at a hard limit, which holds up no
-        other peer.
+        size, to the socket's owner. Peers are told of a congested port as
+        before; one that sends on regardless has its lane stalled at a hard
+        limit, which holds up neither another peer nor the acks for our own
+        sends.
 
         Loopback needs no link, and queues straight to the receiver.
-        """, _in("net/rds", "cong inbox loop recv")),
+        """, _in("net/rds", "account cong inbox loop recv stall")),
 
     Patch("net/rds: add regions and RDMA operations", """
         A region belongs to a socket and a device rather than to a link,
@@ -202,7 +209,7 @@ PATCHES = (
         AF_INET6, where the version is explicit.
         """,
           _in("net/rds", "bind cmsg family info recvmsg sendmsg sock "
-              "sockopt")),
+              "sockopt walk")),
 
     Patch("net/rds: add tracepoints and a netlink family", """
         RDS_INFO has fixed records, which cannot say why a connection is down.
@@ -229,13 +236,14 @@ PATCHES = (
         The CM handler only records what happened and wakes the lane's worker,
         so it cannot deadlock with a teardown. A request that offers no common
         version is rejected before anything is allocated, with the range that
-        we do speak.
+        we do speak. We call from privileged ports, and trust a caller that
+        does not only once its host's listener has shown an older kernel.
 
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "cm device fail link negotiate rdma stats* "
-                "trace")),
+          + _in("net/rds/rdma", "caller cm device fail link negotiate qp rdma "
+                "stats* trace")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
         Receives are posted before the handshake, and what arrives before the
@@ -253,10 +261,12 @@ PATCHES = (
         Carry each lane of a connection on a TCP stream, in every network
         namespace. Between two new nodes a datagram is freed only by an RDS
         acknowledgment, since a TCP ACK does not show that the peer has read
-        it, and so a reset stream loses nothing.
+        it, and so a reset stream loses nothing. Callers prove themselves by
+        their port, as over RDMA.
         """, "net/rds/tcp/Makefile "
-          + _in("net/rds/tcp", "frame lanes link listen main recv send "
-                "socket stats* sysctl tcp"), option="RDS_TCP"),
+          + _in("net/rds/tcp", "callers frame lanes link listen main query "
+                "recv send socket stats* strays sysctl tcp"),
+          option="RDS_TCP"),
 
     Patch("net/rds: add KUnit tests", """
         A scripted transport drives the real lanes and workers, and synthetic
