@@ -129,7 +129,6 @@ bench:
 	@scripts/lab/bench.py '$(T)'
 
 test: test-packages
-	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz-short)
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
 test-full: test-packages

@@ -15,9 +15,9 @@ import parallel
 import portability
 import runner
 from checks import run_checks
-from host import LAB, SLOTS, LabError, run_main, say
+from host import LAB, SLOTS, TOP, LabError, run, run_main, say
 from image import FLAVOURS
-from pair import Options, booted
+from pair import Options, booted, comment
 from parallel import Job
 from suites import FULL_SUITES, SUITES, Suite
 
@@ -46,10 +46,19 @@ def _select(args: argparse.Namespace) -> list[Suite]:
     return [row for row in rows if row.tests]
 
 
+def _host_test(target: str) -> None:
+    for line in run("make", "-s", "-C", TOP / "tools/testing/rds",
+                    target).splitlines():
+        comment(line)
+
+
 def do_test(args: argparse.Namespace) -> int:
     jobs = runner.jobs(_select(args), _options(args, 400))
     if args.lint:
         checks = {**portability.QUICK, "series table": intree.table}
+        if not args.full:
+            checks |= {target: partial(_host_test, target) for target
+                       in ("model-check", "fault-map", "fuzz-short")}
         jobs += [Job("lint", lint.run_all, background=True),
                  Job("host", partial(run_checks, checks), background=True)]
     return parallel.run(jobs, SLOTS).summarize()
@@ -147,17 +156,18 @@ def _parser() -> argparse.ArgumentParser:
 
     test = commands.add_parser("test", help="run the suites, or some tests")
     _add_guest_options(test, None)
-    test.add_argument("--lint", action="store_true", help="lint as well")
+    test.add_argument("--lint", action="store_true",
+                      help="run the linters and the host's tests as well")
     test.add_argument("--over", choices=("rdma", "tcp"),
                       help="use this transport")
     test.add_argument("tests", nargs="*")
     test.set_defaults(action=do_test)
 
-    run = commands.add_parser("run", help="run a bash command on node a")
-    _add_guest_options(run, "ours,ours")
-    run.add_argument("-f", "--file", type=_file, help="run this script")
-    run.add_argument("command", nargs="*")
-    run.set_defaults(action=do_run)
+    once = commands.add_parser("run", help="run a bash command on node a")
+    _add_guest_options(once, "ours,ours")
+    once.add_argument("-f", "--file", type=_file, help="run this script")
+    once.add_argument("command", nargs="*")
+    once.set_defaults(action=do_run)
 
     for name, action, text in (("shell", do_shell, "open a shell on node a"),
                                ("demo", do_demo, "stream across a cut cable")):

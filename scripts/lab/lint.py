@@ -9,6 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from fnmatch import fnmatch
 from itertools import chain
+from pathlib import Path
 
 import build
 import kernels
@@ -64,9 +65,22 @@ def _excused(finding: str) -> bool:
 
 
 def checkpatch() -> None:
+    """It is slow, so the cache remembers which files have passed."""
     tree = kernels.source()
+    rules = Path(__file__).read_text()
+    passed = CACHE / "checkpatch" / tree.name
+    passed.mkdir(parents=True, exist_ok=True)
 
     def check(name: str) -> list[str]:
+        stamp = passed / kernels.digest(
+            f"{rules}{name}{(TOP / name).read_bytes()!r}")
+        if stamp.exists():
+            return []
+        if not (findings := examine(name)):
+            stamp.touch()
+        return findings
+
+    def examine(name: str) -> list[str]:
         # Given a repository, it would expect the kernel's history in it.
         result = subprocess.run(
             [tree / "scripts/checkpatch.pl", f"--root={tree}", "--strict",

@@ -30,6 +30,7 @@ class Job:
         self._function = function
         self._log = tempfile.TemporaryFile()
         self._shown = 0
+        self.times = ""
         self._result, sender = _FORK.Pipe(duplex=False)
         self._process = _FORK.Process(target=self._main, args=(sender,),
                                       daemon=True)
@@ -39,8 +40,11 @@ class Job:
             os.dup2(self._log.fileno(), stream.fileno())
         if self.background:
             os.nice(19)
+        start = time.monotonic()
         try:
-            sender.send(self._function())
+            tally = self._function()
+            sender.send((tally, f"{time.monotonic() - start:5.0f} s, "
+                                f"{sum(os.times()[:4]):5.0f} s of CPU"))
         except LabError as error:
             print(error, flush=True)
         except KeyboardInterrupt:
@@ -66,7 +70,7 @@ class Job:
     def result(self) -> ktap.Tally:
         tally = ktap.Tally()
         if self._result.poll():
-            tally = self._result.recv()
+            tally, self.times = self._result.recv()
         else:
             tally.failed.append("ended without a result")
         self._process.join()
@@ -86,6 +90,7 @@ def _fill(jobs: Sequence[Job], turns: int) -> None:
 def run(jobs: Sequence[Job], turns: int) -> ktap.Tally:
     """At most `turns` jobs run at a time, those in the background aside."""
     total = ktap.Tally()
+    start = time.monotonic()
     for n, job in enumerate(jobs):
         _fill(jobs[n:], turns)
         while job.running():
@@ -93,4 +98,8 @@ def run(jobs: Sequence[Job], turns: int) -> ktap.Tally:
             time.sleep(0.2)
             _fill(jobs[n:], turns)
         total.add(job.result(), job.name)
+    print()
+    for job in jobs:
+        print(f"# {job.times:23} {job.name}")
+    print(f"# {time.monotonic() - start:5.0f} s in all")
     return total
