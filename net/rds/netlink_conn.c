@@ -15,6 +15,8 @@
 static_assert(RDS_EXTENSION_HEARTBEAT == RDS_FEATURE_HEARTBEAT);
 static_assert(RDS_EXTENSION_GOODBYE == RDS_FEATURE_GOODBYE);
 static_assert(RDS_EXTENSION_PACKING == RDS_FEATURE_PACK);
+static_assert(RDS_EXTENSION_PRIVILEGED == RDS_FEATURE_PRIVILEGED);
+static_assert(RDS_EXTENSION_REST == RDS_FEATURE_REST);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {
@@ -185,6 +187,28 @@ static int put_congested_ports(struct sk_buff *skb, struct rds_conn *conn)
 	return 0;
 }
 
+static int put_peer_kind(struct sk_buff *skb, struct rds_conn *conn)
+{
+	bool known = false, privileged = true;
+	struct rds_lane *lane;
+
+	rds_for_each_lane(lane, conn) {
+		struct rds_link *link = lane->link;
+
+		/* A peer that we have dialled tells in its first frame. */
+		if (!link || !rds_link_is_open(link) ||
+		    (link->dialled && !link->greeted))
+			continue;
+		known = true;
+		privileged &= rds_link_is_privileged(link);
+	}
+	if (!known)
+		return 0;
+	return nla_put_u32(skb, RDS_A_CONN_PEER_KIND,
+			   privileged ? RDS_PEER_KIND_PRIVILEGED :
+					RDS_PEER_KIND_UNPROVEN);
+}
+
 static const struct rds_lane *best_lane(const struct rds_conn *conn)
 {
 	const struct rds_lane *lane, *best = conn->lanes;
@@ -204,7 +228,8 @@ static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
 
 	if (put_name(skb, conn->id, &conn->key) ||
 	    put_history(skb, &conn->history, shown_state(conn, best->state),
-			best->entered))
+			best->entered) ||
+	    put_peer_kind(skb, conn))
 		return -EMSGSIZE;
 	rds_for_each_lane(lane, conn)
 		if (put_lane(skb, lane))

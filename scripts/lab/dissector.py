@@ -36,7 +36,8 @@ EXPECTED = {
     "a reject for want of a listener":
         "kind=reject /infiniband.cm.rej.reason=0x0008",
     "a greeting": "kind=map len=8192 greeting=1 greeting.heartbeat=1 "
-                  "greeting.goodbye=1 greeting.timeout_ms=10000",
+                  "greeting.goodbye=1 greeting.privileged=1 "
+                  "greeting.timeout_ms=10000",
     "a datagram": f"kind=data sport=4000 dport=4001 len=5 /ip.src={A4} "
                   f"payload={b'hello'.hex()} checksum.status=good",
     "packing": "kind=map greeting.packing=1",
@@ -48,6 +49,9 @@ EXPECTED = {
     "an offered region": f"kind=data ext.type=3 /ip.src={A4}",
     "the end of a transfer": f"kind=data ext.type=2 /ip.src={B4}",
     "an ack": f"kind=ack /ip.src={B4} checksum.status=good",
+    "an offer to rest": "kind=map greeting.rest=1",
+    "a rest": f"kind=rest control=2 /ip.src={A4}",
+    "the answer to a rest": f"kind=rest /ip.src={B4}",
     "a goodbye": "kind=goodbye control=1",
     "mainline's reply": "kind=reply cm.tos=6 cm.version=4.1 cm.marked=0",
     "mainline's request": f"kind=request cm.src={B4} cm.tos=7 cm.version=3.1 "

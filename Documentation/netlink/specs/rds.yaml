@@ -72,6 +72,23 @@ definitions:
       -
         name: packing
         doc: A SEND may hold several messages, or a larger fragment.
+      -
+        name: privileged
+        doc: The kernel calls only from privileged ports.
+      -
+        name: rest
+        doc: A link can be brought to rest before it is reset.
+  -
+    type: enum
+    name: peer-kind
+    doc: Whether a peer can be told from a program on its host.
+    entries:
+      -
+        name: unproven
+        doc: It has not shown that it calls from privileged ports.
+      -
+        name: privileged
+        doc: It has called from a privileged port, or says that it does.
 
 attribute-sets:
   -
@@ -264,6 +281,11 @@ attribute-sets:
         doc: In a notification, the state that the lane has left.
         type: u32
         enum: conn-state
+      -
+        name: peer-kind
+        doc: Unproven if any open link is; absent until one of them has told.
+        type: u32
+        enum: peer-kind
   -
     name: sock
     attributes:
@@ -423,12 +445,14 @@ operations:
             - lanes
             - drops
             - congested-ports
+            - peer-kind
     -
       name: conn-reset
       doc: |
         Drop the links of a connection, and unpark it. What is unacknowledged
-        is resent on the next link. Takes CAP_NET_ADMIN over the namespace.
-        Fails with ENOENT if the connection is gone.
+        is resent on the next link. An open link is first brought to rest, so
+        it may end seconds after the reply. Takes CAP_NET_ADMIN over the
+        namespace. Fails with ENOENT if the connection is gone.
       attribute-set: conn
       do:
         request:

@@ -53,11 +53,27 @@ enum rds_conn_state {
  * @RDS_EXTENSION_GOODBYE: An idle link closes.
  * @RDS_EXTENSION_PACKING: A SEND may hold several messages, or a larger
  *   fragment.
+ * @RDS_EXTENSION_PRIVILEGED: The kernel calls only from privileged ports.
+ * @RDS_EXTENSION_REST: A link can be brought to rest before it is reset.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
 	RDS_EXTENSION_GOODBYE = 2,
 	RDS_EXTENSION_PACKING = 4,
+	RDS_EXTENSION_PRIVILEGED = 8,
+	RDS_EXTENSION_REST = 16,
+};
+
+/**
+ * enum rds_peer_kind - Whether a peer can be told from a program on its host.
+ * @RDS_PEER_KIND_UNPROVEN: It has not shown that it calls from privileged
+ *   ports.
+ * @RDS_PEER_KIND_PRIVILEGED: It has called from a privileged port, or says
+ *   that it does.
+ */
+enum rds_peer_kind {
+	RDS_PEER_KIND_UNPROVEN,
+	RDS_PEER_KIND_PRIVILEGED,
 };
 
 enum {
@@ -116,6 +132,7 @@ enum {
 	RDS_A_CONN_DROPS,
 	RDS_A_CONN_CONGESTED_PORTS,
 	RDS_A_CONN_PREVIOUS_STATE,
+	RDS_A_CONN_PEER_KIND,
 
 	__RDS_A_CONN_MAX,
 	RDS_A_CONN_MAX = (__RDS_A_CONN_MAX - 1)

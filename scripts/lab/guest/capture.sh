@@ -40,6 +40,16 @@ burst()
 	job_wait burst
 }
 
+rest()
+{
+	TOS=8
+	setting a rds.reset_wait_ms 3600000
+	counters_mark a
+	talk a ping
+	rdsctl conn reset tos "$TOS"
+	wait_for rose drop_reset '>= 1'
+}
+
 goodbye()
 {
 	TOS=3
@@ -106,6 +116,7 @@ capture()
 	rdma_with_ours
 	burst
 	tcp_with_ours
+	rest
 	goodbye
 	defer on b rds_switch ours
 	rejects

@@ -8,6 +8,7 @@ _rdsctl_filter()
 	case $1 in
 	state)		echo idle connecting up closing backoff parked dead failed ;;
 	transport)	echo rdma tcp loopback ;;
+	kind)		echo privileged unproven ;;
 	local)		_rdsctl_local_addresses ;;
 	peer)		_rdsctl_peers ;;
 	id|tos|port)	;;
@@ -47,7 +48,7 @@ _rdsctl_words()
 	/)		echo bench conn dev doctor help monitor ping sock stats ;;
 	conn/)		echo show reset unpark ;;
 	sock/|dev/)	echo show ;;
-	conn/*)		_rdsctl_filter "$2" state congested
+	conn/*)		_rdsctl_filter "$2" state kind congested
 			[[ $2 != reset && $2 != unpark ]] || echo all ;;
 	sock/*)		_rdsctl_filter "$2" port congested ;;
 	monitor/*)	_rdsctl_filter "$2" state ;;

@@ -4,11 +4,8 @@
 #include "show.h"
 
 static const char * const keywords[] = {
-	"id", "local", "peer", "tos", "transport", "state", "congested", NULL
+	"id", "local", "peer", "tos", "transport", "state", "kind", "congested", NULL
 };
-
-static const char headings[] =
-	"ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RECONNECTS DEVICE VERSION EXTENSIONS";
 
 /* Most readers care for no lane, so the connection gets their gist. */
 static void summarize(struct json_object *conn)
@@ -184,6 +181,7 @@ static void add_row(struct table *table, struct json_object *conn)
 	field_cell(table, conn, "reconnects");
 	field_cell(table, conn, "device");
 	field_cell(table, conn, "version");
+	field_cell(table, conn, "kind");
 	table_cell(table, PLAIN, list_text(get(conn, "extensions"), "-"));
 }
 
@@ -198,7 +196,8 @@ static int show(char **words)
 	if (options.json) {
 		print_json(conns);
 	} else {
-		table_start(&table, headings);
+		table_start(&table,
+			    "ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RECONNECTS DEVICE VERSION KIND EXTENSIONS");
 		for_each_item(conn, conns) {
 			add_row(&table, conn);
 			add_notes(&table, conn);

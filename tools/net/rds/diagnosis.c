@@ -57,7 +57,12 @@ const struct diagnosis diagnoses[] = {
 	[REFUSED] = {
 		"refused",
 		"The peer runs RDS, but refuses to connect.",
-		"Read the peer's kernel log. It may be at its limit of connections, speak no common version, or still be closing an old link, which can take 70 s."
+		"Read the peer's kernel log. It may be at its limit of connections, speak no common version, not trust the port that we call from, or still be closing an old link, which can take 70 s."
+	},
+	[UNTRUSTED] = {
+		"untrusted",
+		"A caller with the peer's address is not known to be the kernel of that host.",
+		"If the peer runs mainline's RDS or rds-ng 0.1, upgrade it, or set net.rds.unprivileged_callers to 1 and let this host reach its listener. Otherwise look for a program there that calls us, or for a NAT that changes source ports."
 	},
 	[UNREACHABLE] = {
 		"unreachable",
@@ -99,6 +104,7 @@ static const struct {
 	{ "reset", HEALTHY },
 	{ "replaced", HEALTHY },
 	{ "resync", HEALTHY },
+	{ "resend", HEALTHY },
 	{ "idle", HEALTHY },
 	{ "downgrade", HEALTHY },
 	{ "timeout", UNREACHABLE },
@@ -108,6 +114,7 @@ static const struct {
 	{ "refused", REFUSED },
 	{ "busy", REFUSED },
 	{ "rejected", REFUSED },
+	{ "untrusted", UNTRUSTED },
 	{ "no_listener", NO_LISTENER },
 };
 

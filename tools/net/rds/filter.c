@@ -44,6 +44,8 @@ static void parse_pair(struct filter *filter, const char *key, char *value)
 		prefix_parse(&filter->peer, value);
 	} else if (!strcmp(key, "transport")) {
 		filter->transport = transport_names[parse_name(key, value, transport_names)];
+	} else if (!strcmp(key, "kind")) {
+		filter->kind = kind_names[parse_name(key, value, kind_names)];
 	} else if (!strcmp(key, "state")) {
 		filter->states = parse_states(value);
 	} else if (!strcmp(key, "id")) {
@@ -105,6 +107,7 @@ bool filter_matches(const struct filter *filter, struct json_object *record)
 	       prefix_matches(&filter->peer, record, "peer") &&
 	       state_matches(filter->states, record) &&
 	       (!filter->transport || text_is(record, "transport", filter->transport)) &&
+	       (!filter->kind || text_is(record, "kind", filter->kind)) &&
 	       (!filter->id || get_number(record, "id") == filter->id) &&
 	       (!filter->port || get_number(record, "local_port") == filter->port) &&
 	       (!filter->has_tos || get_number(record, "tos") == filter->tos) &&

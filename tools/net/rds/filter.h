@@ -26,6 +26,7 @@ struct filter {
 	struct prefix local;
 	struct prefix peer;
 	const char *transport;
+	const char *kind;
 	uint32_t states;
 	uint64_t id;
 	uint16_t port;

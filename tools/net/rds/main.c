@@ -17,7 +17,7 @@ static const char usage[] =
 	"Usage: rdsctl [OPTION...] COMMAND\n"
 	"\n"
 	"  conn [show [FILTER]]           connections, and those that failed lately\n"
-	"  conn reset {FILTER | all}      drop their links; nothing is lost\n"
+	"  conn reset {FILTER | all}      bring their links to rest, and drop them\n"
 	"  conn unpark {FILTER | all}     try incompatible peers again now\n"
 	"  sock [show [FILTER]]           sockets and their owners\n"
 	"  dev [show]                     RDMA devices\n"
@@ -32,7 +32,7 @@ static const char usage[] =
 	"\n"
 	"FILTER: any of  id N, local ADDRESS[/BITS], peer ADDRESS[/BITS], tos N,\n"
 	"        transport rdma|tcp|loopback, state STATE[,STATE...], congested,\n"
-	"        and for sockets port N\n"
+	"        kind privileged|unproven, and for sockets port N\n"
 	"PATH:   [-I LOCAL] [-Q TOS] [-t rdma|tcp]\n"
 	"OPTION: -j, --json   -p, --pretty   -d, --details   -h, --help\n"
 	"        --color=auto|always|never   -V, --version\n";

@@ -9,7 +9,8 @@
 local rds = Proto("rds", "Reliable Datagram Sockets")
 
 local HEADER_LEN, RECORD_LEN = 48, 12
-local MAX_PAYLOAD = 1048576
+-- UEK may exceed the limit of 1 MiB by a page.
+local MAX_PAYLOAD = 1048576 + 65536
 local TCP_PORT = 16385
 -- The RDMA-CM port selects the length of the addresses in the private data.
 local ADDRESS_LEN = { [18634] = 4, [16385] = 16 }
@@ -17,7 +18,7 @@ local MARKER = "RDNG"
 local GREETING_MAGIC = "NG"
 
 local FLAG_MAP = 0x01
-local CONTROL_GOODBYE = 1
+local CONTROLS = { [1] = "goodbye", [2] = "rest" }
 local PORT_PING, PORT_PROBE = 0, 1
 local MAX_PORTS_SHOWN = 256
 
@@ -53,7 +54,7 @@ flag("flags.resent", "Resent", 8, 0x04)
 flag("flags.heartbeat_ping", "UEK heartbeat ping", 8, 0x08)
 flag("flags.heartbeat_pong", "UEK heartbeat pong", 8, 0x10)
 field("uint8", "credit", "Credits")
-field("uint8", "control", "Control", base.DEC, { [CONTROL_GOODBYE] = "goodbye" })
+field("uint8", "control", "Control", base.DEC, CONTROLS)
 field("uint32", "room.offered", "Receive buffers offered")
 field("uint32", "room.heeded", "Peer's receive buffers heeded")
 field("uint8", "lane", "Lane")
@@ -76,6 +77,8 @@ field("uint16", "greeting.features", "Features", base.HEX)
 flag("greeting.heartbeat", "Heartbeat", 16, 0x0001)
 flag("greeting.goodbye", "Goodbye", 16, 0x0002)
 flag("greeting.packing", "Packing", 16, 0x0004)
+flag("greeting.privileged", "Privileged ports", 16, 0x0008)
+flag("greeting.rest", "Rest", 16, 0x0010)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -146,8 +149,10 @@ local function kind_of(h, flags, control)
 		return h.sport == PORT_PROBE and "probe" or "ping"
 	elseif flags:bitfield(3, 2) ~= 0 then
 		return "heartbeat"
+	elseif h.len > 0 then
+		return "ack_request"
 	end
-	return control == CONTROL_GOODBYE and "goodbye" or "ack"
+	return CONTROLS[control] or "ack"
 end
 
 local function summary_of(h)
@@ -159,7 +164,7 @@ local function summary_of(h)
 end
 
 local function is_ack(h)
-	return h.kind == "ack" or h.kind == "goodbye"
+	return h.kind == "ack" or h.kind == "goodbye" or h.kind == "rest"
 end
 
 local function read_header(range)
@@ -205,7 +210,8 @@ local function add_greeting(tree, area)
 	local item = tree:add(f.greeting, area(1, 1))
 
 	add_bits(item, "greeting.features", area(4, 2),
-		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing" })
+		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
+		   "greeting.privileged", "greeting.rest" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -274,7 +280,7 @@ local function add_checksum(tree, h, range)
 	if h.status == "bad" then
 		tree:add_proto_expert_info(bad_checksum)
 	elseif h.len > MAX_PAYLOAD then
-		tree:add_proto_expert_info(malformed, "The length exceeds 1 MiB")
+		tree:add_proto_expert_info(malformed, "The length exceeds 1 MiB and 64 KiB")
 	end
 end
 

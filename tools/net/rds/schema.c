@@ -39,7 +39,11 @@ const char * const state_names[] = {
 	"failed", NULL
 };
 
-static const char * const extension_names[] = { "heartbeat", "goodbye", "packing", NULL };
+const char * const kind_names[] = { "unproven", "privileged", NULL };
+
+static const char * const extension_names[] = {
+	"heartbeat", "goodbye", "packing", "privileged", "rest", NULL
+};
 
 static const struct field drop_fields[] = {
 	FIELD(DROP_REASON, "reason", STRING),
@@ -87,6 +91,7 @@ static const struct field conn_fields[] = {
 	FIELD(CONN_DOWN_MS, "down_ms", U64),
 	FIELD(CONN_ATTEMPTS, "attempts", U32),
 	FIELD(CONN_RECONNECTS, "reconnects", U32),
+	FIELD(CONN_PEER_KIND, "kind", NAMED, .names = kind_names),
 	FIELD(CONN_CONGESTED_PORTS, "congested_ports", U32_LIST),
 	FIELD(CONN_DROPS, "drops", NEST_LIST, .nest = drop_fields),
 	FIELD(CONN_LANES, "lanes", NEST_LIST, .nest = lane_fields),

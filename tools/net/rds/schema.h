@@ -10,6 +10,7 @@
 /* Indexed by the kernel's numbers, and ended by NULL. */
 extern const char * const transport_names[];
 extern const char * const state_names[];
+extern const char * const kind_names[];
 
 /* Return: the record in the attributes of a message, or NULL if it is unknown. */
 struct json_object *schema_decode(uint8_t cmd, const void *attrs, size_t len);

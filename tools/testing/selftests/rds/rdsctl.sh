@@ -17,13 +17,13 @@ shows_a_link()
 	holds 'length == 1 and (.[0] |
 	       .local == $a and .peer == $b and .tos == $tos and .state == "up" and
 	       .transport == "rdma" and .version == "4.1" and .device == $device and
-	       (.extensions | contains(["heartbeat", "goodbye"])) and
+	       (.extensions | contains(["heartbeat", "goodbye", "privileged", "rest"])) and
 	       .reconnects == 0 and .drops == [] and .age_ms < 600000 and
 	       .lanes[0].dialled and .lanes[0].rx_seq > 0)' --arg device "$RDS_RXE"
 
 	exits 0 rdsctl conn
 	mapfile -t lines <<<"$OUT"
-	says "${lines[1]}" "^[0-9]+ +$A4 +$B4 +$TOS +rdma +up .* $RDS_RXE +4.1 +heart"
+	says "${lines[1]}" "^[0-9]+ +$A4 +$B4 +$TOS +rdma +up .* $RDS_RXE +4.1 +privileged +heart"
 	says "${lines[2]}" " $ALL +$BLL "
 	lines=("${lines[0]%%STATE*}" "${lines[1]%%up *}" "${lines[2]%%up *}")
 	assert "${#lines[0]} == ${#lines[1]} && ${#lines[1]} == ${#lines[2]}"
@@ -50,6 +50,31 @@ shows_lanes()
 	says "$OUT" 'lane 0: up for .*, dialled, .*lane 7: '
 }
 
+# shows_the_kind ours|release|stock KIND: b runs those, and either end dials.
+shows_the_kind()
+{
+	local other=privileged
+
+	[[ $2 != privileged ]] || other=unproven
+	on b rds_module_dir "$1" &>/dev/null || skip "b lacks the $1 modules"
+	without_rds b
+	on b rds_load "$1"
+	rds_reload
+
+	talk a ping
+	talk b "ping tos=$((TOS + 100))"
+	RDS_TRANSPORT=tcp rds_talk "$A4" "$B4" 0 ping
+	RDS_TRANSPORT=tcp on b rds_talk "$B4" "$A4H" 0 ping
+	exits 0 rdsctl -j conn show kind "$2"
+	holds 'all(.kind == $kind) and
+	       (map([.transport, .lanes[0].dialled]) | sort) ==
+	       [["rdma", false], ["rdma", true], ["tcp", false], ["tcp", true]]' \
+		--arg kind "$2"
+	exits 1 rdsctl conn show kind "$other"
+	exits 0 rdsctl conn show tos "$TOS"
+	says "$OUT" " KIND .* 4.1 +$2 "
+}
+
 shows_what_waits_for_an_ack()
 {
 	without_rds b
@@ -71,6 +96,7 @@ parks_and_unparks()
 	wait_for listed state parked
 	exits 0 rdsctl -j conn show tos "$TOS"
 	holds '.[0] | .unsent_msgs == 1 and .unsent_bytes == 4 and .down_ms >= .age_ms and
+	       .kind == null and
 	       .retry_ms > 0 and .retry_ms <= 30000 and
 	       (.drops[0] | .reason == "version" and (.was_up | not) and
 		(.time | sub("[.].*"; "Z") | now - fromdate | fabs < 30))'
@@ -159,7 +185,10 @@ resets_lose_nothing()
 	for ((n = 1; n <= count; n++)); do
 		stream_flowing load
 		wait_for listed transport "$1" state up
+		counters_mark a
 		exits 0 rdsctl conn reset "${filter[@]}"
+		# The link comes to rest first, and until then a reset adds nothing.
+		wait_for rose drop_reset '> 0'
 	done
 	stream_flowing load
 	stream_stop load
@@ -345,6 +374,7 @@ refuses_bad_commands()
 	talk a ping
 	for words in "" bogus "conn reset" "conn reset all tos 1" "conn reset peer" \
 		     "conn reset peer $B4/33" "conn reset tos -1" "conn show state bogus" \
+		     "conn show kind bogus" "sock show kind unproven" \
 		     "sock show state up" "stats -j -P" "ping -c 0 $B4" "ping $B4 $B4" \
 		     "doctor ${BLL%\%*}" "bench -s 1048577 $B4" "conn -x"; do
 		# shellcheck disable=SC2086 # several words
@@ -368,6 +398,7 @@ B_MODULES=$(on b rds_loaded)
 
 add_fault "conn show: a link, and filters" shows_a_link
 add_fault "conn show: the lanes of TCP" shows_lanes
+add_fault "conn show: a peer of ours is privileged" shows_the_kind ours privileged
 add_fault "conn show: unacknowledged data, to a legacy peer" shows_what_waits_for_an_ack
 add_fault "a parked connection, and unpark" parks_and_unparks
 add_fault "a failure outlives its connection, within bounds" remembers_failures
