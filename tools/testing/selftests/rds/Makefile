@@ -25,6 +25,7 @@ $(OUTPUT)/rds_havoc: LDLIBS += -libverbs
 $(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_wire.c script.c
 $(OUTPUT)/rds_peer: LDLIBS += -lrdmacm -libverbs
 $(OUTPUT)/rds_abi: $(sort $(wildcard abi*.c)) control.c datagram.c pins.c
+$(addprefix $(OUTPUT)/,rds_abi rds_info rds_netlink): genl.c
 $(OUTPUT)/rds_pins: pins.c
 $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c
 $(OUTPUT)/rds_initiator: CFLAGS += -Wno-unused-parameter

@@ -15,6 +15,7 @@
 
 #include "control.h"
 #include "datagram.h"
+#include "genl.h"
 #include "pins.h"
 
 /* Cases. Each runs in a process of its own, and so need not clean up. */

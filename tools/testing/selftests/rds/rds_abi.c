@@ -145,19 +145,6 @@ static bool passes(const struct abi_case *c)
 	return (!ours || pins_reach(pins)) && passed;
 }
 
-static bool modules_are_ours(void)
-{
-	FILE *file = fopen("/sys/module/rds/version", "r");
-	char version[4] = "";
-
-	if (file) {
-		if (!fgets(version, sizeof(version), file))
-			err(EXIT_FAILURE, "read the module's version");
-		fclose(file);
-	}
-	return !strcmp(version, "ng-");
-}
-
 bool lends_pages(void)
 {
 	return strcmp(getenv("RDS_EXTENSIONS") ?: "1", "0");

@@ -1,10 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Print the kernel's RDS_INFO_* lists, one record a line. */
+/* Print the kernel's lists, one record a line.
+ *
+ * rds_info counters [NAME]
+ * rds_info peers: RDS_INFO_CONNECTIONS, where an entry outlives its connection.
+ * rds_info rdma: RDS_INFO_IB_CONNECTIONS, likewise.
+ * rds_info connections: those that exist now, with the state of their links.
+ */
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "genl.h"
 #include "util.h"
 
 static int show_counters(const char *only)
@@ -51,7 +58,7 @@ static void show_state(const uint8_t *transport, uint8_t flags,
 	       state, tx, rx);
 }
 
-static void show_connections4(void)
+static void show_peers4(void)
 {
 	struct rds_info_connection *list;
 	size_t count;
@@ -69,7 +76,7 @@ static void show_connections4(void)
 }
 
 /* This list has no TOS, and repeats the IPv4 connections in mapped form. */
-static void show_connections6(void)
+static void show_peers6(void)
 {
 	struct rds6_info_connection *list;
 	size_t count;
@@ -88,13 +95,93 @@ static void show_connections6(void)
 	free(list);
 }
 
+static void show_peers(void)
+{
+	show_peers4();
+	show_peers6();
+}
+
+static void show_rdma(void)
+{
+	struct rds6_info_rdma_connection *list6;
+	struct rds_info_rdma_connection *list;
+	size_t count;
+
+	list = rds_get_info(RDS_INFO_IB_CONNECTIONS, sizeof(*list), &count);
+	for (struct rds_info_rdma_connection *c = list; count--; c++) {
+		show_address(AF_INET, &c->src_addr);
+		show_address(AF_INET, &c->dst_addr);
+		show_address(AF_INET6, c->dst_gid);
+		printf("tos=%u send_wr=%u\n", c->tos, c->max_send_wr);
+	}
+	free(list);
+
+	list6 = rds_get_info(RDS6_INFO_IB_CONNECTIONS, sizeof(*list6), &count);
+	for (struct rds6_info_rdma_connection *c = list6; count--; c++) {
+		show_address(AF_INET6, &c->src_addr);
+		show_address(AF_INET6, &c->dst_addr);
+		show_address(AF_INET6, c->dst_gid);
+		printf("tos=%u send_wr=%u\n", c->tos, c->max_send_wr);
+	}
+	free(list6);
+}
+
+/* It begins as the line of a peer does. */
+static void show_connection(const struct nlmsghdr *msg)
+{
+	static const char * const transports[] = { "infiniband", "?", "tcp", "loopback" };
+	uint32_t state, transport, tos, twin;
+	struct in6_addr local, peer;
+	unsigned long long id;
+	bool v4;
+
+	GENL_GET(msg, RDS_A_CONN_STATE, state);
+	if (state == RDS_CONN_STATE_FAILED || GENL_GET(msg, RDS_A_CONN_TWIN, twin))
+		return;
+	v4 = GENL_GET(msg, RDS_A_CONN_LOCAL_IPV4, local);
+	if (!v4)
+		GENL_GET(msg, RDS_A_CONN_LOCAL_IPV6, local);
+	GENL_GET(msg, v4 ? RDS_A_CONN_PEER_IPV4 : RDS_A_CONN_PEER_IPV6, peer);
+	GENL_GET(msg, RDS_A_CONN_TOS, tos);
+	GENL_GET(msg, RDS_A_CONN_TRANSPORT, transport);
+	GENL_GET(msg, RDS_A_CONN_ID, id);
+
+	show_address(v4 ? AF_INET : AF_INET6, &local);
+	show_address(v4 ? AF_INET : AF_INET6, &peer);
+	if (v4)
+		printf("tos=%u ", tos);
+	else
+		printf("tos=? ");
+	printf("%s %s id=%llu\n", transports[transport % ARRAY_SIZE(transports)],
+	       state == RDS_CONN_STATE_UP ? "up" :
+	       state == RDS_CONN_STATE_CONNECTING ? "connecting" : "down", id);
+}
+
+static void show_connections(void)
+{
+	const struct nlmsghdr *msg;
+
+	/* Mainline frees no connection. */
+	if (!modules_are_ours()) {
+		show_peers();
+		return;
+	}
+	genl_request(genl_open(), RDS_CMD_CONN_GET, NLM_F_DUMP, 0, NULL, 0);
+	while ((msg = genl_next_entry()))
+		show_connection(msg);
+}
+
 int main(int argc, char **argv)
 {
 	if ((argc == 2 || argc == 3) && !strcmp(argv[1], "counters"))
 		return show_counters(argv[2]);
-	if (argc != 2 || strcmp(argv[1], "connections"))
-		errx(EXIT_USAGE, "usage: rds_info counters [NAME] | connections");
-	show_connections4();
-	show_connections6();
+	if (argc == 2 && !strcmp(argv[1], "peers"))
+		show_peers();
+	else if (argc == 2 && !strcmp(argv[1], "rdma"))
+		show_rdma();
+	else if (argc == 2 && !strcmp(argv[1], "connections"))
+		show_connections();
+	else
+		errx(EXIT_USAGE, "usage: rds_info counters [NAME] | peers | rdma | connections");
 	return EXIT_SUCCESS;
 }
