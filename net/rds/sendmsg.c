@@ -6,6 +6,7 @@
 
 #include "cong.h"
 #include "conn.h"
+#include "loop.h"
 #include "payload.h"
 #include "registry.h"
 #include "send.h"
@@ -39,6 +40,8 @@ static int get_destination(struct rds_sock *rs, const struct msghdr *mh,
 		return -EOPNOTSUPP;
 	if (dest->scope && rs->local.scope && dest->scope != rs->local.scope)
 		return -EINVAL;
+	if (rds_addr_is_loopback(&rs->local.addr) && !rds_loop_reaches(rs->rn->net, dest))
+		return -ENETUNREACH;
 	return 0;
 }
 

@@ -244,6 +244,11 @@ static enum finding check_peer(struct doctor *doctor, int fd)
 	bool answered;
 
 	if (!ping_send(fd, &doctor->path)) {
+		if (errno == ENETUNREACH) {
+			check(doctor, "route", false,
+			      "a loopback address reaches only this host; choose another with -I");
+			return NO_ROUTE;
+		}
 		if (errno != ENFILE)
 			err(EXIT_ERROR, "cannot send to the peer");
 		check(doctor, "ping", false, "no room for another connection");

@@ -187,17 +187,6 @@ CASE(a_datagram_for_nobody_is_discarded)
 	EXPECT(get_option(p.tx, SOL_SOCKET, SO_ERROR), 0);
 }
 
-CASE(loopback_discards_what_is_for_another_host)
-{
-	union addr to = addr_with_port(&absent4, 9);
-	int fd = bound(&lo4);
-
-	rds_set_sndbuf(fd, 4096);
-	for (int i = 0; i < 3; i++)
-		EXPECT(send_to(fd, &to, 4096, 0), 4096);
-	AWAIT(!unsent(fd));
-}
-
 static void check_ping(const union addr *from, const union addr *to)
 {
 	int fd = bound(from);
@@ -221,6 +210,43 @@ CASE(port_zero_answers_with_an_empty_datagram)
 	set_receive_timeout(fd, GLANCE_MS);
 	EXPECT(send_to(fd, &second, 0, 0), 0);
 	ERRNO(take(fd, 0), differs("loop-ping", 0, ETIMEDOUT));
+}
+
+static void check_unreachable(int fd, const union addr *host)
+{
+	union addr to = addr_with_port(host, 9);
+
+	ERRNO(post(fd, &to, 1), differs("loop-source", ENETUNREACH, 0));
+	ERRNO(post(fd, host, 0), differs("loop-source", ENETUNREACH, 0));
+	set_receive_timeout(fd, GLANCE_MS);
+	ERRNO(take(fd, 0), ETIMEDOUT);
+}
+
+static void check_reachable(const union addr *from, const union addr *host)
+{
+	int fd = bound(from), rx = bound(host);
+	union addr to = name_of(rx);
+
+	EXPECT(send_to(fd, &to, 1, 0), 1);
+	EXPECT(take(rx, 0), 1);
+}
+
+CASE(a_loopback_source_reaches_only_this_host)
+{
+	union addr foreign_ll = own_ll;
+
+	foreign_ll.v6.sin6_addr.s6_addr32[3] = absent6.v6.sin6_addr.s6_addr32[3];
+	check_unreachable(bound(&lo4), &absent4);
+	check_unreachable(bound(&lo6), &absent6);
+	check_unreachable(bound(&lo6), &foreign_ll);
+	check_unreachable(bound_tcp(&lo4), &absent4);
+	check_reachable(&lo4, &own4);
+	check_reachable(&lo6, &own6);
+	if (!mainline("loop-source"))
+		check_reachable(&lo6, &own_ll);
+
+	enter_new_netns();
+	check_unreachable(bound(&lo4), &own4);
 }
 
 /* A datagram each way proves that the ping, and any pong, has been handled. */

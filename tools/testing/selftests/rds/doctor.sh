@@ -61,6 +61,16 @@ wrong_address()
 	says "$OUT" 'uses tcp, as it is on no RDMA device'
 }
 
+loopback_source()
+{
+	finds no_route rdsctl doctor -I 127.0.0.1 "$ABSENT"
+	finds no_route rdsctl doctor -I ::1 "$B6"
+	says "$OUT" 'loopback address'
+	exits 3 rdsctl ping -c 1 -I 127.0.0.1 "$ABSENT"
+	says "$ERR" 'unreachable'
+	finds healthy rdsctl doctor "${PATIENT[@]}" -I 127.0.0.1 "$A4"
+}
+
 # elsewhere OPTION...: the doctor in a new namespace, to its own address.
 elsewhere()
 {
@@ -172,6 +182,7 @@ on_mainline()
 add_fault "a healthy peer" healthy
 add_fault "no module, and no transport" not_loaded
 add_fault "a foreign address, and one on no RDMA device" wrong_address
+add_fault "a loopback source, and another host" loopback_source
 add_fault "no route, and no RDMA, in another namespace" other_namespace
 add_fault "too many connections" at_the_limit
 add_fault "no listener" no_listener

@@ -470,14 +470,16 @@ static long do_reset(struct thread *thread, unsigned int slot)
 }
 
 #define SEND_OR(...) \
-	{ ENOTCONN, EOPNOTSUPP, EMSGSIZE, ENOBUFS, EAGAIN, ETIMEDOUT, EINTR, __VA_ARGS__ }
+	{ ENOTCONN, EOPNOTSUPP, ENETUNREACH, EMSGSIZE, ENOBUFS, EAGAIN, ETIMEDOUT, \
+	  EINTR, __VA_ARGS__ }
 
 const struct call calls[] = {
 	{ "send", 1200, do_send, SEND_OR() },
 	{ "receive", 2400, do_receive, { EAGAIN, ETIMEDOUT, EINTR, EFAULT } },
 	{ "offer", 200, do_offer, SEND_OR(EINVAL, EFAULT) },
 	{ "operate", 400, do_operate, SEND_OR() },
-	{ "send unmapped", 20, do_send_unmapped, { ENOTCONN, EOPNOTSUPP, EMSGSIZE, EFAULT } },
+	{ "send unmapped", 20, do_send_unmapped,
+	  { ENOTCONN, EOPNOTSUPP, ENETUNREACH, EMSGSIZE, EFAULT } },
 	{ "send zero-copy", 40, do_send_zerocopy, SEND_OR(EINVAL) },
 	{ "register", 30, do_register, { ENOTCONN, EOPNOTSUPP, EFAULT } },
 	{ "free", 30, do_free, { EINVAL } },
