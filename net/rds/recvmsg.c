@@ -1,6 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* recvmsg(): one notification or one datagram for each call. */
 
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/module.h>
+
 #include "cong.h"
 #include "payload.h"
 #include "sock.h"
@@ -182,16 +186,12 @@ static int put_cookies(struct rds_sock *rs, struct msghdr *mh, int flags)
 	return reported ? 0 : -EAGAIN;
 }
 
-int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
+static int receive_or_wait(struct sock *sk, struct msghdr *mh, size_t size,
+			   int flags)
 {
-	struct sock *sk = sock->sk;
-	struct rds_sock *rs = rds_rs(sk);
 	long timeo = sock_rcvtimeo(sk, flags & MSG_DONTWAIT);
+	struct rds_sock *rs = rds_rs(sk);
 
-	if (flags & MSG_OOB)
-		return 0;
-	if (flags & MSG_ERRQUEUE)
-		return -EAGAIN;
 	if (unlikely(READ_ONCE(rs->cong.pending)))
 		rds_cong_seen(rs, 0);
 
@@ -209,4 +209,56 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 		if (timeo <= 0)
 			return timeo ?: -ETIMEDOUT;
 	}
+}
+
+static bool ends_wait(int err)
+{
+	return err == -ETIMEDOUT || err == -ERESTARTSYS;
+}
+
+static int clear_wait_error(struct inode *inode, struct file *file)
+{
+	struct sock *sk = file->private_data;
+	int stored = READ_ONCE(sk->sk_err);
+
+	if (ends_wait(-stored))
+		cmpxchg(&sk->sk_err, stored, 0);
+	sock_put(sk);
+	return 0;
+}
+
+static const struct file_operations after_call_fops = {
+	.owner		= THIS_MODULE,
+	.release	= clear_wait_error,
+};
+
+/*
+ * After a partial batch, recvmmsg() stores any error but -EAGAIN in the socket,
+ * and fails the next call with it. We cannot tell that we are in a batch, and
+ * programs expect -ETIMEDOUT, so the error is taken back on the way to user
+ * space. A module has no task_work_add(), but a file's last fput() is one.
+ */
+static void clear_wait_error_after_call(struct sock *sk)
+{
+	struct file *file = anon_inode_getfile("[rds]", &after_call_fops, sk, 0);
+
+	if (IS_ERR(file))
+		return;
+	sock_hold(sk);
+	fput(file);
+}
+
+int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
+{
+	int ret;
+
+	if (flags & MSG_OOB)
+		return 0;
+	if (flags & MSG_ERRQUEUE)
+		return -EAGAIN;
+
+	ret = receive_or_wait(sock->sk, mh, size, flags);
+	if (unlikely(ends_wait(ret)))
+		clear_wait_error_after_call(sock->sk);
+	return ret;
 }

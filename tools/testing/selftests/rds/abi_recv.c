@@ -43,6 +43,67 @@ CASE(a_blocked_receive_ends_by_timeout_signal_or_datagram)
 	await_actions();
 }
 
+#define BATCH		8
+/* The kernel's ERESTARTSYS, which no program should see. */
+#define RESTART		512
+
+static int take_batch(int fd)
+{
+	struct mmsghdr batch[BATCH] = {};
+
+	return recvmmsg(fd, batch, BATCH, 0, NULL);
+}
+
+CASE(a_timeout_ends_a_batch_and_leaves_no_error)
+{
+	struct pair p = pair_wire();
+	uint64_t start;
+
+	set_receive_timeout(p.rx, GLANCE_MS);
+	deliver(&p, 1);
+	EXPECT(take_batch(p.rx), 1);
+	for (int i = 0; i < 3; i++)
+		deliver(&p, 1);
+	if (mainline("batch-errors"))
+		ERRNO(take_batch(p.rx), ETIMEDOUT);
+	EXPECT(take_batch(p.rx), 3);
+	EXPECT(get_option(p.rx, SOL_SOCKET, SO_ERROR), differs("batch-errors", 0, ETIMEDOUT));
+
+	deliver(&p, 1);
+	EXPECT(take_batch(p.rx), 1);
+	start = now_ms();
+	ERRNO(take_batch(p.rx), ETIMEDOUT);
+	CHECK(now_ms() - start >= GLANCE_MS / 2 || mainline("batch-errors"));
+}
+
+CASE(a_signal_ends_a_batch_and_leaves_no_error)
+{
+	struct pair p = pair_wire();
+
+	deliver(&p, 1);
+	interrupt_when_asleep();
+	EXPECT(take_batch(p.rx), 1);
+	await_actions();
+	EXPECT(get_option(p.rx, SOL_SOCKET, SO_ERROR), differs("batch-errors", 0, RESTART));
+
+	interrupt_when_asleep();
+	ERRNO(take_batch(p.rx), EINTR);
+	await_actions();
+}
+
+CASE(a_fault_ends_a_batch_and_is_reported_next)
+{
+	struct iovec iov = { read_only_page(), 1 };
+	struct mmsghdr batch[2] = { [1].msg_hdr = { .msg_iov = &iov, .msg_iovlen = 1 } };
+	struct pair p = pair_wire();
+
+	deliver(&p, 1);
+	deliver(&p, 2);
+	EXPECT(recvmmsg(p.rx, batch, 2, 0, NULL), 1);
+	ERRNO(take_batch(p.rx), EFAULT);
+	EXPECT(take(p.rx, 0), 2);
+}
+
 CASE(a_short_buffer_truncates)
 {
 	struct pair p = pair_wire();

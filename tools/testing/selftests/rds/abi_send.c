@@ -52,6 +52,25 @@ CASE(sendmmsg_sends_a_batch)
 		EXPECT(take(p.rx, 0), len);
 }
 
+CASE(a_timeout_ends_a_batch_of_sends_and_leaves_no_error)
+{
+	union addr to = addr_with_port(&absent4, 9);
+	struct mmsghdr batch[2];
+	int fd = bound(&own4);
+	struct datagram d;
+
+	datagram_out(&d, &to, payload, 4096);
+	batch[0].msg_hdr = d.hdr;
+	batch[1].msg_hdr = d.hdr;
+	rds_set_sndbuf(fd, 4096);
+	set_send_timeout(fd, GLANCE_MS);
+	for (int i = 0; i < 2; i++) {
+		EXPECT(sendmmsg(fd, batch, 2, 0), differs("send-flags", 1, -1));
+		EXPECT(get_option(fd, SOL_SOCKET, SO_ERROR), 0);
+		make_room(&fd);
+	}
+}
+
 CASE(send_refuses_bad_control_messages)
 {
 	static const int types[] = {
