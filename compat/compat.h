@@ -51,8 +51,12 @@
 #define n_split_ops n_ops
 #endif
 
-#ifndef HAVE_MEMCG_FROM_SK
-#define mem_cgroup_from_sk(sk) ((sk)->sk_memcg)
+/*
+ * A bit that such a kernel ignores. It accepts the options that we would
+ * refuse, and rds_sock_is_restricted() then stops the socket.
+ */
+#ifndef HAVE_CUSTOM_SOCKOPT
+#define SOCK_CUSTOM_SOCKOPT 6
 #endif
 
 #ifndef HAVE_ALLOC_OBJ

@@ -10,6 +10,7 @@ compat-flags += $(call compat-probe,QUOTED_IMPORT_NS,import_ns. ns,linux/module.
 compat-flags += $(call compat-probe,ALLOC_OBJ,kzalloc_obj,linux/slab.h)
 compat-flags += $(call compat-probe,IPV6_PINFO_OFFSET,ipv6_pinfo_offset,net/sock.h)
 compat-flags += $(call compat-probe,GENL_SPLIT_OPS,genl_split_ops,net/genetlink.h)
+compat-flags += $(call compat-probe,CUSTOM_SOCKOPT,SOCK_CUSTOM_SOCKOPT,linux/net.h)
 compat-flags += $(call compat-probe,SYSCTL_SIZE,register_net_sysctl_sz,net/net_namespace.h)
 compat-flags += $(call compat-probe,CONST_SYSCTL,proc_handler.const,linux/sysctl.h)
 compat-flags += $(call compat-probe,MEMCG_FROM_SK,mem_cgroup_from_sk,net/sock.h)

@@ -9,6 +9,7 @@
 #include <net/protocol.h>
 
 #include "sock.h"
+#include "sockopt.h"
 
 static bool offer_inet;
 module_param_named(inet, offer_inet, bool, 0444);
@@ -17,7 +18,9 @@ MODULE_PARM_DESC(inet, "Also offer socket(AF_INET or AF_INET6, SOCK_RDM, 0)");
 static int rds_proto_init(struct sock *sk)
 {
 	sk->sk_protocol = 0;
-	return rds_sock_setup(sk);
+	set_bit(SOCK_CUSTOM_SOCKOPT, &sk->sk_socket->flags);
+	rds_sock_setup(sk);
+	return 0;
 }
 
 static void rds_proto_close(struct sock *sk, long timeout)
@@ -56,6 +59,7 @@ static void rds_proto_unhash(struct sock *sk)
 	.getsockopt	= rds_getsockopt,				\
 	.sendmsg	= rds_sendmsg,					\
 	.recvmsg	= rds_recvmsg,					\
+	.set_rcvlowat	= rds_set_rcvlowat,				\
 	.mmap		= sock_no_mmap
 
 static int rds_release(struct socket *sock)

@@ -8,6 +8,7 @@
 #include "cong.h"
 #include "payload.h"
 #include "sock.h"
+#include "sockopt.h"
 #include "zcopy.h"
 
 static bool has_cong_update(const struct rds_sock *rs)
@@ -256,6 +257,8 @@ int rds_recvmsg(struct socket *sock, struct msghdr *mh, size_t size, int flags)
 		return 0;
 	if (flags & MSG_ERRQUEUE)
 		return -EAGAIN;
+	if (rds_sock_is_restricted(sock->sk))
+		return -EOPNOTSUPP;
 
 	ret = receive_or_wait(sock->sk, mh, size, flags);
 	if (unlikely(ends_wait(ret)))

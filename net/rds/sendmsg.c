@@ -11,6 +11,7 @@
 #include "registry.h"
 #include "send.h"
 #include "sock.h"
+#include "sockopt.h"
 #include "zcopy.h"
 
 /* Flags that ask for nothing which RDS does not do anyway are welcome. */
@@ -203,7 +204,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	struct rds_message *msg;
 	int err;
 
-	if (mh->msg_flags & ~SEND_FLAGS)
+	if (mh->msg_flags & ~SEND_FLAGS || rds_sock_is_restricted(sk))
 		return -EOPNOTSUPP;
 	err = get_destination(rs, mh, &dest);
 	if (err)

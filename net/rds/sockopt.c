@@ -11,6 +11,7 @@
 #include "payload.h"
 #include "registry.h"
 #include "sock.h"
+#include "sockopt.h"
 
 /* Oracle's reset options. The first shares its number with SO_RDS_TRANSPORT. */
 #define RDS6_CONN_RESET		11
@@ -200,12 +201,57 @@ static int set_int(struct rds_sock *rs, int name, sockptr_t val, unsigned int le
 	return 0;
 }
 
+/* A value that cannot be read is left to the socket core, to fail there. */
+static bool differs(sockptr_t val, unsigned int len, const void *off, size_t size)
+{
+	unsigned long value;
+
+	return !copy_safe_from_sockptr(&value, size, val, len) &&
+	       memcmp(&value, off, size);
+}
+
+/* Does it promise what we cannot give? See also rds_sock_is_restricted(). */
+static bool is_refused(int name, sockptr_t val, unsigned int len)
+{
+	static const unsigned long none, unlimited = ~0UL;
+
+	switch (name) {
+	case SO_BINDTODEVICE:
+		return differs(val, len, &none, sizeof(char));
+	case SO_BINDTOIFINDEX:
+	case SO_DONTROUTE:
+	case SO_MARK:
+		return differs(val, len, &none, sizeof(int));
+	case SO_MAX_PACING_RATE:
+		return differs(val, len, &unlimited,
+			       len < sizeof(long) ? sizeof(int) : sizeof(long));
+	case SO_ATTACH_FILTER:
+	case SO_ATTACH_BPF:
+	case SO_ATTACH_REUSEPORT_CBPF:
+	case SO_ATTACH_REUSEPORT_EBPF:
+	case SO_RESERVE_MEM:
+	case SO_TXTIME:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Every datagram wakes its reader. */
+int rds_set_rcvlowat(struct sock *sk, int bytes)
+{
+	return bytes > 1 ? -EOPNOTSUPP : 0;
+}
+
 int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
 		   unsigned int len)
 {
 	struct rds_sock *rs = rds_rs(sock->sk);
 	int err;
 
+	if (level == SOL_SOCKET)
+		return is_refused(name, val, len) ? -EOPNOTSUPP :
+		       sock_setsockopt(sock, level, name, val, len);
 	if (level != SOL_RDS)
 		return -ENOPROTOOPT;
 

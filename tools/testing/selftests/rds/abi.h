@@ -163,6 +163,8 @@ int pair_transfer(const struct pair *p, rds_rdma_cookie_t cookie,
 		  uint64_t offset, void *local, size_t len, uint64_t flags);
 
 int bound_tcp(const union addr *local);
+/* The socket is of no use afterwards. */
+void check_generic_options(int fd);
 
 /* A writable page, followed by an unmapped one. */
 void *page_before_hole(void);

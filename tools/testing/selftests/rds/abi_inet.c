@@ -85,6 +85,12 @@ GROUP_CASE("inet", the_other_family_is_refused)
 	check_other_family(&own6, &own4);
 }
 
+GROUP_CASE("inet", internet_sockets_refuse_the_same_generic_options)
+{
+	check_generic_options(inet_bound(&own4));
+	check_generic_options(inet_bound(&own6));
+}
+
 GROUP_CASE("inet", internet_sockets_do_rdma)
 {
 	struct pair p = { .tx = inet_bound(&own6), .rx = inet_bound(&peer6) };
