@@ -39,6 +39,22 @@ static struct rds_mr *mr_find(struct rds_regions *regions, u32 key)
 	return node ? to_mr(node) : NULL;
 }
 
+/*
+ * Keys are reissued, so it is the other half that tells a stale cookie. Return
+ * the region that @cookie points into, or NULL.
+ */
+static struct rds_mr *mr_find_cookie(struct rds_regions *regions, u64 cookie)
+{
+	struct rds_mr *mr = mr_find(regions, lower_32_bits(cookie));
+
+	return mr && upper_32_bits(cookie) - mr->base < mr->pins.bytes ? mr : NULL;
+}
+
+static u64 mr_cookie(const struct rds_mr *mr)
+{
+	return (u64)mr->base << 32 | mr->key;
+}
+
 static struct rds_mr *mr_alloc(struct rds_sock *rs)
 {
 	int err = rds_account_region(rs);
@@ -94,7 +110,7 @@ static int mr_publish(struct rds_sock *rs, struct rds_mr *mr, u64 *cookie)
 		if (err)
 			return err;
 		trace_rds_region_expose(rs, mr);
-		*cookie = (u64)mr->base << 32 | mr->key;
+		*cookie = mr_cookie(mr);
 
 		spin_lock_bh(&rs->regions.lock);
 		clash = rb_find_add(&mr->node, &rs->regions.live, cmp_mr);
@@ -187,6 +203,8 @@ int rds_region_free(struct rds_sock *rs, u64 cookie)
 
 	spin_lock_bh(&rs->regions.lock);
 	mr = mr_find(&rs->regions, lower_32_bits(cookie));
+	if (mr && mr_cookie(mr) != cookie)
+		mr = NULL;
 	if (mr)
 		rb_erase(&mr->node, &rs->regions.live);
 	spin_unlock_bh(&rs->regions.lock);
@@ -200,13 +218,13 @@ int rds_region_free(struct rds_sock *rs, u64 cookie)
 	return 0;
 }
 
-/* The user offers a region again. Return: false if there is none. */
+/* The user offers a region again, or its tail. Return: false if there is none. */
 bool rds_region_offer(struct rds_sock *rs, u64 cookie)
 {
 	struct rds_mr *mr;
 
 	spin_lock_bh(&rs->regions.lock);
-	mr = mr_find(&rs->regions, lower_32_bits(cookie));
+	mr = mr_find_cookie(&rs->regions, cookie);
 	if (mr)
 		rs->trans->memory->sync(mr, false);
 	spin_unlock_bh(&rs->regions.lock);

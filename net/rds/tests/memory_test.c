@@ -12,6 +12,7 @@
 struct memory {
 	unsigned long user;	/* a page of user memory */
 	u32 last_key;
+	u32 base;
 	unsigned int for_cpu;
 	unsigned int for_device;
 	atomic_t live;
@@ -24,6 +25,7 @@ static int fake_expose(struct net *net, const struct rds_endpoint *local,
 		       struct rds_mr *mr)
 {
 	mr->key = ++memory.last_key;
+	mr->base = memory.base;
 	atomic_inc(&memory.live);
 	return 0;
 }
@@ -253,9 +255,9 @@ static int get_mr(struct kunit *test, u64 flags)
 	return set_option(test, RDS_GET_MR, &args, sizeof(args));
 }
 
-static int free_mr(struct kunit *test, u32 key)
+static int free_mr(struct kunit *test, u64 cookie)
 {
-	struct rds_free_mr_args args = { .cookie = key };
+	struct rds_free_mr_args args = { .cookie = cookie };
 
 	return set_option(test, RDS_FREE_MR, &args, sizeof(args));
 }
@@ -304,6 +306,23 @@ static void stalled_datagram_uses_its_key_once(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, free_mr(test, 1), -EINVAL);
 }
 
+static void stale_cookie_misses_the_heir_of_its_key(struct kunit *test)
+{
+	u64 stale = 1;
+
+	KUNIT_ASSERT_EQ(test, get_mr(test, 0), 0);
+	KUNIT_ASSERT_EQ(test, free_mr(test, stale), 0);
+	memory.last_key = 0;
+	memory.base = PAGE_SIZE;
+	KUNIT_ASSERT_EQ(test, get_mr(test, 0), 0);
+
+	KUNIT_EXPECT_EQ(test, rig_try_send_cmsg(test, RIG_PEER, 1, RDS_CMSG_RDMA_DEST,
+						&stale, sizeof(stale)), -EINVAL);
+	KUNIT_EXPECT_EQ(test, free_mr(test, stale), -EINVAL);
+	KUNIT_EXPECT_EQ(test, atomic_read(&memory.live), 1);
+	KUNIT_EXPECT_EQ(test, free_mr(test, (u64)PAGE_SIZE << 32 | 1), 0);
+}
+
 static void regions_of_a_user_are_limited(struct kunit *test)
 {
 	struct rig *rig = test->priv;
@@ -326,6 +345,7 @@ static struct kunit_case memory_cases[] = {
 	KUNIT_CASE_SLOW(cancel_resets_a_link_that_keeps_the_memory),
 	KUNIT_CASE(region_changes_hands_and_is_dead_once_freed),
 	KUNIT_CASE(stalled_datagram_uses_its_key_once),
+	KUNIT_CASE(stale_cookie_misses_the_heir_of_its_key),
 	KUNIT_CASE(regions_of_a_user_are_limited),
 	{}
 };

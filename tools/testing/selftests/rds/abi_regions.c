@@ -132,12 +132,27 @@ RDMA_CASE(only_the_owner_passes_or_frees_a_cookie)
 	passed = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(*passed));
 	CHECK(passed && *passed == moved);
 
-	ERRNO(region_free(p.rx, moved, 0), 0);
+	ERRNO(region_free(p.rx, moved, 0), differs("stale-cookie", EINVAL, 0));
+	ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
 	ERRNO(region_free(p.rx, cookie, 0), EINVAL);
 	ERRNO(pass_cookie(p.rx, &p.from, cookie), EINVAL);
 	ERRNO(region_free(p.rx, 0, 0), 0);
 	ERRNO(region_free(p.rx, 0, RDS_RDMA_INVALIDATE), 0);
 	ERRNO(region_free(unbound(), 0, 0), EINVAL);
+}
+
+/* A key comes back after some hundred uses, at another base. */
+RDMA_CASE(a_stale_cookie_names_no_region_that_has_its_key)
+{
+	struct pair p = pair_wire();
+	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0);
+	rds_rdma_cookie_t stale = cookie + ((uint64_t)PAGE << 32);
+
+	ERRNO(pass_cookie(p.rx, &p.from, stale), differs("stale-cookie", EINVAL, 0));
+	ERRNO(pass_cookie(p.rx, &p.from, cookie - (1ULL << 32)),
+	      differs("stale-cookie", EINVAL, 0));
+	ERRNO(region_free(p.rx, stale, 0), differs("stale-cookie", EINVAL, 0));
+	ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
 }
 
 RDMA_CASE(a_failed_send_releases_its_region)
