@@ -23,6 +23,8 @@ void rds_history_enter(struct rds_lane *lane, enum rds_state state)
 
 	trace_rds_lane_state(lane, state);
 	lane->entered = get_jiffies_64();
+	if (lane->state == RDS_UP)
+		rds_peer_note_link(lane);
 	if (state == RDS_CONNECTING) {
 		history->attempts++;
 	} else if (state == RDS_UP) {
@@ -48,6 +50,7 @@ void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up
 	trace_rds_link_closed(lane, reason);
 	if (was_up)
 		history->down_since = drop.at;
+	history->contact.resting = reason == RDS_REASON_IDLE;
 
 	/* It replaces its like, or else the oldest. */
 	for (i = 0; i < RDS_NR_DROPS; i++) {
@@ -83,9 +86,10 @@ void rds_history_start(struct rds_conn *conn)
 		if (!memcmp(&failure->key, &conn->key, sizeof(conn->key))) {
 			conn->history = failure->history;
 			failure_remove(rn, failure);
-			return;
+			break;
 		}
 	}
+	rds_peer_restore(conn);
 }
 
 static bool ended_well(const struct rds_history *history)
@@ -115,6 +119,7 @@ void rds_history_keep(const struct rds_conn *conn)
 
 	lockdep_assert_held(&rn->conn_lock);
 
+	rds_peer_keep(conn);
 	if (ended_well(&conn->history))
 		return;
 	failure = kmalloc_obj(*failure, GFP_KERNEL | __GFP_NOWARN);
@@ -165,4 +170,5 @@ void rds_history_net_exit(struct rds_net *rn)
 
 	list_for_each_entry_safe(failure, next, &rn->failures, list)
 		failure_remove(rn, failure);
+	rds_peers_forget(rn, NULL);
 }

@@ -6,6 +6,7 @@
 #include <net/rds/transport.h>
 
 #include "machine.h"
+#include "peers.h"
 
 #define RDS_NR_DROPS	4
 
@@ -32,12 +33,14 @@ struct rds_drop {
  * @down_since: when it was created, or last lost an open link
  * @attempts: handshakes begun, by either end
  * @reconnects: links that opened, less the first of each lane
+ * @contact: see there
  */
 struct rds_history {
 	struct rds_drop drops[RDS_NR_DROPS];
 	u64 down_since;
 	u32 attempts;
 	u32 reconnects;
+	struct rds_contact contact;
 };
 
 /**

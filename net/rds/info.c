@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "conn.h"
+#include "peers.h"
 #include "registry.h"
 #include "sock.h"
 
@@ -65,68 +66,48 @@ static void list_counters(struct rds_net *rn, struct info *info)
 	}
 }
 
-static u8 conn_flags(const struct rds_conn *conn)
+static void put_peer(struct info *info, const struct rds_peer *peer)
 {
-	const struct rds_lane *lane;
-	u8 flags = 0;
-
-	rds_for_each_lane(lane, conn) {
-		if (conn->trans->deliver || lane->state == RDS_UP)
-			return RDS_INFO_CONNECTION_FLAG_CONNECTED;
-		if (lane->state == RDS_CONNECTING)
-			flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
-	}
-	return flags;
-}
-
-static void put_conn(struct info *info, struct rds_conn *conn)
-{
-	const struct rds_lane *lane = &conn->lanes[0];
-	const struct rds_conn_key *key = &conn->key;
+	const struct rds_conn_key *key = &peer->key;
+	struct rds_info_connection *rec = info_next(info, &key->laddr);
 	struct rds6_info_connection *wide;
-	struct rds_info_connection *rec;
 
-	/* A twin is the other half of a connection that is listed already. */
-	rec = key->twin ? NULL : info_next(info, &key->laddr);
 	if (!rec)
 		return;
 
 	/* The two formats begin alike. */
-	rec->next_tx_seq = lane->tx_seq;
-	rec->next_rx_seq = lane->rx_seq;
+	rec->next_tx_seq = peer->tx_seq;
+	rec->next_rx_seq = peer->rx_seq;
 	if (info->v6) {
 		wide = (void *)rec;
 		wide->laddr = key->laddr;
 		wide->faddr = key->faddr;
-		strscpy(wide->transport, conn->trans->name, TRANSNAMSIZ);
-		wide->flags = conn_flags(conn);
+		memcpy(wide->transport, peer->transport, TRANSNAMSIZ);
+		wide->flags = peer->flags;
 	} else {
 		rec->laddr = key->laddr.s6_addr32[3];
 		rec->faddr = key->faddr.s6_addr32[3];
-		strscpy(rec->transport, conn->trans->name, TRANSNAMSIZ);
-		rec->flags = conn_flags(conn);
+		memcpy(rec->transport, peer->transport, TRANSNAMSIZ);
+		rec->flags = peer->flags;
 		rec->tos = key->tos;
 	}
 }
 
-static void put_rdma_conn(struct info *info, struct rds_conn *conn)
+static void put_rdma_peer(struct info *info, const struct rds_peer *peer)
 {
-	struct rds_link *link = conn->lanes[0].link;
 	struct rds6_info_rdma_connection wide;
 	struct rds_info_rdma_connection *rec;
 
-	if (!conn->trans->describe || conn->key.twin)
+	if (peer->key.transport != RDS_TRANS_IB)
 		return;
-	rec = info_next(info, &conn->key.laddr);
+	rec = info_next(info, &peer->key.laddr);
 	if (!rec)
 		return;
 
-	memset(&wide, 0, sizeof(wide));
-	wide.src_addr = conn->key.laddr;
-	wide.dst_addr = conn->key.faddr;
-	wide.tos = conn->key.tos;
-	if (link && rds_link_is_open(link))
-		conn->trans->describe(link, &wide);
+	memcpy(&wide, &peer->contact.rdma, sizeof(wide));
+	wide.src_addr = peer->key.laddr;
+	wide.dst_addr = peer->key.faddr;
+	wide.tos = peer->key.tos;
 
 	if (info->v6) {
 		memcpy((void *)rec, &wide, sizeof(wide));
@@ -280,10 +261,11 @@ static void put_socket(struct info *info, struct rds_sock *rs)
 		};
 }
 
-/* A query has one of the three functions. */
+/* A query has one of the four functions. */
 struct info_query {
 	int name;
 	size_t size;
+	void (*per_peer)(struct info *info, const struct rds_peer *peer);
 	void (*per_conn)(struct info *info, struct rds_conn *conn);
 	void (*per_sock)(struct info *info, struct rds_sock *rs);
 	void (*whole)(struct rds_net *rn, struct info *info);
@@ -293,22 +275,22 @@ struct info_query {
 
 static const struct info_query queries[] = {
 	QUERY(RDS_INFO_COUNTERS, rds_info_counter, .whole = list_counters),
-	QUERY(RDS_INFO_CONNECTIONS, rds_info_connection, .per_conn = put_conn),
+	QUERY(RDS_INFO_CONNECTIONS, rds_info_connection, .per_peer = put_peer),
 	QUERY(RDS_INFO_SEND_MESSAGES, rds_info_message, .per_conn = put_unsent),
 	QUERY(RDS_INFO_RETRANS_MESSAGES, rds_info_message, .per_conn = put_unacked),
 	QUERY(RDS_INFO_RECV_MESSAGES, rds_info_message, .per_sock = put_unread),
 	QUERY(RDS_INFO_SOCKETS, rds_info_socket, .per_sock = put_socket),
 	QUERY(RDS_INFO_TCP_SOCKETS, rds_info_tcp_socket, .per_conn = put_streams),
 	QUERY(RDS_INFO_IB_CONNECTIONS, rds_info_rdma_connection,
-	      .per_conn = put_rdma_conn),
-	QUERY(RDS6_INFO_CONNECTIONS, rds6_info_connection, .per_conn = put_conn),
+	      .per_peer = put_rdma_peer),
+	QUERY(RDS6_INFO_CONNECTIONS, rds6_info_connection, .per_peer = put_peer),
 	QUERY(RDS6_INFO_SEND_MESSAGES, rds6_info_message, .per_conn = put_unsent),
 	QUERY(RDS6_INFO_RETRANS_MESSAGES, rds6_info_message, .per_conn = put_unacked),
 	QUERY(RDS6_INFO_RECV_MESSAGES, rds6_info_message, .per_sock = put_unread),
 	QUERY(RDS6_INFO_SOCKETS, rds6_info_socket, .per_sock = put_socket),
 	QUERY(RDS6_INFO_TCP_SOCKETS, rds6_info_tcp_socket, .per_conn = put_streams),
 	QUERY(RDS6_INFO_IB_CONNECTIONS, rds6_info_rdma_connection,
-	      .per_conn = put_rdma_conn),
+	      .per_peer = put_rdma_peer),
 };
 
 /* A transport's query exists only while the transport is loaded. */
@@ -320,7 +302,7 @@ static const struct info_query *find_query(int name)
 	while (query->name != name)
 		if (++query == queries + ARRAY_SIZE(queries))
 			return NULL;
-	if (query->per_conn == put_rdma_conn)
+	if (query->per_peer == put_rdma_peer)
 		trans = rds_transport_get(RDS_TRANS_IB);
 	else if (query->per_conn == put_streams)
 		trans = rds_transport_get(RDS_TRANS_TCP);
@@ -331,6 +313,28 @@ static const struct info_query *find_query(int name)
 	return trans ? query : NULL;
 }
 
+/* A peer has either a connection or a record. */
+static void list_peers(struct rds_net *rn, const struct info_query *query,
+		       struct info *info)
+{
+	struct rds_peer live, *peer;
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list) {
+		/* A twin is the other half of a connection that is listed already. */
+		if (conn->key.twin)
+			continue;
+		spin_lock_bh(&conn->lock);
+		rds_peer_describe(&live, conn);
+		spin_unlock_bh(&conn->lock);
+		query->per_peer(info, &live);
+	}
+	list_for_each_entry(peer, &rn->peers, list)
+		query->per_peer(info, peer);
+	mutex_unlock(&rn->conn_lock);
+}
+
 static void info_take(struct rds_net *rn, const struct info_query *query,
 		      struct info *info)
 {
@@ -338,7 +342,9 @@ static void info_take(struct rds_net *rn, const struct info_query *query,
 	struct rds_sock *rs;
 
 	info->count = 0;
-	if (query->per_conn) {
+	if (query->per_peer) {
+		list_peers(rn, query, info);
+	} else if (query->per_conn) {
 		mutex_lock(&rn->conn_lock);
 		list_for_each_entry(conn, &rn->conns, list) {
 			spin_lock_bh(&conn->lock);

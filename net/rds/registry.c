@@ -6,6 +6,7 @@
 #include <linux/wait_bit.h>
 
 #include "conn.h"
+#include "peers.h"
 #include "registry.h"
 
 /* Guards transports[]. */
@@ -63,6 +64,12 @@ void rds_transport_unregister(struct rds_transport *trans)
 	up_read(&net_rwsem);
 
 	wait_var_event(&trans->nr_conns, !atomic_read(&trans->nr_conns));
+
+	/* Only now, as each of them may have left a record. */
+	down_read(&net_rwsem);
+	for_each_net(net)
+		rds_peers_forget(rds_pernet(net), trans);
+	up_read(&net_rwsem);
 }
 EXPORT_SYMBOL_GPL(rds_transport_unregister);
 

@@ -132,6 +132,7 @@ EXPORT_SYMBOL_IF_KUNIT(rds_tomb_forget);
 int rds_tomb_net_init(struct rds_net *rn)
 {
 	INIT_LIST_HEAD(&rn->tombs);
+	INIT_LIST_HEAD(&rn->peers);
 	return rhashtable_init(&rn->tomb_table, &tomb_params);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_tomb_net_init);

@@ -212,7 +212,7 @@ CASE(sequence_numbers_start_from_the_clock)
 		CHECK(list->next_tx_seq / 1000000000 + 3600 > (uint64_t)time(NULL));
 }
 
-CASE(idle_connections_are_reaped)
+CASE(idle_loopback_connections_leave_the_list)
 {
 	enter_new_netns();
 	pair_loop();

@@ -40,6 +40,28 @@ expect_quiet()
 	expect_rise link_dialled '== 0'
 }
 
+# lists COUNT peers|rdma REGEX: so many of the records that monitors read match.
+lists()
+{
+	local list
+
+	list=$(rds_info "$2") || return
+	(($(grep -cE "$3" <<<"$list") == $1)) || fail "not $1 of \"$3\" in: $list"
+}
+
+# lists_peer up|down: node b, once for each version of IP.
+lists_peer()
+{
+	local gid4=::ffff:$B4 gid6=$B6 size='[1-9]'
+
+	lists 2 peers "^($A4 $B4 tos=$TOS|$A6 $B6 tos=.) "
+	lists 2 peers "^($A4 $B4 tos=$TOS|$A6 $B6 tos=.) [a-z]+ $1 next_tx=[1-9]"
+	[[ $RDS_TRANSPORT == rdma ]] || return 0
+	[[ $1 == up ]] || gid4=:: gid6=:: size=0
+	lists 2 rdma "^(::ffff:)?$A4 (::ffff:)?$B4 $gid4 tos=$TOS send_wr=$size"
+	lists 1 rdma "^$A6 $B6 $gid6 tos=0 send_wr=$size"
+}
+
 # many_absent [NEIGHBOURS]: with the neighbour table as it is, or this large.
 many_absent()
 {
@@ -72,6 +94,7 @@ many_absent()
 	job_wait absent
 	wait_for connections_are 0 " $RDS_ABSENT\\."
 	in_time "reaping $count connections" 20000
+	lists 0 peers " $RDS_ABSENT\\."
 	job_signal client USR1
 	job_wait client
 	# No link to the healthy peer has been lost meanwhile.
@@ -128,13 +151,46 @@ idle_links_go()
 	done
 	setting a rds.idle_timeout_ms 500
 	talk a ping
-	wait_for is_reaped
+	rds_ping "$A6" "$B6"
+	wait_for connections_are 0
 	for node in a b; do
-		wait_for rose conn_reaped '== 1' "$node"
+		wait_for rose conn_reaped '== 2' "$node"
 		expect_rise drop_idle "== $(rise link_up "$node")" "$node"
 		expect_rise tombstone_created '== 0' "$node"
 	done
+	lists_peer up
+
+	setting a rds.idle_timeout_ms 0
 	talk b ping
+	lists_peer up
+}
+
+dead_peer_stays_listed()
+{
+	local modules
+
+	reload_both
+	counters_mark a
+	talk a ping
+	rds_ping "$A6" "$B6"
+	modules=$(on b rds_loaded)
+	defer on b rds_load "$modules"
+	on b rds_unload
+	wait_for connections_are 0
+	lists_peer down
+
+	# A successor that never gets a link inherits the entry.
+	talk_start writer a "send port=0" "pause at=sent"
+	wait_for rose conn_created '== 3'
+	lists 1 peers "^$A4 $B4 "
+	resume writer sent
+	job_wait writer
+	wait_for connections_are 0
+	lists_peer down
+
+	rmmod "rds_$RDS_TRANSPORT"
+	modprobe "rds_$RDS_TRANSPORT"
+	lists 0 peers .
 }
 
 # Empty datagrams never fill a receive buffer, so their true size must count.
@@ -174,6 +230,7 @@ add_fault "many absent peers" many_absent
 ((!RDS_FULL)) ||
 	add_fault "many absent peers, in a large neighbour table" many_absent 8192
 ((!RDS_EXTENSIONS)) ||
-	add_fault "an idle connection goes without a trace" idle_links_go
+	add_fault "an idle connection is freed, and its peer stays listed" idle_links_go
+add_fault "a dead peer stays listed until its transport goes" dead_peer_stays_listed
 add_fault "a socket that never reads" never_reads
 run_faults
