@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The RDS_INFO_* queries: snapshots of a namespace, as arrays of records. */
 
+#include <linux/cred.h>
 #include <linux/slab.h>
 
 #include "conn.h"
 #include "peers.h"
 #include "registry.h"
 #include "sock.h"
+#include "walk.h"
 
 /**
  * struct info - a snapshot being taken
@@ -14,6 +16,7 @@
  * @size: of one
  * @room: how many fit
  * @count: how many there are
+ * @admin: the caller may see what other users send and receive
  * @v6: all entries are wanted, in the wide format; else only those of IPv4
  */
 struct info {
@@ -21,6 +24,7 @@ struct info {
 	size_t size;
 	size_t room;
 	size_t count;
+	bool admin;
 	bool v6;
 };
 
@@ -134,6 +138,9 @@ static void put_stream(struct info *info, struct rds_conn *conn,
 		return;
 
 	conn->trans->describe_stream(link, &wide);
+	/* The rest tells the sizes of datagrams, and how to forge a segment. */
+	if (!info->admin)
+		memset_startat(&wide, 0, hdr_rem);
 	if (info->v6) {
 		memcpy((void *)rec, &wide, sizeof(wide));
 		return;
@@ -157,9 +164,11 @@ static void put_streams(struct info *info, struct rds_conn *conn)
 
 	if (!conn->trans->describe_stream)
 		return;
+	spin_lock_bh(&conn->lock);
 	rds_for_each_lane(lane, conn)
 		if (lane->link && rds_link_is_open(lane->link))
 			put_stream(info, conn, lane->link);
+	spin_unlock_bh(&conn->lock);
 }
 
 static void put_message(struct info *info, const struct rds_endpoint *local,
@@ -185,18 +194,44 @@ static void put_message(struct info *info, const struct rds_endpoint *local,
 		};
 }
 
-static void put_queue(struct info *info, const struct rds_conn_key *key,
-		      const struct list_head *queue)
+/* @rs is NULL for a message of the kernel's own, or of a closed socket. */
+static bool may_see(const struct info *info, struct rds_sock *rs)
 {
-	struct rds_endpoint local = { .addr = key->laddr };
-	struct rds_endpoint peer = { .addr = key->faddr };
-	const struct rds_message *msg;
+	return info->admin ||
+	       (rs && uid_eq(READ_ONCE(rds_sk(rs)->sk_uid), current_fsuid()));
+}
 
-	list_for_each_entry(msg, queue, node) {
-		local.port = msg->tx.sport;
-		peer.port = msg->tx.dport;
-		put_message(info, &local, &peer, msg->tx.seq, msg->len, key->tos);
-	}
+/* A walk that lists the messages of a connection, or those of a socket. */
+struct listing {
+	struct rds_walk walk;
+	struct info *info;
+	const struct rds_conn_key *key;
+	const struct rds_sock *rs;
+};
+
+static void put_outgoing(struct rds_walk *walk, const struct rds_message *msg)
+{
+	const struct listing *listing = container_of(walk, struct listing, walk);
+	const struct rds_conn_key *key = listing->key;
+	struct rds_endpoint local = { .addr = key->laddr, .port = msg->tx.sport };
+	struct rds_endpoint peer = { .addr = key->faddr, .port = msg->tx.dport };
+
+	if (may_see(listing->info, msg->tx.rs))
+		put_message(listing->info, &local, &peer, msg->tx.seq, msg->len,
+			    key->tos);
+}
+
+static void put_queue(struct info *info, struct rds_lane *lane,
+		      struct list_head *queue)
+{
+	struct listing listing = {
+		.walk.visit = put_outgoing,
+		.info = info,
+		.key = &lane->conn->key,
+	};
+
+	while (rds_walk_lane(&listing.walk, lane, queue))
+		cond_resched();
 }
 
 static void put_unsent(struct info *info, struct rds_conn *conn)
@@ -204,7 +239,7 @@ static void put_unsent(struct info *info, struct rds_conn *conn)
 	struct rds_lane *lane;
 
 	rds_for_each_lane(lane, conn)
-		put_queue(info, &conn->key, &lane->unsent);
+		put_queue(info, lane, &lane->unsent);
 }
 
 static void put_unacked(struct info *info, struct rds_conn *conn)
@@ -212,18 +247,25 @@ static void put_unacked(struct info *info, struct rds_conn *conn)
 	struct rds_lane *lane;
 
 	rds_for_each_lane(lane, conn)
-		put_queue(info, &conn->key, &lane->unacked);
+		put_queue(info, lane, &lane->unacked);
+}
+
+static void put_incoming(struct rds_walk *walk, const struct rds_message *msg)
+{
+	const struct listing *listing = container_of(walk, struct listing, walk);
+
+	put_message(listing->info, &listing->rs->local, &msg->rx.from, msg->rx.seq,
+		    msg->len, msg->rx.tos);
 }
 
 static void put_unread(struct info *info, struct rds_sock *rs)
 {
-	const struct rds_message *msg;
+	struct listing listing = { .walk.visit = put_incoming, .info = info, .rs = rs };
 
-	spin_lock_bh(&rs->rcv_lock);
-	list_for_each_entry(msg, &rs->rcv_queue, node)
-		put_message(info, &rs->local, &msg->rx.from, msg->rx.seq,
-			    msg->len, msg->rx.tos);
-	spin_unlock_bh(&rs->rcv_lock);
+	if (!may_see(info, rs))
+		return;
+	while (rds_walk_inbox(&listing.walk, rs))
+		cond_resched();
 }
 
 static void put_socket(struct info *info, struct rds_sock *rs)
@@ -347,9 +389,8 @@ static void info_take(struct rds_net *rn, const struct info_query *query,
 	} else if (query->per_conn) {
 		mutex_lock(&rn->conn_lock);
 		list_for_each_entry(conn, &rn->conns, list) {
-			spin_lock_bh(&conn->lock);
 			query->per_conn(info, conn);
-			spin_unlock_bh(&conn->lock);
+			cond_resched();
 		}
 		mutex_unlock(&rn->conn_lock);
 	} else if (query->per_sock) {
@@ -399,6 +440,7 @@ int rds_info_query(struct rds_net *rn, int name, char __user *val,
 		return -EINVAL;
 
 	info.size = query->size;
+	info.admin = ns_capable_noaudit(rn->net->user_ns, CAP_NET_ADMIN);
 	err = info_collect(rn, query, &info, len / info.size);
 	total = min_t(size_t, info.count * info.size, INT_MAX);
 	if (!err && copy_to_user(val, info.records, total))

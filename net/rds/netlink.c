@@ -71,12 +71,17 @@ static int put_sock_u64(struct sk_buff *skb, int type, u64 value)
 
 static int put_sock_outbox(struct sk_buff *skb, struct rds_sock *rs)
 {
+	return nla_put_u32(skb, RDS_A_SOCK_SNDBUF, rds_sock_sndbuf(rs)) ?:
+	       put_sock_u64(skb, RDS_A_SOCK_SEND_BYTES, READ_ONCE(rs->snd_bytes));
+}
+
+/* What sock_diag would not tell another user of a UDP socket. */
+static int put_sock_details(struct sk_buff *skb, struct rds_sock *rs)
+{
 	/* Not worth the lock that the whole namespace shares. */
 	bool waiting = data_race(rs->cong.armed || rs->cong.sleeping);
 
-	if (nla_put_u32(skb, RDS_A_SOCK_SNDBUF, rds_sock_sndbuf(rs)) ||
-	    put_sock_u64(skb, RDS_A_SOCK_SEND_MSGS, READ_ONCE(rs->snd_count)) ||
-	    put_sock_u64(skb, RDS_A_SOCK_SEND_BYTES, READ_ONCE(rs->snd_bytes)) ||
+	if (put_sock_u64(skb, RDS_A_SOCK_SEND_MSGS, READ_ONCE(rs->snd_count)) ||
 	    (waiting && nla_put_flag(skb, RDS_A_SOCK_WAITING)))
 		return -EMSGSIZE;
 	return 0;
@@ -98,28 +103,30 @@ static int put_sock_inbox(struct sk_buff *skb, struct rds_sock *rs)
 }
 
 static int dump_sock(struct sk_buff *skb, struct netlink_callback *cb,
-		     struct rds_sock *rs)
+		     struct rds_sock *rs, bool admin)
 {
-	struct user_namespace *user_ns = sk_user_ns(NETLINK_CB(cb->skb).sk);
 	void *header = rds_nl_dump_header(skb, cb, RDS_CMD_SOCK_GET);
-	struct sock *sk = rds_sk(rs);
+	struct sock *sk = rds_sk(rs), *asker = NETLINK_CB(cb->skb).sk;
+	kuid_t uid = READ_ONCE(sk->sk_uid);
 	int err;
 
 	if (!header)
 		return -EMSGSIZE;
 	err = put_sock_u64(skb, RDS_A_SOCK_ID, rs->id) ?:
 	      put_sock_u64(skb, RDS_A_SOCK_INODE, sock_i_ino(sk)) ?:
-	      nla_put_u32(skb, RDS_A_SOCK_UID,
-			  from_kuid_munged(user_ns, READ_ONCE(sk->sk_uid))) ?:
+	      nla_put_u32(skb, RDS_A_SOCK_UID, from_kuid_munged(sk_user_ns(asker), uid)) ?:
 	      put_sock_names(skb, rs) ?:
 	      put_sock_outbox(skb, rs) ?:
 	      put_sock_inbox(skb, rs);
+	if (!err && (admin || uid_eq(uid, READ_ONCE(asker->sk_uid))))
+		err = put_sock_details(skb, rs);
 	return rds_nl_finish(skb, header, err);
 }
 
 int rds_nl_sock_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct rds_net *rn = rds_pernet(sock_net(skb->sk));
+	bool admin = netlink_net_capable(cb->skb, CAP_NET_ADMIN);
 	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
 	struct rds_sock *rs;
 	int err = 0;
@@ -128,7 +135,7 @@ int rds_nl_sock_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	list_for_each_entry(rs, &rn->socks, list) {
 		if (rs->id < cursor->id)
 			continue;
-		err = dump_sock(skb, cb, rs);
+		err = dump_sock(skb, cb, rs, admin);
 		if (err)
 			break;
 		cursor->id = rs->id + 1;

@@ -56,6 +56,13 @@ static void condition_cell(struct table *table, struct json_object *sock)
 	json_object_put(raised);
 }
 
+/* Of another user's socket, the kernel tells the bytes alone. */
+static char *unacked_text(struct json_object *sock)
+{
+	return get(sock, "send_msgs") ? queue_text(sock, "send_msgs", "send_bytes") :
+					size_text(get_number(sock, "send_bytes"));
+}
+
 static void add_row(struct table *table, struct json_object *sock)
 {
 	table_row(table);
@@ -64,7 +71,7 @@ static void add_row(struct table *table, struct json_object *sock)
 	table_cell(table, PLAIN, name_text(sock, "peer", "peer_port"));
 	field_cell(table, sock, "tos");
 	field_cell(table, sock, "transport");
-	table_cell(table, PLAIN, queue_text(sock, "send_msgs", "send_bytes"));
+	table_cell(table, PLAIN, unacked_text(sock));
 	table_cell(table, PLAIN, size_text(get_number(sock, "recv_bytes")));
 	condition_cell(table, sock);
 	field_cell(table, sock, "uid");

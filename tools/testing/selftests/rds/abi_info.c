@@ -288,6 +288,94 @@ static uint64_t inode_of(int fd)
 	return status.st_ino;
 }
 
+/* More than the kernel lists at one go. */
+#define LONG_QUEUE	300
+
+/* A socket with so many datagrams unsent, and as many unread. */
+static int backlogged(void)
+{
+	union addr nowhere = addr_with_port(&absent4, 9), name;
+	int fd = bound(&own4), sender = bound(&lo4);
+
+	name = name_of(fd);
+	for (int i = 0; i < LONG_QUEUE; i++) {
+		EXPECT(post(fd, &nowhere, 1), 1);
+		EXPECT(post(sender, &name, 1), 1);
+	}
+	AWAIT(count_messages(RDS6_INFO_RECV_MESSAGES, &name) == LONG_QUEUE);
+	return fd;
+}
+
+/* Return: what netlink counts as unacknowledged, or -1 if it does not say. */
+static long dumped_messages(int fd)
+{
+	const struct nlmsghdr *msg;
+	uint64_t inode, count;
+	long found = -2;
+
+	genl_request(genl_open(), RDS_CMD_SOCK_GET, NLM_F_DUMP, 0, NULL, 0);
+	while ((msg = genl_next_entry()))
+		if (GENL_GET(msg, RDS_A_SOCK_INODE, inode) && inode == inode_of(fd))
+			found = GENL_GET(msg, RDS_A_SOCK_SEND_MSGS, count) ? (long)count : -1;
+	return found;
+}
+
+static void check_backlog(int fd, bool shown)
+{
+	long count = shown ? LONG_QUEUE : differs("info-users", 0, LONG_QUEUE);
+	union addr name = name_of(fd);
+
+	EXPECT(count_messages(RDS6_INFO_SEND_MESSAGES, &name), count);
+	EXPECT(count_messages(RDS6_INFO_RECV_MESSAGES, &name), count);
+	if (!mainline("info-users"))
+		EXPECT(dumped_messages(fd), shown ? LONG_QUEUE : -1);
+}
+
+CASE(messages_are_listed_for_their_user_and_the_administrator)
+{
+	int roots = backlogged(), nobodys;
+
+	/* Such a change of user can be undone, and takes the capabilities too. */
+	ERRNO(seteuid(NOBODY), 0);
+	nobodys = backlogged();
+	check_backlog(nobodys, true);
+	check_backlog(roots, false);
+
+	ERRNO(seteuid(0), 0);
+	check_backlog(nobodys, true);
+	check_backlog(roots, true);
+}
+
+static size_t count_unacknowledged(uid_t user)
+{
+	size_t count;
+
+	ERRNO(seteuid(user), 0);
+	count = count_records(RDS_INFO_RETRANS_MESSAGES, 26);
+	ERRNO(seteuid(0), 0);
+	return count;
+}
+
+TCP_CASE(only_the_administrator_sees_what_is_in_a_stream)
+{
+	struct rds_info_tcp_socket *list;
+	struct pair p;
+	size_t count;
+
+	network_create();
+	p = pair_wire();
+	network_mute(&p.to);
+	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	AWAIT(count_unacknowledged(0));
+	EXPECT(!count_unacknowledged(NOBODY), differs("info-users", true, false));
+
+	drop_privileges();
+	list = rds_get_info(RDS_INFO_TCP_SOCKETS, sizeof(*list), &count);
+	REQUIRE(count && list->local_port && list->peer_port);
+	EXPECT(all_bytes((void *)list + 12, sizeof(*list) - 12, 0),
+	       differs("info-users", true, false));
+}
+
 CASE(sockets_are_listed_in_order_of_creation)
 {
 	struct rds6_info_socket *list6, want6;
