@@ -50,11 +50,13 @@ struct in6_addr wide(const union addr *addr)
 	return addr->sa.sa_family == AF_INET ? mapped(addr).v6.sin6_addr : addr->v6.sin6_addr;
 }
 
+/* What it has queued goes with it, so that the next case finds none of that. */
 int unbound(void)
 {
 	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
 
 	REQUIRE(fd >= 0);
+	rds_set_linger(fd, 0);
 	return fd;
 }
 

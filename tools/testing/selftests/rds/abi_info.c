@@ -346,6 +346,24 @@ CASE(messages_are_listed_for_their_user_and_the_administrator)
 	check_backlog(roots, true);
 }
 
+CASE(what_a_closed_socket_left_is_listed_for_the_administrator)
+{
+	union addr to = addr_with_port(&absent6, 9), name;
+	int fd;
+
+	ERRNO(seteuid(NOBODY), 0);
+	fd = bound(&own6);
+	name = name_of(fd);
+	rds_set_linger(fd, -1);
+	EXPECT(post(fd, &to, 11), 11);
+	close(fd);
+	CHECK(!lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES, &name, &to, 11, 0));
+
+	ERRNO(seteuid(0), 0);
+	EXPECT(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES, &name, &to, 11, 0),
+	       differs("orphans", true, false));
+}
+
 static size_t count_unacknowledged(uid_t user)
 {
 	size_t count;

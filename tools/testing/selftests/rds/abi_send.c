@@ -334,7 +334,7 @@ CASE(cancel_reads_an_address_by_its_family)
 	       differs("cancel-family", true, false));
 }
 
-CASE(close_discards_both_queues_and_leaves_the_connection)
+CASE(an_abortive_close_discards_both_queues_and_leaves_the_connection)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	struct pair p = pair_wire();
@@ -348,21 +348,16 @@ CASE(close_discards_both_queues_and_leaves_the_connection)
 	CHECK(connection_flags(&own4, &peer4, 0) & RDS_INFO_CONNECTION_FLAG_CONNECTED);
 }
 
-static void set_linger(int fd, int seconds)
-{
-	struct linger linger = { 1, seconds };
-
-	ERRNO(setsockopt(fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger)), 0);
-}
-
 CASE(linger_makes_close_wait_for_acknowledgements)
 {
 	int rx = bound(&peer4), fd = full_socket();
 	union addr name = name_of(fd), to = name_of(rx);
 	uint64_t start;
 
+	if (!mainline("orphans"))
+		set_sysctl("orphan_timeout_ms", 0);
 	/* Mainline would run into the case's time limit if it waited. */
-	set_linger(fd, differs("linger", 1, 2 * patience_ms() / 1000));
+	rds_set_linger(fd, differs("linger", 1, 2 * patience_ms() / 1000));
 	start = now_ms();
 	close(fd);
 	EXPECT(count_messages(RDS6_INFO_SEND_MESSAGES, &name), 0);
@@ -372,7 +367,7 @@ CASE(linger_makes_close_wait_for_acknowledgements)
 
 	/* Without lingering, these would be gone before their link is up. */
 	fd = bound_cold();
-	set_linger(fd, 2 * patience_ms() / 1000);
+	rds_set_linger(fd, 2 * patience_ms() / 1000);
 	for (int len = 1; len <= 3; len++)
 		EXPECT(send_to(fd, &to, len, 0), len);
 	close(fd);
@@ -380,7 +375,7 @@ CASE(linger_makes_close_wait_for_acknowledgements)
 		EXPECT(take(rx, MSG_DONTWAIT), len);
 
 	fd = full_socket();
-	set_linger(fd, 2 * patience_ms() / 1000);
+	rds_set_linger(fd, 2 * patience_ms() / 1000);
 	interrupt_when_asleep();
 	ERRNO(close(fd), 0);
 }
