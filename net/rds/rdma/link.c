@@ -2,6 +2,8 @@
 /* Building and tearing down a link, all of it in the lane's worker. */
 
 #include <kunit/visibility.h>
+#include <linux/random.h>
+#include <linux/wait_bit.h>
 
 #include "rdma.h"
 
@@ -31,6 +33,24 @@ void rds_rdma_link_init(struct rds_rdma_link *rl)
 	INIT_LIST_HEAD(&rl->rx.lent);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_link_init);
+
+/*
+ * Lock the CM handler from outside the worker. mutex_unlock() touches the mutex
+ * after it has let the next holder in, so the worker must not destroy the id yet.
+ */
+void rds_rdma_link_lock_id(struct rds_rdma_link *rl)
+{
+	set_bit(0, &rl->id_busy);
+	rdma_lock_handler(rl->id);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_link_lock_id);
+
+void rds_rdma_link_unlock_id(struct rds_rdma_link *rl)
+{
+	rdma_unlock_handler(rl->id);
+	clear_and_wake_up_bit(0, &rl->id_busy);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_link_unlock_id);
 
 static void on_qp_event(struct ib_event *event, void *context)
 {
@@ -312,6 +332,7 @@ void rds_rdma_close(struct rds_link *link)
 		ib_drain_qp(rl->qp);
 		rdma_destroy_qp(rl->id);
 	}
+	wait_on_bit(&rl->id_busy, 0, TASK_UNINTERRUPTIBLE);
 	if (rl->id)
 		rdma_destroy_id(rl->id);
 

@@ -321,6 +321,7 @@ struct rds_rdma_rx {
  * struct rds_rdma_link - a CM id and its queue pair
  * @link: the core's part
  * @id: the CM id, whose context points here
+ * @id_busy: bit 0: someone other than the worker may be unlocking @id
  * @dev: set once the link may hold resources of a device
  * @dev_node: on that device's list
  * @cq: from the device's pool, for both directions
@@ -340,6 +341,7 @@ struct rds_rdma_rx {
 struct rds_rdma_link {
 	struct rds_link link;
 	struct rdma_cm_id *id;
+	unsigned long id_busy;
 	struct rds_rdma_device *dev;
 	struct list_head dev_node;
 	struct ib_cq *cq;
@@ -395,6 +397,11 @@ void rds_rdma_refuse(struct rdma_cm_id *id, enum rds_rdma_refusal refusal);
 
 /* link.c */
 void rds_rdma_link_init(struct rds_rdma_link *rl);
+void rds_rdma_link_lock_id(struct rds_rdma_link *rl);
+void rds_rdma_link_unlock_id(struct rds_rdma_link *rl);
+enum rds_reason rds_rdma_resolve(struct rdma_cm_id *id,
+				 const struct rds_conn_key *key,
+				 struct rds_rdma_link *rl);
 void rds_rdma_dial(struct rds_link *link);
 void rds_rdma_accept(struct rds_link *link);
 bool rds_rdma_service(struct rds_link *link);

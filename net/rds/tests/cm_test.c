@@ -71,7 +71,7 @@ static void bad_reply_is_a_deferred_drop_and_parks(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->hdr.flags, 0);
 }
 
-/* Return: true once the worker waits in rdma_destroy_id() for the caller. */
+/* Return: true once the worker waits for the caller, to destroy the id. */
 static bool worker_waits_for_handler(struct kunit *test, struct rig_link *rec)
 {
 	return rig_stage(test, rec) == RIG_RELEASING && rdma_rig_blocked(rec->closer);
@@ -80,24 +80,22 @@ static bool worker_waits_for_handler(struct kunit *test, struct rig_link *rec)
 static void handle_during_teardown(struct kunit *test, struct rig_event *event)
 {
 	struct rig_link *rec = dial(test, RIG_PEER), *other;
-	struct rds_link *link;
-	struct rdma_cm_id *id;
+	struct rds_rdma_link *rl;
 	bool waiting, returned;
 
 	/* Try where a handler that destroys the id is the only one to do so. */
 	other = dial(test, RIG_OTHER);
 	rdma_rig_handle(test, other, event);
 
-	link = rig_pin(test, rec);
-	id = rds_rdma_link(link)->id;
-	KUNIT_ASSERT_NOT_NULL(test, id);
+	rl = rds_rdma_link(rig_pin(test, rec));
+	KUNIT_ASSERT_NOT_NULL(test, rl->id);
 
-	rdma_lock_handler(id);
-	rds_link_drop(link, RDS_REASON_RESET);
+	rds_rdma_link_lock_id(rl);
+	rds_link_drop(&rl->link, RDS_REASON_RESET);
 	rig_unpin(test, rec);
 	waiting = rig_wait(worker_waits_for_handler(test, rec));
-	returned = waiting && rdma_rig_handle_locked(test, id, event);
-	rdma_unlock_handler(id);
+	returned = waiting && rdma_rig_handle_locked(test, rl->id, event);
+	rds_rdma_link_unlock_id(rl);
 
 	KUNIT_ASSERT_TRUE(test, waiting);
 	KUNIT_ASSERT_TRUE(test, returned);
@@ -329,9 +327,8 @@ static int request(struct kunit *test, enum rig_host peer, u16 version)
 	event->cm.event = RDMA_CM_EVENT_CONNECT_REQUEST;
 	event->cm.param.conn.private_data_len = RDS_RDMA_HELLO_MAX;
 
-	rdma_lock_handler(id);
+	/* Unlocked: unlike the CM, we could not keep the id alive for the unlock. */
 	err = rds_rdma_cm_handler(id, &event->cm);
-	rdma_unlock_handler(id);
 	if (err)
 		rdma_destroy_id(id);
 	return err;
