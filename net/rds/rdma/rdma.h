@@ -17,6 +17,9 @@
 #define RDS_RDMA_LARGE_ROOM	4
 /* Enough for a header and such a fragment in single pages; transfers use them too. */
 #define RDS_RDMA_SEND_SGE	(1 + (1 << RDS_RDMA_LARGE_ROOM))
+/* Frames that one CPU reads in softirq per tick, or the worker at one go. */
+#define RDS_RDMA_RX_BUDGET	256U
+#define RDS_RDMA_ROUTE_TIMEOUT_MS 4000
 
 /**
  * struct rds_rdma_keyq - where a device registers and invalidates
@@ -281,6 +284,7 @@ enum rds_rdma_ring_phase {
  * @spare: takes the place of the oldest held buffer, if that is being lent
  * @phase: of the change between small and large
  * @room: what our SENDs say of both ends' buffers; read without the lock
+ * @deferred: the softirq has left @held to the worker
  * @wants_large: the worker is asked for large buffers
  * @next_try: when it may be asked again
  * @period_end: the end of the period over which load is measured
@@ -305,6 +309,7 @@ struct rds_rdma_rx {
 	struct rds_rdma_buf *spare;
 	enum rds_rdma_ring_phase phase;
 	u8 room;
+	bool deferred;
 	bool wants_large;
 	unsigned long next_try;
 	unsigned long period_end;

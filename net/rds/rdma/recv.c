@@ -4,11 +4,22 @@
  * worked off for as long as it can be. It waits while the link is not yet open,
  * while the lane is stalled, and while memory is short. A held buffer is not
  * posted again, so the peer's adapter soon waits too, and nothing is lost.
+ *
+ * The softirq's own budget counts SENDs, of which each may hold thousands of
+ * frames. So a completion pays for one frame, the others come out of the CPU's
+ * budget for the tick, and what is beyond that is left to the worker.
  */
 
 #include "rdma.h"
 
 #define RX_GFP		(GFP_ATOMIC | __GFP_NOWARN)
+
+struct rx_budget {
+	unsigned long tick;
+	u32 left;
+};
+
+static DEFINE_PER_CPU(struct rx_budget, rx_budgets);
 
 static int rx_bad_frame(struct rds_rdma_link *rl, enum rds_reason reason)
 {
@@ -92,8 +103,8 @@ static int rx_frame(struct rds_rdma_link *rl, struct rds_rdma_buf *buf)
 	return 0;
 }
 
-/* Return: false if memory ran short. */
-static bool rx_run(struct rds_rdma_link *rl)
+/* Return: false if memory ran short. @frames counts down what may be read. */
+static bool rx_run(struct rds_rdma_link *rl, u32 *frames)
 {
 	struct rds_rdma_rx *rx = &rl->rx;
 	struct rds_rdma_buf *buf;
@@ -101,6 +112,7 @@ static bool rx_run(struct rds_rdma_link *rl)
 
 	lockdep_assert_held(&rx->lock);
 
+	rx->deferred = false;
 	while (!err && rds_link_is_open(&rl->link)) {
 		if (rx->msg && rx->msg->filled == rx->msg->len) {
 			if (!rds_link_receive(&rl->link, &rx->hdr, rx->msg))
@@ -111,6 +123,12 @@ static bool rx_run(struct rds_rdma_link *rl)
 		buf = list_first_entry_or_null(&rx->held, typeof(*buf), node);
 		if (!buf)
 			break;
+		if (!*frames) {
+			rx->deferred = true;
+			rds_link_defer(&rl->link);
+			break;
+		}
+		--*frames;
 		err = rx_frame(rl, buf);
 	}
 
@@ -119,12 +137,34 @@ static bool rx_run(struct rds_rdma_link *rl)
 	return err != -ENOMEM;
 }
 
+/* As rx_run(), for a completion. */
+static bool rx_run_softirq(struct rds_rdma_link *rl)
+{
+	struct rx_budget *budget = this_cpu_ptr(&rx_budgets);
+	unsigned long now = jiffies;
+	u32 frames;
+	bool done;
+
+	if (rl->rx.deferred)
+		return true;
+
+	if (budget->tick != now)
+		*budget = (struct rx_budget){ .tick = now, .left = RDS_RDMA_RX_BUDGET };
+	frames = 1 + budget->left;
+	done = rx_run(rl, &frames);
+	budget->left = min(budget->left, frames);
+	if (rl->rx.deferred)
+		rds_rdma_stat_inc(rx_deferred);
+	return done;
+}
+
 bool rds_rdma_rx_replay(struct rds_rdma_link *rl)
 {
+	u32 frames = RDS_RDMA_RX_BUDGET;
 	bool done;
 
 	spin_lock_bh(&rl->rx.lock);
-	done = rx_run(rl);
+	done = rx_run(rl, &frames);
 	spin_unlock_bh(&rl->rx.lock);
 	return done;
 }
@@ -170,7 +210,7 @@ void rds_rdma_rx_done(struct ib_cq *cq, struct ib_wc *wc)
 			rds_rdma_stat_inc(rx_held);
 	} else if (buf->failure) {
 		rds_link_drop(link, buf->failure);
-	} else if (!rx_run(rl)) {
+	} else if (!rx_run_softirq(rl)) {
 		rds_link_defer(link);
 	}
 	spin_unlock_bh(&rl->rx.lock);

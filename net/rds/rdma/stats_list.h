@@ -20,6 +20,7 @@ RDS_COUNTER(reject_busy)
 RDS_COUNTER(reject_address)
 RDS_COUNTER(rx_held)			/* arrived before the link was open */
 RDS_COUNTER(rx_no_memory)
+RDS_COUNTER(rx_deferred)		/* the softirq left the rest to the worker */
 RDS_COUNTER(tx_packed)			/* messages that joined a SEND */
 RDS_COUNTER(rx_ring_enlarged)
 RDS_COUNTER(rx_reused)			/* lent buffers posted again */

@@ -251,7 +251,7 @@ static const struct bad_frame {
 	{ "checksum", RDS_REASON_PROTOCOL, 4, .corrupt = true },
 	{ "short header", RDS_REASON_PROTOCOL, 4, .missing = 5 },
 	{ "short payload", RDS_REASON_PROTOCOL, 4, .missing = 1 },
-	{ "oversize", RDS_REASON_OVERSIZE, RDS_MAX_PAYLOAD + 1 },
+	{ "oversize", RDS_REASON_OVERSIZE, RDS_MAX_RECEIVE + 1 },
 	{ "too long for the buffer", RDS_REASON_PROTOCOL, 4, .status = IB_WC_LOC_LEN_ERR },
 	{ "flushed", RDS_REASON_IO, 4, .status = IB_WC_WR_FLUSH_ERR },
 };
@@ -451,32 +451,79 @@ static void unread_messages_keep_their_bytes_but_few_buffers(struct kunit *test)
 	}
 }
 
-static void stall_within_a_send_loses_nothing(struct kunit *test)
+/* One SEND arrives with @count datagrams, of @len bytes of their tags. */
+static void arrive_packed(struct kunit *test, struct adapter *adapter, u32 count,
+			  u32 len)
 {
 	void *body = kunit_kmalloc(test, RDS_RDMA_FRAG_SIZE, GFP_KERNEL), *end = body;
-	struct adapter *adapter = plug_packing(test);
-	struct rds_hdr first, hdr;
-	struct rig *rig = test->priv;
-	u32 tag, count = 100;
+	struct rds_hdr first = next_hdr(adapter, RIG_PORT, len), hdr;
+	u32 tag;
 
 	KUNIT_ASSERT_NOT_NULL(test, body);
-	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
-	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 4096);
-
-	first = next_hdr(adapter, RIG_PORT, sizeof(tag));
+	KUNIT_ASSERT_LE(test, count * (RDS_RDMA_RECORD_LEN + len), RDS_RDMA_FRAG_SIZE);
 	for (tag = 1; tag <= count; tag++) {
 		if (tag > 1) {
-			hdr = next_hdr(adapter, RIG_PORT, sizeof(tag));
+			hdr = next_hdr(adapter, RIG_PORT, len);
 			rds_rdma_record_encode(end, &hdr, hdr.seq - 1);
 			end += RDS_RDMA_RECORD_LEN;
 		}
-		memcpy(end, &tag, sizeof(tag));
-		end += sizeof(tag);
+		memcpy(end, &tag, len);
+		end += len;
 	}
 	arrive_send(test, adapter, first, body, end - body);
+}
 
-	KUNIT_EXPECT_EQ(test, rig_count(test, recv_limit), 1);
+static void stall_within_a_send_loses_nothing(struct kunit *test)
+{
+	struct adapter *adapter = plug_packing(test);
+	struct rig *rig = test->priv;
+	u32 count = 100;
+
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 4096);
+	arrive_packed(test, adapter, count, sizeof(u32));
+
+	RIG_AWAIT(test, rig_count(test, recv_limit));
 	rig_expect_read(test, 1, count);
+}
+
+/* Return: how many empty datagrams the socket had. */
+static u32 read_all(struct kunit *test)
+{
+	u32 count = 0, tag;
+
+	while (!rig_read(test, &tag, sizeof(tag)))
+		count++;
+	return count;
+}
+
+static void softirq_and_worker_count_datagrams(struct kunit *test)
+{
+	struct adapter *adapter = plug_packing(test);
+	u32 each = RDS_RDMA_RX_BUDGET + 50, got;
+	struct rig *rig = test->priv;
+	struct rds_link *link;
+
+	WRITE_ONCE(rig->no_service, true);
+	rig_settle(rig_lane(test, RIG_PEER));
+	arrive_packed(test, adapter, each, 0);
+	arrive_packed(test, adapter, each, 0);
+	got = read_all(test);
+	KUNIT_ASSERT_GE(test, got, 1);
+	KUNIT_ASSERT_LE(test, got, 1 + RDS_RDMA_RX_BUDGET);
+
+	/* One turn of the worker, which has softirqs off too. */
+	link = rig_pin(test, adapter->rec);
+	rds_rdma_transport.service(link);
+	KUNIT_ASSERT_EQ(test, read_all(test), RDS_RDMA_RX_BUDGET);
+	got += RDS_RDMA_RX_BUDGET;
+	arrive_packed(test, adapter, each, 0);
+
+	/* It is poked once, and asks for its further turns itself. */
+	WRITE_ONCE(rig->no_service, false);
+	rds_link_defer(link);
+	rig_unpin(test, adapter->rec);
+	RIG_AWAIT(test, (got += read_all(test)) == 3 * each);
 }
 
 static int recv_init(struct kunit *test)
@@ -504,6 +551,7 @@ static struct kunit_case recv_cases[] = {
 	KUNIT_CASE(ring_grows_and_shrinks),
 	KUNIT_CASE(unread_messages_keep_their_bytes_but_few_buffers),
 	KUNIT_CASE(stall_within_a_send_loses_nothing),
+	KUNIT_CASE(softirq_and_worker_count_datagrams),
 	{}
 };
 
