@@ -14,6 +14,8 @@
 
 /* Asking the CM costs more than a registration, and addresses seldom move. */
 #define ADDRESS_CACHE_TIME	HZ
+/* A working device needs microseconds; this allows for a starved host. */
+#define DEVICE_TIMEOUT		(20 * HZ)
 
 /* Guards the list of devices, and what &struct rds_rdma_device says. */
 static DEFINE_MUTEX(devices_lock);
@@ -185,6 +187,7 @@ static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
 	INIT_LIST_HEAD(&dev->links);
+	dev->timeout = DEVICE_TIMEOUT;
 	dev->send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE);
 	dev->max_sge = min_t(u32, dev->send_sge, attrs->max_sge_rd ?: U32_MAX);
 	dev->serves_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;

@@ -89,7 +89,7 @@ static void keyq_event(struct ib_cq *cq, void *context)
 	wake_up(&kq->wait);
 }
 
-/* Each request was waited for, so there is nothing to drain. */
+/* A request that has timed out ends here, and its completion goes unread. */
 void rds_rdma_keyq_close(struct rds_rdma_keyq *kq)
 {
 	if (!kq->qp)
@@ -143,7 +143,8 @@ static bool keyq_poll(struct rds_rdma_keyq *kq, struct ib_wc *wc)
 	       ib_poll_cq(kq->cq, 1, wc);
 }
 
-static int keyq_execute(struct rds_rdma_keyq *kq, struct ib_send_wr *wr)
+static int keyq_execute(struct rds_rdma_keyq *kq, struct ib_send_wr *wr,
+			long timeout)
 {
 	struct ib_wc wc = { .status = IB_WC_GENERAL_ERR };
 	const struct ib_send_wr *bad;
@@ -154,7 +155,12 @@ static int keyq_execute(struct rds_rdma_keyq *kq, struct ib_send_wr *wr)
 	err = ib_post_send(kq->qp, wr, &bad);
 	if (err)
 		return err == -ENOMEM || err == -EIO ? err : -EOPNOTSUPP;
-	wait_event(kq->wait, keyq_poll(kq, &wc));
+	if (!wait_event_timeout(kq->wait, keyq_poll(kq, &wc), timeout)) {
+		/* Or all who wait for the lock would each wait as long again. */
+		kq->stuck_until = get_jiffies_64() + timeout;
+		rds_rdma_stat_inc(device_stuck);
+		return -EIO;
+	}
 	return wc.status == IB_WC_SUCCESS ? 0 : -EIO;
 }
 
@@ -164,8 +170,9 @@ static int keyq_execute(struct rds_rdma_keyq *kq, struct ib_send_wr *wr)
  * @wr: registers or invalidates a key
  *
  * Return: 0; -EOPNOTSUPP if the driver refused the request; -EIO if the device
- * failed it, and the key's state is unknown; or why there is no queue pair.
- * After any error the next call starts with a new one.
+ * failed it or took too long, and the key's state is unknown; or why there is
+ * no queue pair. After any error that is destroyed, so the request cannot take
+ * effect later, and the next call starts with a new one.
  */
 int rds_rdma_keyq_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 {
@@ -174,9 +181,12 @@ int rds_rdma_keyq_run(struct rds_rdma_device *dev, struct ib_send_wr *wr)
 
 	lockdep_assert_held(&dev->mrs.lock);
 
+	if (time_before64(get_jiffies_64(), kq->stuck_until))
+		return -EIO;
+
 	err = kq->qp ? 0 : keyq_open(kq, dev->pd);
 	if (!err)
-		err = keyq_execute(kq, wr);
+		err = keyq_execute(kq, wr, dev->timeout);
 	if (err)
 		rds_rdma_keyq_close(kq);
 	return err;

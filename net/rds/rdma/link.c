@@ -13,14 +13,11 @@
 #define RNR_RETRY_FOR_EVER	7
 #define MAX_RETRY_COUNT		7U
 #define SL_MASK			0x0f
-/* ib_drain_qp() posts one request to each queue. */
+/* rds_rdma_qp_destroy() posts one request to each queue. */
 #define DRAIN_SLOTS		1
 #define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
 /* The range of this field in RDS_INFO_IB_CONNECTIONS has always ended here. */
 #define INFO_MAX_SGE		8
-
-/* The first fits in the space that a work request has for its gather list. */
-static const u32 inline_sizes[] = { 256, 96, 0 };
 
 void rds_rdma_link_init(struct rds_rdma_link *rl)
 {
@@ -69,31 +66,6 @@ static u32 queue_depth(const struct ib_device *ibdev, unsigned int wanted)
 	return min(max(wanted, MIN_QUEUE_DEPTH), limit);
 }
 
-/*
- * No attribute of a device tells how much it can send inline, and some drivers
- * log a refusal, so remember what worked. That is left in @attr.
- */
-static int create_qp_inline(struct rds_rdma_link *rl, struct ib_qp_init_attr *attr)
-{
-	unsigned int choice = READ_ONCE(rl->dev->inline_choice);
-	struct ib_qp_init_attr granted;
-	int err;
-
-	for (;; choice++) {
-		granted = *attr;
-		granted.cap.max_inline_data = inline_sizes[choice];
-		err = rdma_create_qp(rl->id, rl->dev->pd, &granted);
-		if (!err)
-			break;
-		if (err == -ENOMEM || !inline_sizes[choice])
-			return err;
-	}
-	WRITE_ONCE(rl->dev->inline_choice, choice);
-	attr->cap.max_inline_data = min(granted.cap.max_inline_data,
-					inline_sizes[choice]);
-	return 0;
-}
-
 /* Receives are posted before the handshake, as data can overtake its end. */
 static int create_qp(struct rds_rdma_link *rl)
 {
@@ -122,10 +94,9 @@ static int create_qp(struct rds_rdma_link *rl)
 	attr.recv_cq = cq;
 
 	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
-	err = create_qp_inline(rl, &attr);
+	err = rds_rdma_qp_create(rl, &attr);
 	if (err)
 		return err;
-	rl->qp = rl->id->qp;
 
 	return rds_rdma_sendq_alloc(rl, tx_depth - DRAIN_SLOTS,
 				    attr.cap.max_inline_data) ?:
@@ -329,8 +300,7 @@ void rds_rdma_close(struct rds_link *link)
 		stop_posting(rl);
 		rds_rdma_sendq_settle(rl);
 		rdma_disconnect(rl->id);
-		ib_drain_qp(rl->qp);
-		rdma_destroy_qp(rl->id);
+		rds_rdma_qp_destroy(rl);
 	}
 	wait_on_bit(&rl->id_busy, 0, TASK_UNINTERRUPTIBLE);
 	if (rl->id)

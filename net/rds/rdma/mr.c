@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Memory regions, and the keys of a device that they take turns to use. */
 
+#include <kunit/visibility.h>
 #include <linux/random.h>
 
 #include "rdma.h"
@@ -13,7 +14,7 @@
  * @list: on the device's list of used keys, or in a pool
  * @dev: holds a reference while in use
  * @ibmr: NULL once the device has gone
- * @region: what it maps while in use
+ * @region: what it maps while in use, else NULL
  * @base_page: where its current or last range begins
  */
 struct rds_rdma_mr {
@@ -59,10 +60,20 @@ static struct rds_rdma_mr *mr_take(struct rds_rdma_device *dev,
 	return mr;
 }
 
-/* Kills the key in whatever state it is, and waits for no peer. */
+/*
+ * Kills the key in whatever state it is, and waits for no peer. Should even that
+ * fail, the pages that the key may still reach are never given to anyone else.
+ */
 static void mr_deregister(struct rds_rdma_mr *mr)
 {
-	ib_dereg_mr(mr->ibmr);
+	struct sg_page_iter iter;
+
+	if (ib_dereg_mr(mr->ibmr) && mr->region) {
+		pr_warn_ratelimited("%s cannot destroy a key; its pages are lost\n",
+				    mr->dev->ibdev->name);
+		for_each_sgtable_page(&mr->region->pins.sgt, &iter, 0)
+			get_page(sg_page_iter_page(&iter));
+	}
 	mr->ibmr = NULL;
 	rds_rdma_stat_inc(rdma_mr_1m_free);
 }
@@ -156,14 +167,10 @@ static int expose_locked(struct rds_rdma_device *dev, struct rds_mr *region)
 	return 0;
 }
 
-static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
-			   struct rds_mr *region)
+/* On success, the region takes over the caller's reference on @dev. */
+int rds_rdma_mr_expose(struct rds_rdma_device *dev, struct rds_mr *region)
 {
-	struct rds_rdma_device *dev = rds_rdma_device_get(net, local);
 	int err;
-
-	if (IS_ERR_OR_NULL(dev))
-		return PTR_ERR_OR_ZERO(dev) ?: -ENODEV;
 
 	mutex_lock(&dev->mrs.lock);
 	err = expose_locked(dev, region);
@@ -178,7 +185,20 @@ static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
 			dev->serves_atomics = true;
 	}
 	mutex_unlock(&dev->mrs.lock);
+	return err;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mr_expose);
 
+static int rds_rdma_expose(struct net *net, const struct rds_endpoint *local,
+			   struct rds_mr *region)
+{
+	struct rds_rdma_device *dev = rds_rdma_device_get(net, local);
+	int err;
+
+	if (IS_ERR_OR_NULL(dev))
+		return PTR_ERR_OR_ZERO(dev) ?: -ENODEV;
+
+	err = rds_rdma_mr_expose(dev, region);
 	if (err)
 		rds_rdma_device_put(dev);
 	return err;
@@ -211,6 +231,7 @@ static void rds_rdma_revoke(struct rds_mr *region)
 	}
 	/* Last in, last out: a key should stay dead for as long as it can. */
 	if (mr->ibmr) {
+		mr->region = NULL;
 		list_add_tail(&mr->list, &pool->keys);
 		pool->count++;
 	} else {
@@ -270,6 +291,7 @@ void rds_rdma_mrs_init(struct rds_rdma_device *dev)
 	INIT_LIST_HEAD(&dev->mrs.writable.keys);
 	INIT_LIST_HEAD(&dev->mrs.read_only.keys);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mrs_init);
 
 static void pool_empty(struct rds_rdma_pool *pool)
 {

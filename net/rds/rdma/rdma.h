@@ -26,11 +26,13 @@
  * @qp: connected to itself; made when needed, and again after an error
  * @cq: its completion queue
  * @wait: for an event of that
+ * @stuck_until: requests fail at once until then, since one has timed out
  */
 struct rds_rdma_keyq {
 	struct ib_qp *qp;
 	struct ib_cq *cq;
 	wait_queue_head_t wait;
+	u64 stuck_until;
 };
 
 /**
@@ -71,9 +73,10 @@ struct rds_rdma_mrs {
  * @nr_links: their number, which its removal waits for
  * @last_local: the address that was last found on it
  * @last_until: for how long that is believed
+ * @timeout: how long it may take over a request that needs no peer
  * @max_sge: gather entries of a transfer's work request
  * @send_sge: and of a SEND
- * @inline_choice: the largest of the sizes in link.c that it has not refused
+ * @inline_choice: the largest of the sizes in qp.c that it has not refused
  * @serves_atomics: regions can allow them; guarded by the lock of @mrs
  * @starts_atomics: we can post them
  * @starts_masked_atomics: and those too
@@ -90,6 +93,7 @@ struct rds_rdma_device {
 	atomic_t nr_links;
 	struct rds_endpoint last_local;
 	unsigned long last_until;
+	long timeout;
 	u8 max_sge;
 	u8 send_sge;
 	u8 inline_choice;
@@ -415,12 +419,17 @@ void rds_rdma_describe(struct rds_link *link,
 		       struct rds6_info_rdma_connection *info);
 void rds_rdma_report(struct rds_link *link, struct rds_link_report *report);
 
+/* qp.c */
+int rds_rdma_qp_create(struct rds_rdma_link *rl, struct ib_qp_init_attr *attr);
+void rds_rdma_qp_destroy(struct rds_rdma_link *rl);
+
 /* keyq.c */
 int rds_rdma_keyq_run(struct rds_rdma_device *dev, struct ib_send_wr *wr);
 void rds_rdma_keyq_close(struct rds_rdma_keyq *kq);
 
 /* mr.c */
 extern const struct rds_memory_ops rds_rdma_memory_ops;
+int rds_rdma_mr_expose(struct rds_rdma_device *dev, struct rds_mr *region);
 void rds_rdma_mrs_init(struct rds_rdma_device *dev);
 void rds_rdma_mrs_close(struct rds_rdma_device *dev);
 

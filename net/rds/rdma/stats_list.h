@@ -18,6 +18,10 @@ RDS_COUNTER(request_received)
 RDS_COUNTER(reject_version)
 RDS_COUNTER(reject_busy)
 RDS_COUNTER(reject_address)
+RDS_COUNTER(reject_untrusted)
+RDS_COUNTER(query_sent)			/* "is this request yours?" */
+RDS_COUNTER(query_received)
+RDS_COUNTER(device_stuck)		/* waits for a device that were given up */
 RDS_COUNTER(rx_held)			/* arrived before the link was open */
 RDS_COUNTER(rx_no_memory)
 RDS_COUNTER(rx_deferred)		/* the softirq left the rest to the worker */

@@ -7,3 +7,4 @@ rds_test-y += spread_test.o stall_test.o walk_test.o share_test.o
 rds_test-$(CONFIG_RDS_TCP) += tcp_test.o
 rds_test-$(CONFIG_RDS_RDMA) += negotiate_test.o frame_test.o
 rds_test-$(CONFIG_RDS_RDMA) += rdma_rig.o cm_test.o rdma_recv_test.o
+rds_test-$(CONFIG_RDS_RDMA) += rdma_device_test.o

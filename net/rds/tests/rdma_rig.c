@@ -19,6 +19,11 @@ struct rdma_cm_id *rdma_rig_create_id(void *context)
 			      RDMA_PS_TCP, IB_QPT_RC);
 }
 
+u64 rdma_rig_counter(unsigned int counter)
+{
+	return rds_counter_sum(rds_rdma_transport.counters + counter);
+}
+
 static void link_init(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);

@@ -17,6 +17,7 @@ struct rig_event {
 
 int rdma_rig_init(struct kunit *test);
 struct rdma_cm_id *rdma_rig_create_id(void *context);
+u64 rdma_rig_counter(unsigned int counter);
 
 struct rig_event *rdma_rig_event(struct kunit *test, enum rdma_cm_event_type type);
 struct rig_event *rdma_rig_reply(struct kunit *test, u16 version, bool marked);

@@ -80,6 +80,7 @@ struct ib_rdma_wr {};
 struct ib_send_wr {};
 struct ib_sge {};
 struct ib_cq;
+struct ib_qp_init_attr;
 struct ib_wc;
 enum ib_wc_status { IB_WC_SUCCESS };
 

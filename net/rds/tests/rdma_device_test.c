@@ -1,0 +1,407 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Queue pairs and keys, on a device that fails or hangs as the test likes. */
+
+#include "rdma_rig.h"
+
+#define MAX_CALLS	4
+
+/**
+ * struct fake - a device whose every request is refused or lost
+ * @ibdev: as the RDMA core sees it
+ * @port: where it looks up the protocol
+ * @pd: its one protection domain
+ * @dev: as we see it
+ * @rl: a link on it
+ * @region: one page
+ * @create_error: for a queue pair
+ * @inline_asked: of each queue pair that was wanted
+ * @nr_creates: their number
+ * @post_error: for a request; with 0, it is taken and never completes
+ * @flushes: a queue's marker completes after all
+ * @nr_posts: requests
+ * @qp_alive: there is a queue pair, so a request may yet take effect
+ * @nr_keys: keys that are alive
+ * @nr_attempts: and all that there were
+ * @atomics_doubted: some attempt was made without atomics
+ * @key_outlived_qp: a key was destroyed only after its queue pair
+ * @dereg_error: for destroying a key
+ */
+struct fake {
+	struct ib_device ibdev;
+	struct ib_port_data port;
+	struct ib_pd pd;
+	struct rds_rdma_device dev;
+	struct rds_rdma_link rl;
+	struct rds_mr region;
+	int create_error;
+	u32 inline_asked[MAX_CALLS];
+	unsigned int nr_creates;
+	int post_error;
+	bool flushes;
+	unsigned int nr_posts;
+	bool qp_alive;
+	unsigned int nr_keys;
+	unsigned int nr_attempts;
+	bool atomics_doubted;
+	bool key_outlived_qp;
+	int dereg_error;
+};
+
+static struct fake *fake_of(struct ib_device *ibdev)
+{
+	return container_of(ibdev, struct fake, ibdev);
+}
+
+static int create_qp(struct ib_qp *qp, struct ib_qp_init_attr *attr,
+		     struct ib_udata *udata)
+{
+	struct fake *fake = fake_of(qp->device);
+
+	fake->inline_asked[fake->nr_creates++ % MAX_CALLS] = attr->cap.max_inline_data;
+	return fake->create_error;
+}
+
+static int modify_qp(struct ib_qp *qp, struct ib_qp_attr *attr, int mask,
+		     struct ib_udata *udata)
+{
+	return 0;
+}
+
+static int destroy_qp(struct ib_qp *qp, struct ib_udata *udata)
+{
+	fake_of(qp->device)->qp_alive = false;
+	return 0;
+}
+
+static int post(struct ib_qp *qp, struct ib_cqe *cqe)
+{
+	struct ib_wc wc = { .wr_cqe = cqe, .status = IB_WC_WR_FLUSH_ERR };
+	struct fake *fake = fake_of(qp->device);
+
+	fake->nr_posts++;
+	if (fake->flushes)
+		cqe->done(NULL, &wc);
+	return fake->post_error;
+}
+
+static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
+		     const struct ib_send_wr **bad)
+{
+	return post(qp, wr->wr_cqe);
+}
+
+static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
+		     const struct ib_recv_wr **bad)
+{
+	return post(qp, wr->wr_cqe);
+}
+
+/* So a key queue that has been closed stays closed. */
+static int create_cq(struct ib_cq *cq, const struct ib_cq_init_attr *attr,
+		     struct uverbs_attr_bundle *attrs)
+{
+	return -ENOSPC;
+}
+
+static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
+{
+	return 0;
+}
+
+static int poll_cq(struct ib_cq *cq, int count, struct ib_wc *wc)
+{
+	return 0;
+}
+
+static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
+{
+	return 0;
+}
+
+static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
+{
+	struct fake *fake = fake_of(pd->device);
+	struct ib_mr *mr = kzalloc_obj(*mr);
+
+	if (!mr)
+		return ERR_PTR(-ENOMEM);
+	mr->res.no_track = true;
+	fake->nr_keys++;
+	fake->nr_attempts++;
+	fake->atomics_doubted |= !fake->dev.serves_atomics;
+	return mr;
+}
+
+static int map_mr_sg(struct ib_mr *mr, struct scatterlist *sg, int nents,
+		     unsigned int *offset)
+{
+	return nents;
+}
+
+static int dereg_mr(struct ib_mr *mr, struct ib_udata *udata)
+{
+	struct fake *fake = fake_of(mr->device);
+
+	if (fake->nr_attempts == 1)
+		fake->key_outlived_qp = !fake->qp_alive;
+	fake->nr_keys--;
+	kfree(mr);
+	return fake->dereg_error;
+}
+
+static const struct ib_device_ops fake_ops = {
+	.create_qp	= create_qp,
+	.modify_qp	= modify_qp,
+	.destroy_qp	= destroy_qp,
+	.post_send	= post_send,
+	.post_recv	= post_recv,
+	.create_cq	= create_cq,
+	.destroy_cq	= destroy_cq,
+	.poll_cq	= poll_cq,
+	.req_notify_cq	= req_notify_cq,
+	.alloc_mr	= alloc_mr,
+	.map_mr_sg	= map_mr_sg,
+	.dereg_mr	= dereg_mr,
+	.size_ib_cq	= sizeof(struct ib_cq),
+	.size_ib_qp	= sizeof(struct ib_qp),
+};
+
+/* The RDMA core frees it when it is destroyed. */
+static struct ib_qp *fake_qp(struct kunit *test)
+{
+	struct ib_qp *qp = kzalloc_obj(*qp);
+	struct fake *fake = test->priv;
+
+	KUNIT_ASSERT_NOT_NULL(test, qp);
+	qp->device = &fake->ibdev;
+	qp->real_qp = qp;
+	spin_lock_init(&qp->mr_lock);
+	INIT_LIST_HEAD(&qp->rdma_mrs);
+	INIT_LIST_HEAD(&qp->sig_mrs);
+	fake->qp_alive = true;
+	return qp;
+}
+
+#define DRIVER(name, inlines) { #name, RDMA_DRIVER_##name, inlines }
+
+static const struct driver_case {
+	const char *name;
+	enum rdma_driver_id id;
+	bool inlines;
+} drivers[] = {
+	DRIVER(MLX5, true),
+	DRIVER(RXE, true),
+	DRIVER(BNXT_RE, false),
+	DRIVER(HNS, false),
+	DRIVER(IRDMA, false),
+	DRIVER(MLX4, false),
+	DRIVER(QEDR, false),
+	DRIVER(UNKNOWN, false),
+};
+
+KUNIT_ARRAY_PARAM_DESC(drivers, drivers, name);
+
+static void expect_no_qp(struct kunit *test, enum rdma_driver_id driver, int err)
+{
+	struct ib_qp_init_attr attr = { .qp_type = IB_QPT_RC };
+	struct fake *fake = test->priv;
+
+	fake->ibdev.ops.driver_id = driver;
+	fake->create_error = err;
+	fake->nr_creates = 0;
+	KUNIT_EXPECT_EQ(test, rds_rdma_qp_create(&fake->rl, &attr), err);
+}
+
+static void only_sound_drivers_are_asked_to_send_inline(struct kunit *test)
+{
+	const struct driver_case *c = test->param_value;
+	struct fake *fake = test->priv;
+
+	expect_no_qp(test, c->id, -EINVAL);
+	KUNIT_EXPECT_EQ(test, fake->inline_asked[0], c->inlines ? 256 : 0);
+	KUNIT_EXPECT_EQ(test, fake->inline_asked[1], c->inlines ? 96 : 0);
+	KUNIT_EXPECT_EQ(test, fake->nr_creates, c->inlines ? 3 : 1);
+}
+
+/* A smaller size that then succeeded would be the device's for good. */
+static void lack_of_memory_lowers_no_inline_size(struct kunit *test)
+{
+	struct fake *fake = test->priv;
+
+	expect_no_qp(test, RDMA_DRIVER_MLX5, -ENOMEM);
+	KUNIT_EXPECT_EQ(test, fake->nr_creates, 1);
+	expect_no_qp(test, RDMA_DRIVER_MLX5, -EINVAL);
+	KUNIT_EXPECT_EQ(test, fake->inline_asked[0], 256);
+}
+
+static const struct flush_case {
+	const char *name;
+	bool flushes;
+	int post_error;
+	unsigned int posts;
+} flushes[] = {
+	{ "it flushes", true, 0, 2 },
+	{ "it hangs", false, 0, 1 },
+	{ "it has failed", false, -EIO, 1 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(flushes, flushes, name);
+
+static void queue_pair_ends_whatever_the_adapter_does(struct kunit *test)
+{
+	u64 stuck = rdma_rig_counter(RDS_RDMA_STAT_device_stuck);
+	const struct flush_case *c = test->param_value;
+	struct fake *fake = test->priv;
+
+	/* Not a software device. Nothing is mapped here. */
+	fake->ibdev.dma_device = &fake->ibdev.dev;
+	fake->flushes = c->flushes;
+	fake->post_error = c->post_error;
+	fake->rl.qp = fake_qp(test);
+	fake->rl.id->qp = fake->rl.qp;
+
+	rds_rdma_qp_destroy(&fake->rl);
+	KUNIT_EXPECT_FALSE(test, fake->qp_alive);
+	KUNIT_EXPECT_EQ(test, fake->nr_posts, c->posts);
+	KUNIT_EXPECT_EQ(test, rdma_rig_counter(RDS_RDMA_STAT_device_stuck),
+			stuck + !c->flushes);
+}
+
+/* Return: the page of the region. */
+static struct page *open_keyq(struct kunit *test)
+{
+	struct scatterlist *sg = kunit_kzalloc(test, sizeof(*sg), GFP_KERNEL);
+	struct fake *fake = test->priv;
+	struct rds_rdma_keyq *kq = &fake->dev.mrs.keyq;
+	struct page *page = alloc_page(GFP_KERNEL);
+
+	KUNIT_ASSERT_TRUE(test, sg && page);
+	sg_init_table(sg, 1);
+	sg_set_page(sg, page, PAGE_SIZE, 0);
+	fake->region.pins.sgt = (struct sg_table){ .sgl = sg, .orig_nents = 1 };
+
+	init_waitqueue_head(&kq->wait);
+	kq->cq = kzalloc_obj(*kq->cq);
+	KUNIT_ASSERT_NOT_NULL(test, kq->cq);
+	kq->cq->device = &fake->ibdev;
+	kq->qp = fake_qp(test);
+	return page;
+}
+
+static void lost_registration_times_out_with_its_key_dead(struct kunit *test)
+{
+	struct page *page = open_keyq(test);
+	struct fake *fake = test->priv;
+
+	KUNIT_EXPECT_LT(test, rds_rdma_mr_expose(&fake->dev, &fake->region), 0);
+	KUNIT_EXPECT_EQ(test, fake->nr_posts, 1);
+	KUNIT_EXPECT_TRUE(test, fake->key_outlived_qp);
+	KUNIT_EXPECT_EQ(test, fake->nr_keys, 0);
+	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
+
+	/* However slow the machine, the next caller comes too soon to wait again. */
+	KUNIT_ASSERT_NE(test, fake->dev.mrs.keyq.stuck_until, 0);
+	fake->dev.mrs.keyq.stuck_until += 600 * HZ;
+	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev, &fake->region), -EIO);
+	put_page(page);
+}
+
+static void key_that_cannot_be_destroyed_keeps_its_pages(struct kunit *test)
+{
+	struct page *page = open_keyq(test);
+	struct fake *fake = test->priv;
+
+	fake->post_error = -ENOMEM;
+	fake->dereg_error = -EIO;
+	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev, &fake->region), -ENOMEM);
+	KUNIT_ASSERT_EQ(test, page_ref_count(page), 2);
+	put_page(page);
+	put_page(page);
+}
+
+static const struct refusal_case {
+	const char *name;
+	int error;
+	bool writable;
+	unsigned int attempts;
+	bool doubted;
+} refusals[] = {
+	{ "EIO", -EIO, true, 2, false },
+	{ "ENOMEM", -ENOMEM, true, 1, false },
+	{ "EINVAL, read-only", -EINVAL, false, 1, false },
+	{ "EINVAL", -EINVAL, true, 2, true },
+};
+
+KUNIT_ARRAY_PARAM_DESC(refusals, refusals, name);
+
+/* An attempt without atomics that succeeded would turn them off for good. */
+static void failing_device_is_no_lack_of_atomics(struct kunit *test)
+{
+	const struct refusal_case *c = test->param_value;
+	struct page *page = open_keyq(test);
+	struct fake *fake = test->priv;
+
+	fake->post_error = c->error;
+	fake->region.pins.writable = c->writable;
+	KUNIT_EXPECT_LT(test, rds_rdma_mr_expose(&fake->dev, &fake->region), 0);
+	KUNIT_EXPECT_EQ(test, fake->nr_attempts, c->attempts);
+	KUNIT_EXPECT_EQ(test, fake->atomics_doubted, c->doubted);
+	KUNIT_EXPECT_TRUE(test, fake->dev.serves_atomics);
+	KUNIT_EXPECT_EQ(test, fake->nr_keys, 0);
+	put_page(page);
+}
+
+static void destroy_id(void *data)
+{
+	struct rdma_cm_id *id = data;
+
+	id->device = NULL;
+	rdma_destroy_id(id);
+}
+
+static int device_init(struct kunit *test)
+{
+	struct fake *fake = kunit_kzalloc(test, sizeof(*fake), GFP_KERNEL);
+	struct rdma_cm_id *id;
+
+	KUNIT_ASSERT_NOT_NULL(test, fake);
+	if (!ib_uses_virt_dma(&fake->ibdev))
+		kunit_skip(test, "needs CONFIG_INFINIBAND_VIRT_DMA");
+	id = rdma_rig_create_id(NULL);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_id, id), 0);
+
+	strscpy(fake->ibdev.name, "kunit");
+	fake->ibdev.ops = fake_ops;
+	fake->ibdev.port_data = &fake->port;
+	fake->pd.device = &fake->ibdev;
+	fake->pd.res.kern_name = KBUILD_MODNAME;
+	fake->dev.ibdev = &fake->ibdev;
+	fake->dev.pd = &fake->pd;
+	fake->dev.timeout = HZ / 20;
+	fake->dev.serves_atomics = true;
+	rds_rdma_mrs_init(&fake->dev);
+	id->device = &fake->ibdev;
+	fake->rl.id = id;
+	fake->rl.dev = &fake->dev;
+	test->priv = fake;
+	return 0;
+}
+
+static struct kunit_case device_cases[] = {
+	KUNIT_CASE_PARAM(only_sound_drivers_are_asked_to_send_inline, drivers_gen_params),
+	KUNIT_CASE(lack_of_memory_lowers_no_inline_size),
+	KUNIT_CASE_PARAM(queue_pair_ends_whatever_the_adapter_does, flushes_gen_params),
+	KUNIT_CASE(lost_registration_times_out_with_its_key_dead),
+	KUNIT_CASE(key_that_cannot_be_destroyed_keeps_its_pages),
+	KUNIT_CASE_PARAM(failing_device_is_no_lack_of_atomics, refusals_gen_params),
+	{}
+};
+
+static struct kunit_suite device_suite = {
+	.name = "rds_rdma_device",
+	.init = device_init,
+	.test_cases = device_cases,
+};
+
+kunit_test_suite(device_suite);
