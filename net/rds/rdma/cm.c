@@ -13,7 +13,6 @@
 
 #include "rdma.h"
 
-#define ROUTE_TIMEOUT_MS	4000
 #define LISTEN_BACKLOG		128
 
 static struct rdma_cm_id *listener_v4, *listener_v6;
@@ -26,9 +25,9 @@ struct rdma_cm_id *rds_rdma_create_id(struct net *net, struct rds_rdma_link *rl)
 }
 
 int rds_rdma_bind_id(struct rdma_cm_id *id, const struct in6_addr *addr,
-		     u32 scope)
+		     u32 scope, u16 port)
 {
-	struct rds_endpoint ep = rds_endpoint(addr, scope, 0);
+	struct rds_endpoint ep = rds_endpoint(addr, scope, port);
 	union rds_sockaddr name;
 
 	rds_endpoint_write(&ep, &name);
@@ -44,6 +43,8 @@ void rds_rdma_refuse(struct rdma_cm_id *id, enum rds_rdma_refusal refusal)
 		rds_rdma_stat_inc(reject_version);
 	else if (refusal == RDS_RDMA_REFUSE_ADDRESS)
 		rds_rdma_stat_inc(reject_address);
+	else if (refusal == RDS_RDMA_REFUSE_UNTRUSTED)
+		rds_rdma_stat_inc(reject_untrusted);
 	else
 		rds_rdma_stat_inc(reject_busy);
 
@@ -63,7 +64,7 @@ static bool cm_endpoint(struct rds_endpoint *ep, const struct rdma_cm_id *id,
 }
 
 /* The CM has checked its addresses against routing; the request must agree. */
-static bool key_of_request(struct rds_conn_key *key,
+static bool key_of_request(struct rds_conn_key *key, u16 *port,
 			   const struct rdma_cm_id *id,
 			   const struct rds_rdma_hello *request)
 {
@@ -73,13 +74,15 @@ static bool key_of_request(struct rds_conn_key *key,
 	    !cm_endpoint(&peer, id, &id->route.addr.dst_addr))
 		return false;
 
+	*port = peer.port;
 	*key = (struct rds_conn_key){
 		.laddr = local.addr,
 		.faddr = peer.addr,
 		.scope = local.scope ?: peer.scope,
 		.tos = request->tos,
 	};
-	return ipv6_addr_equal(&request->to, &local.addr) &&
+	return local.port == rds_rdma_port(&local.addr) &&
+	       ipv6_addr_equal(&request->to, &local.addr) &&
 	       ipv6_addr_equal(&request->from, &peer.addr);
 }
 
@@ -88,34 +91,55 @@ static bool is_legacy(const struct rds_rdma_hello *hello)
 	return !hello->marked || !rds_extensions_enabled();
 }
 
-/* Return: 0 if the core now owns the id, or why the peer is refused. */
+/* The id's handler is locked. Return: 0 if the core now owns link and id. */
+enum rds_rdma_refusal rds_rdma_offer(struct rds_rdma_link *rl)
+{
+	rl->id->context = rl;
+	if (!rds_link_offer(&rds_rdma_transport, &rl->link, 0))
+		return 0;
+	rl->id->context = NULL;
+	return RDS_RDMA_REFUSE_BUSY;
+}
+
+/* Return: as rds_rdma_hold(). */
+static enum rds_rdma_refusal admit(struct rds_rdma_link *rl, u32 qpn)
+{
+	enum rds_caller_policy policy = rds_caller_policy(rl->link.net);
+
+	if (policy == RDS_CALLERS_ACCEPT)
+		return rds_rdma_offer(rl);
+	if (policy == RDS_CALLERS_CHECK || !rl->link.unproven)
+		return rds_rdma_hold(rl, qpn);
+	rds_peer_refused(rl->link.net, &rl->link.key, RDS_REASON_UNTRUSTED);
+	return RDS_RDMA_REFUSE_UNTRUSTED;
+}
+
+/* Return: 0 if the id has been taken over, or why the peer is refused. */
 static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
+					  const struct rds_rdma_hello *request,
 					  const struct rdma_conn_param *param)
 {
-	bool v4 = id->route.addr.src_addr.ss_family == AF_INET;
-	struct rds_rdma_hello request;
+	u16 port, version = rds_rdma_choose(request);
+	enum rds_rdma_refusal refusal;
 	struct rds_rdma_link *rl;
 	struct rds_conn_key key;
 	struct rds_link *link;
-	u16 version;
 
-	rds_rdma_hello_decode(&request, v4, param->private_data,
-			      param->private_data_len);
-	version = rds_rdma_choose(&request);
-	trace_rds_rdma_request(&request, version);
+	trace_rds_rdma_request(request, version);
 	if (!version) {
 		pr_info_ratelimited("rejected %pISc, which offers version %u.%u\n",
 				    &id->route.addr.dst_addr,
-				    request.version >> 8, request.version & 0xff);
+				    request->version >> 8, request->version & 0xff);
 		return RDS_RDMA_REFUSE_VERSION;
 	}
-	if (!key_of_request(&key, id, &request))
+	if (!key_of_request(&key, &port, id, request))
 		return RDS_RDMA_REFUSE_ADDRESS;
 
 	link = rds_link_alloc(&rds_rdma_transport, &init_net, &key);
 	if (!link)
 		return RDS_RDMA_REFUSE_BUSY;
-	link->legacy = is_legacy(&request);
+	link->legacy = is_legacy(request);
+	link->unproven = !port || port >= PROT_SOCK;
 	rl = rds_rdma_link(link);
 	rds_rdma_link_init(rl);
 	rl->id = id;
@@ -123,21 +147,50 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 	rl->peer_reads = param->responder_resources;
 	rl->our_reads = param->initiator_depth;
 
-	id->context = rl;
-	if (rds_link_offer(&rds_rdma_transport, link, 0)) {
-		id->context = NULL;
+	refusal = admit(rl, param->qp_num);
+	if (refusal)
 		kfree(link);
-		return RDS_RDMA_REFUSE_BUSY;
-	}
-	return 0;
+	return refusal;
+}
+
+/*
+ * The answer is typed even without the extensions: any other reject would pass
+ * for that of a legacy host. On -ENOMEM, the CM sends none of its own.
+ */
+static int on_query(struct rdma_cm_id *id, const struct rds_rdma_hello *query,
+		    struct rds_rdma_origin origin)
+{
+	enum rds_rdma_refusal answer = RDS_RDMA_REFUSE_ADDRESS;
+	struct rds_rdma_wire_reject reject;
+	struct rds_conn_key key;
+	size_t len;
+	u16 port;
+
+	rds_rdma_stat_inc(query_received);
+	if (key_of_request(&key, &port, id, query))
+		answer = rds_rdma_device_vouch(&key, &origin);
+
+	len = rds_rdma_reject_encode(&reject, answer, true);
+	if (rdma_reject(id, &reject, len, IB_CM_REJ_CONSUMER_DEFINED))
+		return -ENOMEM;
+	return -ECONNREFUSED;
 }
 
 static int on_request(struct rdma_cm_id *id, const struct rdma_cm_event *event)
 {
+	bool v4 = id->route.addr.src_addr.ss_family == AF_INET;
+	const struct rdma_conn_param *param = &event->param.conn;
+	const void *data = param->private_data;
+	size_t len = param->private_data_len;
 	enum rds_rdma_refusal refusal;
+	struct rds_rdma_hello request;
+
+	rds_rdma_hello_decode(&request, v4, data, len);
+	if (request.version == RDS_RDMA_QUERY)
+		return on_query(id, &request, rds_rdma_query_decode(v4, data, len));
 
 	rds_rdma_stat_inc(request_received);
-	refusal = take_request(id, &event->param.conn);
+	refusal = take_request(id, &request, param);
 	if (!refusal)
 		return 0;
 
@@ -149,7 +202,7 @@ static int on_request(struct rdma_cm_id *id, const struct rdma_cm_event *event)
 static void on_addr_resolved(struct rds_rdma_link *rl)
 {
 	if (!rds_link_dropped(&rl->link) &&
-	    rdma_resolve_route(rl->id, ROUTE_TIMEOUT_MS))
+	    rdma_resolve_route(rl->id, RDS_RDMA_ROUTE_TIMEOUT_MS))
 		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
 }
 
@@ -257,7 +310,10 @@ int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_cm_handler);
 
-/* Bound to no address, a listener outlives every device. */
+/*
+ * Bound to no address, a listener outlives every device. It takes its port in
+ * all families, or a program could bind it in another and get our requests.
+ */
 static struct rdma_cm_id *listen_on(union rds_sockaddr *name)
 {
 	struct rdma_cm_id *id;
@@ -267,7 +323,7 @@ static struct rdma_cm_id *listen_on(union rds_sockaddr *name)
 	if (IS_ERR(id))
 		return id;
 
-	err = rdma_set_afonly(id, 1);
+	err = rdma_set_afonly(id, 0);
 	if (!err)
 		err = rdma_bind_addr(id, &name->sa);
 	if (!err)

@@ -76,7 +76,7 @@ static struct rds_rdma_device *device_ask_cm(struct net *net,
 	if (IS_ERR(id))
 		return ERR_CAST(id);
 
-	err = rds_rdma_bind_id(id, &local->addr, local->scope);
+	err = rds_rdma_bind_id(id, &local->addr, local->scope, 0);
 	if (err == -ENOMEM) {
 		dev = ERR_PTR(err);
 	} else if (!err) {
@@ -151,6 +151,53 @@ void rds_rdma_device_detach(struct rds_rdma_link *rl)
 	mutex_unlock(&devices_lock);
 	if (atomic_dec_and_test(&dev->nr_links))
 		wake_up_var(&dev->nr_links);
+}
+
+/* The request of an attached link is about to go out: stand by it from now on. */
+void rds_rdma_device_publish(struct rds_rdma_link *rl)
+{
+	mutex_lock(&devices_lock);
+	rl->origin = rds_rdma_origin(rl->qp->qp_num, rl->id->route.path_rec->sgid.raw);
+	mutex_unlock(&devices_lock);
+}
+
+static bool link_asks_from(const struct rds_rdma_link *rl,
+			   const struct rds_conn_key *key,
+			   const struct rds_rdma_origin *origin)
+{
+	const struct ib_device *ibdev = rl->dev->ibdev;
+
+	if (!origin->qpn || origin->qpn != rl->origin.qpn ||
+	    !ipv6_addr_equal(&key->laddr, &rl->link.key.laddr) ||
+	    !ipv6_addr_equal(&key->faddr, &rl->link.key.faddr))
+		return false;
+	/* On Omni-Path, the CM may write a LID over the GID of a request. */
+	return !memcmp(origin->gid, rl->origin.gid, sizeof(origin->gid)) ||
+	       rdma_cap_opa_ah(rl->dev->ibdev, rdma_start_port(ibdev));
+}
+
+/* Return: the answer to a peer that asks whether a request is ours. */
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+					    const struct rds_rdma_origin *origin)
+{
+	enum rds_rdma_refusal answer = RDS_RDMA_REFUSE_UNTRUSTED;
+	struct rds_rdma_device *dev;
+	struct rds_rdma_link *rl;
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(dev, &devices, list) {
+		/* The newest come first. */
+		list_for_each_entry(rl, &dev->links, dev_node) {
+			if (!link_asks_from(rl, key, origin))
+				continue;
+			if (!rds_link_dropped(&rl->link) && !rds_link_is_open(&rl->link))
+				answer = RDS_RDMA_REFUSE_VOUCHED;
+			goto unlock;
+		}
+	}
+unlock:
+	mutex_unlock(&devices_lock);
+	return answer;
 }
 
 bool rds_rdma_next_device(u32 from, struct rds_device_report *report)

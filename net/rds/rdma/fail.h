@@ -36,6 +36,7 @@ bool rds_rdma_should_fail(const char *call, const char *caller);
 #define rdma_accept(...)		FAIL_INT(rdma_accept, __VA_ARGS__)
 #define rdma_bind_addr(...)		FAIL_INT(rdma_bind_addr, __VA_ARGS__)
 #define rdma_connect(...)		FAIL_INT(rdma_connect, __VA_ARGS__)
+#define rdma_connect_locked(...)	FAIL_INT(rdma_connect_locked, __VA_ARGS__)
 #define rdma_create_qp(...)		FAIL_INT(rdma_create_qp, __VA_ARGS__)
 #define rdma_disconnect(...)		FAIL_INT(rdma_disconnect, __VA_ARGS__)
 #define rdma_listen(...)		FAIL_INT(rdma_listen, __VA_ARGS__)
@@ -44,5 +45,6 @@ bool rds_rdma_should_fail(const char *call, const char *caller);
 #define rdma_resolve_addr(...)		FAIL_INT(rdma_resolve_addr, __VA_ARGS__)
 #define rdma_resolve_route(...)		FAIL_INT(rdma_resolve_route, __VA_ARGS__)
 #define rdma_set_afonly(...)		FAIL_INT(rdma_set_afonly, __VA_ARGS__)
+#define rdma_set_reuseaddr(...)		FAIL_INT(rdma_set_reuseaddr, __VA_ARGS__)
 
 #endif /* _RDS_RDMA_FAIL_H */

@@ -9,6 +9,12 @@
 
 /* The CM does not probe a neighbour again before this is up, so keep it low. */
 #define ADDR_TIMEOUT_MS		1000
+/*
+ * Links share these privileged ports, which lie below those of NFS and Lustre.
+ * RoCE derives its UDP port from the choice, and switches the path from that.
+ */
+#define FIRST_SOURCE_PORT	448
+#define NR_SOURCE_PORTS		64
 /* Endless retries are our only flow control. */
 #define RNR_RETRY_FOR_EVER	7
 #define MAX_RETRY_COUNT		7U
@@ -129,22 +135,55 @@ static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
 	};
 }
 
-static enum rds_reason resolve_peer(struct rds_rdma_link *rl)
+static int bind_source(struct rdma_cm_id *id, const struct rds_conn_key *key)
 {
-	const struct rds_conn_key *key = &rl->link.key;
-	u16 port = rds_addr_is_v4(&key->faddr) ? RDS_RDMA_PORT_V4 :
-						 RDS_RDMA_PORT_V6;
-	struct rds_endpoint peer = rds_endpoint(&key->faddr, key->scope, port);
+	u32 i, start = get_random_u32_below(NR_SOURCE_PORTS);
+	int err = rdma_set_reuseaddr(id, 1);
+
+	if (err)
+		return err;
+	for (i = 0; i < NR_SOURCE_PORTS; i++) {
+		err = rds_rdma_bind_id(id, &key->laddr, key->scope,
+				       FIRST_SOURCE_PORT + (start + i) % NR_SOURCE_PORTS);
+		if (err != -EADDRINUSE && err != -EADDRNOTAVAIL)
+			break;
+	}
+	return err;
+}
+
+/**
+ * rds_rdma_resolve() - bind a new CM id, and start to look for a peer's listener
+ * @id: the id; ADDR_RESOLVED or ADDR_ERROR follows on success
+ * @key: the connection
+ * @rl: the link to attach to the id's device, or NULL
+ *
+ * Context: a work item, which alone may destroy @id.
+ * Return: RDS_REASON_NONE, or why it failed.
+ */
+enum rds_reason rds_rdma_resolve(struct rdma_cm_id *id,
+				 const struct rds_conn_key *key,
+				 struct rds_rdma_link *rl)
+{
+	struct rds_endpoint peer = rds_endpoint(&key->faddr, key->scope,
+						rds_rdma_port(&key->faddr));
+	enum rds_reason failure = RDS_REASON_NONE;
 	union rds_sockaddr name;
 
-	if (rds_rdma_bind_id(rl->id, &key->laddr, key->scope) ||
-	    !rds_rdma_device_attach(rl))
-		return RDS_REASON_ADDRESS;
-
+	rdma_set_service_type(id, key->tos);
 	rds_endpoint_write(&peer, &name);
-	if (rdma_resolve_addr(rl->id, NULL, &name.sa, ADDR_TIMEOUT_MS))
-		return RDS_REASON_UNREACHABLE;
-	return RDS_REASON_NONE;
+
+	/*
+	 * A device removal changes the id's state under this lock. Between the
+	 * two steps that would trip a warning in the CM, and during the second
+	 * it could leave the address query running on a destroyed id.
+	 */
+	rdma_lock_handler(id);
+	if (bind_source(id, key) || (rl && !rds_rdma_device_attach(rl)))
+		failure = RDS_REASON_ADDRESS;
+	else if (rdma_resolve_addr(id, NULL, &name.sa, ADDR_TIMEOUT_MS))
+		failure = RDS_REASON_UNREACHABLE;
+	rdma_unlock_handler(id);
+	return failure;
 }
 
 void rds_rdma_dial(struct rds_link *link)
@@ -164,16 +203,7 @@ void rds_rdma_dial(struct rds_link *link)
 		return;
 	}
 	rl->id = id;
-	rdma_set_service_type(id, link->key.tos);
-
-	/*
-	 * A device removal changes the id's state under this lock. Between the
-	 * two steps that would trip a warning in the CM, and during the second
-	 * it could leave the address query running on a destroyed id.
-	 */
-	rdma_lock_handler(id);
-	failure = resolve_peer(rl);
-	rdma_unlock_handler(id);
+	failure = rds_rdma_resolve(id, &link->key, rl);
 	if (failure)
 		rds_link_drop(link, failure);
 }
@@ -191,6 +221,7 @@ static void send_request(struct rds_rdma_link *rl)
 	if (rds_link_dropped(&rl->link))
 		return;
 
+	rds_rdma_device_publish(rl);
 	rl->id->route.path_rec->sl = rl->link.key.tos & SL_MASK;
 	param = conn_param(rl, data);
 	if (rdma_connect(rl->id, &param))

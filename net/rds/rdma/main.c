@@ -97,6 +97,7 @@ EXPORT_SYMBOL_IF_KUNIT(rds_rdma_transport);
 static void rds_rdma_stop(void)
 {
 	rds_rdma_unlisten();
+	rds_rdma_callers_exit();
 	rds_transport_unregister(&rds_rdma_transport);
 	rds_rdma_devices_exit();
 }
@@ -117,7 +118,8 @@ static int __init rds_rdma_init(void)
 	err = rds_rdma_devices_init();
 	if (err)
 		goto unregister_sysctls;
-	err = rds_rdma_listen() ?: rds_transport_register(&rds_rdma_transport);
+	err = rds_rdma_callers_init() ?: rds_rdma_listen() ?:
+	      rds_transport_register(&rds_rdma_transport);
 	if (err)
 		goto stop;
 	return 0;

@@ -12,6 +12,8 @@
 #define MINOR_OF(version)	((version) & 0xff)
 
 static_assert(RDS_RDMA_HELLO_MAX == 56);
+static_assert(sizeof(struct rds_rdma_wire_query) ==
+	      sizeof(struct rds_rdma_wire_terms));
 
 /* IPv4 addresses travel in their short form: the tail of the mapped one. */
 static size_t addr_len(bool v4)
@@ -78,6 +80,36 @@ void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_hello_decode);
 
+/* As rds_rdma_hello_encode(), to ask @to whether it has sent a request. */
+size_t rds_rdma_query_encode(void *data, const struct in6_addr *from,
+			     const struct in6_addr *to,
+			     const struct rds_rdma_origin *origin)
+{
+	struct rds_rdma_hello hello = { .from = *from, .to = *to };
+	size_t len = rds_rdma_hello_encode(data, &hello);
+	struct rds_rdma_wire_query query = {
+		.version = cpu_to_be16(RDS_RDMA_QUERY),
+		.origin = *origin,
+	};
+
+	memcpy(data + len - sizeof(query), &query, sizeof(query));
+	return len;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_query_encode);
+
+/* For a request of version RDS_RDMA_QUERY. Return: zeros if it is cut short. */
+struct rds_rdma_origin rds_rdma_query_decode(bool v4, const void *data,
+					     size_t len)
+{
+	struct rds_rdma_wire_query query = {};
+	size_t at = 2 * addr_len(v4);
+
+	if (len >= at + sizeof(query))
+		memcpy(&query, data + at, sizeof(query));
+	return query.origin;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_query_decode);
+
 /* Return: the length to send. A positive code would wedge a legacy peer. */
 size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
 			      enum rds_rdma_refusal refusal, bool marked)
@@ -122,6 +154,17 @@ u16 rds_rdma_choose(const struct rds_rdma_hello *request)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_choose);
 
+/* Return: true if the reject is typed. Whatever is missing reads as 0. */
+static bool reject_decode(struct rds_rdma_wire_reject *reject, const void *data,
+			  size_t len)
+{
+	memset(reject, 0, sizeof(*reject));
+	if (data)
+		memcpy(reject, data, min(len, sizeof(*reject)));
+	return reject->code == cpu_to_be32(U32_MAX) &&
+	       reject->marker == cpu_to_be32(RDS_RDMA_MARKER);
+}
+
 static struct rds_rdma_verdict verdict(enum rds_reason reason, u16 retry)
 {
 	return (struct rds_rdma_verdict){ .reason = reason, .retry = retry };
@@ -156,13 +199,9 @@ judge_typed(u16 retry, const struct rds_rdma_wire_reject *reject)
 struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
 					      const void *data, size_t len)
 {
-	struct rds_rdma_wire_reject reject = {};
+	struct rds_rdma_wire_reject reject;
 
-	if (data)
-		memcpy(&reject, data, min(len, sizeof(reject)));
-
-	if (marked && reject.code == cpu_to_be32(U32_MAX) &&
-	    reject.marker == cpu_to_be32(RDS_RDMA_MARKER))
+	if (reject_decode(&reject, data, len) && marked)
 		return judge_typed(retry, &reject);
 
 	/* 0 or 1, in the peer's own byte order: "incompatible", or "busy". */
@@ -173,3 +212,50 @@ struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
 	return verdict(RDS_REASON_REJECTED, 0);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_judge_reject);
+
+/* @data and @len are those of the reject with which a listener met our query. */
+enum rds_rdma_answer rds_rdma_judge_answer(const void *data, size_t len)
+{
+	struct rds_rdma_wire_reject reject;
+
+	if (!reject_decode(&reject, data, len))
+		return RDS_RDMA_ANSWER_LEGACY;
+
+	switch (reject.refusal) {
+	case RDS_RDMA_REFUSE_VERSION:
+		return RDS_RDMA_ANSWER_LEGACY;
+	case RDS_RDMA_REFUSE_UNTRUSTED:
+		return RDS_RDMA_ANSWER_DISOWNED;
+	case RDS_RDMA_REFUSE_VOUCHED:
+		return RDS_RDMA_ANSWER_VOUCHED;
+	default:
+		return RDS_RDMA_ANSWER_NONE;
+	}
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_judge_answer);
+
+/**
+ * rds_rdma_judge_caller() - decide on a request that was held
+ * @answer: what its host has said of it
+ * @privileged: it came from a port below 1024
+ * @strict: only a kernel that vouches for its requests may call
+ *
+ * Return: 0 to accept it, or why it is refused.
+ */
+enum rds_rdma_refusal rds_rdma_judge_caller(enum rds_rdma_answer answer,
+					    bool privileged, bool strict)
+{
+	switch (answer) {
+	case RDS_RDMA_ANSWER_VOUCHED:
+		return 0;
+	case RDS_RDMA_ANSWER_DISOWNED:
+		return RDS_RDMA_REFUSE_UNTRUSTED;
+	case RDS_RDMA_ANSWER_LEGACY:
+		return strict ? RDS_RDMA_REFUSE_UNTRUSTED : 0;
+	case RDS_RDMA_ANSWER_NO_RDS:
+		return strict || !privileged ? RDS_RDMA_REFUSE_UNTRUSTED : 0;
+	default:
+		return RDS_RDMA_REFUSE_BUSY;
+	}
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_judge_caller);

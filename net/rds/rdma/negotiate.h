@@ -7,6 +7,7 @@
 #define _RDS_RDMA_NEGOTIATE_H
 
 #include <linux/in6.h>
+#include <linux/string.h>
 #include <linux/types.h>
 #include <net/rds/reason.h>
 
@@ -18,6 +19,8 @@
 /* Major in the high byte. Framing is the same in both; 4.0 is never used. */
 #define RDS_RDMA_V3_1		0x0301
 #define RDS_RDMA_V4_1		0x0401
+/* Stands for the version in a query, which every legacy peer so rejects. */
+#define RDS_RDMA_QUERY		0xff00
 /* Legacy peers expect both bits, though we answer no minor 0. */
 #define RDS_RDMA_MINOR_MASK	0x0003
 
@@ -34,6 +37,27 @@ struct rds_rdma_wire_terms {
 	__be32 credits;
 	__be32 marker;
 } __packed;
+
+/* The queue pair that a request names, and so where its link would lead. */
+struct rds_rdma_origin {
+	__be32 qpn;
+	u8 gid[16];
+};
+
+static inline struct rds_rdma_origin rds_rdma_origin(u32 qpn, const u8 *gid)
+{
+	struct rds_rdma_origin origin = { .qpn = cpu_to_be32(qpn) };
+
+	memcpy(origin.gid, gid, sizeof(origin.gid));
+	return origin;
+}
+
+/* In a query, "is this request yours?", this takes the place of the terms. */
+struct rds_rdma_wire_query {
+	__be16 version;
+	__be16 reserved;
+	struct rds_rdma_origin origin;
+};
 
 #define RDS_RDMA_HELLO_MAX \
 	(2 * sizeof(struct in6_addr) + sizeof(struct rds_rdma_wire_terms))
@@ -60,6 +84,19 @@ enum rds_rdma_refusal {
 	RDS_RDMA_REFUSE_BUSY = 1,
 	RDS_RDMA_REFUSE_VERSION = 2,
 	RDS_RDMA_REFUSE_ADDRESS = 3,
+	RDS_RDMA_REFUSE_UNTRUSTED = 4,	/* to a query: the request is not ours */
+	RDS_RDMA_REFUSE_VOUCHED = 5,	/* to a query only: it is */
+};
+
+/* What a host's listener has said to our query. */
+enum rds_rdma_answer {
+	RDS_RDMA_ANSWER_PENDING,
+	RDS_RDMA_ANSWER_AGAIN,		/* it has yet to be asked */
+	RDS_RDMA_ANSWER_NONE,		/* there will be none */
+	RDS_RDMA_ANSWER_NO_RDS,		/* there is no listener */
+	RDS_RDMA_ANSWER_LEGACY,		/* it knows no queries */
+	RDS_RDMA_ANSWER_DISOWNED,
+	RDS_RDMA_ANSWER_VOUCHED,
 };
 
 struct rds_rdma_wire_reject {
@@ -84,6 +121,11 @@ struct rds_rdma_verdict {
 size_t rds_rdma_hello_encode(void *data, const struct rds_rdma_hello *hello);
 void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
 			   const void *data, size_t len);
+size_t rds_rdma_query_encode(void *data, const struct in6_addr *from,
+			     const struct in6_addr *to,
+			     const struct rds_rdma_origin *origin);
+struct rds_rdma_origin rds_rdma_query_decode(bool v4, const void *data,
+					     size_t len);
 size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
 			      enum rds_rdma_refusal refusal, bool marked);
 
@@ -92,5 +134,8 @@ u16 rds_rdma_choose(const struct rds_rdma_hello *request);
 bool rds_rdma_speaks(u16 version);
 struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
 					      const void *data, size_t len);
+enum rds_rdma_answer rds_rdma_judge_answer(const void *data, size_t len);
+enum rds_rdma_refusal rds_rdma_judge_caller(enum rds_rdma_answer answer,
+					    bool privileged, bool strict);
 
 #endif /* _RDS_RDMA_NEGOTIATE_H */

@@ -336,6 +336,7 @@ struct rds_rdma_rx {
  * @cq: from the device's pool, for both directions
  * @cq_size: our share of it
  * @qp: NULL until the peer is known to be reachable
+ * @origin: what our request names; guarded by the mutex in device.c
  * @route_ready: set by the CM handler for the worker
  * @answered: the request has had its reply, ours or the peer's
  * @version: what we propose, and then what the reply names
@@ -356,6 +357,7 @@ struct rds_rdma_link {
 	struct ib_cq *cq;
 	u32 cq_size;
 	struct ib_qp *qp;
+	struct rds_rdma_origin origin;
 	bool route_ready;
 	bool answered;
 	u16 version;
@@ -368,6 +370,12 @@ struct rds_rdma_link {
 static inline struct rds_rdma_link *rds_rdma_link(struct rds_link *link)
 {
 	return container_of(link, struct rds_rdma_link, link);
+}
+
+/* Where the listener for @addr is. */
+static inline u16 rds_rdma_port(const struct in6_addr *addr)
+{
+	return rds_addr_is_v4(addr) ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
 }
 
 /* See Documentation/networking/rds/settings.rst. */
@@ -393,7 +401,15 @@ void rds_rdma_device_put(struct rds_rdma_device *dev);
 int rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
 bool rds_rdma_device_attach(struct rds_rdma_link *rl);
 void rds_rdma_device_detach(struct rds_rdma_link *rl);
+void rds_rdma_device_publish(struct rds_rdma_link *rl);
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+					    const struct rds_rdma_origin *origin);
 bool rds_rdma_next_device(u32 from, struct rds_device_report *report);
+
+/* caller.c */
+int rds_rdma_callers_init(void);
+void rds_rdma_callers_exit(void);
+enum rds_rdma_refusal rds_rdma_hold(struct rds_rdma_link *rl, u32 qpn);
 
 /* cm.c */
 int rds_rdma_listen(void);
@@ -401,7 +417,8 @@ void rds_rdma_unlisten(void);
 int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 struct rdma_cm_id *rds_rdma_create_id(struct net *net, struct rds_rdma_link *rl);
 int rds_rdma_bind_id(struct rdma_cm_id *id, const struct in6_addr *addr,
-		     u32 scope);
+		     u32 scope, u16 port);
+enum rds_rdma_refusal rds_rdma_offer(struct rds_rdma_link *rl);
 void rds_rdma_refuse(struct rdma_cm_id *id, enum rds_rdma_refusal refusal);
 
 /* link.c */

@@ -306,11 +306,6 @@ static void reject_of_an_abandoned_attempt_counts_for_nothing(struct kunit *test
 	expect_proposal(test, 0x0401);
 }
 
-static u64 rdma_counter(unsigned int counter)
-{
-	return rds_counter_sum(rds_rdma_transport.counters + counter);
-}
-
 /* A request of @peer, whose data names RIG_PEER. Return: as the handler does. */
 static int request(struct kunit *test, enum rig_host peer, u16 version)
 {
@@ -322,6 +317,8 @@ static int request(struct kunit *test, enum rig_host peer, u16 version)
 	int err;
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
+	id->route.path_rec = kzalloc_obj(*id->route.path_rec);
+	KUNIT_ASSERT_NOT_NULL(test, id->route.path_rec);
 	rds_endpoint_write(&local, &id->route.addr.src_addr);
 	rds_endpoint_write(&remote, &id->route.addr.dst_addr);
 	event->cm.event = RDMA_CM_EVENT_CONNECT_REQUEST;
@@ -352,22 +349,49 @@ KUNIT_ARRAY_PARAM_DESC(bad_requests, bad_requests, name);
 static void bad_request_makes_no_connection(struct kunit *test)
 {
 	const struct request_case *c = test->param_value;
-	u64 before = rdma_counter(c->counter);
+	u64 before = rdma_rig_counter(c->counter);
 
 	KUNIT_EXPECT_EQ(test, request(test, c->peer, c->version), -ECONNREFUSED);
-	KUNIT_EXPECT_EQ(test, rdma_counter(c->counter), before + 1);
+	KUNIT_EXPECT_EQ(test, rdma_rig_counter(c->counter), before + 1);
+	KUNIT_EXPECT_EQ(test, rig_count(test, conn_created), 0);
+}
+
+static void set_policy(struct kunit *test, enum rds_caller_policy policy)
+{
+	struct rig *rig = test->priv;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.unprivileged_callers, policy);
+}
+
+/* No device has our address, so the query cannot even be sent. */
+static void request_makes_no_connection_until_its_host_answers(struct kunit *test)
+{
+	u64 before = rdma_rig_counter(RDS_RDMA_STAT_reject_busy);
+
+	set_policy(test, RDS_CALLERS_CHECK);
+	KUNIT_ASSERT_EQ(test, request(test, RIG_PEER, 0x0401), 0);
+	RIG_AWAIT(test, rdma_rig_counter(RDS_RDMA_STAT_reject_busy) > before);
+	KUNIT_EXPECT_EQ(test, rig_count(test, conn_created), 0);
+}
+
+static void unprivileged_request_can_be_refused_at_once(struct kunit *test)
+{
+	set_policy(test, RDS_CALLERS_REFUSE);
+	KUNIT_EXPECT_EQ(test, request(test, RIG_PEER, 0x0401), -ECONNREFUSED);
+	KUNIT_EXPECT_EQ(test, rig_drops(test, RDS_REASON_UNTRUSTED), 1);
 	KUNIT_EXPECT_EQ(test, rig_count(test, conn_created), 0);
 }
 
 /* This goes to the real transport, which finds the id's device gone. */
 static void good_request_is_left_to_the_worker(struct kunit *test)
 {
-	u64 before = rdma_counter(RDS_RDMA_STAT_reject_busy);
+	u64 before = rdma_rig_counter(RDS_RDMA_STAT_reject_busy);
 
+	set_policy(test, RDS_CALLERS_ACCEPT);
 	KUNIT_ASSERT_EQ(test, request(test, RIG_PEER, 0x0401), 0);
 	RIG_AWAIT(test, rig_drops(test, RDS_REASON_DEVICE));
 	KUNIT_EXPECT_EQ(test, rig_count(test, link_accepted), 1);
-	KUNIT_EXPECT_EQ(test, rdma_counter(RDS_RDMA_STAT_reject_busy), before + 1);
+	KUNIT_EXPECT_EQ(test, rdma_rig_counter(RDS_RDMA_STAT_reject_busy), before + 1);
 }
 
 static struct kunit_case cm_cases[] = {
@@ -384,6 +408,8 @@ static struct kunit_case cm_cases[] = {
 	KUNIT_CASE(downgrade_lasts_for_one_link),
 	KUNIT_CASE(reject_of_an_abandoned_attempt_counts_for_nothing),
 	KUNIT_CASE_PARAM(bad_request_makes_no_connection, bad_requests_gen_params),
+	KUNIT_CASE(request_makes_no_connection_until_its_host_answers),
+	KUNIT_CASE(unprivileged_request_can_be_refused_at_once),
 	KUNIT_CASE(good_request_is_left_to_the_worker),
 	{}
 };

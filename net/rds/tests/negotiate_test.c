@@ -222,6 +222,71 @@ static void reject_is_typed_only_if_whole_and_wanted(struct kunit *test)
 			RDS_REASON_REFUSED);
 }
 
+static void query_is_a_request_that_nobody_accepts(struct kunit *test)
+{
+	static const u8 want[] = { 0xff, 0, 0, 0, 0, 0x12, 0x34, 0x56, 0xfe, 0x80, [23] = 9 };
+	struct rds_rdma_origin got, origin = rds_rdma_origin(0x123456, want + 8);
+	struct rds_rdma_hello seen, hello = hello_of_case(test);
+	const struct hello_case *c = test->param_value;
+	size_t at = c->len - sizeof(want);
+	u8 data[RDS_RDMA_HELLO_MAX];
+
+	memset(data, 0x55, sizeof(data));
+	KUNIT_ASSERT_EQ(test, rds_rdma_query_encode(data, &hello.from, &hello.to, &origin),
+			c->len);
+	KUNIT_EXPECT_MEMEQ(test, data, c->bytes, at);
+	KUNIT_EXPECT_MEMEQ(test, data + at, want, sizeof(want));
+
+	rds_rdma_hello_decode(&seen, c->len == 32, data, c->len);
+	KUNIT_EXPECT_EQ(test, seen.version, RDS_RDMA_QUERY);
+	KUNIT_EXPECT_EQ(test, rds_rdma_choose(&seen), 0);
+	got = rds_rdma_query_decode(c->len == 32, data, c->len);
+	KUNIT_EXPECT_MEMEQ(test, &got, &origin, sizeof(got));
+	got = rds_rdma_query_decode(c->len == 32, data, c->len - 1);
+	KUNIT_EXPECT_EQ(test, be32_to_cpu(got.qpn), 0);
+}
+
+#define BUSY		RDS_RDMA_REFUSE_BUSY
+#define UNTRUSTED	RDS_RDMA_REFUSE_UNTRUSTED
+
+static const struct answer_case {
+	const char *name;
+	u8 bytes[16];
+	enum rds_rdma_refusal checked, strict;
+} answers[] = {
+	{ "vouched", TYPED(5), 0, 0 },
+	{ "disowned", TYPED(4), UNTRUSTED, UNTRUSTED },
+	{ "mainline", { 1 }, 0, UNTRUSTED },
+	{ "old mainline", { 0 }, 0, UNTRUSTED },
+	{ "version 0.1", TYPED(2, [12] = 3, 1, 4, 1), 0, UNTRUSTED },
+	{ "version 0.1, plain", { 0xff, 0xff, 0xff, 0xff }, 0, UNTRUSTED },
+	{ "wrong address", TYPED(3), BUSY, BUSY },
+	{ "unknown refusal", TYPED(99), BUSY, BUSY },
+};
+
+KUNIT_ARRAY_PARAM_DESC(answers, answers, name);
+
+static void listener_decides_whatever_the_port(struct kunit *test)
+{
+	const struct answer_case *c = test->param_value;
+	enum rds_rdma_answer answer = rds_rdma_judge_answer(c->bytes, sizeof(c->bytes));
+
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(answer, false, false), c->checked);
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(answer, true, false), c->checked);
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(answer, true, true), c->strict);
+}
+
+static void port_counts_only_where_there_is_no_rds(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(RDS_RDMA_ANSWER_NO_RDS, true, false), 0);
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(RDS_RDMA_ANSWER_NO_RDS, false, false),
+			UNTRUSTED);
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(RDS_RDMA_ANSWER_NO_RDS, true, true),
+			UNTRUSTED);
+	KUNIT_EXPECT_EQ(test, rds_rdma_judge_caller(RDS_RDMA_ANSWER_PENDING, true, false),
+			BUSY);
+}
+
 static struct kunit_case negotiate_cases[] = {
 	KUNIT_CASE_PARAM(hello_encodes_every_byte, hellos_gen_params),
 	KUNIT_CASE_PARAM(hello_decodes, hellos_gen_params),
@@ -231,6 +296,9 @@ static struct kunit_case negotiate_cases[] = {
 	KUNIT_CASE(reply_must_name_3_1_or_4_1),
 	KUNIT_CASE_PARAM(reject_decides_the_next_proposal, rejects_gen_params),
 	KUNIT_CASE(reject_is_typed_only_if_whole_and_wanted),
+	KUNIT_CASE_PARAM(query_is_a_request_that_nobody_accepts, hellos_gen_params),
+	KUNIT_CASE_PARAM(listener_decides_whatever_the_port, answers_gen_params),
+	KUNIT_CASE(port_counts_only_where_there_is_no_rds),
 	{}
 };
 

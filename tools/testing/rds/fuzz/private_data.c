@@ -58,11 +58,30 @@ static void check_reject(bool marked, const u8 *data, size_t size)
 	assert(downgrades <= 1);
 }
 
+/* Only a typed reject vouches, and a query's fields survive a round trip. */
+static void check_query(bool v4, const u8 *data, size_t size)
+{
+	struct rds_rdma_origin origin = rds_rdma_query_decode(v4, data, size), echo;
+	enum rds_rdma_answer answer = rds_rdma_judge_answer(size ? data : NULL, size);
+	struct in6_addr addr = {};
+	u8 again[RDS_RDMA_HELLO_MAX];
+
+	if (!rds_rdma_judge_caller(answer, true, true))
+		assert(size > 8 && !memcmp(data, "\xff\xff\xff\xffRDNG\x05", 9));
+
+	if (v4)
+		ipv6_addr_set_v4mapped(0, &addr);
+	echo = rds_rdma_query_decode(v4, again,
+				     rds_rdma_query_encode(again, &addr, &addr, &origin));
+	assert(!memcmp(&echo, &origin, sizeof(echo)));
+}
+
 int fuzz_one(const u8 *data, size_t size)
 {
 	for (int variant = 0; variant < 2; variant++) {
 		check_hello(variant, data, size);
 		check_reject(variant, data, size);
+		check_query(variant, data, size);
 	}
 	return 0;
 }

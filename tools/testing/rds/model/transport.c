@@ -11,8 +11,11 @@ static u64 rdma_counters[RDS_RDMA_NR_COUNTERS];
 static struct rdma_cm_id *id_create(unsigned int channel, void *context)
 {
 	struct rdma_cm_id *id = kzalloc(sizeof(*id), 0);
-	struct rds_endpoint local = { .addr = address_of(self) };
-	struct rds_endpoint peer = { .addr = address_of(!self) };
+	struct rds_endpoint local = {
+		.addr = address_of(self),
+		.port = RDS_RDMA_PORT_V4,
+	};
+	struct rds_endpoint peer = { .addr = address_of(!self), .port = 1 };
 
 	id->context = context;
 	id->channel = channel;
@@ -32,6 +35,23 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason)
 {
 	fabric_send(id->channel, PKT_REJ, reason, data, len);
 	return 0;
+}
+
+/* To the core, a request that is held for a query is only a late one. */
+enum rds_rdma_refusal rds_rdma_hold(struct rds_rdma_link *rl, u32 qpn)
+{
+	return rds_rdma_offer(rl);
+}
+
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+					    const struct rds_rdma_origin *origin)
+{
+	violation("a query arrives, though none was sent");
+}
+
+enum rds_caller_policy rds_caller_policy(const struct net *net)
+{
+	return RDS_CALLERS_CHECK;
 }
 
 /* Making a queue pair takes long, and can fail. */

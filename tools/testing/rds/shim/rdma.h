@@ -5,6 +5,8 @@
 
 #include "kernel.h"
 
+#define PROT_SOCK	1024
+
 enum rdma_cm_event_type {
 	RDMA_CM_EVENT_ADDR_RESOLVED,
 	RDMA_CM_EVENT_ADDR_ERROR,
@@ -31,6 +33,7 @@ struct rdma_conn_param {
 	u8 private_data_len;
 	u8 responder_resources;
 	u8 initiator_depth;
+	u32 qp_num;
 };
 
 struct rdma_cm_event {

@@ -11,6 +11,7 @@
 #include "peer_link.h"
 
 #define RESOLVE_MS	20000
+#define SOURCE_PORT	1023
 #define MAX_LINKS	64
 #define TEXT_SHOWN	32U
 
@@ -18,6 +19,7 @@ struct peer peer;
 
 const char * const event_names[NR_EVENTS] = {
 	[EV_REQUEST] = "request",
+	[EV_QUERY] = "query",
 	[EV_UP] = "up",
 	[EV_DOWN] = "down",
 	[EV_ROOM] = "room",
@@ -270,11 +272,28 @@ static struct terms event_terms(const struct rdma_cm_event *event)
 			  peer.local.sa.sa_family);
 }
 
+/* Like any legacy node, take it for a request with a bad version. */
+static void on_query(struct link *link)
+{
+	int32_t code = 1;
+
+	note(EV_QUERY);
+	putchar('\n');
+	if (peer.mute)
+		return;
+	rdma_reject(link->id, &code, sizeof(code));
+	link_end(link);
+}
+
 static void on_request(const struct rdma_cm_event *event)
 {
 	struct link *link = link_new(event->id, peer.policy);
 
 	link->request = event_terms(event);
+	if (link->request.major == QUERY_MAJOR) {
+		on_query(link);
+		return;
+	}
 	link->answer_at = now_ms() + step_number(link->step, "delay", 0);
 	note(EV_REQUEST);
 	terms_print(&link->request);
@@ -302,6 +321,11 @@ static void on_event(const struct rdma_cm_event *event)
 	}
 	if (event->id == listener || link->ended)
 		return;
+
+	if (link->request.major == QUERY_MAJOR) {
+		link_end(link);
+		return;
+	}
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -417,27 +441,41 @@ static struct rdma_cm_id *id_new(void)
 	return id;
 }
 
+static void id_set(struct rdma_cm_id *id, int option)
+{
+	int on = 1;
+
+	if (rdma_set_option(id, RDMA_OPTION_ID, option, &on, sizeof(on)))
+		err(EXIT_FAILURE, "set option %d", option);
+}
+
 void peer_answer(const struct step *policy)
 {
-	union addr addr = addr_with_port(&peer.local, rds_port());
+	uint16_t port = step_number(policy, "port", rds_port());
+	union addr addr = addr_with_port(&peer.local, port);
 
 	peer.policy = policy;
 	if (listener)
 		return;
 	listener = id_new();
+	if (step_number(policy, "afonly", 0))
+		id_set(listener, RDMA_OPTION_ID_AFONLY);
 	if (rdma_bind_addr(listener, &addr.sa) || rdma_listen(listener, MAX_LINKS))
-		err(EXIT_FAILURE, "listen on port %u", rds_port());
+		err(EXIT_FAILURE, "listen on port %u", port);
 	puts("listening");
 }
 
 void peer_dial(const struct step *step)
 {
 	union addr to = addr_parse(step_need(step, "to"), rds_port());
+	uint16_t port = step_number(step, "port", SOURCE_PORT);
+	union addr from = addr_with_port(&peer.local, port);
 	struct link *link = link_new(id_new(), step);
 
 	link->dialled = true;
 	peer.dialling = true;
-	if (rdma_resolve_addr(link->id, &peer.local.sa, &to.sa, RESOLVE_MS))
+	id_set(link->id, RDMA_OPTION_ID_REUSEADDR);
+	if (rdma_resolve_addr(link->id, &from.sa, &to.sa, RESOLVE_MS))
 		err(EXIT_FAILURE, "resolve the address");
 }
 

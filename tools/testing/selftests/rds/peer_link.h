@@ -10,6 +10,7 @@
 
 enum event {
 	EV_REQUEST,
+	EV_QUERY,
 	EV_UP,
 	EV_DOWN,
 	EV_ROOM,
@@ -42,6 +43,7 @@ struct peer {
 	struct link *current;		/* the newest link, while it is up */
 	bool dialling;
 	bool no_acks, quiet;
+	bool mute;			/* leave queries unanswered */
 	unsigned int beat_ms;
 	uint8_t room;			/* that we offer */
 	uint64_t seen[NR_EVENTS];

@@ -12,6 +12,8 @@
 
 #define PORT_V4		18634
 #define PORT_V6		16385
+/* The major version of a request that only asks who sent another. */
+#define QUERY_MAJOR	255
 
 #define FRAGMENT	4096U
 #define MAP_BYTES	8192U

@@ -218,6 +218,7 @@ static void do_close(const struct step *step)
 static void do_set(const struct step *step)
 {
 	peer.no_acks = !step_number(step, "acks", !peer.no_acks);
+	peer.mute = step_number(step, "mute", peer.mute);
 	peer.quiet = step_number(step, "quiet", peer.quiet);
 	peer.beat_ms = step_number(step, "beat", peer.beat_ms);
 	peer.room = MIN(step_number(step, "room", peer.room), MAX_ROOM);
@@ -242,9 +243,9 @@ static void do_pause(const struct step *step)
 }
 
 static const struct verb verbs[] = {
-	{ "accept", "delay only " HELLO_KEYS " " REJECT_KEYS, peer_answer },
+	{ "accept", "delay only port afonly " HELLO_KEYS " " REJECT_KEYS, peer_answer },
 	{ "reject", "delay data " REJECT_KEYS, peer_answer },
-	{ "dial", "to " HELLO_KEYS, do_dial },
+	{ "dial", "to port " HELLO_KEYS, do_dial },
 	{ "map", "congested incarnation features heartbeat", do_map },
 	{ "send", "text count until " HEADER_KEYS, do_send },
 	{ "pack", "text records trim to step asks map claim csum " HEADER_KEYS, do_pack },
@@ -252,7 +253,7 @@ static const struct verb verbs[] = {
 	{ "await", "event count", do_await },
 	{ "acked", "seq", do_acked },
 	{ "close", "", do_close },
-	{ "set", "acks beat quiet room", do_set },
+	{ "set", "acks beat mute quiet room", do_set },
 	{ "sleep", "ms", do_sleep },
 	{ "pause", "at", do_pause },
 	{}
