@@ -495,6 +495,42 @@ u64 rds_cong_take_pending(struct rds_sock *rs)
 	return pending;
 }
 
+/* This thread gets -ENOBUFS, and had seen so many wake-ups before it tried. */
+void rds_cong_refuse(struct rds_sock *rs, unsigned int wakeups)
+{
+	/* Without memory it is still told, unless another thread acts first. */
+	if (!READ_ONCE(rs->cong.monitor))
+		xa_store(&rs->cong.refused, current->pid,
+			 xa_mk_value(wakeups & INT_MAX), GFP_KERNEL | __GFP_NOWARN);
+}
+
+/**
+ * rds_cong_poll() - tell of the end of congestion, if there is no monitor
+ * @rs: the socket
+ *
+ * Anyone is told until the program acts on it. Each thread that was refused is
+ * told at least once, however quick the others were.
+ *
+ * Return: the events.
+ */
+__poll_t rds_cong_poll(struct rds_sock *rs)
+{
+	const __poll_t freed = EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+	void *entry;
+
+	if (READ_ONCE(rs->cong.monitor))
+		return 0;
+
+	entry = xa_load(&rs->cong.refused, current->pid);
+	if (entry && xa_to_value(entry) != (READ_ONCE(rs->cong.wakeups) & INT_MAX)) {
+		xa_erase(&rs->cong.refused, current->pid);
+		return freed;
+	}
+	if (!READ_ONCE(rs->cong.pending))
+		return 0;
+	return READ_ONCE(rs->cong.unread) ? freed : EPOLLWRBAND;
+}
+
 /**
  * rds_cong_seen() - take back what poll() says of the end of congestion
  * @rs: a socket with pending bits
@@ -509,6 +545,8 @@ void rds_cong_seen(struct rds_sock *rs, u64 retried)
 	    !(READ_ONCE(rs->cong.unread) || READ_ONCE(rs->cong.pending) & retried))
 		return;
 
+	if (retried)
+		xa_erase(&rs->cong.refused, current->pid);
 	spin_lock_bh(&rs->rn->cong_lock);
 	WRITE_ONCE(rs->cong.unread, false);
 	WRITE_ONCE(rs->cong.pending, rs->cong.pending & ~retried);
@@ -531,4 +569,5 @@ void rds_cong_stop_waiting(struct rds_sock *rs)
 	spin_lock_bh(&rs->rn->cong_lock);
 	list_del_init(&rs->cong.wait_node);
 	spin_unlock_bh(&rs->rn->cong_lock);
+	xa_destroy(&rs->cong.refused);
 }

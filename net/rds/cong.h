@@ -33,6 +33,8 @@ bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_sock *rs,
 void rds_cong_wait(struct rds_sock *rs, u16 port, bool block);
 void rds_cong_wake(struct rds_sock *rs, u64 freed);
 u64 rds_cong_take_pending(struct rds_sock *rs);
+void rds_cong_refuse(struct rds_sock *rs, unsigned int wakeups);
+__poll_t rds_cong_poll(struct rds_sock *rs);
 void rds_cong_seen(struct rds_sock *rs, u64 retried);
 void rds_cong_stop_waiting(struct rds_sock *rs);
 void rds_cong_set_monitor(struct rds_sock *rs, bool on);

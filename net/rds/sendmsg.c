@@ -167,8 +167,10 @@ static int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
 			return err;
 
 		if (!timeo) {
-			if (err == -ENOBUFS)
+			if (err == -ENOBUFS) {
 				rds_stat_inc(rs->rn, cong_send_error);
+				rds_cong_refuse(rs, wakeups);
+			}
 			return err;
 		}
 

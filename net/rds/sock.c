@@ -21,14 +21,7 @@ __poll_t rds_poll(struct file *file, struct socket *sock, poll_table *wait)
 		mask |= EPOLLIN | EPOLLRDNORM;
 	if (rds_outbox_poll(rs))
 		mask |= EPOLLOUT | EPOLLWRNORM;
-
-	/*
-	 * Without the monitor, the end of congestion is told here. There may be
-	 * several waiters, so it stays until the user acts: see rds_cong_seen().
-	 */
-	if (READ_ONCE(rs->cong.pending) && !READ_ONCE(rs->cong.monitor))
-		mask |= EPOLLWRBAND |
-			(READ_ONCE(rs->cong.unread) ? EPOLLIN | EPOLLRDNORM : 0);
+	mask |= rds_cong_poll(rs);
 	return mask;
 }
 
@@ -65,6 +58,7 @@ int rds_sock_setup(struct sock *sk)
 	mutex_init(&rs->reader_lock);
 	rds_inbox_init(rs);
 	INIT_LIST_HEAD(&rs->cong.wait_node);
+	xa_init_flags(&rs->cong.refused, XA_FLAGS_ACCOUNT);
 	rds_regions_init(rs);
 	rds_ops_init(rs);
 

@@ -5,6 +5,7 @@
 
 #include <linux/poll.h>
 #include <linux/rhashtable-types.h>
+#include <linux/xarray.h>
 #include <net/inet_sock.h>
 #include <net/rds/transport.h>
 
@@ -25,6 +26,8 @@
  * @unread: without @monitor, poll() shows @pending as input too
  * @wakeups: counts the times that any awaited bit came free
  * @congested: its own port is; written under the receive lock as well
+ * @refused: by thread id, @wakeups when that thread last got -ENOBUFS; has its
+ *	own lock
  * @monitor: @pending is reported by recvmsg() rather than by poll() alone
  *
  * Guarded by the namespace's cong_lock.
@@ -40,6 +43,7 @@ struct rds_sock_cong {
 	bool unread;
 	unsigned int wakeups;
 	bool congested;
+	struct xarray refused;
 	bool monitor;
 };
 

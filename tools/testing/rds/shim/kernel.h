@@ -227,6 +227,7 @@ struct kref {};
 struct netlink_callback { u8 ctx[48]; };
 struct page_frag {};
 struct proto;
+struct xarray {};
 struct rb_node {};
 struct rb_root {};
 struct rcu_head {};

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Congested ports, and how a sender learns that one has come free. */
+#include <pthread.h>
 #include <sys/epoll.h>
 
 #include "abi.h"
@@ -303,6 +304,33 @@ CASE(each_waiter_learns_that_a_port_is_free)
 	EXPECT(events(fd) & PORT_FREED, POLLWRBAND);
 	EXPECT(send_to(fd, &p.to, 1, MSG_DONTWAIT), 1);
 	EXPECT(events(fd) & PORT_FREED, 0);
+}
+
+static void *retry(void *arg)
+{
+	struct pair *p = arg;
+
+	AWAIT(events(p->tx) & POLLIN);
+	EXPECT(send_to(p->tx, &p->to, 1, MSG_DONTWAIT), 1);
+	return NULL;
+}
+
+CASE(a_quicker_thread_takes_no_wake_up_from_one_that_was_refused)
+{
+	struct pair p = pair_wire(), q;
+	pthread_t quicker;
+
+	pair_congest(&p);
+	q = p;
+	q.tx = refused(&p, false);
+	relieve(&p);
+	EXPECT(pthread_create(&quicker, NULL, retry, &q), 0);
+	EXPECT(pthread_join(quicker, NULL), 0);
+	if (mainline("poll-wakeups"))
+		return;
+
+	EXPECT(events(q.tx) & PORT_FREED, PORT_FREED);
+	EXPECT(events(q.tx) & PORT_FREED, 0);
 }
 
 CASE(epoll_tells_those_who_were_refused)
