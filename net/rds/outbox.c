@@ -370,9 +370,6 @@ static void hand_over_one(struct rds_lane *lane, struct rds_message *msg, void *
 		return;
 	if (!needs_socket(msg) && rds_orphan_adopt(lane, msg))
 		return;
-	/* It is on its way, and only its ack may be missing. */
-	if (msg->tx.flags & RDS_HDR_RESENT && !msg->tx.ops && lane->state == RDS_UP)
-		return;
 	gaps->everywhere = xa_insert(&gaps->conns, id, lane, GFP_ATOMIC | __GFP_NOWARN);
 }
 
