@@ -43,7 +43,7 @@
  * @width: lanes that the peer takes
  * @parted: a settled link has been lost
  * @parted_at: when the last one was
- * @turn_until: when the next link may be reset, though others are still down
+ * @turn_until: when the next link may be reset, though others have not settled
  * @unanswered: a bit for each lane that has sent since the peer last did. Only
  *	a hint, which is read and cleared without the lock.
  * @flow_lane: for each flow, the lane that it last took

@@ -11,7 +11,7 @@
  * and a resend on the wrong lane is lost or doubled. So its links end one at a
  * time, each when all that we sent on it is acknowledged.
  *
- * A link may be reset because it is stuck, so both waits have a deadline.
+ * A link may be reset because it is stuck, so it waits only so long for its peer.
  */
 
 #include <kunit/visibility.h>
@@ -94,16 +94,16 @@ void rds_rest_rouse(struct rds_conn *conn)
 			rds_lane_poke(lane);
 }
 
+/* While another lane is down, no reset is safe, and so there is none. */
 static bool has_turn(const struct rds_lane *lane)
 {
 	const struct rds_conn *conn = lane->conn;
+	bool overdue = time_after_eq(jiffies, conn->turn_until);
 	const struct rds_lane *other;
 
-	if (time_after_eq(jiffies, conn->turn_until))
-		return true;
 	for (other = conn->lanes; other < conn->lanes + conn->width; other++)
-		if (!other->link || !other->link->settled || other->link->resting ||
-		    rds_link_dropped(other->link))
+		if (!other->link || !rds_link_is_open(other->link) ||
+		    other->link->resting || !(other->link->settled || overdue))
 			return false;
 	return true;
 }
@@ -148,7 +148,7 @@ long rds_rest_review(struct rds_lane *lane)
 		rest_begin(link);
 		conn->turn_until = jiffies + turn_time(conn);
 	}
-	left = (link->resting ? link->rest_until : conn->turn_until) - jiffies;
+	left = link->resting ? link->rest_until - jiffies : HZ;
 	if (link->resting && (rest_advance(link) || left <= 0))
 		rds_link_drop(link, link->rest_reason ?: RDS_REASON_CLOSED);
 	spin_unlock_bh(&conn->lock);

@@ -295,7 +295,7 @@ void rds_link_probe(struct rds_link *link)
 	spin_lock_bh(&lane->conn->lock);
 	/* One from an earlier link may count as a duplicate, and get no answer. */
 	if ((!lane->probe_seq || lane->probe_seq < lane->lost_seq) &&
-	    lane->nr_own <= rds_sysctl(lane->conn->rn, max_pongs))
+	    lane->nr_own - !!lane->reply <= rds_sysctl(lane->conn->rn, max_pongs))
 		send_probe(lane);
 	spin_unlock_bh(&lane->conn->lock);
 }
