@@ -374,12 +374,6 @@ void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 	rds_stat_inc(conn->rn, cong_update_received);
 }
 
-/* The end of the peer's congestion cannot be told. The connection is locked. */
-void rds_cong_forget_peer(struct rds_conn *conn)
-{
-	replace_peer_map(conn, NULL);
-}
-
 /**
  * rds_cong_link_lost() - review both maps after a link or an attempt has ended
  * @lane: its lane
@@ -408,7 +402,7 @@ void rds_cong_link_lost(struct rds_lane *lane, bool was_open)
 	if (!linked && (conn->key.twin || lane->redial.incompatible ||
 			lane->redial.reason == RDS_REASON_NO_LISTENER ||
 			time_after(jiffies, conn->peer_map_until)))
-		rds_cong_forget_peer(conn);
+		replace_peer_map(conn, NULL);
 	spin_unlock_bh(&conn->lock);
 }
 

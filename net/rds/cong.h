@@ -22,7 +22,6 @@ void rds_cong_receive_map(struct rds_link *link, struct rds_message *map,
 			  u64 version);
 void rds_cong_tick(struct rds_lane *lane);
 bool rds_cong_in_force(const struct rds_conn *conn);
-void rds_cong_forget_peer(struct rds_conn *conn);
 void rds_cong_link_lost(struct rds_lane *lane, bool was_open);
 bool rds_cong_peer_congested(struct rds_conn *conn, u16 port);
 int rds_cong_next_peer_port(struct rds_conn *conn, u32 from);

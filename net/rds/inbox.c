@@ -186,6 +186,11 @@ static noinline bool stalls(struct rds_sock *rs, struct rds_lane *lane)
 		rds_cong_stall_lane(rs, lane);
 		update_congestion(rs);
 	}
+	/* The lane stays listed, as the end of the stall ends its overdraft. */
+	if (full && READ_ONCE(lane->overdraft) && !rs->rcv_pressure) {
+		rds_stat_inc(rs->rn, recv_overdraft);
+		full = false;
+	}
 	spin_unlock_bh(&rs->rcv_lock);
 	return full;
 }

@@ -211,7 +211,7 @@ static void lane_close(struct rds_lane *lane, bool expired)
 static bool lane_is_unused(struct rds_lane *lane)
 {
 	return (lane->state == RDS_IDLE || lane->state == RDS_PARKED) &&
-	       !lane->offer && !rds_spread_wanted(lane) && list_empty(&lane->kept) &&
+	       !lane->offer && !rds_spread_wanted(lane) &&
 	       (lane->conn->key.twin || rds_lane_is_empty(lane));
 }
 
@@ -252,7 +252,6 @@ static void lane_finish(struct rds_lane *lane)
 	lane_discard_late(lane);
 	rds_pace_leave(lane);
 	rds_send_purge(lane);
-	rds_stall_purge(lane);
 	rds_cong_forget_lane(lane);
 	rds_conn_lane_died(conn);
 }
@@ -483,7 +482,6 @@ void rds_lane_init(struct rds_lane *lane, struct rds_conn *conn, u64 first_seq)
 	INIT_LIST_HEAD(&lane->unsent);
 	INIT_LIST_HEAD(&lane->unacked);
 	INIT_LIST_HEAD(&lane->orphans);
-	INIT_LIST_HEAD(&lane->kept);
 	lane->entered = get_jiffies_64();
 	lane->tx_seq = first_seq;
 	lane->deadline = jiffies + LINGER_TIME;

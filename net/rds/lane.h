@@ -18,6 +18,7 @@ struct rds_total {
  * struct rds_lane - one ordered stream
  * @conn: the connection that contains it
  * @work: the worker, and through its delay the lane's only timer
+ * @overdraft: set by the worker: full sockets take its datagrams; see stall.c
  * @map_stale: a local port has changed since the last map was built
  *
  * Guarded by the namespace's cong_lock:
@@ -51,8 +52,6 @@ struct rds_total {
  * @bytes_since_request: and their payload
  * @rx_seq: the number expected next
  * @resend_possible: the peer may still resend something that we delivered
- * @kept: skipped messages that the peer will not resend; see stall.c
- * @kept_until: when they stop waiting for those that it will
  *
  * The worker's own:
  * @late: an attempt that missed its deadline, kept to see if it is answered
@@ -64,6 +63,7 @@ struct rds_total {
 struct rds_lane {
 	struct rds_conn *conn;
 	struct delayed_work work;
+	bool overdraft;
 	atomic_t map_stale;
 
 	u64 map_version;
@@ -95,8 +95,6 @@ struct rds_lane {
 	s64 bytes_since_request;
 	u64 rx_seq;
 	bool resend_possible;
-	struct list_head kept;
-	unsigned long kept_until;
 
 	struct rds_link *late;
 	unsigned long deadline;

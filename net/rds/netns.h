@@ -72,7 +72,6 @@ extern struct rds_sysctls rds_defaults;
  * @seq_floor: above every number that a removed connection has used
  * @closing: no connection may be created
  * @nr_conns: connections that are not yet freed, listed or not
- * @kept_bytes: memory of the messages that stalled lanes keep aside
  * @pace: see there
  * @cong_lock: guards the fields below, and the cong fields of all sockets
  * @cong_version: counts the changes to @congested, from 1
@@ -110,7 +109,6 @@ struct rds_net {
 	u64 seq_floor;
 	bool closing;
 	atomic_t nr_conns;
-	atomic_t kept_bytes;
 	struct rds_pace pace;
 
 	spinlock_t cong_lock; /* see above */

@@ -204,9 +204,8 @@ static void recv_ping(struct rds_lane *lane, const struct rds_hdr *hdr)
 		rds_send_reply(lane, RDS_PORT_PROBE, 0);
 }
 
-/* Give a datagram of @lane to its socket. Return: as rds_recv_deliver(). */
-bool rds_recv_datagram(struct rds_lane *lane, const struct rds_hdr *hdr,
-		       struct rds_message *msg)
+static bool recv_datagram(struct rds_lane *lane, const struct rds_hdr *hdr,
+			  struct rds_message *msg)
 {
 	const struct rds_conn_key *key = &lane->conn->key;
 	struct rds_endpoint to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
@@ -221,7 +220,7 @@ static bool recv_dispatch(struct rds_lane *lane, const struct rds_hdr *hdr,
 			  struct rds_message *msg)
 {
 	if (likely(hdr->dport > RDS_PORT_PROBE))
-		return rds_recv_datagram(lane, hdr, msg);
+		return recv_datagram(lane, hdr, msg);
 
 	recv_heartbeat(lane, hdr);
 	recv_ping(lane, hdr);
@@ -271,14 +270,14 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 
 	if (unlikely(READ_ONCE(link->skipping))) {
 		recv_heartbeat(lane, hdr);
-		return note_stall(link, rds_stall_skip(link, hdr, msg));
+		rds_stall_skip(link, hdr);
+		rds_msg_put(msg);
+		return note_stall(link, true);
 	}
-	if (unlikely(!list_empty(&lane->kept)) && !rds_stall_catch_up(lane, hdr))
-		return note_stall(link, false);
 
 	/* Before the reader wakes, as it may reply at once. */
 	WRITE_ONCE(conn->unanswered, 0);
-	/* What may write rx_seq meanwhile does not bear on this message. */
+	/* Only a greeting on another lane can write rx_seq meanwhile. */
 	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(lane->rx_seq),
 					 !link->peer_incarnation);
 	if (duplicate) {

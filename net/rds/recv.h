@@ -10,8 +10,6 @@ struct rds_net;
 bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 		      struct rds_message *msg, struct rds_ext ext,
 		      struct rds_lane *lane);
-bool rds_recv_datagram(struct rds_lane *lane, const struct rds_hdr *hdr,
-		       struct rds_message *msg);
 bool rds_recv_answers_ping(struct rds_net *rn, u16 sport);
 
 #endif /* _RDS_RECV_H */

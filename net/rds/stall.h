@@ -5,13 +5,7 @@
 
 #include "conn.h"
 
-/* The lane's worker */
 long rds_stall_review(struct rds_lane *lane);
-void rds_stall_purge(struct rds_lane *lane);
-
-/* The receive path */
-bool rds_stall_skip(struct rds_link *link, const struct rds_hdr *hdr,
-		    struct rds_message *msg);
-bool rds_stall_catch_up(struct rds_lane *lane, const struct rds_hdr *hdr);
+void rds_stall_skip(struct rds_link *link, const struct rds_hdr *hdr);
 
 #endif /* _RDS_STALL_H */

@@ -45,6 +45,7 @@ RDS_COUNTER(orphan_queued)		/* datagrams left by a close */
 RDS_COUNTER(orphan_expired)
 RDS_COUNTER(orphan_limit)		/* met max_orphan_bytes */
 RDS_COUNTER(send_resent)
+RDS_COUNTER(recv_overdraft)		/* taken beyond the hard limit */
 RDS_COUNTER(recv_skipped)		/* to reach the acks behind them */
 RDS_COUNTER(send_rdma_failed)		/* atomics too */
 RDS_COUNTER(pin_limit)			/* met max_pinned_pages */

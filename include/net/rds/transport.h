@@ -66,7 +66,7 @@ struct rds_link {
 	bool open;
 	bool drained;
 	bool skipping;
-	unsigned long skip_at;
+	unsigned long step_at;
 	unsigned long since;
 	u32 heartbeat_ms;
 	struct rds_lane *lane;
@@ -78,7 +78,6 @@ struct rds_link {
 	u32 peer_heartbeat_ms;
 	unsigned long heard;
 	u64 peer_incarnation;
-	u64 skipped;
 
 	/* private: guarded by the connection's lock */
 	bool settled;

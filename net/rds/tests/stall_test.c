@@ -14,8 +14,7 @@ static struct rds_sock *socket_of(struct kunit *test)
 }
 
 /* Datagram @tag. Return: false if the transport would have to hold it. */
-static bool try_receive(struct kunit *test, struct rig_link *rec, u32 tag,
-			bool after_write)
+static bool try_receive(struct kunit *test, struct rig_link *rec, u32 tag)
 {
 	struct rds_message *msg = rds_msg_alloc(sizeof(tag), GFP_KERNEL);
 	struct rds_hdr hdr = {
@@ -28,8 +27,6 @@ static bool try_receive(struct kunit *test, struct rig_link *rec, u32 tag,
 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
 	rds_msg_append(msg, &tag, sizeof(tag), GFP_KERNEL);
-	if (after_write)
-		rds_ext_encode(&hdr, RDS_EXT_RDMA, 1);
 	taken = rds_link_receive(rig_pin(test, rec), &hdr, msg);
 	rig_unpin(test, rec);
 	if (!taken)
@@ -37,88 +34,76 @@ static bool try_receive(struct kunit *test, struct rig_link *rec, u32 tag,
 	return taken;
 }
 
-/* Return: a link on which datagram 1 has filled the socket, and 2 has stalled. */
-static struct rig_link *stall(struct kunit *test, u64 incarnation)
+static struct rig_link *meet(struct kunit *test, u64 incarnation)
 {
 	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
-	struct rig *rig = test->priv;
 
 	KUNIT_ASSERT_NOT_NULL(test, rec);
 	rig_establish(test, rec);
 	rig_greet(test, rec, incarnation);
-	KUNIT_ASSERT_TRUE(test, try_receive(test, rec, 1, false));
+	return rec;
+}
+
+/* Return: a link on which datagram 1 has filled the socket. */
+static struct rig_link *fill(struct kunit *test, u64 incarnation, u64 seq)
+{
+	struct rig_link *rec = meet(test, incarnation);
+	struct rig *rig = test->priv;
+
+	rig_receive(test, rec, seq, 0, 1);
 	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 2);
 	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
-	KUNIT_ASSERT_FALSE(test, try_receive(test, rec, 2, false));
+	KUNIT_ASSERT_FALSE(test, try_receive(test, rec, 2));
 	return rec;
 }
 
-/* Read datagram 1. Return: the link that the peer resends on. */
-static struct rig_link *relieve(struct kunit *test, struct rig_link *rec,
-				u64 incarnation)
+static void nothing_passes_the_limit_without_need(struct kunit *test)
 {
-	struct rig *rig = test->priv;
-
-	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, SZ_1M);
-	rig_expect_read(test, 1, 1);
-	rig_expect_closed(test, rec, RDS_REASON_RESEND);
-
-	rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
-	KUNIT_ASSERT_NOT_NULL(test, rec);
-	rig_establish(test, rec);
-	rig_greet(test, rec, incarnation);
-	return rec;
-}
-
-static void nothing_is_skipped_without_need(struct kunit *test)
-{
-	struct rig_link *rec = stall(test, NEW_PEER);
+	struct rig_link *rec = fill(test, NEW_PEER, FIRST_SEQ + 1);
 
 	msleep(MSEC_PER_SEC);
-	KUNIT_EXPECT_FALSE(test, try_receive(test, rec, 2, false));
+	KUNIT_EXPECT_FALSE(test, try_receive(test, rec, 2));
 	rig_expect_read(test, 1, 1);
-	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 2, false));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 2));
 	rig_settle(rig_lane(test, RIG_PEER));
 	KUNIT_EXPECT_EQ(test, rig_stage(test, rec), RIG_OPEN);
 }
 
-static void skipped_datagrams_are_not_acknowledged(struct kunit *test)
+static void overdraft_lasts_until_the_ack(struct kunit *test)
 {
-	struct rig_link *rec = stall(test, NEW_PEER);
+	struct rig_link *rec = fill(test, NEW_PEER, FIRST_SEQ + 1);
 
 	rig_send(test, RIG_PEER, 7);
-	RIG_AWAIT(test, try_receive(test, rec, 2, false));
-	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3, true));
-	rig_send(test, RIG_PEER, 8);
-	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->hdr.ack, FIRST_SEQ + 1);
-	rig_ack(test, rec, rig_frame(test, rec, 1)->hdr.seq);
+	RIG_AWAIT(test, try_receive(test, rec, 2));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3));
+	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
+	rig_settle(rig_lane(test, RIG_PEER));
+	KUNIT_EXPECT_FALSE(test, try_receive(test, rec, 4));
+	rig_expect_read(test, 1, 3);
+}
 
-	rec = relieve(test, rec, NEW_PEER);
+/* The peer has restarted, so its numbers are below the one that we expect. */
+static void skipped_datagrams_are_taken_when_resent(struct kunit *test)
+{
+	struct rig_link *rec = fill(test, LEGACY_PEER, 10 * FIRST_SEQ);
+	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rig *rig = test->priv;
+
+	/* The rig does not try again, so the overdraft seems to be of no use. */
+	rig_send(test, RIG_PEER, 7);
+	RIG_AWAIT(test, READ_ONCE(lane->link->skipping));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 2));
+	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3));
+	KUNIT_EXPECT_EQ(test, rig_count(test, recv_skipped), 2);
+	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
+
+	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, SZ_1M);
+	rig_expect_read(test, 1, 1);
+	rig_expect_closed(test, rec, RDS_REASON_RESEND);
+	rec = meet(test, LEGACY_PEER);
 	rig_receive(test, rec, FIRST_SEQ + 2, RDS_HDR_RESENT, 2);
 	rig_receive(test, rec, FIRST_SEQ + 3, RDS_HDR_RESENT, 3);
 	rig_expect_read(test, 2, 2);
-	KUNIT_EXPECT_EQ(test, rig_count(test, recv_skipped), 2);
-}
-
-/* Mainline resends 2 and 4 only. */
-static void datagrams_behind_writes_keep_their_places(struct kunit *test)
-{
-	struct rig_link *rec = stall(test, LEGACY_PEER);
-	struct rig *rig = test->priv;
-
-	rig_send(test, RIG_PEER, 7);
-	RIG_AWAIT(test, try_receive(test, rec, 2, false));
-	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, SZ_1M);
-	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3, true));
-	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 4, false));
-	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 5, true));
-	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
-
-	rec = relieve(test, rec, LEGACY_PEER);
-	rig_receive(test, rec, FIRST_SEQ + 2, RDS_HDR_RESENT, 2);
-	rig_receive(test, rec, FIRST_SEQ + 4, RDS_HDR_RESENT, 4);
-	RIG_AWAIT(test, !atomic_read(&rig->rn->kept_bytes));
-	rig_expect_read(test, 2, 4);
 }
 
 static void only_senders_hear_of_brief_congestion(struct kunit *test)
@@ -152,9 +137,9 @@ static void only_senders_hear_of_brief_congestion(struct kunit *test)
 }
 
 static struct kunit_case stall_cases[] = {
-	KUNIT_CASE_SLOW(nothing_is_skipped_without_need),
-	KUNIT_CASE(skipped_datagrams_are_not_acknowledged),
-	KUNIT_CASE(datagrams_behind_writes_keep_their_places),
+	KUNIT_CASE_SLOW(nothing_passes_the_limit_without_need),
+	KUNIT_CASE_SLOW(overdraft_lasts_until_the_ack),
+	KUNIT_CASE_SLOW(skipped_datagrams_are_taken_when_resent),
 	KUNIT_CASE_SLOW(only_senders_hear_of_brief_congestion),
 	{}
 };

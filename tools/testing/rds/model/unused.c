@@ -14,7 +14,7 @@ void rds_cong_tell_sender(struct rds_sock *rs, struct rds_lane *lane) {}
 void rds_cong_forget_lane(struct rds_lane *lane) {}
 void rds_cong_link_lost(struct rds_lane *lane, bool was_open) {}
 void rds_orphan_release(struct rds_message *msg) {}
-void rds_stall_purge(struct rds_lane *lane) {}
+void rds_stall_skip(struct rds_link *link, const struct rds_hdr *hdr) {}
 void rds_history_enter(struct rds_lane *lane, enum rds_state state) {}
 void rds_history_drop(struct rds_lane *lane, enum rds_reason reason, bool was_up) {}
 void rds_history_start(struct rds_conn *conn) {}
@@ -32,17 +32,6 @@ long rds_orphan_expire(struct rds_lane *lane)
 long rds_stall_review(struct rds_lane *lane)
 {
 	return LONG_MAX;
-}
-
-bool rds_stall_skip(struct rds_link *link, const struct rds_hdr *hdr,
-		    struct rds_message *msg)
-{
-	violation("a message is skipped, though no socket is full");
-}
-
-bool rds_stall_catch_up(struct rds_lane *lane, const struct rds_hdr *hdr)
-{
-	violation("a message is kept, though none was skipped");
 }
 
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len, gfp_t gfp)

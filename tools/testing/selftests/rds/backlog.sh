@@ -32,8 +32,8 @@ behind()
 	wait_for rose recv_limit '>= 1'
 	resume server full
 	job_wait clients
-	echo "$(job_value clients replies) replies, $(rise recv_skipped) requests" \
-	     "skipped, $(rise drop_resend) resends asked for"
+	echo "$(job_value clients replies) replies; $(rise recv_overdraft) requests" \
+	     "overdrawn, $(rise recv_skipped) skipped"
 }
 
 small_replies()
@@ -44,7 +44,43 @@ small_replies()
 # Each reply fills the server's send buffer, and congests its client.
 large_replies()
 {
-	behind 131072 0 "ask len=8192 count=12 sockets=$(promised 7 7 400)"
+	behind 131072 0 "ask len=8192 sockets=$(promised 7 7 400)"
+}
+
+# The server's user has no memory for an overdraft.
+no_overdraft()
+{
+	setting a rds.max_unread_pages $((256 * 1024 / $(getconf PAGESIZE)))
+	behind 512 0 "ask sockets=$(promised 1 2 4)"
+	[[ $RDS_TRANSPORT == tcp && $(on b rds_loaded) == stock ]] ||
+		((!RDS_EXTENSIONS)) || expect_rise recv_skipped '> 0'
+}
+
+# Each server's replies are behind its own host's requests to the other.
+both_ways()
+{
+	local node ends ask
+
+	ask="ask sockets=$(promised 3 3 125)"
+	defer cable_restore
+	cable_cut
+	for node in a b; do
+		ends=("$A4" "$B4")
+		[[ $node == a ]] || ends=("$B4" "$A4")
+		((RDS_FULL)) || setting $node rds.max_unread_bytes 65536
+		job_start server.$node $node rds_service "${ends[@]}" "$TOS" listen \
+			"serve reply=512"
+		job_start clients.$node $node rds_service "${ends[@]}" "$TOS" "$ask" \
+			"collect reply=512" pause
+	done
+	for node in a b; do
+		job_expect server.$node '^listening'
+		job_expect clients.$node '^asked'
+	done
+	cable_restore
+	job_expect clients.a '^collected'
+	job_expect clients.b '^collected'
+	expect_rise recv_limit '>= 1'
 }
 
 # The reader on a never reads. Nothing but its reading may admit a datagram.
@@ -107,7 +143,9 @@ add_fault "a full server that blocks in sendto() answers all" small_replies 0
 add_fault "the same with replies as large as the send buffer" large_replies
 [[ $RDS_TRANSPORT != rdma ]] ||
 	add_fault "the same with requests that follow writes" small_replies 1
+add_fault "the same without memory for an overdraft" no_overdraft
 if [[ $(on b rds_loaded) != stock ]]; then
+	add_fault "the same on both nodes at once" both_ways
 	add_fault "congestion outlasts idleness and a broken link" congestion_holds
 	add_fault "idle peers get no maps" bystanders
 fi
