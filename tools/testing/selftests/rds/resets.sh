@@ -16,7 +16,7 @@ under_load()
 
 	rds_ping "$1" "$B4"
 	on b rds_ping "$B4" "$1"
-	stream_start flow a "$1" b "$B4" -q "$TOS" -k 16 -m 3000
+	RDS_JOB_NICE=19 stream_start flow a "$1" b "$B4" -q "$TOS" -k 16 -m 3000
 	stream_flowing flow
 	lanes=$(links)
 	[[ $RDS_TRANSPORT == tcp ]] || lanes=1
