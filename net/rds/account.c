@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Pinned pages, regions and unread datagrams, counted for each user and for the
- * host. The limits are those of the initial namespace, as any user can make
+ * Pinned pages, regions, orphans and unread datagrams, counted for each user and
+ * for the host. The limits are those of the initial namespace, as any user can make
  * another.
  */
 
@@ -39,10 +39,10 @@ struct owner {
 };
 
 /**
- * struct rds_account - one owner's usage; freed a grace period after its last socket closes
+ * struct rds_account - one owner's usage; freed a grace period after its last reference
  * @node: in the table
  * @owner: its key there
- * @nr_socks: its sockets
+ * @ref: held by each of its sockets and orphans
  * @usage: what they hold
  * @folios: the number of their pins on each large folio, by frame number
  * @rcu: the receive path may still look at it through a closed socket
@@ -50,14 +50,14 @@ struct owner {
 struct rds_account {
 	struct hlist_node node;
 	struct owner owner;
-	unsigned int nr_socks;
+	refcount_t ref;
 	struct usage usage;
 	struct xarray folios;
 	struct rcu_head rcu;
 };
 
-/* Guards the table, and each account's nr_socks. */
-static DEFINE_MUTEX(accounts_lock);
+/* Guards the table; taken from softirq. */
+static DEFINE_SPINLOCK(accounts_lock);
 static DEFINE_HASHTABLE(accounts, 6);
 static struct usage host;
 
@@ -77,40 +77,22 @@ static struct owner owner_of(const struct sock *sk)
 			       uid_eq(ns->owner, GLOBAL_ROOT_UID) ? ns : NULL };
 }
 
-static struct rds_account *account_find_or_create(struct owner owner)
+/* Return: the owner's account, with a reference; else @fresh, which is entered. */
+static struct rds_account *account_find(struct owner owner, struct rds_account *fresh)
 {
 	unsigned long key = __kuid_val(owner.uid) ^ (unsigned long)owner.container;
 	struct rds_account *account;
 
-	lockdep_assert_held(&accounts_lock);
-
+	spin_lock_bh(&accounts_lock);
 	hash_for_each_possible(accounts, account, node, key)
 		if (uid_eq(account->owner.uid, owner.uid) &&
-		    account->owner.container == owner.container)
-			return account;
-
-	account = kzalloc_obj(*account);
-	if (!account || percpu_counter_init(&account->usage.unread, 0, GFP_KERNEL)) {
-		kfree(account);
-		return NULL;
-	}
-	account->owner = owner;
-	xa_init_flags(&account->folios, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
-	hash_add(accounts, &account->node, key);
-	return account;
-}
-
-/* Return: the account for a socket that the caller is creating, or NULL. */
-struct rds_account *rds_account_get(const struct sock *sk)
-{
-	struct rds_account *account;
-
-	mutex_lock(&accounts_lock);
-	account = account_find_or_create(owner_of(sk));
-	if (account)
-		account->nr_socks++;
-	mutex_unlock(&accounts_lock);
-	return account;
+		    account->owner.container == owner.container &&
+		    refcount_inc_not_zero(&account->ref))
+			break;
+	if (!account && fresh)
+		hash_add(accounts, &fresh->node, key);
+	spin_unlock_bh(&accounts_lock);
+	return account ?: fresh;
 }
 
 static void account_free(struct rcu_head *rcu)
@@ -121,21 +103,50 @@ static void account_free(struct rcu_head *rcu)
 	kfree(account);
 }
 
-/* The socket holds nothing any more. */
+/* Return: the account for a socket that the caller is creating, or NULL. */
+struct rds_account *rds_account_get(const struct sock *sk)
+{
+	struct rds_account *account, *fresh;
+	struct owner owner = owner_of(sk);
+
+	account = account_find(owner, NULL);
+	if (account)
+		return account;
+
+	fresh = kzalloc_obj(*fresh);
+	if (!fresh || percpu_counter_init(&fresh->usage.unread, 0, GFP_KERNEL)) {
+		kfree(fresh);
+		return NULL;
+	}
+	fresh->owner = owner;
+	refcount_set(&fresh->ref, 1);
+	xa_init_flags(&fresh->folios, XA_FLAGS_LOCK_BH | XA_FLAGS_ACCOUNT);
+
+	account = account_find(owner, fresh);
+	if (account != fresh)
+		account_free(&fresh->rcu);
+	return account;
+}
+
+struct rds_account *rds_account_hold(struct rds_account *account)
+{
+	refcount_inc(&account->ref);
+	return account;
+}
+
+/* The caller holds nothing any more. Context: any but hard interrupt. */
 void rds_account_put(struct rds_account *account)
 {
-	if (!account)
+	if (!account || !refcount_dec_and_test(&account->ref))
 		return;
 
-	mutex_lock(&accounts_lock);
-	if (!--account->nr_socks) {
-		WARN_ON_ONCE(atomic_long_read(&account->usage.held[RDS_PINNED_PAGES]) ||
-			     !xa_empty(&account->folios) ||
-			     percpu_counter_sum(&account->usage.unread));
-		hash_del(&account->node);
-		call_rcu(&account->rcu, account_free);
-	}
-	mutex_unlock(&accounts_lock);
+	WARN_ON_ONCE(atomic_long_read(&account->usage.held[RDS_PINNED_PAGES]) ||
+		     !xa_empty(&account->folios) ||
+		     percpu_counter_sum(&account->usage.unread));
+	spin_lock_bh(&accounts_lock);
+	hash_del(&account->node);
+	spin_unlock_bh(&accounts_lock);
+	call_rcu(&account->rcu, account_free);
 }
 
 /*
@@ -150,9 +161,9 @@ static long share(long limit, long preset, long others)
 }
 
 /**
- * rds_account_add() - count pinned pages or regions
+ * rds_account_add() - count pinned pages, regions or bytes of orphans
  * @account: whose they are
- * @what: which of the two
+ * @what: which of those
  * @count: their number
  *
  * Return: false if the user now holds too many. They are counted either way.
@@ -167,6 +178,9 @@ bool rds_account_add(struct rds_account *account, enum rds_resource what,
 	if (what == RDS_REGIONS)
 		return own <= share(rds_sysctl(rn, max_regions),
 				    rds_defaults.max_regions, others);
+	if (what == RDS_ORPHAN_BYTES)
+		return own <= share(rds_sysctl(rn, max_orphan_bytes),
+				    rds_defaults.max_orphan_bytes, others);
 	return own <= share(rds_sysctl(rn, max_pinned_pages),
 			    rds_defaults.max_pinned_pages, others);
 }

@@ -12,6 +12,7 @@ struct sock;
 enum rds_resource {
 	RDS_PINNED_PAGES,
 	RDS_REGIONS,
+	RDS_ORPHAN_BYTES,
 	RDS_NR_RESOURCES
 };
 
@@ -42,6 +43,7 @@ struct rds_charge {
 int rds_account_init(void);
 void rds_account_exit(void);
 struct rds_account *rds_account_get(const struct sock *sk);
+struct rds_account *rds_account_hold(struct rds_account *account);
 void rds_account_put(struct rds_account *account);
 
 bool rds_account_add(struct rds_account *account, enum rds_resource what,

@@ -1,61 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Datagrams that have outlived their socket. They keep their place in the
- * lane's queue, for a limited time and within a limit on their memory that
- * holds for the whole host. No user may hold more than is left for the others.
+ * lane's queue for a limited time, and count against their user.
  */
 
-#include <linux/hashtable.h>
-#include <linux/slab.h>
-
+#include "account.h"
 #include "conn.h"
 #include "orphan.h"
 #include "payload.h"
 #include "send.h"
 #include "sock.h"
-
-/* Lives while its user has orphans. */
-struct rds_orphan_user {
-	struct hlist_node node;
-	kuid_t uid;
-	u64 bytes;
-};
-
-/* Guards the users and the total; taken under a connection's lock. */
-static DEFINE_SPINLOCK(orphans_lock);
-static DEFINE_HASHTABLE(users, 6);
-static u64 total_bytes;
-
-static struct rds_orphan_user *user_find(kuid_t uid)
-{
-	struct rds_orphan_user *user;
-
-	hash_for_each_possible(users, user, node, __kuid_val(uid))
-		if (uid_eq(user->uid, uid))
-			return user;
-	return NULL;
-}
-
-/* Return: the user who is charged, or NULL. */
-static struct rds_orphan_user *charge(kuid_t uid, size_t size, u64 limit)
-{
-	struct rds_orphan_user *user = user_find(uid);
-
-	lockdep_assert_held(&orphans_lock);
-
-	if (total_bytes + (user ? user->bytes : 0) + 2 * size > limit)
-		return NULL;
-	if (!user) {
-		user = kzalloc_obj(*user, GFP_ATOMIC | __GFP_NOWARN);
-		if (!user)
-			return NULL;
-		user->uid = uid;
-		hash_add(users, &user->node, __kuid_val(uid));
-	}
-	user->bytes += size;
-	total_bytes += size;
-	return user;
-}
 
 /**
  * rds_orphan_adopt() - take a message over from a socket that is closing
@@ -68,15 +22,12 @@ bool rds_orphan_adopt(struct rds_lane *lane, struct rds_message *msg)
 {
 	struct rds_net *rn = lane->conn->rn;
 	struct rds_sock *rs = msg->tx.rs;
-	struct rds_orphan_user *user;
+	size_t size = rds_msg_truesize(msg);
 
 	lockdep_assert_held(&lane->conn->lock);
 
-	spin_lock(&orphans_lock);
-	user = charge(rds_sk(rs)->sk_uid, rds_msg_truesize(msg),
-		      rds_sysctl(rn, max_orphan_bytes));
-	spin_unlock(&orphans_lock);
-	if (!user) {
+	if (!rds_account_add(rs->account, RDS_ORPHAN_BYTES, size)) {
+		rds_account_sub(rs->account, RDS_ORPHAN_BYTES, size);
 		rds_stat_inc(rn, orphan_limit);
 		return false;
 	}
@@ -84,7 +35,7 @@ bool rds_orphan_adopt(struct rds_lane *lane, struct rds_message *msg)
 	rds_outbox_remove(rs, msg);
 	msg->tx.rs = NULL;
 	msg->tx.orphan = true;
-	msg->tx.user = user;
+	msg->tx.account = rds_account_hold(rs->account);
 	msg->tx.expires = rs->orphans_expire;
 	if (list_empty(&lane->orphans))
 		rds_lane_poke(lane);
@@ -96,18 +47,9 @@ bool rds_orphan_adopt(struct rds_lane *lane, struct rds_message *msg)
 /* The orphan is leaving its lane. */
 void rds_orphan_release(struct rds_message *msg)
 {
-	struct rds_orphan_user *user = msg->tx.user;
-	size_t size = rds_msg_truesize(msg);
-
 	list_del(&msg->tx.sock_node);
-	spin_lock(&orphans_lock);
-	total_bytes -= size;
-	user->bytes -= size;
-	if (!user->bytes) {
-		hash_del(&user->node);
-		kfree(user);
-	}
-	spin_unlock(&orphans_lock);
+	rds_account_sub(msg->tx.account, RDS_ORPHAN_BYTES, rds_msg_truesize(msg));
+	rds_account_put(msg->tx.account);
 }
 
 /* Return: as rds_orphan_expire(); 0 after discarding those of one socket. */

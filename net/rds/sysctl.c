@@ -24,7 +24,7 @@ struct rds_sysctls rds_defaults = {
 	.max_unread_notices	= 65536,
 	.max_queued_datagrams	= 16384,
 	.max_pongs		= 256,
-	.max_orphan_bytes	= SZ_128M,
+	.max_orphan_bytes	= SZ_64M,
 	.orphan_timeout_ms	= 30 * MSEC_PER_SEC,
 	.max_regions		= 131072,
 	.max_failed		= 256,
@@ -118,8 +118,9 @@ int rds_sysctl_net_init(struct rds_net *rn)
 		if (rn->net->user_ns != &init_user_ns)
 			table[i].mode = 0444;
 		/* A user has one account for all namespaces. */
-		if (!initial && table[i].data == &rn->sysctl.max_unread_pages) {
-			table[i].data = &rds_pernet(&init_net)->sysctl.max_unread_pages;
+		if (!initial && (table[i].data == &rn->sysctl.max_unread_pages ||
+				 table[i].data == &rn->sysctl.max_orphan_bytes)) {
+			table[i].data += (void *)rds_pernet(&init_net) - (void *)rn;
 			table[i].mode = 0444;
 		}
 	}

@@ -14,9 +14,9 @@
 /* Payloads up to this size share the message's own allocation. */
 #define RDS_MSG_INLINE_MAX	(PAGE_SIZE / 2)
 
+struct rds_account;
 struct rds_lane;
 struct rds_op;
-struct rds_orphan_user;
 struct rds_share;
 struct rds_sock;
 struct rds_zcopy;
@@ -40,7 +40,7 @@ struct rds_zcopy;
  * @tx.rs: the socket that is charged; NULL for an orphan, and if the kernel
  *	made the message
  * @tx.share: the part of that socket's buffer that it counts against, or NULL
- * @tx.user: who is charged for an orphan
+ * @tx.account: who is charged for an orphan
  * @tx.ops: its unfinished operations; a transport reads this as it takes it
  * @tx.zcopy: the completion that the sender is owed, or NULL
  * @tx.cookie: the body of its extension
@@ -83,7 +83,7 @@ struct rds_message {
 			struct rds_sock *rs;
 			union {
 				struct rds_share *share;
-				struct rds_orphan_user *user;
+				struct rds_account *account;
 			};
 			struct rds_op *ops;
 			struct rds_zcopy *zcopy;

@@ -75,7 +75,7 @@ expiry()
 	reader_end
 }
 
-# A user gets half of what is free, and the oldest datagrams are the ones kept.
+# The oldest datagrams are the ones kept, and each user has a limit of its own.
 cap()
 {
 	local first second
@@ -85,13 +85,13 @@ cap()
 	talk_start reader b open pause
 	talk a "$DEFAULT" "send text=kept count=10" "send text=kept count=200"
 	first=$(rise orphan_queued)
-	assert "$first >= 10 && $first <= 8192 / 128"
+	assert "$first >= 10 && $first <= 16384 / 128"
 	talk a "$DEFAULT" "send text=refused"
 	expect_rise orphan_limit '== 2'
 	setpriv --reuid=65534 rds_talk "$A4" "$B4" "$TOS" "$DEFAULT" \
 		"send text=kept count=200"
 	second=$(($(rise orphan_queued) - first))
-	assert "$second >= $first / 2 - 1 && $second <= $first / 2 + 1"
+	assert "$second == $first"
 
 	counters_mark b
 	cable_restore
