@@ -91,7 +91,6 @@ congestion_holds()
 	setting a rds.heartbeat_timeout_ms 2000
 	setting a rds.idle_timeout_ms 200
 	setting b rds.idle_timeout_ms 200
-	setting a rds.reset_wait_ms 0
 	talk_start reader a open "pause at=deaf" drain pause
 	reached reader deaf
 	talk_start writer b "fill len=1024 error=ENOBUFS" "$refused" \
