@@ -101,7 +101,7 @@ static const struct record_case {
 	{ "cut short", RDS_RDMA_FRAME_MALFORMED, 0, -1, 1 },
 	{ "short payload", RDS_RDMA_FRAME_MALFORMED, 9, 8, 1 },
 	{ "fragment", RDS_RDMA_FRAME_MALFORMED, 8192, 4096, 1 },
-	{ "oversize", RDS_RDMA_FRAME_OVERSIZE, RDS_MAX_PAYLOAD + 1, 9, 1 },
+	{ "oversize", RDS_RDMA_FRAME_OVERSIZE, RDS_MAX_RECEIVE + 1, 9, 1 },
 	{ "no step", RDS_RDMA_FRAME_MALFORMED, 9, 9, 0 },
 	{ "map", RDS_RDMA_FRAME_MALFORMED, 8192, 8192, 1, RDS_HDR_CONG_MAP },
 };

@@ -262,7 +262,9 @@ static void offer_revives_a_parked_lane(struct kunit *test)
 static void parked_lane_is_reaped_once_empty(struct kunit *test)
 {
 	struct rds_lane *lane = park(test);
+	struct rig *rig = test->priv;
 
+	rig_set_sysctl(test, &rig->rn->sysctl.orphan_timeout_ms, 100);
 	rig_close_socket(test);
 	RIG_AWAIT(test, time_before_eq(READ_ONCE(lane->deadline), jiffies + 5 * HZ));
 	rig_expire(lane);

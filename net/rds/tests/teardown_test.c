@@ -279,6 +279,9 @@ static struct rds_net *net_create(struct kunit *test)
 	rn->net = &init_net;
 	rn->stats = rig->rn->stats;
 	rn->sysctl = rig->rn->sysctl;
+	spin_lock_init(&rn->cong_lock);
+	INIT_LIST_HEAD(&rn->congested);
+	INIT_LIST_HEAD(&rn->cong_told);
 	KUNIT_ASSERT_EQ(test, rds_tomb_net_init(rn), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, tombs_exit, rn), 0);
 	KUNIT_ASSERT_EQ(test, rds_conn_net_init(rn), 0);
