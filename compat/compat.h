@@ -59,6 +59,10 @@
 #define SOCK_CUSTOM_SOCKOPT 6
 #endif
 
+#ifndef HAVE_MEMCG_FROM_SK
+#define mem_cgroup_from_sk(sk) ((sk)->sk_memcg)
+#endif
+
 #ifndef HAVE_ALLOC_OBJ
 #include "alloc.h"
 #endif

@@ -19,8 +19,7 @@ static int rds_proto_init(struct sock *sk)
 {
 	sk->sk_protocol = 0;
 	set_bit(SOCK_CUSTOM_SOCKOPT, &sk->sk_socket->flags);
-	rds_sock_setup(sk);
-	return 0;
+	return rds_sock_setup(sk);
 }
 
 static void rds_proto_close(struct sock *sk, long timeout)
