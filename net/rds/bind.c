@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <linux/rhashtable.h>
 
+#include "move.h"
 #include "registry.h"
 #include "sock.h"
 
@@ -153,9 +154,11 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 
 	lock_sock(sock->sk);
 	err = bind_locked(rs, &ep);
-	if (!err)
+	if (!err) {
 		/* Pairs with rds_sock_is_bound(). */
 		smp_store_release(&rs->bound, true);
+		rds_move_bound(rs->rn, &rs->local);
+	}
 	release_sock(sock->sk);
 	return err;
 }

@@ -306,9 +306,15 @@ void rds_conn_net_close(struct rds_net *rn)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_close);
 
-void rds_conn_net_exit(struct rds_net *rn)
+/* For all connections to be freed, once they have been asked to go. */
+void rds_conn_net_wait(struct rds_net *rn)
 {
 	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
+}
+
+void rds_conn_net_exit(struct rds_net *rn)
+{
+	rds_conn_net_wait(rn);
 	rhashtable_destroy(&rn->conn_table);
 	rds_history_net_exit(rn);
 }

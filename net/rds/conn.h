@@ -106,6 +106,7 @@ void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
 
 int rds_conn_net_init(struct rds_net *rn);
 void rds_conn_net_close(struct rds_net *rn);
+void rds_conn_net_wait(struct rds_net *rn);
 void rds_conn_net_exit(struct rds_net *rn);
 
 #endif /* _RDS_CONN_H */

@@ -4,6 +4,7 @@
 #include <linux/module.h>
 
 #include "conn.h"
+#include "move.h"
 #include "netlink.h"
 #include "payload.h"
 #include "registry.h"
@@ -50,9 +51,12 @@ static int __init rds_init(void)
 	err = rds_netns_init();
 	if (err)
 		goto exit_sockets;
-	err = rds_nl_init();
+	err = rds_move_init();
 	if (err)
 		goto exit_netns;
+	err = rds_nl_init();
+	if (err)
+		goto exit_move;
 	err = rds_transport_register(&rds_loopback);
 	if (err)
 		goto exit_netlink;
@@ -65,6 +69,8 @@ unregister_loopback:
 	rds_transport_unregister(&rds_loopback);
 exit_netlink:
 	rds_nl_exit();
+exit_move:
+	rds_move_exit();
 exit_netns:
 	rds_netns_exit();
 exit_sockets:
@@ -81,6 +87,7 @@ static void __exit rds_exit(void)
 	rds_sock_family_exit();
 	rds_transport_unregister(&rds_loopback);
 	rds_nl_exit();
+	rds_move_exit();
 	rds_netns_exit();
 	destroy_workqueue(rds_workqueue);
 	rds_sock_module_exit();

@@ -10,6 +10,7 @@
 
 #include "cong.h"
 #include "conn.h"
+#include "move.h"
 #include "payload.h"
 #include "recv.h"
 #include "rest.h"
@@ -37,7 +38,7 @@ bool rds_recv_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 
 	rcu_read_lock();
 	rs = rds_bind_lookup(rn, to);
-	if (rs && lane && !rds_inbox_admits(rs, msg, lane)) {
+	if (lane && (rs ? !rds_inbox_admits(rs, msg, lane) : rds_move_holds(lane))) {
 		err = -ENOBUFS;
 	} else if (rs) {
 		if (ext.used)

@@ -301,6 +301,7 @@ void rds_transport_reset(struct rds_transport *trans, struct net *net);
 u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 				     const struct net *net);
 bool rds_extensions_enabled(void);
+bool rds_addr_is_local(struct net *net, const struct rds_endpoint *ep);
 enum rds_caller_policy rds_caller_policy(const struct net *net);
 
 /* Life cycle: link.c */
