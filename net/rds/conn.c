@@ -251,24 +251,31 @@ static void conn_reset(struct rds_conn *conn)
 }
 
 /**
- * rds_transport_reset() - drop all links of a transport in one namespace
+ * rds_transport_defer() - have &rds_transport.service called for every link
  * @trans: the transport
  * @net: the namespace
  *
  * Context: may sleep, but waits for no link.
  */
-void rds_transport_reset(struct rds_transport *trans, struct net *net)
+void rds_transport_defer(struct rds_transport *trans, struct net *net)
 {
 	struct rds_net *rn = rds_pernet(net);
 	struct rds_conn *conn;
+	struct rds_lane *lane;
 
 	mutex_lock(&rn->conn_lock);
-	list_for_each_entry(conn, &rn->conns, list)
-		if (conn->trans == trans)
-			conn_reset(conn);
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (conn->trans != trans)
+			continue;
+		spin_lock_bh(&conn->lock);
+		rds_for_each_lane(lane, conn)
+			if (lane->link)
+				rds_link_defer(lane->link);
+		spin_unlock_bh(&conn->lock);
+	}
 	mutex_unlock(&rn->conn_lock);
 }
-EXPORT_SYMBOL_GPL(rds_transport_reset);
+EXPORT_SYMBOL_GPL(rds_transport_defer);
 
 /* Drop the links from @laddr to @faddr with @tos; all if @faddr is NULL. */
 void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,

@@ -297,7 +297,7 @@ enum rds_caller_policy {
 
 int rds_transport_register(struct rds_transport *trans);
 void rds_transport_unregister(struct rds_transport *trans);
-void rds_transport_reset(struct rds_transport *trans, struct net *net);
+void rds_transport_defer(struct rds_transport *trans, struct net *net);
 u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 				     const struct net *net);
 bool rds_extensions_enabled(void);

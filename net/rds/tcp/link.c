@@ -157,7 +157,7 @@ bool rds_tcp_service(struct rds_link *link)
 {
 	struct rds_tcp_link *tl = rds_tcp_link(link);
 	bool open = rds_link_is_open(link);
-	bool met, legacy, starved;
+	bool met, legacy, starved, missized;
 	struct sock *sk;
 	int state;
 
@@ -173,11 +173,14 @@ bool rds_tcp_service(struct rds_link *link)
 	met = tl->rx.met;
 	legacy = rds_tcp_peer_is_legacy(tl);
 	starved = tl->rx.starved || tl->tx.starved;
+	missized = rds_tcp_sock_missized(sk);
 	state = sk->sk_state;
 	if (state != TCP_ESTABLISHED && state != TCP_SYN_SENT)
 		rds_tcp_link_fail(tl, -READ_ONCE(sk->sk_err));
 	release_sock(sk);
 
+	if (missized)
+		rds_tcp_sock_size(sk);
 	if (state == TCP_ESTABLISHED && open)
 		link_probe(tl, met, legacy);
 	else if (state == TCP_ESTABLISHED && tl->asking && !tl->asked)

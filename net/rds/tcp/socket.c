@@ -56,7 +56,22 @@ void rds_tcp_sock_size(struct sock *sk)
 		WRITE_ONCE(sk->sk_rcvbuf, rcvbuf);
 		sk->sk_userlocks |= SOCK_RCVBUF_LOCK;
 	}
+	/* TCP has derived this from the old size, and tunes it no more. */
+	if (rcvbuf && sk->sk_state == TCP_ESTABLISHED)
+		WRITE_ONCE(tcp_sk(sk)->window_clamp, tcp_full_space(sk));
 	release_sock(sk);
+}
+
+/* Has a size been set since they were last applied? The socket is locked. */
+bool rds_tcp_sock_missized(const struct sock *sk)
+{
+	int sndbuf = rds_tcp_sndbuf(sock_net(sk));
+	int rcvbuf = rds_tcp_rcvbuf(sock_net(sk));
+
+	return (sndbuf && (sndbuf != READ_ONCE(sk->sk_sndbuf) ||
+			   !(sk->sk_userlocks & SOCK_SNDBUF_LOCK))) ||
+	       (rcvbuf && (rcvbuf != READ_ONCE(sk->sk_rcvbuf) ||
+			   !(sk->sk_userlocks & SOCK_RCVBUF_LOCK)));
 }
 
 void rds_tcp_sock_tune(struct sock *sk)

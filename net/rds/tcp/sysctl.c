@@ -46,7 +46,7 @@ static int set_size(const struct ctl_table *table, int write, void *buffer,
 	err = proc_dointvec_minmax(&plain, write, buffer, len, pos);
 	if (!err && write) {
 		rds_tcp_listen_resize(s->net);
-		rds_transport_reset(&rds_tcp_transport, s->net);
+		rds_transport_defer(&rds_tcp_transport, s->net);
 	}
 	return err;
 }

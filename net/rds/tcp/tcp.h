@@ -167,6 +167,7 @@ int rds_tcp_sock_bind(struct rds_link *link, struct socket **sockp);
 int rds_tcp_sock_connect(struct rds_link *link, struct socket *sock);
 void rds_tcp_sock_key(const struct sock *sk, struct rds_conn_key *key);
 void rds_tcp_sock_size(struct sock *sk);
+bool rds_tcp_sock_missized(const struct sock *sk);
 void rds_tcp_sock_tune(struct sock *sk);
 void rds_tcp_sock_be_impatient(struct sock *sk);
 struct rds_tcp_hooks rds_tcp_sock_hook(struct sock *sk,

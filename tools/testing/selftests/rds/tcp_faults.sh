@@ -81,16 +81,27 @@ buffer_sizes()
 
 	stream_start flow a "$A4H" b "$B4" -m 20000
 	stream_flowing flow
-	for word in sndbuf=10000 rcvbuf=12000; do
-		counters_mark a
-		echo "${word#*=}" >"$dir/rds_tcp_${word%=*}"
-		wait_for rose drop_reset '> 0'
-		wait_for rose link_up '> 0'
-		stream_flowing flow
-	done
+	echo 10000 >"$dir/rds_tcp_sndbuf"
+	echo 12000 >"$dir/rds_tcp_rcvbuf"
+	wait_for sizes_are 10000 12000
+	stream_flowing flow
 	stream_stop flow
-	[[ $(ss -Htnm state established dst "$B4") =~ rb12000,t[0-9]+,tb10000, ]] ||
-		fail "the sizes were not applied"
+	expect_rise drop_reset '== 0'
+
+	# Idle streams, and those that come later.
+	echo 300000 | tee "$dir"/rds_tcp_{snd,rcv}buf >/dev/null
+	rds_ping "$A4" "$B4"
+	wait_for sizes_are 300000 300000
+	expect_rise drop_reset '== 0'
+}
+
+# sizes_are SEND RECEIVE: of every stream.
+sizes_are()
+{
+	local count
+
+	count=$(ss -Htnm state established '( sport = 16385 or dport = 16385 )' |
+		grep -cE "rb$2,t[0-9]+,tb$1,") && streams_are "== $count"
 }
 
 idle_lanes_go()
@@ -116,6 +127,6 @@ add_tcp "streams are reset at full load" resets
 add_tcp "streams to a peer without extensions are reset" resets rds.extensions=0
 add_tcp "cold connects, a is lower" cold_connects 10.19.0
 add_tcp "cold connects, a is higher" cold_connects 198.19.0
-add_tcp "the buffer sizes apply, and reset the streams" buffer_sizes
+add_tcp "the buffer sizes apply to the live streams" buffer_sizes
 [[ $RDS_SCALE == tiny ]] || add_tcp "idle lanes go without a trace" idle_lanes_go
 run_tcp together
