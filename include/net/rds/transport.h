@@ -22,7 +22,7 @@
 
 #define RDS_VERSION		"ng-0.2"
 #define RDS_MAX_LANES		8
-#define RDS_NET_COUNTERS	8
+#define RDS_NET_COUNTERS	12
 /* For rds_link_offer(): the transport's policy chooses. */
 #define RDS_ANY_LANE		UINT_MAX
 

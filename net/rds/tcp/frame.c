@@ -13,6 +13,9 @@
 
 #include "frame.h"
 
+/* In place of a lane; so an answer is no frame. */
+#define ANSWER_MARK	0xff
+
 /* Never a generation number: it makes a legacy peer forget what it has seen. */
 static const u8 probe_extensions[] = {
 	RDS_EXT_NPATHS, 0, RDS_TCP_LANES, RDS_EXT_SPORT_IDX, 0
@@ -81,3 +84,17 @@ void rds_tcp_request_encode(struct rds_wire_hdr *wire, int lane)
 
 	rds_tcp_frame_encode(wire, &hdr, lane);
 }
+
+/* To a query: this kernel calls from privileged ports only. */
+void rds_tcp_answer_encode(struct rds_wire_hdr *wire)
+{
+	rds_tcp_request_encode(wire, 0);
+	wire->lane = ANSWER_MARK;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_answer_encode);
+
+bool rds_tcp_is_answer(const struct rds_wire_hdr *wire)
+{
+	return wire->lane == ANSWER_MARK;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_is_answer);

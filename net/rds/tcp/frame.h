@@ -36,5 +36,7 @@ enum rds_reason rds_tcp_frame_decode(struct rds_tcp_frame *frame,
 void rds_tcp_frame_encode(struct rds_wire_hdr *wire, const struct rds_hdr *hdr,
 			  int lane);
 void rds_tcp_request_encode(struct rds_wire_hdr *wire, int lane);
+void rds_tcp_answer_encode(struct rds_wire_hdr *wire);
+bool rds_tcp_is_answer(const struct rds_wire_hdr *wire);
 
 #endif /* _RDS_TCP_FRAME_H */

@@ -26,10 +26,13 @@ struct rds_tcp_arrival {
 	bool overdue;
 };
 
-/* Only the smaller address can open a stream that a legacy peer will use. */
+/*
+ * Only the smaller address can open a stream that a legacy peer will use. Of
+ * two that are equal, the end that dials counts as such.
+ */
 static inline bool rds_tcp_is_smaller(const struct rds_conn_key *key)
 {
-	return memcmp(&key->laddr, &key->faddr, sizeof(key->laddr)) < 0;
+	return !key->twin && memcmp(&key->laddr, &key->faddr, sizeof(key->laddr)) <= 0;
 }
 
 bool rds_tcp_lane_wanted(const struct rds_lane_view *view, unsigned int index);

@@ -90,17 +90,22 @@ static const struct rds_tcp_hooks link_hooks = {
 void rds_tcp_dial(struct rds_link *link)
 {
 	struct rds_tcp_link *tl = rds_tcp_link(link);
+	struct rds_tcp_call call = {
+		.net = link->net,
+		.key = &link->key,
+		.lane = link->index,
+		.hooks = &link_hooks,
+		.data = tl,
+	};
 	int err;
 
 	rds_tcp_tx_init(tl);
 	tl->asking = !rds_tcp_is_smaller(&link->key);
 	tl->named = tl->asking;
 
-	err = rds_tcp_sock_bind(link, &tl->sock);
-	if (tl->sock)
-		tl->saved = rds_tcp_sock_hook(tl->sock->sk, &link_hooks, tl);
-	if (!err && !rds_link_dropped(link))
-		err = rds_tcp_sock_connect(link, tl->sock);
+	if (rds_link_dropped(link))
+		return;
+	err = rds_tcp_sock_call(&call, &tl->sock, &tl->saved);
 	if (err)
 		rds_tcp_link_fail(tl, err);
 }
@@ -116,9 +121,7 @@ void rds_tcp_accept(struct rds_link *link)
 
 static void link_ask(struct rds_tcp_link *tl)
 {
-	struct msghdr mh = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
 	struct rds_wire_hdr wire;
-	struct kvec vec = { &wire, sizeof(wire) };
 	int ret;
 
 	tl->asked = true;
@@ -128,7 +131,7 @@ static void link_ask(struct rds_tcp_link *tl)
 	}
 
 	rds_tcp_request_encode(&wire, tl->link.index);
-	ret = kernel_sendmsg(tl->sock, &mh, &vec, 1, sizeof(wire));
+	ret = rds_tcp_sock_write(tl->sock, &wire);
 	if (ret != sizeof(wire))
 		rds_tcp_link_fail(tl, ret < 0 && ret != -EAGAIN ? ret : -ENOBUFS);
 }

@@ -8,9 +8,7 @@
  */
 
 #include <linux/random.h>
-#include <net/addrconf.h>
 #include <net/ip.h>
-#include <net/route.h>
 #include <net/tcp.h>
 
 #include "tcp.h"
@@ -18,28 +16,16 @@
 #define KEEPALIVE_SECONDS	5
 #define KEEPALIVE_PROBES	5
 #define GIVE_UP_MS	((KEEPALIVE_PROBES + 1) * KEEPALIVE_SECONDS * MSEC_PER_SEC)
-#define BIND_TRIES		128
 
-static bool owns_v6(struct net *net, const struct rds_endpoint *local)
-{
-	struct net_device *dev = NULL;
-	bool owns = false;
-
-	rcu_read_lock();
-	if (local->scope)
-		dev = dev_get_by_index_rcu(net, local->scope);
-	if (dev || !local->scope)
-		owns = ipv6_chk_addr(net, &local->addr, dev, 0);
-	rcu_read_unlock();
-	return owns;
-}
-
-int rds_tcp_owns(struct net *net, const struct rds_endpoint *local)
-{
-	if (rds_addr_is_v4(&local->addr))
-		return inet_addr_type(net, local->addr.s6_addr32[3]) == RTN_LOCAL;
-	return IS_ENABLED(CONFIG_IPV6) && owns_v6(net, local);
-}
+/*
+ * Source ports come in blocks, with one port for each lane. All peers share
+ * them, so a few blocks will do, and NFS is left its own. Those are 920 to 951,
+ * which IANA has not assigned; if they are taken, lower ones follow.
+ */
+#define TOP_PORT		952
+#define LOWEST_PORT		512
+#define USUAL_BLOCKS		4
+#define NR_BLOCKS		((TOP_PORT - LOWEST_PORT) / RDS_TCP_LANES)
 
 /* Apply the namespace's buffer sizes, as they are: not doubled. */
 void rds_tcp_sock_size(struct sock *sk)
@@ -143,49 +129,88 @@ int rds_tcp_sock_bind_port(struct net *net, struct socket **sockp)
 	return err == -EAFNOSUPPORT ? bind_port(net, true, sockp) : err;
 }
 
-/* Some legacy peers read the lane from the low bits of the source port. */
-static int bind_for_lane(struct socket *sock, const struct rds_link *link)
+/* Return: -EADDRINUSE if we have a stream from this port to that peer already. */
+static int sock_connect(struct socket *sock, const struct rds_conn_key *key)
 {
-	int low, high, tries, err = -EADDRINUSE;
-
-	inet_get_local_port_range(link->net, &low, &high);
-	for (tries = 0; tries < BIND_TRIES && err == -EADDRINUSE; tries++) {
-		int port = get_random_u32_inclusive(low, high);
-
-		port = round_down(port, RDS_TCP_LANES) + link->index;
-		if (port >= low && port <= high &&
-		    !inet_is_local_reserved_port(link->net, port))
-			err = sock_bind(sock, &link->key.laddr, link->key.scope,
-					port);
-	}
-	return err;
-}
-
-/* Make a socket at our end of @link. It is the caller's even after an error. */
-int rds_tcp_sock_bind(struct rds_link *link, struct socket **sockp)
-{
-	int err = sock_new(link->net, rds_addr_is_v4(&link->key.laddr), sockp);
-
-	if (err) {
-		*sockp = NULL;
-		return err;
-	}
-	rds_tcp_sock_tune((*sockp)->sk);
-	return bind_for_lane(*sockp, link);
-}
-
-/* Return: 0 if the handshake has begun. */
-int rds_tcp_sock_connect(struct rds_link *link, struct socket *sock)
-{
-	struct rds_endpoint ep = rds_endpoint(&link->key.faddr, link->key.scope,
-					      RDS_TCP_PORT);
+	struct rds_endpoint ep = rds_endpoint(&key->faddr, key->scope, RDS_TCP_PORT);
 	union rds_sockaddr name;
 	int err, len;
 
 	len = rds_endpoint_write(&ep, &name);
 	err = kernel_connect(sock, (struct sockaddr_unsized *)&name, len,
 			     O_NONBLOCK);
+	if (err == -EADDRNOTAVAIL)
+		return -EADDRINUSE;
 	return err == -EINPROGRESS ? 0 : err;
+}
+
+static int call_from(const struct rds_tcp_call *call, u16 port,
+		     struct socket **sockp, struct rds_tcp_hooks *saved)
+{
+	const struct rds_conn_key *key = call->key;
+	struct socket *sock;
+	int err;
+
+	err = sock_new(call->net, rds_addr_is_v4(&key->laddr), &sock);
+	if (err)
+		return err;
+	rds_tcp_sock_tune(sock->sk);
+	*sockp = sock;
+	*saved = rds_tcp_sock_hook(sock->sk, call->hooks, call->data);
+
+	err = sock_bind(sock, &key->laddr, key->scope, port) ?:
+	      sock_connect(sock, key);
+	if (err) {
+		rds_tcp_sock_abort(sock, saved);
+		*sockp = NULL;
+	}
+	return err;
+}
+
+/**
+ * rds_tcp_sock_call() - start to open a stream from a privileged port
+ * @call: where to
+ * @sockp: receives the socket before its first callback; stays NULL on failure
+ * @saved: receives its own callbacks
+ *
+ * Some legacy peers read the lane from the low bits of the port. Reserved ports
+ * are taken only if no other can be had.
+ *
+ * Context: a worker, which has the capability to bind such a port.
+ * Return: 0 if the handshake has begun, or an errno.
+ */
+int rds_tcp_sock_call(const struct rds_tcp_call *call, struct socket **sockp,
+		      struct rds_tcp_hooks *saved)
+{
+	unsigned int first = get_random_u32_below(USUAL_BLOCKS), i;
+	int err = -EADDRINUSE;
+
+	for (i = 0; i < 2 * NR_BLOCKS && err == -EADDRINUSE; i++) {
+		u16 port = TOP_PORT - ((first + i) % NR_BLOCKS + 1) * RDS_TCP_LANES +
+			   call->lane;
+		bool second_round = i >= NR_BLOCKS;
+
+		if (inet_is_local_reserved_port(call->net, port) == second_round)
+			err = call_from(call, port, sockp, saved);
+	}
+	return err;
+}
+
+/* Both are for a header on a stream that is no open link, and do not wait. */
+int rds_tcp_sock_read(struct socket *sock, struct rds_wire_hdr *wire, int flags)
+{
+	struct kvec vec = { wire, sizeof(*wire) };
+	struct msghdr mh = {};
+
+	return kernel_recvmsg(sock, &mh, &vec, 1, sizeof(*wire), flags | MSG_DONTWAIT);
+}
+
+int rds_tcp_sock_write(struct socket *sock, struct rds_wire_hdr *wire)
+{
+	struct msghdr mh = { .msg_flags = MSG_DONTWAIT | MSG_NOSIGNAL };
+	struct kvec vec = { wire, sizeof(*wire) };
+
+	return kernel_sendmsg(sock, &mh, &vec, 1, sizeof(*wire));
 }
 
 /* Unlike getpeername(), this works on a stream that has been reset. */

@@ -28,6 +28,22 @@ struct rds_tcp_hooks {
 };
 
 /**
+ * struct rds_tcp_call - a stream that is to be opened
+ * @net: the namespace
+ * @key: its addresses
+ * @lane: what its source port tells
+ * @hooks: its callbacks
+ * @data: their sk_user_data
+ */
+struct rds_tcp_call {
+	struct net *net;
+	const struct rds_conn_key *key;
+	unsigned int lane;
+	const struct rds_tcp_hooks *hooks;
+	void *data;
+};
+
+/**
  * struct rds_tcp_rx - the receiving side of a stream; under the socket's lock
  * @wire: the header that is arriving
  * @have: how much of it has
@@ -161,10 +177,11 @@ int rds_tcp_sndbuf(const struct net *net);
 int rds_tcp_rcvbuf(const struct net *net);
 
 /* socket.c */
-int rds_tcp_owns(struct net *net, const struct rds_endpoint *local);
 int rds_tcp_sock_bind_port(struct net *net, struct socket **sockp);
-int rds_tcp_sock_bind(struct rds_link *link, struct socket **sockp);
-int rds_tcp_sock_connect(struct rds_link *link, struct socket *sock);
+int rds_tcp_sock_call(const struct rds_tcp_call *call, struct socket **sockp,
+		      struct rds_tcp_hooks *saved);
+int rds_tcp_sock_read(struct socket *sock, struct rds_wire_hdr *wire, int flags);
+int rds_tcp_sock_write(struct socket *sock, struct rds_wire_hdr *wire);
 void rds_tcp_sock_key(const struct sock *sk, struct rds_conn_key *key);
 void rds_tcp_sock_size(struct sock *sk);
 bool rds_tcp_sock_missized(const struct sock *sk);
@@ -175,7 +192,12 @@ struct rds_tcp_hooks rds_tcp_sock_hook(struct sock *sk,
 				       void *data);
 void rds_tcp_sock_abort(struct socket *sock, const struct rds_tcp_hooks *saved);
 
+/* strays.c */
+void rds_tcp_abort_strays(struct net *net);
+
 /* listen.c */
+extern const struct rds_tcp_hooks rds_tcp_listener_hooks;
+int rds_tcp_owns(struct net *net, const struct rds_endpoint *local);
 int rds_tcp_listen_init(void);
 void rds_tcp_listen_exit(void);
 void rds_tcp_listen_resize(struct net *net);

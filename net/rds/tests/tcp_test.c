@@ -17,8 +17,8 @@ static const struct header_case {
 	enum rds_tcp_kind kind;
 	enum rds_reason reason;
 } headers[] = {
-	{ "largest datagram", { .seq = 1, .len = RDS_MAX_PAYLOAD }, -1, RDS_TCP_MESSAGE },
-	{ "oversize", { .seq = 1, .len = RDS_MAX_PAYLOAD + 1 }, -1, 0, RDS_REASON_OVERSIZE },
+	{ "largest datagram", { .seq = 1, .len = RDS_MAX_RECEIVE }, -1, RDS_TCP_MESSAGE },
+	{ "oversize", { .seq = 1, .len = RDS_MAX_RECEIVE + 1 }, -1, 0, RDS_REASON_OVERSIZE },
 	{ "probe", { .seq = 1, .sport = 1 }, -1, RDS_TCP_PROBE },
 	{ "reply", { .seq = 1, .dport = 1 }, -1, RDS_TCP_REPLY },
 	{ "legacy map", { .len = 8192, .flags = MAP }, -1, RDS_TCP_MAP },
@@ -41,6 +41,7 @@ static void header_is_classified(struct kunit *test)
 	struct rds_wire_hdr wire;
 
 	rds_tcp_frame_encode(&wire, &c->hdr, c->lane);
+	KUNIT_EXPECT_FALSE(test, rds_tcp_is_answer(&wire));
 	KUNIT_ASSERT_EQ(test, rds_tcp_frame_decode(&frame, &wire), c->reason);
 	if (c->reason)
 		return;
@@ -48,6 +49,18 @@ static void header_is_classified(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, frame.lane, c->lane);
 }
 
+static void answer_is_no_frame(struct kunit *test)
+{
+	struct rds_tcp_frame frame;
+	struct rds_wire_hdr wire;
+
+	rds_tcp_answer_encode(&wire);
+	KUNIT_EXPECT_TRUE(test, rds_tcp_is_answer(&wire));
+	KUNIT_EXPECT_EQ(test, rds_tcp_frame_decode(&frame, &wire), RDS_REASON_PROTOCOL);
+}
+
+static const struct rds_conn_key equal = {};
+static const struct rds_conn_key twin = { .twin = true };
 static const struct rds_conn_key smaller = { .faddr.s6_addr[15] = 1 };
 static const struct rds_conn_key larger = { .laddr.s6_addr[15] = 1 };
 
@@ -64,6 +77,8 @@ static const struct dial_case {
 	{ "legacy, no more than it takes", { &smaller, 2, LEGACY, .settled = 0x03 }, 0x03 },
 	{ "legacy, long gone", { &smaller, 8, LEGACY, .apart = RDS_TCP_LEGACY_TIME }, 0 },
 	{ "legacy dials us", { &larger, 8, LEGACY, .settled = 0x01 }, 0 },
+	{ "legacy, to its own address", { &equal, 8, LEGACY, .settled = 0x01 }, 0x03 },
+	{ "legacy, from its own address", { &twin, 8, LEGACY, .settled = 0x01 }, 0 },
 	{ "legacy gets one knock", { &larger, 8, LEGACY, .queued = 0x30 }, 0x01 },
 };
 
@@ -158,6 +173,7 @@ static void ports_map_onto_lanes(struct kunit *test)
 
 static struct kunit_case tcp_cases[] = {
 	KUNIT_CASE_PARAM(header_is_classified, headers_gen_params),
+	KUNIT_CASE(answer_is_no_frame),
 	KUNIT_CASE_PARAM(lanes_dial_in_turn, dials_gen_params),
 	KUNIT_CASE_PARAM(stream_finds_its_lane, places_gen_params),
 	KUNIT_CASE_PARAM(loss_puts_lower_lanes_in_doubt, losses_gen_params),

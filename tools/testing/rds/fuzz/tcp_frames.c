@@ -56,6 +56,7 @@ int fuzz_one(const u8 *data, size_t size)
 		memset(&frame, 0xff, sizeof(frame));
 		if (rds_tcp_frame_decode(&frame, &wire))
 			break;
+		assert(!rds_tcp_is_answer(&wire));
 		check_frame(&frame);
 		check_round_trip(&frame);
 	}

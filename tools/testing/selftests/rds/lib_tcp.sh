@@ -6,18 +6,39 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
 
+AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+
 tcp_case()
 {
 	TOS=0
 	STREAM_PORT=5000
 	if [[ -v B_STANDS_ASIDE ]]; then
 		rds_reload
+		# Few scripts have a listener that could be queried.
+		callers_are accepted
 	else
 		reload_both
 	fi
 	echo "rds selftest: $CASE_DIR" >/dev/kmsg
 	counters_mark a
 	"$@"
+}
+
+# callers_are refused|checked|accepted: those from unprivileged ports, on node a.
+callers_are()
+{
+	local -A values=([refused]=0 [checked]=1 [accepted]=2)
+
+	echo "${values[$1]}" >/proc/sys/net/rds/unprivileged_callers
+}
+
+# b_owns NETWORK: b has all addresses of this prefix, until the case ends.
+b_owns()
+{
+	on b ip route add local "$1" dev lo
+	defer on b ip route del local "$1" dev lo
+	ip route add "$1" via "$B4"
+	defer ip route del "$1" via "$B4"
 }
 
 # add_tcp NAME COMMAND...

@@ -43,6 +43,7 @@ struct header {
 static union addr local, peer;
 static int streams[MAX_STREAMS], listener;
 static uint8_t body[RDS_MAX_DATAGRAM];
+static bool unwelcome;
 
 static int *step_stream(const struct step *step)
 {
@@ -62,16 +63,23 @@ static int open_socket(uint16_t port)
 	return fd;
 }
 
-/* With "count", the earlier streams stay open and unused. */
+static void call(const struct step *step, uint16_t port)
+{
+	int fd = open_socket(port);
+
+	if (connect(fd, &peer.sa, addr_len(&peer)) && errno != ECONNRESET)
+		err(EXIT_FAILURE, "connect");
+	*step_stream(step) = fd;
+}
+
+/* With "count", the earlier streams stay open and unused. With "unwelcome", a
+ * reset is no error for the steps that send.
+ */
 static void do_connect(const struct step *step)
 {
-	for (uint64_t count = step_number(step, "count", 1); count; count--) {
-		int fd = open_socket(step_number(step, "port", 0));
-
-		if (connect(fd, &peer.sa, addr_len(&peer)) && errno != ECONNRESET)
-			err(EXIT_FAILURE, "connect");
-		*step_stream(step) = fd;
-	}
+	unwelcome = step_number(step, "unwelcome", 0);
+	for (uint64_t count = step_number(step, "count", 1); count; count--)
+		call(step, step_number(step, "port", 0));
 }
 
 static void do_listen(const struct step *step)
@@ -83,6 +91,13 @@ static void do_listen(const struct step *step)
 	puts("listening");
 }
 
+static void do_unlisten(const struct step *step)
+{
+	(void)step;
+	close(listener);
+}
+
+/* The stream must be a kernel's, unless it may be from "anyone". */
 static void do_accept(const struct step *step)
 {
 	socklen_t len = sizeof(union addr);
@@ -91,8 +106,9 @@ static void do_accept(const struct step *step)
 	*step_stream(step) = accept(listener, &from.sa, &len);
 	if (*step_stream(step) < 0)
 		err(EXIT_FAILURE, "accept");
-	if (step_text(step, "index", NULL) &&
-	    addr_port(&from) % LANES != step_number(step, "index", 0))
+	if ((addr_port(&from) >= IPPORT_RESERVED && !step_number(step, "anyone", 0)) ||
+	    (step_text(step, "index", NULL) &&
+	     addr_port(&from) % LANES != step_number(step, "index", 0)))
 		errx(EXIT_FAILURE, "a stream from port %u", addr_port(&from));
 }
 
@@ -106,7 +122,8 @@ static void do_undisturbed(const struct step *step)
 
 static void put(const struct step *step, const void *data, size_t len)
 {
-	if (send(*step_stream(step), data, len, MSG_NOSIGNAL) != (ssize_t)len)
+	if (send(*step_stream(step), data, len, MSG_NOSIGNAL) != (ssize_t)len &&
+	    !(unwelcome && (errno == ECONNRESET || errno == EPIPE)))
 		err(EXIT_FAILURE, "send");
 }
 
@@ -143,6 +160,7 @@ static void do_frame(const struct step *step)
 {
 	const char *text = step_text(step, "text", "");
 	struct header header = {
+		.ack = htobe64(step_number(step, "ack", 0)),
 		.len = htonl(step_number(step, "len", strlen(text))),
 		.sport = htons(step_number(step, "from", DEFAULT_PORT)),
 		.dport = htons(step_number(step, "port", DEFAULT_PORT)),
@@ -161,6 +179,44 @@ static void do_frame(const struct step *step)
 		memcpy(body + sizeof(header), text, strlen(text));
 		put(step, body, sizeof(header) + strlen(text));
 	}
+}
+
+/* From each of "hosts" addresses, starting at ours, "each" streams that send one
+ * frame and then fall silent.
+ */
+static void do_crowd(const struct step *step)
+{
+	uint64_t hosts = step_number(step, "hosts", 1);
+	uint32_t first = ntohl(local.v4.sin_addr.s_addr);
+
+	unwelcome = true;
+	for (uint64_t i = 0; i < hosts * step_number(step, "each", 1); i++) {
+		local.v4.sin_addr.s_addr = htonl(first + i % hosts);
+		call(step, 0);
+		do_frame(step);
+	}
+}
+
+/* What a kernel that calls from privileged ports says to a query. */
+static void do_answer(const struct step *step)
+{
+	struct header header = { .flags = FLAG_MAP, .lane = 0xff };
+
+	put(step, &header, sizeof(header));
+}
+
+static void do_shut(const struct step *step)
+{
+	if (shutdown(*step_stream(step), SHUT_WR))
+		err(EXIT_FAILURE, "shutdown");
+}
+
+/* Accept a stream that is half-closed without a byte. */
+static void do_queried(const struct step *step)
+{
+	do_accept(step);
+	if (recv(*step_stream(step), body, 1, 0))
+		errx(EXIT_FAILURE, "a stream that is no query");
 }
 
 /* Return: false at the end of the stream. */
@@ -256,13 +312,18 @@ static void do_pause(const struct step *step)
 }
 
 static const struct verb verbs[] = {
-	{ "connect", "id port count", do_connect },
+	{ "connect", "id port count unwelcome", do_connect },
 	{ "listen", "", do_listen },
-	{ "accept", "id index", do_accept },
+	{ "unlisten", "", do_unlisten },
+	{ "accept", "id index anyone", do_accept },
 	{ "undisturbed", "ms", do_undisturbed },
 	{ "bytes", "id len value", do_bytes },
 	{ "map", "id lane len congested", do_map },
-	{ "frame", "id seq from port flags text len count paths by_port", do_frame },
+	{ "frame", "id seq ack from port flags text len count paths by_port", do_frame },
+	{ "crowd", "hosts each from port paths", do_crowd },
+	{ "answer", "id", do_answer },
+	{ "shut", "id", do_shut },
+	{ "queried", "id", do_queried },
 	{ "expect", "id from text", do_expect },
 	{ "read", "id", do_read },
 	{ "ended", "id", do_ended },

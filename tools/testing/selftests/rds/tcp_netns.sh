@@ -127,13 +127,60 @@ port_taken()
 	rds_switch ours
 	log_has "rds_tcp: namespace [0-9]+: cannot listen on port 16385: .*(EADDRINUSE|-98)"
 
-	# Other namespaces are served, and so is this one, by dialling out. From
-	# the larger address that takes the extensions.
+	# Other namespaces are served. What peers sent to this one would go astray.
 	rds_ping "$A4" "$B4"
-	((!RDS_EXTENSIONS)) || ip netns exec busy rds_ping "$NET.2" "$NET.1"
+	! ip netns exec busy rds_talk "$NET.2" "$NET.1" 0 open 2>/dev/null ||
+		fail "a socket was bound behind another program's listener"
 	resume squatter end
 	wait_for log_has "rds_tcp: namespace [0-9]+: listening on port 16385"
 	ip netns exec other rds_ping "$NET.1" "$NET.2"
+	ip netns exec busy rds_ping "$NET.2" "$NET.1"
+}
+
+# A user gives the port up, but keeps a stream to it and one from it.
+streams_taken()
+{
+	netns_add busy
+	ip -n busy link set lo up
+	rmmod rds_tcp
+	job_start squatter a ip netns exec busy "${AS_NOBODY[@]}" \
+		rds_raw 127.0.0.1 127.0.0.1 listen connect "accept id=1 anyone" \
+		unlisten pause
+	reached squatter end
+	assert "$(ip netns exec busy ss -Htn state established | wc -l) == 2"
+	rds_switch ours
+	assert "$(ip netns exec busy ss -Htn state established | wc -l) == 0"
+}
+
+# With a limit of no unsent bytes a write fails as it does for want of memory:
+# with nothing in flight, and so with no callback to come. No tick comes either.
+starved_write()
+{
+	local limit=/proc/sys/net/ipv4/tcp_notsent_lowat name
+
+	for name in near far; do
+		netns_add "$name"
+		ip netns exec "$name" tee /proc/sys/net/rds/heartbeat_timeout_ms \
+			<<<3600000 >/dev/null
+	done
+	veth_join near "$NET.1" far "$NET.2"
+	job_start reader a ip netns exec far rds_talk "$NET.2" "$NET.1" 0 open \
+		"pause at=bound" "expect text=fed"
+	resume reader bound
+	# The second ping opens the socket's own lane, which ticks fast until greeted.
+	job_start writer a ip netns exec near rds_talk "$NET.1" "$NET.2" 0 ping \
+		ping "pause at=linked" "send text=fed" pause
+	reached writer linked
+	ip netns exec near tee "$limit" <<<0 >/dev/null
+	resume writer linked
+	wait_for writes_failed near 20
+	ip netns exec near tee "$limit" <<<1000000 >/dev/null
+	job_wait reader
+}
+
+writes_failed()
+{
+	(($(ip netns exec "$1" rds_info counters tcp_sndbuf_full) >= $2))
 }
 
 listener_aborted()
@@ -147,5 +194,7 @@ add_tcp "a namespace is freed with links to a larger address" linked 10.19.1
 add_tcp "a namespace is freed with links from a smaller address" linked "$NET"
 add_tcp "a namespace is freed while it redials" redialling
 add_tcp "a namespace that cannot listen says so, and recovers" port_taken
+add_tcp "a user's streams on the port end when it becomes ours" streams_taken
+add_tcp "a write that is starved of memory is tried again" starved_write
 add_tcp "an aborted listener comes back" listener_aborted
 run_tcp together

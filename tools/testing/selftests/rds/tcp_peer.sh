@@ -85,6 +85,96 @@ flood()
 	assert "$peak - $before < 4096"
 }
 
+# crowd HOSTS EACH: their peers take one lane, so all but their first streams wait.
+# So does a stream from a privileged port, which came before them.
+crowd()
+{
+	b_owns 10.19.0.0/24
+	reader_start "$A4H" "expect text=real" "expect text=privileged"
+	resume reader bound
+	job_start early b rds_raw 10.19.0.254 "$A4H" "connect port=704" \
+		"$REPLY paths=1" "expect from=1" "connect id=1 port=712" \
+		"frame id=1 seq=2 text=privileged" "acked id=1" "pause at=waiting" \
+		"close reset" pause
+	reached early waiting
+	job_start crowd b rds_raw 10.19.0.1 "$A4H" \
+		"crowd hosts=$1 each=$2 from=0 port=1 paths=1" pause
+	reached crowd end
+	wait_for rose drop_resources '> 0'
+
+	raw_start peer "$A4H" connect map "frame text=real" "expect from=1" pause
+	reached peer end
+	wait_for rose recv_queued '== 1'
+	resume early waiting
+	job_wait reader
+}
+
+# The three streams that come during the first query need a second one.
+held_in_order()
+{
+	local id steps=()
+
+	callers_are checked
+	for id in 1 2 3; do
+		steps+=("connect id=$id" "map id=$id" "$REPLY id=$id paths=4"
+			"frame id=$id seq=2 text=$id" "acked id=$id")
+	done
+	reader_start "$A4H" "expect text="{0..3}
+	resume reader bound
+	raw_listen "$A4H" connect map "$REPLY paths=4" "frame seq=2 text=0" \
+		"queried id=8" "${steps[@]}" "close id=8" "queried id=8" \
+		"close id=8 reset" "expect id=3 from=1" undisturbed pause
+	reached peer end
+	job_wait reader
+}
+
+# The host is upgraded between two calls.
+no_verdict_is_kept()
+{
+	callers_are checked
+	raw_listen "$A4" connect "map lane=1 len=0" "queried id=8" "close id=8" read \
+		"connect id=1" "map id=1 lane=1 len=0" "queried id=8" "answer id=8" \
+		"ended id=1" pause
+	reached peer end
+	expect_said peer '^frame id=0 map .* lane=1 '
+	expect_said peer '^frame id=1 ' 0
+	expect_rise drop_untrusted '== 1'
+	expect_rise drop_replaced '== 0'
+}
+
+# The first is left open.
+query_repeated()
+{
+	callers_are checked
+	reader_start "$A4H" "expect text=kept"
+	resume reader bound
+	raw_listen "$A4H" connect map "frame text=kept" "queried id=8" \
+		"queried id=9" "close id=9" pause
+	reached peer end
+	job_wait reader
+}
+
+no_listener()
+{
+	callers_are checked
+	refused untrusted "$A4H" "frame text=forged"
+	expect_rise conn_created '== 0'
+}
+
+# However late the query is half-closed, it gets the answer and nothing else.
+queries_are_answered()
+{
+	local address
+
+	callers_are checked
+	for address in "$A4" "$A4H"; do
+		raw_run "$address" listen "connect port=700" "undisturbed ms=300" shut \
+			read "undisturbed ms=100" "close reset"
+		expect_said peer '^frame id=0 map .* len=0 lane=254 '
+	done
+	expect_rise conn_created '== 0'
+}
+
 # The reader is so far behind that the lane stalls, with the rest left to TCP.
 read_to_the_end()
 {
@@ -234,6 +324,7 @@ probes_are_answered()
 
 knock_heeded()
 {
+	callers_are checked
 	raw_listen "$A4" "connect id=1" "close id=1" "accept index=0" read
 	job_wait peer
 	expect_rise tcp_knock_received '== 1'
@@ -326,13 +417,21 @@ add_tcp "garbage is refused" refused protocol "$A4H" "bytes value=71"
 add_tcp "zeros are refused" refused protocol "$A4H" bytes
 add_tcp "garbage ends a link" refused protocol "$A4H" map "bytes value=71"
 add_tcp "an oversized datagram is refused" \
-	refused oversize "$A4H" "frame len=1048577"
+	refused oversize "$A4H" "frame len=$((1048576 + 65536 + 1))"
 add_tcp "an oversized datagram ends a link" \
 	refused oversize "$A4H" map "frame len=4294967295"
 add_tcp "data from the larger address is refused" \
 	refused protocol "$A4" "frame text=lost"
 add_tcp "silent streams are dropped" silence
 add_tcp "a flood of streams costs little and delays nobody" flood
+add_tcp "silent streams from 32 addresses shut nobody out" crowd 32 18
+(($(promised 0 0 1) == 0)) ||
+	add_tcp "nor do those from 200 addresses" crowd 200 4
+add_tcp "callers wait for a query, in order" held_in_order
+add_tcp "each caller needs a query of its own" no_verdict_is_kept
+add_tcp "an unanswered query is repeated" query_repeated
+add_tcp "a caller without a listener is refused" no_listener
+add_tcp "queries are answered" queries_are_answered
 add_tcp "a reset stream is read to its end" read_to_the_end
 add_tcp "a stalled stream holds up no close" close_while_stalled
 add_tcp "an overtaken map blocks no port for good" stale_map
