@@ -399,6 +399,9 @@ B_MODULES=$(on b rds_loaded)
 add_fault "conn show: a link, and filters" shows_a_link
 add_fault "conn show: the lanes of TCP" shows_lanes
 add_fault "conn show: a peer of ours is privileged" shows_the_kind ours privileged
+add_fault "conn show: mainline is unproven" shows_the_kind stock unproven
+! on b rds_module_dir release &>/dev/null ||
+	add_fault "conn show: so is the last release" shows_the_kind release unproven
 add_fault "conn show: unacknowledged data, to a legacy peer" shows_what_waits_for_an_ack
 add_fault "a parked connection, and unpark" parks_and_unparks
 add_fault "a failure outlives its connection, within bounds" remembers_failures
