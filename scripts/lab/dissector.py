@@ -31,6 +31,8 @@ EXPECTED = {
     "a reply": f"kind=reply cm.src={B4} cm.version=4.1 cm.tos=1 cm.marked=1",
     "a request over IPv6": f"kind=request cm.src6={A6} cm.marked=1",
     "a reply over IPv6": f"kind=reply cm.dst6={A6} cm.version=4.1",
+    "a query": f"kind=query cm.src={B4} cm.origin_gid=::ffff:{A4}",
+    "the answer to a query": f"kind=reject cm.refusal=5 /ip.src={A4}",
     "a typed reject": "kind=reject cm.code=-1 cm.refusal=2 "
                       "cm.min_version=3.1 cm.max_version=4.1",
     "a reject for want of a listener":

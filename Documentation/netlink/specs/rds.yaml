@@ -491,7 +491,9 @@ operations:
           - previous-state
     -
       name: sock-get
-      doc: List the sockets.
+      doc: |
+        List the sockets. Those of other users lack send-msgs and waiting,
+        unless the caller has CAP_NET_ADMIN over the namespace.
       attribute-set: sock
       dump:
         reply:

@@ -15,6 +15,7 @@ local TCP_PORT = 16385
 -- The RDMA-CM port selects the length of the addresses in the private data.
 local ADDRESS_LEN = { [18634] = 4, [16385] = 16 }
 local MARKER = "RDNG"
+local QUERY_VERSION, ANSWER_LANE = "255.0", 254
 local GREETING_MAGIC = "NG"
 
 local FLAG_MAP = 0x01
@@ -93,9 +94,11 @@ field("uint16", "cm.frag_size", "Fragment size")
 field("uint64", "cm.ack", "Ack")
 field("uint32", "cm.credits", "Credits")
 field("bool", "cm.marked", "Offers extensions")
+field("uint32", "cm.origin_qp", "Queue pair of the request", base.HEX)
+field("ipv6", "cm.origin_gid", "GID of the request")
 field("int32", "cm.code", "Reject code")
 field("uint8", "cm.refusal", "Refusal", base.DEC,
-      { "busy", "no common version", "wrong addresses" })
+      { "busy", "no common version", "wrong addresses", "untrusted", "vouched for" })
 field("string", "cm.min_version", "Lowest version")
 field("string", "cm.max_version", "Highest version")
 rds.fields = f
@@ -140,7 +143,10 @@ end
 
 local function kind_of(h, flags, control)
 	if flags:uint() == FLAG_MAP then
-		return h.len == 0 and h.lane and "lane_request" or "map"
+		if h.len > 0 or not h.lane then
+			return "map"
+		end
+		return h.lane == ANSWER_LANE and "query_answer" or "lane_request"
 	elseif h.dport ~= PORT_PING and h.sport ~= PORT_PING then
 		return "data"
 	elseif h.dport ~= PORT_PING then
@@ -429,7 +435,9 @@ local function add_hello(top, data, pinfo, kind, address_len)
 	local terms = data(2 * address_len, 24)
 	local version, suffix = version_text(terms), address_len == 4 and "" or "6"
 	local marked = terms(20, 4):raw() == MARKER
-	local tree = open_tree(top, data, pinfo,
+
+	kind = version == QUERY_VERSION and "query" or kind
+	local tree = open_tree(top, data, pinfo, kind == "query" and kind or
 			       string.format("%s version=%s tos=%d%s", kind, version,
 					     terms(4, 1):uint(),
 					     marked and " extensions" or ""))
@@ -438,6 +446,11 @@ local function add_hello(top, data, pinfo, kind, address_len)
 	tree:add(f["cm.src" .. suffix], data(0, address_len))
 	tree:add(f["cm.dst" .. suffix], data(address_len, address_len))
 	tree:add(f["cm.version"], terms(0, 2), version)
+	if kind == "query" then
+		tree:add(f["cm.origin_qp"], terms(4, 4))
+		tree:add(f["cm.origin_gid"], terms(8, 16))
+		return
+	end
 	tree:add(f["cm.minor_mask"], terms(2, 2))
 	tree:add(f["cm.tos"], terms(4, 1))
 	tree:add(f["cm.frag_size"], terms(6, 2))
