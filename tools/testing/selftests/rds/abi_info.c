@@ -382,6 +382,10 @@ TCP_CASE(only_the_administrator_sees_what_is_in_a_stream)
 
 	network_create();
 	p = pair_wire();
+	/* Only now may the socket move to its own lane, which must be up too. */
+	AWAIT(!count_messages(RDS6_INFO_RETRANS_MESSAGES, &p.from));
+	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT(take(p.rx, 0), 1);
 	network_mute(&p.to);
 	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
 	AWAIT(count_unacknowledged(0));
