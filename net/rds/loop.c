@@ -5,8 +5,6 @@
  */
 
 #include <kunit/visibility.h>
-#include <net/addrconf.h>
-#include <net/route.h>
 
 #include "cong.h"
 #include "conn.h"
@@ -22,20 +20,7 @@ static int loop_owns(struct net *net, const struct rds_endpoint *local)
 /* Does the namespace have this address? Those of loopback need no device. */
 bool rds_loop_reaches(struct net *net, const struct rds_endpoint *to)
 {
-	struct net_device *dev;
-	bool local;
-
-	if (rds_addr_is_loopback(&to->addr))
-		return true;
-	if (rds_addr_is_v4(&to->addr))
-		return inet_addr_type(net, to->addr.s6_addr32[3]) == RTN_LOCAL;
-
-	rcu_read_lock();
-	dev = dev_get_by_index_rcu(net, to->scope);
-	local = IS_ENABLED(CONFIG_IPV6) && (dev || !to->scope) &&
-		ipv6_chk_addr(net, &to->addr, dev, 0);
-	rcu_read_unlock();
-	return local;
+	return rds_addr_is_loopback(&to->addr) || rds_addr_is_local(net, to);
 }
 
 /* The sender has just found the port free, so the hard limit is far off. */
