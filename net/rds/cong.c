@@ -20,6 +20,8 @@
 /* Congestion that ends by itself rarely lasts as long. */
 #define DOUBT_TIME	(2 * HZ)
 #define LASTING_TIME	HZ
+/* How long poll() repeats the end of congestion to a program that does not act. */
+#define SHOW_TIME	HZ
 /* How long a peer's map holds without a link. */
 #define KEEP_TIME	(10 * HZ)
 
@@ -56,7 +58,7 @@ static void wake_sock(struct rds_sock *rs, u64 freed)
 
 	WRITE_ONCE(rs->cong.pending, rs->cong.pending | notified);
 	if (notified)
-		WRITE_ONCE(rs->cong.unread, true);
+		rs->cong.shown_at = 0;
 	WRITE_ONCE(rs->cong.wakeups, rs->cong.wakeups + 1);
 	rs->cong.armed &= ~freed;
 	rs->cong.sleeping &= ~freed;
@@ -498,6 +500,21 @@ void rds_cong_refuse(struct rds_sock *rs, unsigned int wakeups)
 			 xa_mk_value(wakeups & INT_MAX), GFP_KERNEL | __GFP_NOWARN);
 }
 
+/* Return: false once the program has had its time. */
+static bool show_pending(struct rds_sock *rs)
+{
+	bool show;
+
+	spin_lock_bh(&rs->rn->cong_lock);
+	if (!rs->cong.shown_at)
+		rs->cong.shown_at = jiffies ?: 1;
+	else if (jiffies - rs->cong.shown_at > SHOW_TIME)
+		WRITE_ONCE(rs->cong.pending, 0);
+	show = rs->cong.pending;
+	spin_unlock_bh(&rs->rn->cong_lock);
+	return show;
+}
+
 /**
  * rds_cong_poll() - tell of the end of congestion, if there is no monitor
  * @rs: the socket
@@ -509,20 +526,19 @@ void rds_cong_refuse(struct rds_sock *rs, unsigned int wakeups)
  */
 __poll_t rds_cong_poll(struct rds_sock *rs)
 {
-	const __poll_t freed = EPOLLIN | EPOLLRDNORM | EPOLLWRBAND;
+	bool freed;
 	void *entry;
 
 	if (READ_ONCE(rs->cong.monitor))
 		return 0;
 
+	freed = READ_ONCE(rs->cong.pending) && show_pending(rs);
 	entry = xa_load(&rs->cong.refused, current->pid);
 	if (entry && xa_to_value(entry) != (READ_ONCE(rs->cong.wakeups) & INT_MAX)) {
 		xa_erase(&rs->cong.refused, current->pid);
-		return freed;
+		freed = true;
 	}
-	if (!READ_ONCE(rs->cong.pending))
-		return 0;
-	return READ_ONCE(rs->cong.unread) ? freed : EPOLLWRBAND;
+	return freed ? EPOLLIN | EPOLLRDNORM | EPOLLWRBAND : 0;
 }
 
 /**
@@ -530,21 +546,23 @@ __poll_t rds_cong_poll(struct rds_sock *rs)
  * @rs: a socket with pending bits
  * @retried: monitor bit of the port that it sends to; 0 if it receives
  *
- * Either call ends the report of input. Only a retry ends EPOLLWRBAND, so that
- * a reader takes nothing from a thread that waits to send.
+ * A send answers for its own port, and a receive for all that poll() has shown.
  */
 void rds_cong_seen(struct rds_sock *rs, u64 retried)
 {
+	u64 left;
+
 	if (READ_ONCE(rs->cong.monitor) ||
-	    !(READ_ONCE(rs->cong.unread) || READ_ONCE(rs->cong.pending) & retried))
+	    !(retried ? READ_ONCE(rs->cong.pending) & retried :
+			data_race(rs->cong.shown_at)))
 		return;
 
-	if (retried)
-		xa_erase(&rs->cong.refused, current->pid);
 	spin_lock_bh(&rs->rn->cong_lock);
-	WRITE_ONCE(rs->cong.unread, false);
-	WRITE_ONCE(rs->cong.pending, rs->cong.pending & ~retried);
+	left = !retried && rs->cong.shown_at ? 0 : rs->cong.pending & ~retried;
+	WRITE_ONCE(rs->cong.pending, left);
 	spin_unlock_bh(&rs->rn->cong_lock);
+	if (retried && !left)
+		xa_erase(&rs->cong.refused, current->pid);
 }
 
 void rds_cong_set_monitor(struct rds_sock *rs, bool on)

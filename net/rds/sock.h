@@ -23,7 +23,7 @@
  * @armed: monitor bits of the ports that gave the user -ENOBUFS
  * @sleeping: monitor bits of the ports that a blocked send waits for
  * @pending: armed bits that have come free, and that the user has not acted on
- * @unread: without @monitor, poll() shows @pending as input too
+ * @shown_at: when poll() first showed all of @pending, without @monitor; or 0
  * @wakeups: counts the times that any awaited bit came free
  * @congested: its own port is; written under the receive lock as well
  * @refused: by thread id, @wakeups when that thread last got -ENOBUFS; has its
@@ -40,7 +40,7 @@ struct rds_sock_cong {
 	u64 armed;
 	u64 sleeping;
 	u64 pending;
-	bool unread;
+	unsigned long shown_at;
 	unsigned int wakeups;
 	bool congested;
 	struct xarray refused;

@@ -286,24 +286,28 @@ CASE(without_the_monitor_poll_tells_those_who_were_refused)
 	await_actions();
 }
 
-/* What one waiter does on waking must take nothing from another. */
+/* Neither poll() nor what the program does for other ports takes it away. */
 CASE(each_waiter_learns_that_a_port_is_free)
 {
-	struct pair p = pair_wire();
-	int fd;
+	struct pair p = pair_wire(), other;
+	struct pollfd twice[2] = {};
 
+	do
+		other = pair_wire();
+	while (bit_of(&other) == bit_of(&p));
 	pair_congest(&p);
-	fd = refused(&p, false);
+	twice[0] = (struct pollfd){ .fd = refused(&p, false), .events = PORT_FREED };
+	twice[1] = twice[0];
 	relieve(&p);
-	AWAIT(events(fd) & POLLIN);
 	if (mainline("poll-wakeups"))
 		return;
 
-	EXPECT(events(fd) & PORT_FREED, PORT_FREED);
-	ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
-	EXPECT(events(fd) & PORT_FREED, POLLWRBAND);
-	EXPECT(send_to(fd, &p.to, 1, MSG_DONTWAIT), 1);
-	EXPECT(events(fd) & PORT_FREED, 0);
+	EXPECT(send_to(twice[0].fd, &other.to, 1, 0), 1);
+	ERRNO(take(twice[0].fd, MSG_DONTWAIT), EAGAIN);
+	EXPECT(poll(twice, 2, 0), 2);
+	EXPECT(twice[1].revents, PORT_FREED);
+	/* A program that gives the port up must not spin. */
+	AWAIT(!poll(twice, 2, 0));
 }
 
 static void *retry(void *arg)
