@@ -10,6 +10,7 @@
  * As for a link, CM events only report, and a work item acts.
  */
 
+#include <linux/random.h>
 #include <linux/wait_bit.h>
 #include <rdma/ib_cm.h>
 
@@ -21,9 +22,12 @@
 #define MAX_CALLERS	4096
 /*
  * A CM that sees one QP number in two requests ends the older connection, so
- * queries name one that no connection has. They can still meet each other.
+ * queries name one that no connection has. If that is taken, by another query or
+ * on purpose, they draw one from above what devices give out.
  */
 #define QUERY_QPN	1
+#define SPARE_QPN_MIN	0xf00000
+#define SPARE_QPN_MAX	0xfffffe
 #define MAX_QUERIES	4
 
 /**
@@ -76,7 +80,8 @@ static int query_send(struct caller *c, struct rdma_cm_id *id)
 	u8 data[RDS_RDMA_HELLO_MAX];
 	struct rdma_conn_param param = {
 		.private_data = data,
-		.qp_num = QUERY_QPN,
+		.qp_num = c->queries == 1 ? QUERY_QPN :
+			  get_random_u32_inclusive(SPARE_QPN_MIN, SPARE_QPN_MAX),
 	};
 
 	param.private_data_len = rds_rdma_query_encode(data, &key->laddr,
@@ -100,6 +105,15 @@ static enum rds_rdma_answer query_rejected(const struct rdma_cm_event *event)
 	}
 }
 
+/* A host that cannot vouch for a request speaks at least only for its own port. */
+static bool query_reached_origin(const struct caller *c, struct rdma_cm_id *id)
+{
+	/* On Omni-Path, the CM may write a LID over the GID of a request. */
+	return !memcmp(id->route.path_rec->dgid.raw, c->origin.gid,
+		       sizeof(c->origin.gid)) ||
+	       rdma_cap_opa_ah(id->device, id->port_num);
+}
+
 static int on_query_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	enum rds_rdma_answer answer = RDS_RDMA_ANSWER_NONE;
@@ -119,6 +133,9 @@ static int on_query_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		break;
 	case RDMA_CM_EVENT_REJECTED:
 		answer = query_rejected(event);
+		if ((answer == RDS_RDMA_ANSWER_LEGACY ||
+		     answer == RDS_RDMA_ANSWER_NO_RDS) && !query_reached_origin(c, id))
+			answer = RDS_RDMA_ANSWER_DISOWNED;
 		break;
 	default:
 		break;
@@ -244,9 +261,15 @@ static void oust_oldest(void)
  */
 enum rds_rdma_refusal rds_rdma_hold(struct rds_rdma_link *rl, u32 qpn)
 {
-	int count = atomic_inc_return(&nr_callers);
-	struct caller *c = count <= MAX_CALLERS ? kzalloc_obj(*c) : NULL;
+	struct caller *c;
+	int count;
 
+	/* The listener hears iWARP too, which has no path and which we do not use. */
+	if (!rl->id->route.path_rec)
+		return RDS_RDMA_REFUSE_ADDRESS;
+
+	count = atomic_inc_return(&nr_callers);
+	c = count <= MAX_CALLERS ? kzalloc_obj(*c) : NULL;
 	if (!c) {
 		callers_count_down();
 		return RDS_RDMA_REFUSE_BUSY;

@@ -307,7 +307,8 @@ static void reject_of_an_abandoned_attempt_counts_for_nothing(struct kunit *test
 }
 
 /* A request of @peer, whose data names RIG_PEER. Return: as the handler does. */
-static int request(struct kunit *test, enum rig_host peer, u16 version)
+static int request_over(struct kunit *test, enum rig_host peer, u16 version,
+			bool iwarp)
 {
 	struct rig_event *event = rdma_rig_reply(test, version, true);
 	struct rds_conn_key key = rig_key(peer);
@@ -317,8 +318,10 @@ static int request(struct kunit *test, enum rig_host peer, u16 version)
 	int err;
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
-	id->route.path_rec = kzalloc_obj(*id->route.path_rec);
-	KUNIT_ASSERT_NOT_NULL(test, id->route.path_rec);
+	if (!iwarp) {
+		id->route.path_rec = kzalloc_obj(*id->route.path_rec);
+		KUNIT_ASSERT_NOT_NULL(test, id->route.path_rec);
+	}
 	rds_endpoint_write(&local, &id->route.addr.src_addr);
 	rds_endpoint_write(&remote, &id->route.addr.dst_addr);
 	event->cm.event = RDMA_CM_EVENT_CONNECT_REQUEST;
@@ -329,6 +332,11 @@ static int request(struct kunit *test, enum rig_host peer, u16 version)
 	if (err)
 		rdma_destroy_id(id);
 	return err;
+}
+
+static int request(struct kunit *test, enum rig_host peer, u16 version)
+{
+	return request_over(test, peer, version, false);
 }
 
 static const struct request_case {
@@ -364,6 +372,12 @@ static void set_policy(struct kunit *test, enum rds_caller_policy policy)
 }
 
 /* No device has our address, so the query cannot even be sent. */
+static void request_without_a_path_is_refused(struct kunit *test)
+{
+	set_policy(test, RDS_CALLERS_CHECK);
+	KUNIT_EXPECT_EQ(test, request_over(test, RIG_PEER, 0x0401, true), -ECONNREFUSED);
+}
+
 static void request_makes_no_connection_until_its_host_answers(struct kunit *test)
 {
 	u64 before = rdma_rig_counter(RDS_RDMA_STAT_reject_busy);
@@ -408,6 +422,7 @@ static struct kunit_case cm_cases[] = {
 	KUNIT_CASE(downgrade_lasts_for_one_link),
 	KUNIT_CASE(reject_of_an_abandoned_attempt_counts_for_nothing),
 	KUNIT_CASE_PARAM(bad_request_makes_no_connection, bad_requests_gen_params),
+	KUNIT_CASE(request_without_a_path_is_refused),
 	KUNIT_CASE(request_makes_no_connection_until_its_host_answers),
 	KUNIT_CASE(unprivileged_request_can_be_refused_at_once),
 	KUNIT_CASE(good_request_is_left_to_the_worker),
