@@ -63,6 +63,12 @@
 #define mem_cgroup_from_sk(sk) ((sk)->sk_memcg)
 #endif
 
+/* There, a port's bucket lists its sockets itself. */
+#ifndef HAVE_BHASH_NODE
+#define sk_for_each_bound_bhash(sk, tb2, tb) \
+	sk_for_each_bound(sk, ((void)&(tb2), &(tb)->owners))
+#endif
+
 #ifndef HAVE_ALLOC_OBJ
 #include "alloc.h"
 #endif

@@ -235,6 +235,9 @@ static long caller_serve(struct host *host, struct caller *c)
 		return c->answered ? left : RDS_TCP_POLL_TIME;
 	} else if (c->answered) {
 		caller_drop(host, c, RDS_REASON_NONE);
+	} else if (named && ended) {
+		/* Its peer resends, and it must not replace a link that is alive. */
+		caller_drop(host, c, RDS_REASON_NONE);
 	} else if (named && verdict == RDS_TCP_TRUSTED) {
 		serve_named(host, c);
 	} else if (!named && from_larger && (ended || c->spoke)) {

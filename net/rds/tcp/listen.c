@@ -71,6 +71,8 @@ static int listener_listen(struct listener *ls)
 		return err;
 	ls->callers.saved = rds_tcp_sock_hook(sock->sk, &rds_tcp_listener_hooks, NULL);
 	err = kernel_listen(sock, SOMAXCONN);
+	if (!err && rds_tcp_port_is_shared(sock->sk))
+		err = -EADDRINUSE;
 	if (err)
 		rds_tcp_sock_abort(sock, &ls->callers.saved);
 	else

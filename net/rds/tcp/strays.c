@@ -10,12 +10,51 @@
 
 #include "tcp.h"
 
+/* A user's MPTCP subflow is a kernel socket too, but unlike ours it is counted. */
+static bool is_users(const struct sock *sk, const struct net *net)
+{
+	return sk_fullsock(sk) && sk->sk_net_refcnt && !sock_flag(sk, SOCK_DEAD) &&
+	       !uid_eq(READ_ONCE(sk->sk_uid), make_kuid(net->user_ns, 0));
+}
+
 static bool is_stray(const struct sock *sk, const struct net *net)
 {
 	return net_eq(sock_net(sk), net) &&
 	       (sk->sk_num == RDS_TCP_PORT || sk->sk_dport == htons(RDS_TCP_PORT)) &&
-	       sk_fullsock(sk) && !sk->sk_kern_sock && !sock_flag(sk, SOCK_DEAD) &&
-	       !uid_eq(READ_ONCE(sk->sk_uid), make_kuid(net->user_ns, 0));
+	       is_users(sk, net);
+}
+
+#ifndef sk_for_each_bound_bhash
+#define sk_for_each_bound_bhash(sk, tb2, tb)			\
+	hlist_for_each_entry(tb2, &(tb)->bhash2, bhash_node)	\
+		sk_for_each_bound(sk, &(tb2)->owners)
+#endif
+
+/**
+ * rds_tcp_port_is_shared() - has a user bound a socket to a listener's port?
+ * @listener: our socket, which listens, so that no other can be bound any more
+ *
+ * SO_REUSEADDR allowed it. That socket could connect to a peer's source port,
+ * and so take the peer's call by simultaneous open. No reset unbinds it.
+ *
+ * Return: true if the port is not ours alone.
+ */
+bool rds_tcp_port_is_shared(const struct sock *listener)
+{
+	struct inet_bind_bucket *tb = inet_csk(listener)->icsk_bind_hash;
+	struct net *net = sock_net(listener);
+	struct inet_hashinfo *table = net->ipv4.tcp_death_row.hashinfo;
+	struct inet_bind_hashbucket *head;
+	struct inet_bind2_bucket *tb2;
+	bool shared = false;
+	struct sock *sk;
+
+	head = &table->bhash[inet_bhashfn(net, RDS_TCP_PORT, table->bhash_size)];
+	spin_lock_bh(&head->lock);
+	sk_for_each_bound_bhash(sk, tb2, tb)
+		shared |= is_users(sk, net) && sk->sk_userlocks & SOCK_BINDPORT_LOCK;
+	spin_unlock_bh(&head->lock);
+	return shared;
 }
 
 /* Return: one with a reference, or NULL. */

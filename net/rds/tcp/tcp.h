@@ -193,6 +193,7 @@ struct rds_tcp_hooks rds_tcp_sock_hook(struct sock *sk,
 void rds_tcp_sock_abort(struct socket *sock, const struct rds_tcp_hooks *saved);
 
 /* strays.c */
+bool rds_tcp_port_is_shared(const struct sock *listener);
 void rds_tcp_abort_strays(struct net *net);
 
 /* listen.c */

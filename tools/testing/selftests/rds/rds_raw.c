@@ -82,6 +82,13 @@ static void do_connect(const struct step *step)
 		call(step, step_number(step, "port", 0));
 }
 
+static void do_bind(const struct step *step)
+{
+	(void)step;
+	open_socket(PORT);
+	puts("bound");
+}
+
 static void do_listen(const struct step *step)
 {
 	(void)step;
@@ -313,6 +320,7 @@ static void do_pause(const struct step *step)
 
 static const struct verb verbs[] = {
 	{ "connect", "id port count unwelcome", do_connect },
+	{ "bind", "", do_bind },
 	{ "listen", "", do_listen },
 	{ "unlisten", "", do_unlisten },
 	{ "accept", "id index anyone", do_accept },

@@ -116,14 +116,16 @@ redialling()
 	expect_freed
 }
 
+# port_taken bind|listen
 port_taken()
 {
 	netns_add busy
 	netns_add other
 	veth_join busy "$NET.2" other "$NET.1"
 	rmmod rds_tcp
-	job_start squatter a ip netns exec busy rds_raw "$NET.2" "$NET.1" listen pause
-	job_expect squatter '^listening'
+	job_start squatter a ip netns exec busy "${AS_NOBODY[@]}" \
+		rds_raw "$NET.2" "$NET.1" "$1" pause
+	reached squatter end
 	rds_switch ours
 	log_has "rds_tcp: namespace [0-9]+: cannot listen on port 16385: .*(EADDRINUSE|-98)"
 
@@ -193,7 +195,8 @@ add_tcp "two namespaces bind the same address and port" apart
 add_tcp "a namespace is freed with links to a larger address" linked 10.19.1
 add_tcp "a namespace is freed with links from a smaller address" linked "$NET"
 add_tcp "a namespace is freed while it redials" redialling
-add_tcp "a namespace that cannot listen says so, and recovers" port_taken
+add_tcp "a namespace that cannot listen says so, and recovers" port_taken listen
+add_tcp "the same if a user has only bound the port" port_taken bind
 add_tcp "a user's streams on the port end when it becomes ours" streams_taken
 add_tcp "a write that is starved of memory is tried again" starved_write
 add_tcp "an aborted listener comes back" listener_aborted
