@@ -33,7 +33,7 @@ duels()
 	job_wait leader follower
 	wait_for connections_are "$2" "^$1 $B4 .* up "
 
-	if ((RDS_EXTENSIONS)) && [[ $(on b rds_loaded) == ours ]]; then
+	if ((RDS_EXTENSIONS)) && [[ $(on b rds_loaded) != stock ]]; then
 		expect_one_round "$2"
 		crossed=$(($(rise link_duel_won a) + $(rise link_duel_won b)))
 	else
