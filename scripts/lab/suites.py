@@ -50,20 +50,27 @@ TCP_NEUTRAL = f"checker {LOCAL} modules restart absent"
 # What operators use. "dissector" captures on a pair of ours, for the host.
 TOOLS = "doctor rdsctl netlink"
 
+# Where two features meet, on either transport.
+MEETINGS = "backlog orphans memory moves"
+
 # Two rows run at a time, so the long ones come first.
 SUITES = (
+    Suite("ours,ours", f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise scale"),
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
                        f"upgrade packing {TOOLS} dissector"),
-    Suite("ours,ours", f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise scale"),
     Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
                            "inject"),
-    Suite("ours,release", "release upgrade"),
-    Suite("ours,stock-6.12", "stream ping congestion tcp_lanes", "tcp"),
-    Suite("ours,ours", "abi samples qperf drops upstream", "tcp"),
-    Suite("ours,stock-6.1", WIRE),
+    Suite("ours,ours", f"{MEETINGS} tcp_trust abi samples qperf drops "
+                       "upstream", "tcp"),
+    Suite("ours,release", "release upgrade rdma_callers tcp_trust"),
+    Suite("ours,ours", f"{MEETINGS} uek rdma_callers"),
+    Suite("ours,stock-6.12", "stream ping congestion tcp_lanes tcp_trust "
+                             "resets", "tcp"),
+    Suite("ours,stock-6.12-oldest", "orphans backlog rdma_callers"),
+    Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
     Suite("checking", "kunit"),
     Suite("checking,ours", "stream abi tcp_faults", "tcp"),
 )
@@ -74,13 +81,19 @@ def everything(guests: str) -> tuple[Suite, ...]:
     return (
         Suite(guests, f"{WIRE} qperf {LOCAL} {API} packing {TOOLS}"),
         Suite(guests, f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise"),
-        Suite(guests, f"{TCP_WIRE} abi {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"))
+        Suite(guests, f"{TCP_WIRE} abi {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
+        Suite(guests, f"{MEETINGS} uek rdma_callers"),
+        Suite(guests, f"{MEETINGS} tcp_trust", "tcp"))
 
 
 # make test-full adds these.
 FULL_SUITES = (
     Suite("checking,ours", f"negotiation frames limits {ANY_PEER} {FAULTS} "
                            f"samples rdma_faults loading {TOOLS} exercise"),
+    Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
+    Suite("checking,ours", f"{MEETINGS} tcp_trust resets", "tcp"),
+    Suite("ours,stock-6.12-oldest", "backlog orphans", "tcp"),
+    Suite("ours,stock-6.1", WIRE),
     Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
