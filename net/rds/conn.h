@@ -32,6 +32,7 @@
  * @met: the peer has spoken or been sent an operation, so that a change of
  *	@peer_incarnation is a restart
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
+ * @past_incarnation: an earlier one that may come back and resend, or 0
  * @peer_map: the peer's congestion map, or NULL if no port is congested
  * @history: see there
  * @peer_map_version: of the newest map, where lanes can overtake each other
@@ -68,6 +69,7 @@ struct rds_conn {
 	bool dying;
 	bool met;
 	u64 peer_incarnation;
+	u64 past_incarnation;
 	struct rds_message *peer_map;
 	struct rds_history history;
 	u64 peer_map_version;

@@ -51,6 +51,7 @@ struct rds_total {
  * @packets_since_request: messages sent without asking for an ack
  * @bytes_since_request: and their payload
  * @rx_seq: the number expected next
+ * @past_rx_seq: the same for the connection's past incarnation
  * @resend_possible: the peer may still resend something that we delivered
  *
  * The worker's own:
@@ -94,6 +95,7 @@ struct rds_lane {
 	int packets_since_request;
 	s64 bytes_since_request;
 	u64 rx_seq;
+	u64 past_rx_seq;
 	bool resend_possible;
 
 	struct rds_link *late;

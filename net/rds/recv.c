@@ -77,6 +77,31 @@ bool rds_recv_answers_ping(struct rds_net *rn, u16 sport)
 	return true;
 }
 
+/*
+ * The peer's address may have moved to another host, and may move back. So the
+ * numbers of the last incarnation that can still resend are set aside.
+ */
+static void swap_numbers(struct rds_conn *conn, u64 incarnation)
+{
+	bool back = incarnation && incarnation == conn->past_incarnation;
+	struct rds_lane *lane;
+	bool keep = false;
+
+	rds_for_each_lane(lane, conn)
+		keep |= conn->peer_incarnation && lane->resend_possible;
+
+	rds_for_each_lane(lane, conn) {
+		u64 seq = back ? lane->past_rx_seq : 0;
+
+		if (keep)
+			lane->past_rx_seq = lane->rx_seq;
+		lane->rx_seq = seq;
+		lane->resend_possible = seq;
+	}
+	if (keep || back)
+		conn->past_incarnation = keep ? conn->peer_incarnation : 0;
+}
+
 /* The peer has lost its state, or is met for the first time. */
 static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 {
@@ -85,13 +110,12 @@ static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 
 	rds_for_each_lane(lane, conn) {
 		known |= lane->rx_seq;
-		lane->rx_seq = 0;
-		lane->resend_possible = false;
 		if (conn->met)
 			rds_send_drop_stale_ops(lane);
 		if (lane->link && lane->link->greeted)
 			rds_link_drop(lane->link, RDS_REASON_REPLACED);
 	}
+	swap_numbers(conn, incarnation);
 	if (known)
 		rds_stat_inc(conn->rn, peer_restarted);
 	if (!incarnation)

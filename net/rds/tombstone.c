@@ -17,10 +17,13 @@ struct rds_tombstone {
 	struct list_head list;
 	struct rcu_head rcu;
 	u64 peer_incarnation;
+	u64 past_incarnation;
 	u32 memo;
 	u8 width;
 	u8 nr_lanes;
-	u64 rx_seq[] __counted_by(nr_lanes);
+	struct {
+		u64 present, past;
+	} rx_seq[] __counted_by(nr_lanes);
 };
 
 static const struct rhashtable_params tomb_params = {
@@ -62,11 +65,14 @@ static bool tomb_add(const struct rds_conn *conn)
 
 	tomb->key = conn->key;
 	tomb->peer_incarnation = conn->peer_incarnation;
+	tomb->past_incarnation = conn->past_incarnation;
 	tomb->memo = conn->memo;
 	tomb->width = conn->width;
 	tomb->nr_lanes = nr_lanes;
-	for (i = 0; i < nr_lanes; i++)
-		tomb->rx_seq[i] = conn->lanes[i].rx_seq;
+	for (i = 0; i < nr_lanes; i++) {
+		tomb->rx_seq[i].present = conn->lanes[i].rx_seq;
+		tomb->rx_seq[i].past = conn->lanes[i].past_rx_seq;
+	}
 
 	if (rhashtable_insert_fast(&rn->tomb_table, &tomb->node, tomb_params)) {
 		kfree(tomb);
@@ -81,8 +87,8 @@ static bool tomb_add(const struct rds_conn *conn)
 void rds_tomb_leave(const struct rds_conn *conn)
 {
 	struct rds_net *rn = conn->rn;
+	bool needed = conn->past_incarnation;
 	const struct rds_lane *lane;
-	bool needed = false;
 
 	lockdep_assert_held(&rn->conn_lock);
 
@@ -112,10 +118,12 @@ void rds_tomb_restore(struct rds_conn *conn)
 		return;
 
 	conn->peer_incarnation = tomb->peer_incarnation;
+	conn->past_incarnation = tomb->past_incarnation;
 	conn->memo = tomb->memo;
 	conn->width = min(tomb->width, conn->trans->nr_lanes);
 	for (i = 0; i < min(tomb->nr_lanes, conn->trans->nr_lanes); i++) {
-		conn->lanes[i].rx_seq = tomb->rx_seq[i];
+		conn->lanes[i].rx_seq = tomb->rx_seq[i].present;
+		conn->lanes[i].past_rx_seq = tomb->rx_seq[i].past;
 		conn->lanes[i].resend_possible = true;
 	}
 }

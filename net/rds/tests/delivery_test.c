@@ -220,6 +220,23 @@ static void tombstone_stands_in_for_the_connection(struct kunit *test)
 	expect_old_number_is_new_after_a_restart(test);
 }
 
+/* The peer's address fails over to another host, and back. */
+static void returning_host_resends_no_duplicate(struct kunit *test)
+{
+	struct rig_link *rec;
+
+	rig_receive(test, meet(test, 1), 100, 0, 1);
+	rec = meet(test, 2);
+	rig_receive(test, rec, 50, 0, 2);
+	reap(test, rec);
+
+	rec = meet(test, 1);
+	rig_receive(test, rec, 100, RDS_HDR_RESENT, 1);
+	rig_receive(test, rec, 101, RDS_HDR_RESENT, 3);
+	rig_receive(test, meet(test, 2), 50, RDS_HDR_RESENT, 2);
+	rig_expect_read(test, 1, 3);
+}
+
 static void goodbye_leaves_no_tombstone(struct kunit *test)
 {
 	struct rds_hdr goodbye = { .control = RDS_CONTROL_GOODBYE };
@@ -255,6 +272,7 @@ static struct kunit_case delivery_cases[] = {
 	KUNIT_CASE(restarted_legacy_peer_numbers_anew),
 	KUNIT_CASE_PARAM(incarnation_tells_a_restart, restarts_gen_params),
 	KUNIT_CASE_PARAM(tombstone_stands_in_for_the_connection, restarts_gen_params),
+	KUNIT_CASE(returning_host_resends_no_duplicate),
 	KUNIT_CASE(goodbye_leaves_no_tombstone),
 	KUNIT_CASE(numbers_rise_across_a_reaping),
 	{}
