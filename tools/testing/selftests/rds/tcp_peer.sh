@@ -117,15 +117,18 @@ held_in_order()
 	callers_are checked
 	for id in 1 2 3; do
 		steps+=("connect id=$id" "map id=$id" "$REPLY id=$id paths=4"
-			"frame id=$id seq=2 text=$id" "acked id=$id")
+			"frame id=$id seq=$((10 * id + 2)) text=held" "acked id=$id")
 	done
-	reader_start "$A4H" "expect text="{0..3}
+	reader_start "$A4H" "expect text=held count=4"
 	resume reader bound
-	raw_listen "$A4H" connect map "$REPLY paths=4" "frame seq=2 text=0" \
+	raw_listen "$A4H" connect map "$REPLY paths=4" "frame seq=2 text=held" \
 		"queried id=8" "${steps[@]}" "close id=8" "queried id=8" \
 		"close id=8 reset" "expect id=3 from=1" undisturbed pause
 	reached peer end
 	job_wait reader
+	# Lanes deliver in any order, so their numbers must tell which stream is where.
+	assert "$(rdsctl -j conn show peer "$B4" |
+		  grep -c '"rx_seq":3,.*"rx_seq":13,.*"rx_seq":23,.*"rx_seq":33,') == 1"
 }
 
 # The host is upgraded between two calls.
