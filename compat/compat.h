@@ -63,10 +63,10 @@
 #define mem_cgroup_from_sk(sk) ((sk)->sk_memcg)
 #endif
 
-/* There, a port's bucket lists its sockets itself. */
+/* There, a port's bucket has the list of owners itself. */
 #ifndef HAVE_BHASH_NODE
-#define sk_for_each_bound_bhash(sk, tb2, tb) \
-	sk_for_each_bound(sk, ((void)&(tb2), &(tb)->owners))
+#define for_each_bind2_bucket(tb2, tb) \
+	for (tb2 = container_of(&(tb)->owners, typeof(*tb2), owners); tb2; tb2 = NULL)
 #endif
 
 #ifndef HAVE_ALLOC_OBJ

@@ -58,7 +58,7 @@ static void wake_sock(struct rds_sock *rs, u64 freed)
 
 	WRITE_ONCE(rs->cong.pending, rs->cong.pending | notified);
 	if (notified)
-		rs->cong.shown_at = 0;
+		WRITE_ONCE(rs->cong.shown_at, 0);
 	WRITE_ONCE(rs->cong.wakeups, rs->cong.wakeups + 1);
 	rs->cong.armed &= ~freed;
 	rs->cong.sleeping &= ~freed;
@@ -507,7 +507,7 @@ static bool show_pending(struct rds_sock *rs)
 
 	spin_lock_bh(&rs->rn->cong_lock);
 	if (!rs->cong.shown_at)
-		rs->cong.shown_at = jiffies ?: 1;
+		WRITE_ONCE(rs->cong.shown_at, jiffies ?: 1);
 	else if (jiffies - rs->cong.shown_at > SHOW_TIME)
 		WRITE_ONCE(rs->cong.pending, 0);
 	show = rs->cong.pending;
@@ -552,9 +552,10 @@ void rds_cong_seen(struct rds_sock *rs, u64 retried)
 {
 	u64 left;
 
+	/* After a wrong guess, the next call or SHOW_TIME ends the report. */
 	if (READ_ONCE(rs->cong.monitor) ||
 	    !(retried ? READ_ONCE(rs->cong.pending) & retried :
-			data_race(rs->cong.shown_at)))
+			READ_ONCE(rs->cong.shown_at)))
 		return;
 
 	spin_lock_bh(&rs->rn->cong_lock);

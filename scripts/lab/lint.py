@@ -28,7 +28,6 @@ _CHECKPATCH_EXCUSES = {
     "net/rds/stats.c": _LIST_MACROS,
     # Nor can a for-each macro.
     "net/rds/conn.h": "MACRO_ARG_REUSE",
-    "net/rds/tcp/strays.c": "MACRO_ARG_REUSE",
     # These stand in for macros of the kernel's that do the same.
     "compat/*.h": "MACRO_ARG_REUSE MACRO_ARG_UNUSED",
     # These define the kernel's own macros and types, which it checks for.

@@ -116,7 +116,8 @@ struct rds_rdma_device *rds_rdma_device_get(struct net *net,
 	list_for_each_entry(dev, &devices, list) {
 		if (ipv6_addr_equal(&dev->last_local.addr, &local->addr) &&
 		    dev->last_local.scope == local->scope &&
-		    dev->last_until - jiffies <= ADDRESS_CACHE_TIME) {
+		    time_in_range(jiffies, dev->last_until - ADDRESS_CACHE_TIME,
+				  dev->last_until)) {
 			kref_get(&dev->ref);
 			mutex_unlock(&devices_lock);
 			return dev;

@@ -24,10 +24,9 @@ static bool is_stray(const struct sock *sk, const struct net *net)
 	       is_users(sk, net);
 }
 
-#ifndef sk_for_each_bound_bhash
-#define sk_for_each_bound_bhash(sk, tb2, tb)			\
-	hlist_for_each_entry(tb2, &(tb)->bhash2, bhash_node)	\
-		sk_for_each_bound(sk, &(tb2)->owners)
+#ifndef for_each_bind2_bucket
+#define for_each_bind2_bucket(tb2, tb) \
+	hlist_for_each_entry(tb2, &(tb)->bhash2, bhash_node)
 #endif
 
 /**
@@ -51,8 +50,10 @@ bool rds_tcp_port_is_shared(const struct sock *listener)
 
 	head = &table->bhash[inet_bhashfn(net, RDS_TCP_PORT, table->bhash_size)];
 	spin_lock_bh(&head->lock);
-	sk_for_each_bound_bhash(sk, tb2, tb)
-		shared |= is_users(sk, net) && sk->sk_userlocks & SOCK_BINDPORT_LOCK;
+	for_each_bind2_bucket(tb2, tb)
+		sk_for_each_bound(sk, &tb2->owners)
+			shared |= is_users(sk, net) &&
+				  sk->sk_userlocks & SOCK_BINDPORT_LOCK;
 	spin_unlock_bh(&head->lock);
 	return shared;
 }
