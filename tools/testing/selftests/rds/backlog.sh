@@ -67,15 +67,15 @@ both_ways()
 	for node in a b; do
 		ends=("$A4" "$B4")
 		[[ $node == a ]] || ends=("$B4" "$A4")
-		((RDS_FULL)) || setting $node rds.max_unread_bytes 65536
-		job_start server.$node $node rds_service "${ends[@]}" "$TOS" listen \
+		((RDS_FULL)) || setting "$node" rds.max_unread_bytes 65536
+		job_start "server.$node" "$node" rds_service "${ends[@]}" "$TOS" listen \
 			"serve reply=512"
-		job_start clients.$node $node rds_service "${ends[@]}" "$TOS" "$ask" \
+		job_start "clients.$node" "$node" rds_service "${ends[@]}" "$TOS" "$ask" \
 			"collect reply=512" pause
 	done
 	for node in a b; do
-		job_expect server.$node '^listening'
-		job_expect clients.$node '^asked'
+		job_expect "server.$node" '^listening'
+		job_expect "clients.$node" '^asked'
 	done
 	cable_restore
 	job_expect clients.a '^collected'
