@@ -1,6 +1,9 @@
 #!/usr/bin/python3 -B
 # SPDX-License-Identifier: GPL-2.0
-"""Run RDS in QEMU guests. See Documentation/networking/rds/testing.rst."""
+"""Run RDS in QEMU guests.
+
+See Documentation/networking/rds/internals/testing.rst.
+"""
 
 import argparse
 import shlex

@@ -50,6 +50,8 @@ modules()
 	done
 	install -D -m 644 -t "$root/usr/share/doc/rds-ng-dkms" \
 		Documentation/networking/rds/*.rst
+	install -D -m 644 -t "$root/usr/share/doc/rds-ng-dkms/internals" \
+		Documentation/networking/rds/internals/*.rst
 	mkdir "$root/DEBIAN"
 	for script in postinst prerm; do
 		sed "s/@VERSION@/$version/" $here/$script >"$root/DEBIAN/$script"

@@ -2,7 +2,7 @@
 /*
  * All that a transport sees of the core: a table of operations that the core
  * calls, and the rds_link_*() upcalls by which the transport reports.
- * See Documentation/networking/rds/architecture.rst.
+ * See Documentation/networking/rds/internals/architecture.rst.
  */
 #ifndef _NET_RDS_TRANSPORT_H
 #define _NET_RDS_TRANSPORT_H

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The frame formats that all transports share. The functions here are pure.
- * See Documentation/networking/rds/protocol.rst.
+ * See Documentation/networking/rds/internals/protocol.rst.
  */
 #ifndef _NET_RDS_WIRE_H
 #define _NET_RDS_WIRE_H

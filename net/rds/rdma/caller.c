@@ -5,7 +5,7 @@
  * Any program can send a request, and one with an AF_IB id writes the source
  * port itself. Only the kernel can answer on RDS's own port, so we ask there.
  * No answer is remembered, as a host may be upgraded at any time.
- * See Documentation/networking/rds/negotiation.rst.
+ * See Documentation/networking/rds/internals/negotiation.rst.
  *
  * As for a link, CM events only report, and a work item acts.
  */

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The frames in a SEND. The functions here are pure.
- * See Documentation/networking/rds/protocol.rst.
+ * See Documentation/networking/rds/internals/protocol.rst.
  */
 #ifndef _RDS_RDMA_FRAME_H
 #define _RDS_RDMA_FRAME_H

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Version negotiation. See Documentation/networking/rds/negotiation.rst. */
+/*
+ * Version negotiation.
+ * See Documentation/networking/rds/internals/negotiation.rst.
+ */
 
 #include <kunit/visibility.h>
 #include <linux/export.h>

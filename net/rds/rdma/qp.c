@@ -10,7 +10,7 @@ static const u32 inline_sizes[] = { 256, 96, 0 };
 
 /*
  * Some drivers grant an inline size, and then garble what the kernel sends so.
- * Documentation/networking/rds/verification.rst has the facts for each.
+ * See Documentation/networking/rds/internals/verification.rst.
  */
 static bool driver_sends_inline(enum rdma_driver_id driver)
 {

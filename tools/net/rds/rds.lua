@@ -3,8 +3,8 @@
 --
 --   tshark -X lua_script:rds.lua -r capture.pcap -Y rds
 --
--- The formats are in Documentation/networking/rds/protocol.rst. This uses no
--- bit operator, as those differ between the Lua versions that Wireshark has.
+-- The formats are in Documentation/networking/rds/internals/protocol.rst. This
+-- uses no bit operator, as those differ between Wireshark's Lua versions.
 
 local rds = Proto("rds", "Reliable Datagram Sockets")
 

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 # Host builds of the code that decides and parses.
-# See Documentation/networking/rds/verification.rst.
+# See Documentation/networking/rds/internals/verification.rst.
 
 TOP := ../../..
 O ?= $(TOP)/.build

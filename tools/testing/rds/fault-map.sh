@@ -22,7 +22,7 @@ while read -r test name; do
 	count=$((count + 1))
 	exists "$test" "$name" || { echo "# $test has no case \"$name\""; status=1; }
 done < <(sed -nE 's/.*\| \x60{2}(\w+): (.*)\x60{2}$/\1 \2/p' \
-	     Documentation/networking/rds/faults.rst)
+	     Documentation/networking/rds/internals/faults.rst)
 
 ((count)) || status=1
 ((status == 0)) || printf 'not '

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The model checker. See Documentation/networking/rds/verification.rst. */
+/*
+ * The model checker.
+ * See Documentation/networking/rds/internals/verification.rst.
+ */
 
 #include <stdlib.h>
 #include <unistd.h>

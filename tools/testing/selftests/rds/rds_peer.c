@@ -2,7 +2,7 @@
 /* A scripted RDS peer on librdmacm: rds_peer LOCAL STEP...
  *
  * It does what its script says, legal or not, and prints what it sees. The
- * steps are described in Documentation/networking/rds/faults.rst.
+ * steps are described in Documentation/networking/rds/internals/faults.rst.
  */
 #include <endian.h>
 #include <stdio.h>
