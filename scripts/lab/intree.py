@@ -84,7 +84,8 @@ def _programs() -> None:
                       "FORCE_TARGETS=1", "install", f"INSTALL_PATH={into}")
         if "warning" in output:
             raise LabError(output)
-        if "rds:stream.sh" not in Path(into, "kselftest-list.txt").read_text():
+        listed = Path(into, "kselftest-list.txt").read_text()
+        if "rds:delivery/stream.sh" not in listed:
             raise LabError("kselftest does not list the tests")
         if not (patched.BUILD / "samples/rds/rdma_write").exists():
             raise LabError("the samples were not built")

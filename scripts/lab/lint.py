@@ -132,7 +132,7 @@ def differences() -> None:
     manual = (TOP / "Documentation/networking/rds/api.rst").read_text()
     table = manual.partition("\nDifferences from mainline\n")[2]
     listed = {*re.findall(r"\* - ``([\w-]+)``", table)}
-    tested = {name for path in (TOP / build.SELFTESTS).glob("abi*.c")
+    tested = {name for path in (TOP / build.SELFTESTS).glob("progs/abi/*.c")
               for name in re.findall(r'\b(?:mainline|differs)\("([\w-]+)"',
                                      path.read_text())}
     if listed != tested:

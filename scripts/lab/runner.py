@@ -29,7 +29,7 @@ def _capture(pair: Pair, command: str, limit: int) -> tuple[int, list[str]]:
 
 
 def _selftest(pair: Pair, name: str, limit: int) -> ktap.Tally:
-    status, lines = _capture(pair, f"./{name}.sh", limit)
+    status, lines = _capture(pair, f"lab_selftest {name}", limit)
     tally = ktap.parse(lines)
     if status and not tally.failed and not (status == 4 and tally.skipped):
         tally.failed.append(f"exit status {status}")

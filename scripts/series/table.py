@@ -299,7 +299,7 @@ PATCHES = (
         Try every call, option, control message and query. The test also runs
         on the old implementation, where it allows only the differences that
         the manual lists.
-        """, f"{_SELFTESTS}/abi* {_SELFTESTS}/rds_abi.c {_SELFTESTS}/genl.*"),
+        """, _in(f"{_SELFTESTS}/progs", "abi/* rds_abi.c common/genl")),
 
     Patch("selftests: rds: add a scripted peer and the test programs", """
         The peer speaks RDS from user space, so it can offer any version and

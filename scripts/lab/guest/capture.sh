@@ -3,8 +3,8 @@
 # Make the traffic that dissector.py expects, and print its capture in base64.
 # Node b runs our modules, then none, then mainline's.
 
-# shellcheck source=../../../tools/testing/selftests/rds/lib_faults.sh
-source ./lib_faults.sh
+# shellcheck source=../../../tools/testing/selftests/rds/lib/lib_faults.sh
+source ./lib/lib_faults.sh
 
 # An address that nobody has, for the last packet of the capture.
 END=192.0.2.99

@@ -2,8 +2,8 @@
 # shellcheck shell=bash
 # What "make demo" runs on node a.
 
-# shellcheck source=../../../tools/testing/selftests/rds/lib_faults.sh
-source ./lib_faults.sh
+# shellcheck source=../../../tools/testing/selftests/rds/lib/lib_faults.sh
+source ./lib/lib_faults.sh
 
 WATCH_SECONDS=8
 

@@ -6,8 +6,8 @@
 # host's root as its system. installed.py sets the variables that name files.
 # shellcheck disable=SC2317 # cases are called by name
 
-# shellcheck source=../../../tools/testing/selftests/rds/lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=../../../tools/testing/selftests/rds/lib/lib.sh
+source "$(dirname "$0")/lib/lib.sh"
 
 ROOT=/run/system/root
 MODULES=/lib/modules/$(uname -r)

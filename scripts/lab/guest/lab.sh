@@ -4,8 +4,8 @@
 
 # shellcheck source=/dev/null
 [[ ! -e /run/lab.env ]] || source /run/lab.env
-# shellcheck source=../../../tools/testing/selftests/rds/lib.sh
-source /lab/tests/lib.sh
+# shellcheck source=../../../tools/testing/selftests/rds/lib/lib.sh
+source /lab/tests/lib/lib.sh
 
 # lab_start ours|release|stock [NAME=value...]
 lab_start()
@@ -19,6 +19,13 @@ lab_start()
 	# For librdmacm programs. The checking kernel has it built in.
 	modprobe -q rdma_ucm
 	cable_init && rxe_add && rds_load "$modules"
+}
+
+# lab_selftest NAME: a script that was put beside the selftests, or one of them.
+lab_selftest()
+{
+	[[ ! -e $1.sh ]] || exec "./$1.sh"
+	exec ./*/"$1.sh"
 }
 
 # lab_mark STATUS TEXT...: write to the console, and pass a status on.

@@ -1,19 +1,32 @@
 # SPDX-License-Identifier: GPL-2.0
 
 CFLAGS += -O2 -g -Wall -Wextra -pthread -D_GNU_SOURCE= $(KHDR_INCLUDES)
+CFLAGS += -Iprogs/common
 
-# Every executable script is a test, and every rds_*.c a program that tests use.
-TEST_PROGS := $(shell find *.sh -perm -u+x)
-TEST_FILES := $(filter-out $(TEST_PROGS),$(wildcard *.sh)) settings
-TEST_GEN_FILES := $(basename $(wildcard rds_*.c))
+# Every script in these folders is a test.
+SUBJECTS := api conn delivery diag interop rdma stress tcp
+TESTS := $(sort $(wildcard $(addsuffix /*.sh,$(SUBJECTS))))
+
+TEST_FILES := $(SUBJECTS) lib
+TEST_GEN_FILES := $(basename $(notdir $(wildcard progs/rds_*.c)))
 TEST_GEN_FILES += rds_sample_request_reply rds_sample_rdma_write
-LOCAL_HDRS := $(wildcard *.h)
+LOCAL_HDRS := $(wildcard progs/*.h progs/*/*.h)
+
+vpath %.c progs progs/common
 
 ifneq ($(wildcard ../lib.mk),)
 include ../lib.mk
 else
 include standalone.mk
 endif
+
+# lib.mk would install and list TEST_PROGS without their folders.
+run_tests: TEST_PROGS := $(TESTS)
+emit_tests: emit_paths
+emit_paths:
+	@printf '$(COLLECTION):%s\n' $(TESTS)
+
+.PHONY: emit_paths
 
 $(TEST_GEN_FILES): util.c
 
@@ -24,7 +37,7 @@ $(OUTPUT)/rds_havoc: rxe.c
 $(OUTPUT)/rds_havoc: LDLIBS += -libverbs
 $(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_wire.c script.c
 $(OUTPUT)/rds_peer: LDLIBS += -lrdmacm -libverbs
-$(OUTPUT)/rds_abi: $(sort $(wildcard abi*.c)) control.c datagram.c pins.c
+$(OUTPUT)/rds_abi: $(sort $(wildcard progs/abi/*.c)) control.c datagram.c pins.c
 $(addprefix $(OUTPUT)/,rds_abi rds_info rds_netlink): genl.c
 $(OUTPUT)/rds_pins: pins.c
 $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c

@@ -21,7 +21,7 @@ run_tests: all
 install: all
 	$(if $(INSTALL_PATH),,$(error set INSTALL_PATH))
 	mkdir -p $(INSTALL_PATH)
-	cp $(TEST_PROGS) $(TEST_FILES) $(TEST_GEN_FILES) config $(INSTALL_PATH)
+	cp -r $(TEST_FILES) $(TEST_GEN_FILES) config settings $(INSTALL_PATH)
 
 clean:
 	$(RM) $(TEST_GEN_FILES)

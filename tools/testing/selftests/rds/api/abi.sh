@@ -1,0 +1,8 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The socket API, call by call, between two addresses of node a. Over TCP,
+# rds_abi gives them two namespaces of its own.
+
+source "$(dirname "$0")/../lib/lib_abi.sh"
+
+abi_on_a default "$RDS_CASE"

@@ -1,0 +1,68 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Ways to load our modules on node a: with mainline's settings, with rds.inet,
+# and on demand.
+
+source "$(dirname "$0")/../lib/lib_abi.sh"
+
+# Each differs from the default, ours and mainline's.
+sysctls=(reconnect_max_delay_ms=2000 reconnect_min_delay_ms=20
+	 max_unacked_packets=16 max_unacked_bytes=65536 ping_enable=2
+	 ib/max_send_wr=512 ib/max_recv_wr=2048 ib/max_unsignaled_wr=32
+	 ib/max_recv_allocation=100000 ib/flow_control=1)
+rds_parameters=(send_batch_count=512)
+rdma_parameters=(rds_ib_mr_1m_pool_size=1024 rds_ib_mr_8k_pool_size=2048
+		 rds_ib_retry_count=7)
+
+unload_for_now()
+{
+	defer rds_switch "$(rds_loaded)"
+	rds_unload
+}
+
+# expect_values DIRECTORY NAME=VALUE...
+expect_values()
+{
+	local word
+
+	for word in "${@:2}"; do
+		[[ $(<"$1/${word%=*}") == "${word#*=}" ]] || fail "not set: $word"
+	done
+}
+
+# The kernel only logs an unknown parameter, so each is read back.
+mainline_settings()
+{
+	local word
+
+	unload_for_now
+	modprobe rds "${rds_parameters[@]}"
+	modprobe rds_rdma "${rdma_parameters[@]}"
+	expect_values /sys/module/rds/parameters "${rds_parameters[@]}"
+	expect_values /sys/module/rds_rdma/parameters "${rdma_parameters[@]}"
+	for word in "${sysctls[@]}"; do
+		echo "${word#*=}" >"/proc/sys/net/rds/${word%=*}"
+	done
+	expect_values /proc/sys/net/rds "${sysctls[@]}"
+	stream a "$A4" b "$B4" -m 20000 -n "$(scaled 40 300 5000)"
+}
+
+on_demand()
+{
+	unload_for_now
+	modprobe rds
+	abi_on_a core-only
+}
+
+internet_families()
+{
+	unload_for_now
+	rds_load ours rds.inet=1
+	abi_on_a inet
+}
+
+add_case "mainline's parameters and sysctls are accepted" mainline_settings
+add_case "SO_RDS_TRANSPORT loads a transport" on_demand
+add_case "rds.inet offers SOCK_RDM" internet_families
+need_modules
+run_cases

@@ -1,0 +1,105 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Operations and regions under contention, resets, a cut cable and the removal
+# of the device. Both nodes need our modules.
+
+source "$(dirname "$0")/../lib/lib_rdma.sh"
+source "$TEST_DIR/lib/lib_faults.sh"
+
+# If no value was fetched twice or skipped, they add up to 0 + 1 + ... + total - 1.
+one_counter()
+{
+	local cookie count total
+
+	count=$(scaled 20 300 10000)
+	total=$((2 * count))
+	target_start a "$A4"
+	cookie=$(rds_initiator "$A4H" "$A4" counter)
+	job_start near a rds_initiator "$A4H" "$A4" "add cookie=$cookie n=$count"
+	job_start far b rds_initiator "$B4" "$A4" "add cookie=$cookie n=$count"
+	job_wait near far
+	assert "$(job_value near total) == $total && $(job_value far total) == $total"
+	assert "$(job_value near sum) + $(job_value far sum) == $total * ($total - 1) / 2"
+}
+
+breaks()
+{
+	setting a rds.reset_wait_ms 0
+	setting b rds.reset_wait_ms 0
+	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000)"
+}
+
+resets()
+{
+	setting a rds.reset_wait_ms $((RDS_WAIT * 1000))
+	setting b rds.reset_wait_ms $((RDS_WAIT * 1000))
+	counters_mark a
+	counters_mark b
+	initiate a "$A4" b "$B4" "rests n=$(scaled 4 10 300)"
+	expect_rise drop_reset '> 0'
+	expect_rise drop_reset '> 0' b
+}
+
+# The target has nothing to send, and hears only heartbeats.
+silent_writes()
+{
+	local timeout
+
+	timeout=$(promised 10000 4000 10000)
+	setting b rds.heartbeat_timeout_ms "$timeout"
+	counters_mark b
+	# A link keeps the timeout that it opened with.
+	initiate a "$A4" b "$B4" hold reset "flood n=300 ms=$(promised 12000 5000 25000)"
+	expect_rise drop_heartbeat '== 0' b
+}
+
+# abandon STEP
+abandon()
+{
+	target_start b "$B4"
+	job_start initiator a rds_initiator "$A4" "$B4" \
+		hold "pause at=held" "$1" "pause at=abandoned" untouched
+	initiator_at held
+	defer cable_restore
+	cable_cut
+	initiator_resume
+	initiator_at abandoned
+	cable_restore
+	initiator_resume
+	job_wait initiator
+}
+
+# No region is freed before the case ends, so whatever waits for one times out.
+held_across_errors()
+{
+	target_start a "$A4"
+	job_start initiator b rds_initiator "$B4" "$A4" \
+		hold reset use outside "pause at=refused"
+	initiator_at refused
+	stream a "$A4H" b "$B4" -q 77 -m 1000 -n 10
+}
+
+held_across_removal()
+{
+	need_rxe
+	target_start a "$A4"
+	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" stale free
+	initiator_at held
+	job_start removal a rdma link delete "$RDS_RXE"
+	defer eval "[[ -e /sys/class/infiniband/$RDS_RXE ]] || rxe_add"
+	wait_for job_ended removal
+	job_wait removal
+	rxe_add
+	initiator_resume
+	job_wait initiator
+}
+
+add_pinned "both nodes' atomics add up on one counter" one_counter
+add_pinned "breaks and signals replay nothing, and each operation reports once" breaks
+((!RDS_EXTENSIONS)) || add_pinned "a reset from either end drops no operation" resets
+add_pinned "heartbeats pass a backlog of silent writes" silent_writes
+add_pinned "cancel ends a read in flight" abandon abandon
+add_pinned "close ends a read in flight" abandon "abandon close"
+add_pinned "a region delays no reconnect and no other connection" held_across_errors
+add_pinned "a region does not delay the removal of its device" held_across_removal
+run_cases
