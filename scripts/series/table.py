@@ -39,6 +39,7 @@ _SELFTESTS = "tools/testing/selftests/rds"
 LEFT_OUT = f"""
     .ci/* .gitignore COPYING Kbuild Kconfig Makefile README.md dkms.conf
     compat/* scripts/* Documentation/networking/rds/install.rst
+    Documentation/networking/rds/internals/packaging.rst
     {_SELFTESTS}/standalone.mk
 """
 
@@ -326,6 +327,8 @@ PATCHES = (
         design. Also list the new files in MAINTAINERS.
         """, "Documentation/networking/rds/*", edits=(
         Edit(_INDEX, r"^   install\n", ""),
+        Edit("Documentation/networking/rds/internals/index.rst",
+             r"^   packaging\n", ""),
         Edit("Documentation/networking/index.rst", r"^   radiotap-headers\n",
              r"\g<0>   rds/index\n"),
         Edit("MAINTAINERS", r"^F:\tnet/rds/\n(F:.*\n)*", "".join(
