@@ -59,7 +59,8 @@ SUITES = (
     Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
                        f"upgrade packing {TOOLS} dissector"),
     Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
-    Suite("ours,stock-6.12", f"{WIRE} qperf rdma {ANY_PEER} abi_peer"),
+    Suite("ours,stock-6.12", f"{WIRE} qperf rdma backlog orphans {ANY_PEER} "
+                             "abi_peer"),
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
                            "inject"),
@@ -69,7 +70,10 @@ SUITES = (
     Suite("ours,ours", f"{MEETINGS} uek rdma_callers"),
     Suite("ours,stock-6.12", "stream ping congestion tcp_lanes tcp_trust "
                              "resets", "tcp"),
-    Suite("ours,stock-6.12-oldest", "orphans backlog rdma_callers"),
+    # Before 6.12.111, mainline's rds_ib_conn_path_shutdown() can wait for ever
+    # once a link breaks, whatever the peer runs, and rmmod waits behind it.
+    # Tests start with a reload, so this kernel gets one test for each boot.
+    Suite("ours,stock-6.12-oldest", "rdma_callers"),
     Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
     Suite("checking", "kunit"),
     Suite("checking,ours", "stream abi tcp_faults", "tcp"),
@@ -92,6 +96,7 @@ FULL_SUITES = (
                            f"samples rdma_faults loading {TOOLS} exercise"),
     Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
     Suite("checking,ours", f"{MEETINGS} tcp_trust resets", "tcp"),
+    Suite("ours,stock-6.12-oldest", "orphans"),
     Suite("ours,stock-6.12-oldest", "backlog orphans", "tcp"),
     Suite("ours,stock-6.1", WIRE),
     Suite("checking,checking", WIRE),
