@@ -111,11 +111,13 @@ class Guest:
     def boot(self, image: Image, cables: Sequence[socket.socket], cpus: int,
              lifetime: int, terminal: bool, purpose: Purpose) -> None:
         """Start QEMU, which ends with this process or after `lifetime`."""
+        self._pidfile = image.kernel.with_name(f"{self.node}.pid")
         argv = [
             "setpriv", "--pdeathsig", "TERM",
             "timeout", "--foreground", "-k", "5", str(lifetime),
             "qemu-system-x86_64", "-machine", "q35", *_accelerator(purpose),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
+            "-pidfile", str(self._pidfile),
             "-smp", str(cpus or self.flavour.kernel.cpus),
             "-m", str(self.flavour.kernel.memory_mib),
             "-kernel", str(image.kernel), "-initrd", str(image.initramfs),
@@ -159,6 +161,15 @@ class Guest:
 
     def alive(self) -> bool:
         return self._qemu is not None and self._qemu.poll() is None
+
+    def cpu_seconds(self) -> float:
+        """The host's CPU time that QEMU has used so far."""
+        try:
+            stat = Path("/proc", self._pidfile.read_text().strip(), "stat")
+            fields = stat.read_text().rpartition(")")[2].split()
+        except OSError:
+            return 0
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def _read_console(self) -> None:
         try:

@@ -87,6 +87,9 @@ class Pair:
         """Unload the modules and look for leaks."""
         return self.check("lab_finish")
 
+    def cpu_seconds(self) -> float:
+        return sum(guest.cpu_seconds() for guest in self.guests)
+
     def forget_consoles(self) -> None:
         self._shown = {guest: len(guest.console) for guest in self.guests}
 

@@ -54,7 +54,7 @@ def _kunit(pair: Pair, limit: int) -> ktap.Tally:
 
 def _run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
     """Returns whether the guests are still fit for another test."""
-    start = time.monotonic()
+    start, cpu = time.monotonic(), pair.cpu_seconds()
     if name == "kunit":
         tally = _kunit(pair, limit)
     elif name == "dissector":
@@ -66,7 +66,8 @@ def _run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
     if tally.failed:
         pair.show_consoles()
     pair.forget_consoles()
-    comment(f"{name}: {tally} in {time.monotonic() - start:.0f} s")
+    comment(f"{name}: {tally} in {time.monotonic() - start:.0f} s, "
+            f"{pair.cpu_seconds() - cpu:.0f} s of CPU")
     total.add(tally, name)
     return not problems
 
