@@ -25,7 +25,7 @@ TESTS = $(if $(T)$(G),$(T),--lint)
 define HELP
 Building:
   modules    build the modules for KDIR (default: the running kernel)
-  tools      build the user programs
+  tools      build the user programs; the selftests need a kernel source, KSRC
   clean      remove what those two built
   install    modules_install and tools_install; takes PREFIX and DESTDIR
   uninstall  modules_uninstall and tools_uninstall
@@ -69,7 +69,7 @@ modules:
 
 tools:
 	$(MAKE) -C $(RDSCTL)
-	$(MAKE) -C $(SELFTESTS)
+	$(MAKE) -C $(SELFTESTS) KSRC=$(abspath $(KSRC))
 
 # The modules go last, so that a failure leaves the kernel's own in charge.
 install: modules

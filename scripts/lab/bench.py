@@ -66,7 +66,7 @@ def _run(args: argparse.Namespace, rows: Sequence[Row], program: Path,
          purpose: Purpose, guests: int, cpus: int) -> Results:
     rows = [row for row in rows if re.search(args.rows, row.name)]
     runs = 1 if purpose is Purpose.COUNT else CLOCK_RUNS
-    options = Options(limit=LIMIT, cpus=cpus, purpose=purpose,
+    options = Options(limit=LIMIT, cpus=cpus, purpose=purpose, tests=False,
                       extra=[program, LAB / "guest/bench.sh"])
     results: Results = {row: {} for row in rows}
     if not rows:

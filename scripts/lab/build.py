@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from host import CACHE, JOBS, LAB, TOP, LabError, lock, run, say
-from kernels import Kernel
+from kernels import Kernel, source
 
 MODULE_SOURCES = ("Kbuild", "net", "include", "compat")
 SELFTESTS = "tools/testing/selftests/rds"
@@ -92,12 +92,19 @@ def install_modules(kernel: Kernel, into: Path) -> None:
         copy_modules(tree, into)
 
 
-def install_programs(selftests: Path, programs: Path) -> None:
-    """Build the selftests, rdsctl, and the shell that joins the guests."""
+def install_programs(selftests: Path, programs: Path,
+                     with_tests: bool) -> None:
+    """Build the selftests, rdsctl, and the shell that joins the guests.
+
+    The tests need the kernel source; their programs and library do not.
+    """
+    goal = ["install", f"KSRC={source()}"] if with_tests \
+        else ["install_programs"]
     with mirror("programs", SELFTESTS, SAMPLES, RDSCTL, RSH,
                 "include/uapi") as tree:
-        warnings = run("make", "-s", JOBS, "-C", tree / SELFTESTS, "install",
-                       f"INSTALL_PATH={selftests}")
+        warnings = run("make", "-s", JOBS, "-C", tree / SELFTESTS, *goal,
+                       f"INSTALL_PATH={selftests.parent}",
+                       f"COLLECTION={selftests.name}")
         warnings += run("make", "-s", "-C", tree / RSH, "rsh",
                         "CFLAGS=-O2 -Wall -Wextra", "LDFLAGS=-static -s")
         warnings += run("make", "-s", JOBS, "-C", tree / RDSCTL)

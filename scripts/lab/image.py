@@ -56,8 +56,8 @@ def _add_modules(root: Path, kernel: Kernel, with_ours: bool) -> None:
     run("depmod", "-b", root, kernel.release())
 
 
-def _add_programs(root: Path, extra: Sequence[Path]) -> None:
-    build.install_programs(root / "lab/tests", root / "lab/bin")
+def _add_programs(root: Path, extra: Sequence[Path], with_tests: bool) -> None:
+    build.install_programs(root / "lab/tests", root / "lab/bin", with_tests)
     for path in extra:
         shutil.copy(path, root / "lab/tests")
     shutil.copy("/bin/busybox", root / "lab/bin")
@@ -67,7 +67,8 @@ def _add_programs(root: Path, extra: Sequence[Path]) -> None:
 
 
 def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
-              with_release: bool, extra: Sequence[Path]) -> Image:
+              with_release: bool, extra: Sequence[Path],
+              with_tests: bool) -> Image:
     image = Image(folder / "vmlinuz", folder / "initramfs")
     root = folder / "root"
     root.mkdir(parents=True)
@@ -76,7 +77,7 @@ def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
         _add_modules(root, kernel, with_ours)
         if with_release:
             release.install_modules(kernel, root / "lab/tests/release")
-    _add_programs(root, extra)
+    _add_programs(root, extra, with_tests)
 
     names = "\n".join(str(path.relative_to(root))
                       for path in sorted(root.rglob("*")))
@@ -87,7 +88,8 @@ def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
 
 
 def assemble(folder: Path, flavours: Sequence[Flavour],
-             extra: Sequence[Path], with_release: bool) -> list[Image]:
+             extra: Sequence[Path], with_release: bool,
+             with_tests: bool) -> list[Image]:
     """One image for each flavour; `extra` files go beside the selftests.
 
     A stock 6.12 carries our modules too, so that it can switch, unless all
@@ -100,6 +102,7 @@ def assemble(folder: Path, flavours: Sequence[Flavour],
         ours.add(STOCK_6_12)
     with_release |= any(each.modules == "release" for each in flavours)
     images = {kernel: _assemble(folder / kernel.name, kernel, kernel in ours,
-                                with_release and kernel is STOCK_6_12, extra)
+                                with_release and kernel is STOCK_6_12, extra,
+                                with_tests)
               for kernel in dict.fromkeys(each.kernel for each in flavours)}
     return [images[flavour.kernel] for flavour in flavours]

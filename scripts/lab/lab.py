@@ -8,6 +8,7 @@ See Documentation/networking/rds/internals/testing.rst.
 import argparse
 import shlex
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -115,8 +116,9 @@ def do_shell(args: argparse.Namespace) -> int:
 
 
 def do_demo(args: argparse.Namespace) -> int:
+    options = _options(args, 300, LAB / "guest/demo.sh")
     status = _run_once(args.guests, "source ./demo.sh",
-                       _options(args, 300, LAB / "guest/demo.sh"))
+                       replace(options, tests=False))
     if not status:
         print("Neither kernel reported a problem.")
     return status

@@ -27,6 +27,7 @@ class Options:
     extra: Sequence[Path] = ()  # files to put beside the selftests
     env: Sequence[str] = ()     # NAME=value, for commands on a
     release: bool = False       # nodes can switch to the last release
+    tests: bool = True          # False spares fetching the kernel source
     purpose: Purpose = Purpose.TEST
 
 
@@ -149,7 +150,7 @@ def booted(names: Sequence[str], options: Options,
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="rds-lab-"))
         images = image.assemble(Path(folder), flavours, options.extra,
-                                options.release)
+                                options.release, options.tests)
         stack.enter_context(slot())
         say(f"booting {' and '.join(names)}")
         pair = _boot(stack, flavours, images, options, lifetime)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 class Suite(NamedTuple):
     guests: str     # flavours of a and b (see image.py), or of a alone
-    tests: str      # selftests, less their ".sh"; or "kunit"
+    tests: str      # selftests, less their ".sh"; "kunit" or "kselftest"
     transport: str = "rdma"
     extensions: bool = True
 
@@ -76,6 +76,7 @@ SUITES = (
     Suite("ours,stock-6.12-oldest", "rdma_callers"),
     Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
     Suite("checking", "kunit"),
+    Suite("ours", "kselftest"),
     Suite("checking,ours", "stream abi tcp_faults", "tcp"),
 )
 

@@ -310,8 +310,10 @@ PATCHES = (
 
     Patch("selftests: rds: add the tests for two nodes", """
         The tests run on one node and reach the other through the command in
-        RDS_REMOTE. They cover delivery across cut cables, resets, restarts
-        and device removal, and negotiation with old and incompatible peers.
+        RDS_REMOTE; without it, those that can do so use two namespaces or one
+        Soft-RoCE device. They cover delivery across cut cables, resets,
+        restarts and device removal, and negotiation with old and incompatible
+        peers.
         """, f"{_SELFTESTS}/*", edits=(
         Edit("tools/testing/selftests/Makefile", r"^TARGETS \+= resctrl\n",
              r"TARGETS += rds\n\g<0>"),)),

@@ -4,7 +4,7 @@
 #
 # The guest's own /usr is read-only, so each case gets a writable overlay of the
 # host's root as its system. installed.py sets the variables that name files.
-# shellcheck disable=SC2317 # cases are called by name
+# shellcheck disable=SC2317,SC2119 # cases are called by name; no fixture
 
 # shellcheck source=../../../tools/testing/selftests/rds/lib/lib.sh
 source "$(dirname "$0")/lib/lib.sh"

@@ -24,8 +24,28 @@ lab_start()
 # lab_selftest NAME: a script that was put beside the selftests, or one of them.
 lab_selftest()
 {
-	[[ ! -e $1.sh ]] || exec "./$1.sh"
-	exec ./*/"$1.sh"
+	if [[ $1 == kselftest ]]; then
+		lab_kselftest
+	elif [[ -e $1.sh ]]; then
+		exec "./$1.sh"
+	else
+		exec ./*/"$1.sh"
+	fi
+}
+
+# What kselftest's own runner makes of a lone machine with nothing set up: one
+# test or, in a full run, all that need no second node. None of them may skip.
+lab_kselftest()
+{
+	local test tests=(delivery/ping.sh) options=()
+
+	((!RDS_FULL)) || mapfile -t tests < <(grep -l '^ONE_HOST=' ./*/*.sh)
+	for test in "${tests[@]}"; do
+		options+=(-t "tests:${test#./}")
+	done
+	rds_unload && rxe_remove && ip address flush dev "$RDS_DEV" || return
+	env -i PATH="$PATH" ../run_kselftest.sh "${options[@]}" | tee /tmp/kselftest
+	rds_load ours && ! grep -qE '^(# )?ok .* (over \w+|selftests: .*) # SKIP' /tmp/kselftest
 }
 
 # lab_mark STATUS TEXT...: write to the console, and pass a status on.

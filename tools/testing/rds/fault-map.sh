@@ -11,8 +11,8 @@ exists()
 {
 	case $1 in
 	kunit)	grep -qE "KUNIT_CASE\w*\($2\b" net/rds/tests/*.c ;;
-	abi)	grep -qE "CASE\(.*\b$2\)" $selftests/progs/abi/*.c ;;
-	*)	grep -E '^\s*add_' $selftests/*/"$1.sh" | grep -qF "\"$2" ;;
+	abi)	grep -qE "^TEST_F\(\w+, $2\)" $selftests/progs/abi/*.c ;;
+	*)	grep -E '^\s*add_case ' $selftests/*/"$1.sh" | grep -qF "\"$2" ;;
 	esac
 }
 

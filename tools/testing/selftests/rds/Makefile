@@ -8,13 +8,16 @@ SUBJECTS := api conn delivery diag interop rdma stress tcp
 TESTS := $(sort $(wildcard $(addsuffix /*.sh,$(SUBJECTS))))
 
 TEST_FILES := $(SUBJECTS) lib
+TEST_INCLUDES := ../kselftest/ktap_helpers.sh
 TEST_GEN_FILES := $(basename $(notdir $(wildcard progs/rds_*.c)))
 TEST_GEN_FILES += rds_sample_request_reply rds_sample_rdma_write
 LOCAL_HDRS := $(wildcard progs/*.h progs/*/*.h)
+ABI_CASES := $(wildcard progs/abi/*.c)
 
 vpath %.c progs progs/common
 
 ifneq ($(wildcard ../lib.mk),)
+CFLAGS += -I..
 include ../lib.mk
 else
 include standalone.mk
@@ -37,7 +40,10 @@ $(OUTPUT)/rds_havoc: rxe.c
 $(OUTPUT)/rds_havoc: LDLIBS += -libverbs
 $(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_wire.c script.c
 $(OUTPUT)/rds_peer: LDLIBS += -lrdmacm -libverbs
-$(OUTPUT)/rds_abi: $(sort $(wildcard progs/abi/*.c)) control.c datagram.c pins.c
+$(OUTPUT)/rds_abi: $(ABI_CASES) control.c datagram.c pins.c
+# rds_abi.c includes its cases, so they stay off the command line as headers do.
+$(OUTPUT)/rds_abi: LOCAL_HDRS += $(ABI_CASES)
+$(OUTPUT)/rds_abi: CFLAGS += -Wno-unused-parameter -Wno-sign-compare
 $(addprefix $(OUTPUT)/,rds_abi rds_info rds_netlink): genl.c
 $(OUTPUT)/rds_pins: pins.c
 $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c

@@ -3,6 +3,7 @@
 # The socket API, call by call, between two addresses of node a. Over TCP,
 # rds_abi gives them two namespaces of its own.
 
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_abi.sh"
 
-abi_on_a default "$RDS_CASE"
+abi_on_a "any $RDS_TRANSPORT" "$RDS_CASE"

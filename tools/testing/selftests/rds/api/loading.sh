@@ -3,6 +3,7 @@
 # Ways to load our modules on node a: with mainline's settings, with rds.inet,
 # and on demand.
 
+ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib_abi.sh"
 
 # Each differs from the default, ours and mainline's.
@@ -51,7 +52,7 @@ on_demand()
 {
 	unload_for_now
 	modprobe rds
-	abi_on_a core-only
+	abi_on_a core_only
 }
 
 internet_families()

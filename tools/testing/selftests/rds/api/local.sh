@@ -3,6 +3,7 @@
 # Traffic within node a: over loopback, and through the transport to the
 # node's own addresses. TCP hands those to loopback as well.
 
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib.sh"
 
 mixed=(-n "$(scaled 40 300 20000)" -m "$(scaled 20000 1048576 1048576)")

@@ -1,14 +1,26 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # No user, cgroup or namespace makes node a hold memory without bound or charge.
-# The cases are in progs/abi/memory.c; $RDS_ABI_CASE selects among those of a group.
+# The cases are in progs/abi/memory.c; $RDS_ABI_CASE selects among those of a fixture.
 # shellcheck disable=SC2031
 
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_abi.sh"
 
 group()
 {
 	abi_on_a "$1" "${RDS_ABI_CASE:-}"
+}
+
+need_cgroups()
+{
+	grep -qw cgroup2 /proc/filesystems || skip "the kernel has no cgroups"
+}
+
+need_huge_pages()
+{
+	[[ -e /sys/kernel/mm/transparent_hugepage ]] ||
+		skip "the kernel has no transparent huge pages"
 }
 
 in_cgroup()
@@ -30,11 +42,9 @@ in_cgroup()
 }
 
 add_case "unread datagrams and cookies" group unread
-# The kernels that the lab builds have neither cgroups nor huge pages.
-[[ ! -e /proc/cgroups ]] || add_case "memory cgroups" in_cgroup
+add_case --needs cgroups "memory cgroups" in_cgroup
 if [[ $RDS_TRANSPORT == rdma ]]; then
 	add_case "pinned pages, regions and statuses" group pinning
-	[[ ! -e /sys/kernel/mm/transparent_hugepage ]] ||
-		add_case "huge pages" group huge
+	add_case --needs huge_pages "huge pages" group huge
 fi
 run_cases

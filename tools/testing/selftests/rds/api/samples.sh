@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The programs of samples/rds, with their servers on node b.
 
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 
 request_reply()
@@ -26,5 +27,5 @@ rdma_write()
 }
 
 add_case "request and reply" request_reply
-[[ $RDS_TRANSPORT != rdma ]] || add_pinned "an RDMA write" rdma_write
-run_cases
+[[ $RDS_TRANSPORT != rdma ]] || add_case "an RDMA write" rdma_write
+run_cases pins

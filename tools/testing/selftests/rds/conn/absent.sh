@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Peers that are not there, or not reading, cost little and hold up nobody.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
 # Redialling 2,000 peers takes more time than an emulated checking kernel has,
@@ -86,8 +87,7 @@ many_absent()
 	peak=$(kernel_memory)
 	clock_start
 	rds_talk "$A4H" "$B4" "$TOS" ping
-	clock_read
-	echo "a new connection to the healthy peer meanwhile: $MS ms"
+	in_time "a new connection to the healthy peer meanwhile" 3000
 
 	clock_start
 	resume absent end
@@ -224,13 +224,14 @@ never_reads()
 }
 
 # These two read the log, whose rate limit the many absent peers use up.
-add_fault "a peer returns to the cable" returns cable
-add_fault "a peer loads RDS late" returns modules
-add_fault "many absent peers" many_absent
-((!RDS_FULL)) ||
-	add_fault "many absent peers, in a large neighbour table" many_absent 8192
-((!RDS_EXTENSIONS)) ||
-	add_fault "an idle connection is freed, and its peer stays listed" idle_links_go
-add_fault "a dead peer stays listed until its transport goes" dead_peer_stays_listed
-add_fault "a socket that never reads" never_reads
-run_faults
+add_case "a peer returns to the cable" returns cable
+add_case --needs two_kernels "a peer loads RDS late" returns modules
+add_case "many absent peers" many_absent
+add_case --needs full_counts "many absent peers, in a large neighbour table" \
+	many_absent 8192
+add_case --needs extensions "an idle connection is freed, and its peer stays listed" \
+	idle_links_go
+add_case --needs two_kernels "a dead peer stays listed until its transport goes" \
+	dead_peer_stays_listed
+add_case "a socket that never reads" never_reads
+run_cases faults

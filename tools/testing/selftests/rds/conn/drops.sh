@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Links are dropped under traffic, and nothing is lost, stuck or left behind.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
 # reset_links COUNT: at random moments, from each end that can.
@@ -122,10 +123,10 @@ stale_congestion()
 	in_time "delivery after the cable is back" 3000
 }
 
-add_fault "a stream survives random drops" random_drops
-add_fault "a stream survives drops with 5% loss" lossy_drops
-add_fault "no wake-up is missed, blocking" wake_ups
-add_fault "no wake-up is missed, epoll" wake_ups epoll
-add_fault "sockets close during resets and listings" short_lived_sockets
-add_fault "congestion does not go stale" stale_congestion
-run_faults
+add_case "a stream survives random drops" random_drops
+add_case "a stream survives drops with 5% loss" lossy_drops
+add_case "no wake-up is missed, blocking" wake_ups
+add_case "no wake-up is missed, epoll" wake_ups epoll
+add_case "sockets close during resets and listings" short_lived_sockets
+add_case "congestion does not go stale" stale_congestion
+run_cases faults

@@ -5,13 +5,14 @@
 
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
-# Each end dials once at most, unless a loaded machine lets that time out.
+# Each end dials once at most, and no time-out is needed to break the tie.
 expect_one_round()
 {
 	local node
 
 	for node in a b; do
-		expect_rise link_dialled "<= $1 + $(rise drop_timeout "$node")" "$node"
+		expect_few_timeouts "$1" "$node"
+		expect_rise link_dialled "<= $1 + $TIMEOUTS" "$node"
 		expect_rise link_up "== $1" "$node"
 	done
 }
@@ -47,6 +48,6 @@ duels()
 }
 
 count=$(promised 4 15 100)
-add_fault "cold connects, a is lower" duels "$A4" "$count"
-add_fault "cold connects, a is higher" duels "$A4H" "$count"
-run_faults
+add_case "cold connects, a is lower" duels "$A4" "$count"
+add_case "cold connects, a is higher" duels "$A4H" "$count"
+run_cases faults

@@ -3,6 +3,7 @@
 # A service's address moves between hosts. What was queued for it arrives at its
 # new place, although the service binds there only after the link is up.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
 SERVICE4=${RDS_SERVICE4:-192.0.2.77}
@@ -131,9 +132,10 @@ away_and_back()
 	job_wait service
 }
 
-add_fault "an address moves onto this host, and off it" \
+add_case "an address moves onto this host, and off it" \
 	onto_and_off "$A4" "$SERVICE4"
-add_fault "so does an IPv6 address" onto_and_off "$A6" "$SERVICE6"
-add_fault "an address moves from one peer to another" peer_to_peer
-add_fault "a socket's own address goes and comes back" away_and_back
-run_faults
+add_case "so does an IPv6 address" onto_and_off "$A6" "$SERVICE6"
+add_case --needs two_kernels "an address moves from one peer to another" peer_to_peer
+add_case "a socket's own address goes and comes back" away_and_back
+need_rdsctl
+run_cases faults

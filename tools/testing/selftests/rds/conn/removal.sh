@@ -20,8 +20,8 @@ device()
 	stream_stop flow
 
 	expect_rise drop_device ">= $count / 2"
-	echo "$count removals, $(job_value havoc connecting) aimed at a handshake;" \
-	     "slowest recovery $(job_value havoc recovery_ms) ms"
+	echo "$count removals, $(job_value havoc connecting) aimed at a handshake"
+	in_time "slowest recovery" 3000 "$(job_value havoc recovery_ms)"
 	in_time "slowest removal" 5000 "$(job_value havoc removal_ms)"
 }
 
@@ -89,22 +89,28 @@ unload()
 	defer rds_load "$modules"
 	echo 0 >/proc/sys/net/rds/idle_timeout_ms
 	setting b rds.idle_timeout_ms 0
+	# No timer may be what ends a link, at either end.
+	echo 3600000 >/proc/sys/net/rds/heartbeat_timeout_ms
+	setting b rds.heartbeat_timeout_ms 3600000
 	talk a "links count=$count"
 	connections_are "$count" ' up ' || fail "not all links are up"
 
 	# Nor may it wait for the peer.
 	[[ $1 == reachable ]] || netem loss 100%
 	defer netem loss 0%
-	clock_start
-	rds_unload
-	clock_read
-	echo "unloading with $count connections: $MS ms"
+	counters_mark b
+	unload_in_time "$count"
+	if [[ $1 == reachable ]]; then
+		wait_for rose conn_reset ">= $count" b
+	else
+		expect_rise conn_reset '== 0' b
+	fi
 }
 
-add_fault "a stream survives device removals" device
-add_fault "queued and unread datagrams outlive the device" queues_outlive_device
-add_fault "an address goes and returns" address
-add_fault "a namespace goes" namespace
-add_fault "unloading with many connections" unload reachable
-add_fault "unloading with the cable cut" unload cut
-run_faults
+add_case "a stream survives device removals" device
+add_case "queued and unread datagrams outlive the device" queues_outlive_device
+add_case "an address goes and returns" address
+add_case "a namespace goes" namespace
+add_case "unloading with many connections" unload reachable
+add_case "unloading with the cable cut" unload cut
+run_cases faults

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A reset of node a's own choosing loses nothing, whatever the peer is.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
 all_lanes_up()
@@ -29,6 +30,7 @@ under_load()
 	echo "$(rise drop_reset) links reset"
 }
 
-add_fault "from the smaller address" under_load "$A4"
-add_fault "from the larger address" under_load "$A4H"
-run_faults
+add_case "from the smaller address" under_load "$A4"
+add_case "from the larger address" under_load "$A4H"
+need_rdsctl
+run_cases faults

@@ -69,13 +69,13 @@ extensions_off()
 	exchange b 30
 }
 
-add_fault "a reloads and speaks first" restart a a
-add_fault "a reloads and b speaks first" restart a b
-add_fault "b reloads and speaks first" restart b b
-add_fault "b reloads and a speaks first" restart b a
-add_fault "a reloads and has to resend" resend_after_reload
-add_fault "b dies while idle, returns, and a speaks first" power_cut a
-[[ $RDS_SCALE == tiny ]] ||
-	add_fault "b dies while idle, returns, and speaks first" power_cut b
-add_fault "a comes back with its extensions off" extensions_off
-run_faults
+add_case "a reloads and speaks first" restart a a
+add_case "a reloads and b speaks first" restart a b
+add_case "b reloads and speaks first" restart b b
+add_case "b reloads and a speaks first" restart b a
+add_case "a reloads and has to resend" resend_after_reload
+add_case "b dies while idle, returns, and a speaks first" power_cut a
+add_case --needs short_scale "b dies while idle, returns, and speaks first" \
+	power_cut b
+add_case "a comes back with its extensions off" extensions_off
+run_cases faults

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # A server on node a that is slow, deaf or far behind its clients on node b.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
 # server_start STEP...
@@ -138,14 +139,13 @@ bystanders()
 	expect_rise cong_update_queued "<= 2 * $count / 7 + 40"
 }
 
-add_fault "a full server that blocks in sendto() answers all" small_replies 0
-add_fault "the same with replies as large as the send buffer" large_replies
+add_case "a full server that blocks in sendto() answers all" small_replies 0
+add_case "the same with replies as large as the send buffer" large_replies
 [[ $RDS_TRANSPORT != rdma ]] ||
-	add_fault "the same with requests that follow writes" small_replies 1
-add_fault "the same without memory for an overdraft" no_overdraft
-if [[ $(on b rds_loaded) != stock ]]; then
-	add_fault "the same on both nodes at once" both_ways
-	add_fault "congestion outlasts idleness and a broken link" congestion_holds
-	add_fault "idle peers get no maps" bystanders
-fi
-run_faults
+	add_case "the same with requests that follow writes" small_replies 1
+add_case "the same without memory for an overdraft" no_overdraft
+add_case --needs no_mainline_peer "the same on both nodes at once" both_ways
+add_case --needs no_mainline_peer "congestion outlasts idleness and a broken link" \
+	congestion_holds
+add_case --needs no_mainline_peer "idle peers get no maps" bystanders
+run_cases faults

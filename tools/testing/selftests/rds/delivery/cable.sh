@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Checked streams survive a cable that is cut, or that loses packets.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib.sh"
 
 CUT_SECONDS=2
@@ -74,5 +75,5 @@ lossy_cable()
 }
 
 add_case "cut and restored" cut_cable
-[[ $RDS_SCALE != full ]] || add_case "2% loss" lossy_cable
+add_case --needs full_scale "2% loss" lossy_cable
 run_cases

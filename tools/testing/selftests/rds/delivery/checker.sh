@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # The other tests trust rds_stream, so show that it sees what can go wrong.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib.sh"
 
 # detects FAULT COUNT VERDICT

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # What becomes of the datagrams that a socket on node a leaves behind.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
 DEFAULT="open linger=-1"
@@ -103,12 +104,10 @@ cap()
 	expect_rise orphan_limit '== 3'
 }
 
-add_fault "twenty programs send and exit" send_and_exit
-add_fault "SO_LINGER waits for the ack" linger
-if [[ $(on b rds_loaded) != stock ]]; then
-	add_fault "only what needs no socket, and was not discarded, is kept" \
-		across_an_outage
-	add_fault "orphan_timeout_ms" expiry
-	add_fault "max_orphan_bytes" cap
-fi
-run_faults
+add_case "twenty programs send and exit" send_and_exit
+add_case "SO_LINGER waits for the ack" linger
+add_case --needs no_mainline_peer "only what needs no socket, and was not discarded, is kept" \
+	across_an_outage
+add_case --needs no_mainline_peer "orphan_timeout_ms" expiry
+add_case --needs no_mainline_peer "max_orphan_bytes" cap
+run_cases faults

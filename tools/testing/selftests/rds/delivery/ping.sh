@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Each kernel answers datagrams to port 0.
 
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib.sh"
 
 both_ways()

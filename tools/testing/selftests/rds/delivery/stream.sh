@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Checked streams across the cable, both ways at once.
 
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib.sh"
 
 count=$(scaled 40 300 20000)

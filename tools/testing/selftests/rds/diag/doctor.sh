@@ -179,19 +179,19 @@ on_mainline()
 	finds unknown on b rdsctl doctor "${BRIEF[@]}" "$A4"
 }
 
-add_fault "a healthy peer" healthy
-add_fault "no module, and no transport" not_loaded
-add_fault "a foreign address, and one on no RDMA device" wrong_address
-add_fault "a loopback source, and another host" loopback_source
-add_fault "no route, and no RDMA, in another namespace" other_namespace
-add_fault "too many connections" at_the_limit
-add_fault "no listener" no_listener
-add_fault "an incompatible version" incompatible
-add_fault "a peer that refuses" refused
-add_fault "an unreachable peer" unreachable
-add_fault "any other reason" other_reason
-add_fault "congestion, from either end" congested rdma
-add_fault "the same over TCP" congested tcp
-add_fault "a peer that ignores pings" no_answer
-add_fault "on mainline's modules" on_mainline
-run_faults
+add_case "a healthy peer" healthy
+add_case "no module, and no transport" not_loaded
+add_case "a foreign address, and one on no RDMA device" wrong_address
+add_case "a loopback source, and another host" loopback_source
+add_case "no route, and no RDMA, in another namespace" other_namespace
+add_case "too many connections" at_the_limit
+add_case "no listener" no_listener
+add_case "an incompatible version" incompatible
+add_case "a peer that refuses" refused
+add_case "an unreachable peer" unreachable
+add_case "any other reason" other_reason
+add_case "congestion, from either end" congested rdma
+add_case "the same over TCP" congested tcp
+add_case "a peer that ignores pings" no_answer
+add_case "on mainline's modules" on_mainline
+run_cases faults

@@ -137,8 +137,8 @@ tracepoints()
 	done
 }
 
-add_fault "a dump of connections that fail meanwhile" connections_fail_meanwhile
-add_fault "a dump of sockets that come and go" sockets_come_and_go
-add_fault "errors have words" errors_have_words
-add_fault "tracepoints" tracepoints
-run_faults
+add_case "a dump of connections that fail meanwhile" connections_fail_meanwhile
+add_case "a dump of sockets that come and go" sockets_come_and_go
+add_case "errors have words" errors_have_words
+add_case "tracepoints" tracepoints
+run_cases faults

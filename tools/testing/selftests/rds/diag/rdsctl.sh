@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Every command of rdsctl but the doctor, in text and in JSON.
-# shellcheck disable=SC2016,SC2031,SC2119
+# shellcheck disable=SC2016,SC2031
 
 source "$(dirname "$0")/../lib/lib_rdsctl.sh"
 
@@ -396,27 +396,26 @@ colours_a_terminal()
 
 B_MODULES=$(on b rds_loaded)
 
-add_fault "conn show: a link, and filters" shows_a_link
-add_fault "conn show: the lanes of TCP" shows_lanes
-add_fault "conn show: a peer of ours is privileged" shows_the_kind ours privileged
-add_fault "conn show: mainline is unproven" shows_the_kind stock unproven
-! on b rds_module_dir release &>/dev/null ||
-	add_fault "conn show: so is the last release" shows_the_kind release unproven
-add_fault "conn show: unacknowledged data, to a legacy peer" shows_what_waits_for_an_ack
-add_fault "a parked connection, and unpark" parks_and_unparks
-add_fault "a failure outlives its connection, within bounds" remembers_failures
-add_fault "a reset needs CAP_NET_ADMIN over the namespace" reset_needs_privilege
-add_fault "resets under a checked stream lose nothing" resets_lose_nothing rdma
-add_fault "nor over TCP" resets_lose_nothing tcp
-add_fault "monitor, until the module goes" monitor_ends_with_the_module
-add_fault "sock show: owner, queues and congestion" shows_sockets
-add_fault "sock show: one that lingers" shows_a_lingering_socket
-add_fault "outside text stays text" outside_text_stays_text
-add_fault "stats, for Prometheus too" counts
-add_fault "ping and bench" pings_and_measures
-add_fault "ping and bench on mainline's modules" on_mainline
-add_fault "bench outlives a client that does not read" bench_outlives_a_bad_client
-add_fault "ping and bench without an answer" gets_no_answer
-add_fault "bad commands do nothing" refuses_bad_commands
-add_fault "colour on a terminal" colours_a_terminal
-run_faults
+add_case "conn show: a link, and filters" shows_a_link
+add_case "conn show: the lanes of TCP" shows_lanes
+add_case "conn show: a peer of ours is privileged" shows_the_kind ours privileged
+add_case "conn show: mainline is unproven" shows_the_kind stock unproven
+add_case "conn show: so is the last release" shows_the_kind release unproven
+add_case "conn show: unacknowledged data, to a legacy peer" shows_what_waits_for_an_ack
+add_case "a parked connection, and unpark" parks_and_unparks
+add_case "a failure outlives its connection, within bounds" remembers_failures
+add_case "a reset needs CAP_NET_ADMIN over the namespace" reset_needs_privilege
+add_case "resets under a checked stream lose nothing" resets_lose_nothing rdma
+add_case "nor over TCP" resets_lose_nothing tcp
+add_case "monitor, until the module goes" monitor_ends_with_the_module
+add_case "sock show: owner, queues and congestion" shows_sockets
+add_case "sock show: one that lingers" shows_a_lingering_socket
+add_case "outside text stays text" outside_text_stays_text
+add_case "stats, for Prometheus too" counts
+add_case "ping and bench" pings_and_measures
+add_case "ping and bench on mainline's modules" on_mainline
+add_case "bench outlives a client that does not read" bench_outlives_a_bad_client
+add_case "ping and bench without an answer" gets_no_answer
+add_case "bad commands do nothing" refuses_bad_commands
+add_case "colour on a terminal" colours_a_terminal
+run_cases faults

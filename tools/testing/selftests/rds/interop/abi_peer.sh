@@ -17,7 +17,7 @@ addresses()
 		   ip addr $1 $second_ll/64 dev $RDS_DEV"
 }
 
-addresses add || exit $KSFT_FAIL
+addresses add || exit "$KSFT_FAIL"
 trap 'addresses del' EXIT
-on b env OWN4="$B4" PEER4="$second4" OWN6="$B6" PEER6="$second6" OWN_LL="$BLL" \
-	PEER_LL="$second_ll%$RDS_DEV" "${NOBODY[@]}" rds_abi default "$RDS_CASE"
+abi_run b "any $RDS_TRANSPORT" "$RDS_CASE" OWN4="$B4" PEER4="$second4" \
+	OWN6="$B6" PEER6="$second6" OWN_LL="$BLL" PEER_LL="$second_ll%$RDS_DEV"

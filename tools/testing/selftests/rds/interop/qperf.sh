@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # qperf, unmodified.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib.sh"
 
 # qperf's server names its TCP ports before it listens on them. With its

@@ -74,7 +74,7 @@ cut_cable()
 	stream_flowing high
 	stream_stop low
 	stream_stop high
-	echo "$(both send_resent) datagrams resent"
+	assert "$(both send_resent) > 0"
 }
 
 # operations NODE ADDRESS TARGET_NODE TARGET_ADDRESS: both ends reset, in turn.
@@ -83,20 +83,20 @@ operations()
 	initiate "$@" "resets n=$(scaled 2 6 500)"
 }
 
-[[ $(on b rds_loaded) == release ]] || skip_test "needs the last release on b"
+[[ $(on b rds_loaded) == release ]] || skip "needs the last release on b"
 
 transports=(tcp)
 [[ $RDS_TRANSPORT == tcp ]] || transports=(rdma tcp)
 for transport in "${transports[@]}"; do
 	# First, as a link keeps the heartbeat timeout that it opened with.
-	add_fault "$transport: a cut cable" over "$transport" cut_cable
-	add_fault "$transport: resets, ours is lower" over "$transport" resets "$A4"
-	add_fault "$transport: resets, ours is higher" over "$transport" resets "$A4H"
+	add_case "$transport: a cut cable" over "$transport" cut_cable
+	add_case "$transport: resets, ours is lower" over "$transport" resets "$A4"
+	add_case "$transport: resets, ours is higher" over "$transport" resets "$A4H"
 done
 if [[ $RDS_TRANSPORT == rdma ]]; then
-	add_pinned "our operations, ours is lower" operations a "$A4" b "$B4"
-	add_pinned "our operations, ours is higher" operations a "$A4H" b "$B4"
-	add_pinned "its operations, ours is lower" operations b "$B4" a "$A4"
-	add_pinned "its operations, ours is higher" operations b "$B4" a "$A4H"
+	add_case "our operations, ours is lower" operations a "$A4" b "$B4"
+	add_case "our operations, ours is higher" operations a "$A4H" b "$B4"
+	add_case "its operations, ours is lower" operations b "$B4" a "$A4"
+	add_case "its operations, ours is higher" operations b "$B4" a "$A4H"
 fi
-run_faults
+run_cases faults pins

@@ -39,7 +39,7 @@ no_probe()
 	expect_said peer '^data .* sport=0 dport=0 '
 }
 
-add_fault "a heartbeat is answered, whatever the settings" heartbeat
-add_fault "one page over 1 MiB is taken" page_more
-add_fault "an ack is asked for without port 1" no_probe
-run_faults_with_peer
+add_case "a heartbeat is answered, whatever the settings" heartbeat
+add_case "one page over 1 MiB is taken" page_more
+add_case "an ack is asked for without port 1" no_probe
+run_cases scripted

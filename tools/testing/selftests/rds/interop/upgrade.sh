@@ -64,12 +64,12 @@ roll()
 	done
 }
 
-[[ $(on b rds_loaded) == release ]] && OLD=release || OLD=stock
+OLD=release needs=modules
+[[ $(on b rds_loaded) == release ]] || OLD=stock needs=full_scale
 for transport in rdma tcp; do
 	add_case "from $OLD over $transport, the lower address first" roll $transport a
-	[[ $OLD == stock && $RDS_SCALE != full ]] ||
-		add_case "from $OLD over $transport, the higher address first" \
-			roll $transport b
+	add_case --needs $needs "from $OLD over $transport, the higher address first" \
+		roll $transport b
 done
 need_modules
 run_cases

@@ -16,6 +16,11 @@
 #  +--------------------+     control path     +--------------------+
 #
 # RDS breaks ties by address, so a has one address below b's and one above (H).
+#
+# Without RDS_REMOTE, lib_host.sh makes both nodes on this machine. A test that
+# can run so names the transports in ONE_HOST, before it sources a library.
+
+CHOSEN_TRANSPORT=${RDS_TRANSPORT-}
 
 : "${RDS_REMOTE:=}"		# runs one shell command on b: "ssh -n root@b"
 : "${RDS_DEV:=eth0}"		# the data interface, on both nodes
@@ -25,6 +30,7 @@
 : "${RDS_SCALE:=short}"		# tiny, short or full
 : "${RDS_WAIT:=120}"		# seconds before waiting counts as failure
 : "${RDS_CASE:=}"		# run only the cases that match this regex
+: "${RDS_ONE_HOST:=0}"		# 1, from lib_host.sh: the nodes share a kernel
 export RDS_DEV RDS_RXE RDS_TRANSPORT RDS_EXTENSIONS RDS_SCALE RDS_WAIT
 
 A4=${RDS_A4:-192.0.2.1}
@@ -37,41 +43,35 @@ ALL=${RDS_ALL:-fe80::1}%$RDS_DEV
 ALLH=${RDS_ALLH:-fe80::3}%$RDS_DEV
 BLL=${RDS_BLL:-fe80::2}%$RDS_DEV
 
-KSFT_FAIL=1
-KSFT_SKIP=4
+[[ $0 == /* ]] && TEST_SCRIPT=$0 || TEST_SCRIPT=$PWD/$0
 
 # The folder above this one, which has the programs.
 cd "${BASH_SOURCE[0]%lib.sh}.." || exit
 TEST_DIR=$PWD
-PATH=$TEST_DIR:$PATH
+# The last one has rdsctl, in a source tree.
+PATH=$TEST_DIR:$PATH:$TEST_DIR/../../../net/rds
 
 # The last release's modules, and their version in the file "version".
 : "${RDS_RELEASE_DIR:=$TEST_DIR/release}"
-
-# skip_test REASON: skip all of it. The shells that "on" starts are not tests.
-skip_test()
-{
-	[[ $0 == *.sh ]] || return 0
-	printf 'KTAP version 1\n1..0 # SKIP %s\n' "$*"
-	exit $KSFT_SKIP
-}
-
-((EUID == 0)) || skip_test "needs root"
-[[ $RDS_REMOTE ]] || skip_test "needs a second node: set RDS_REMOTE"
 
 # Assertions
 
 fail()
 {
 	echo "$*" >&2
-	return $KSFT_FAIL
+	return 1
 }
 
-# skip REASON: end the case as skipped.
+# skip REASON: end the case as skipped or, outside a case, the whole test.
 skip()
 {
-	echo "$*" >"$CASE_DIR/skip"
-	exit $KSFT_SKIP
+	if [[ -v CASE_DIR ]]; then
+		echo "$*" >"$CASE_DIR/skip"
+	else
+		ktap_print_header
+		ktap_skip_all "$*"
+	fi
+	exit "$KSFT_SKIP"
 }
 
 # assert EXPRESSION: in shell arithmetic.
@@ -207,19 +207,103 @@ job_value()
 	echo "${BASH_REMATCH[1]}"
 }
 
-# Cases and KTAP
+# What a case can need. Each skips the case, or the test, if that is lacking.
+
+need_full_scale()
+{
+	[[ $RDS_SCALE == full ]] || skip "needs RDS_SCALE=full"
+}
+
+need_short_scale()
+{
+	[[ $RDS_SCALE != tiny ]] || skip "needs RDS_SCALE=short or full"
+}
+
+need_extensions()
+{
+	((RDS_EXTENSIONS)) || skip "needs the extensions"
+}
+
+# To change the modules or the device of one node only, or to cut RDMA's cable.
+need_two_kernels()
+{
+	((!RDS_ONE_HOST)) || skip "needs a second node: set RDS_REMOTE"
+}
+
+need_modules()
+{
+	if rds_is_built_in || on b rds_is_built_in; then
+		skip "RDS is built in"
+	fi
+}
+
+need_no_mainline_peer()
+{
+	[[ $(on b rds_loaded) != stock ]] || skip "b runs mainline's modules"
+}
+
+# A real adapter cannot be removed from here.
+need_rxe()
+{
+	[[ -e /sys/class/infiniband/$RDS_RXE ]] || skip "needs Soft-RoCE"
+}
+
+need_rdsctl()
+{
+	hash rdsctl 2>/dev/null || skip "needs rdsctl"
+}
+
+# Cases
 
 CASE_NAMES=()
 CASE_COMMANDS=()
 CASE_DEFERRED=()
+CASES_ADDED=0
 
-# add_case NAME COMMAND...
+# add_case [--needs NEED[,NEED...]] NAME COMMAND...
+#
+# Each NEED names a function need_NEED. Add a case whether or not it can run, so
+# that it is reported as skipped.
 add_case()
 {
+	local needs=
+
+	if [[ $1 == --needs ]]; then
+		needs=${2//,/ }
+		shift 2
+	fi
+	CASES_ADDED=$((CASES_ADDED + 1))
 	[[ $1 =~ $RDS_CASE ]] || return 0
 	CASE_NAMES+=("$1")
 	shift
-	CASE_COMMANDS+=("${*@Q}")
+	CASE_COMMANDS+=("case_main $CASES_ADDED ${needs@Q} ${*@Q}")
+}
+
+# fixtures_call begin|setup|end
+fixtures_call()
+{
+	local fixture status
+
+	for fixture in "${CASE_FIXTURES[@]}"; do
+		declare -F "${fixture}_$1" >/dev/null || continue
+		"${fixture}_$1"
+		# Not "|| return", which would turn errexit off within the call.
+		status=$?
+		((status == 0)) || return "$status"
+	done
+}
+
+# case_main NUMBER NEEDS COMMAND...: RDS_CASE does not change the number.
+case_main()
+{
+	local need
+
+	CASE_NUMBER=$1
+	for need in $2; do
+		"need_$need"
+	done
+	fixtures_call setup
+	"${@:3}"
 }
 
 # defer COMMAND...: run when the case ends, however it does; last one first.
@@ -244,7 +328,7 @@ case_end()
 	# Only in a subshell does a bare return not give the status before the trap.
 	(
 		for line in "${CASE_DEFERRED[@]}"; do
-			eval "$line" || status=$KSFT_FAIL
+			eval "$line" || status=1
 		done
 		exit "$status"
 	)
@@ -270,31 +354,48 @@ comment_lines()
 	done
 }
 
-# Run the cases, report them in KTAP and exit.
+# run_cases [FIXTURE...]: run the cases, report them and exit.
+#
+# A fixture is up to three functions. FIXTURE_begin runs before the first case,
+# FIXTURE_setup at the start of each, and FIXTURE_end after the last.
 run_cases()
 {
-	local n result status=$KSFT_SKIP skips
+	local n result skips
 
+	CASE_FIXTURES=("$@")
+	for n; do
+		declare -F "${n}_begin" >/dev/null || declare -F "${n}_setup" >/dev/null ||
+			ktap_exit_fail_msg "no fixture $n"
+	done
+	((${#CASE_NAMES[@]})) || skip "no case matches RDS_CASE"
 	TEST_TMP=$(mktemp -d) || exit
 	trap 'rm -rf "$TEST_TMP"' EXIT
-	echo "KTAP version 1"
-	echo "1..${#CASE_NAMES[@]}"
+	fixtures_call begin || ktap_exit_fail_msg "cannot prepare the nodes"
+
+	ktap_print_header
+	ktap_set_plan ${#CASE_NAMES[@]}
 	for n in "${!CASE_NAMES[@]}"; do
 		case_run "${CASE_COMMANDS[n]}" 2>&1 | comment_lines
 		result=${PIPESTATUS[0]}
 		skips=("$TEST_TMP"/*/skip)
 		if ((result == 0)); then
-			echo "ok $((n + 1)) ${CASE_NAMES[n]}"
-			((status == KSFT_FAIL)) || status=0
+			ktap_test_pass "${CASE_NAMES[n]}"
 		elif ((result == KSFT_SKIP)) && [[ -e ${skips[0]} ]]; then
-			echo "ok $((n + 1)) ${CASE_NAMES[n]} # SKIP $(<"${skips[0]}")"
-			rm "${skips[0]}"
+			ktap_print_msg "$(<"${skips[0]}")"
+			ktap_test_skip "${CASE_NAMES[n]}"
 		else
-			echo "not ok $((n + 1)) ${CASE_NAMES[n]}"
-			status=$KSFT_FAIL
+			ktap_test_fail "${CASE_NAMES[n]}"
 		fi
+		[[ ! -e ${skips[0]} ]] || rm "${skips[@]}"
 	done
-	exit "$status"
+
+	fixtures_call end || ktap_exit_fail_msg "cannot restore the nodes"
+	# ktap_finished would call it a pass.
+	if ((KTAP_CNT_SKIP == KSFT_NUM_TESTS)); then
+		ktap_print_totals
+		exit "$KSFT_SKIP"
+	fi
+	ktap_finished
 }
 
 # Checked streams
@@ -428,12 +529,6 @@ rxe_add()
 	modprobe rdma_rxe && rdma link add "$RDS_RXE" type rxe netdev "$RDS_DEV"
 }
 
-# A real adapter cannot be removed from here.
-need_rxe()
-{
-	[[ -e /sys/class/infiniband/$RDS_RXE ]] || skip "needs Soft-RoCE"
-}
-
 rxe_remove()
 {
 	rdma link delete "$RDS_RXE"
@@ -468,14 +563,6 @@ rds_is_built_in()
 	[[ -e /sys/module/rds && ! -e /sys/module/rds/initstate ]]
 }
 
-# For a test, or in a case, that reloads.
-need_modules()
-{
-	rds_is_built_in || on b rds_is_built_in || return 0
-	[[ ! -v CASE_DIR ]] || skip "RDS is built in"
-	skip_test "RDS is built in"
-}
-
 # rds_expect ours|release|stock: a transport only links against its own core.
 rds_expect()
 {
@@ -506,12 +593,13 @@ rds_module_dir()
 
 # rds_load ours|release|stock [MODULE.PARAMETER=VALUE...]
 #
-# By path, since modprobe knows only one module of each name.
+# By path, since modprobe knows only one module of each name. A single host has
+# only that one.
 rds_load()
 {
 	local dir module path word parameters
 
-	dir=$(rds_module_dir "$1") || return
+	((RDS_ONE_HOST)) || dir=$(rds_module_dir "$1") || return
 	[[ -e /sys/module/rdma_cm ]] || modprobe -q rdma_cm || :
 
 	for module in rds rds_rdma rds_tcp; do
@@ -523,6 +611,10 @@ rds_load()
 		for word in "${@:2}"; do
 			[[ $word != "$module".* ]] || parameters+=("${word#*.}")
 		done
+		if ((RDS_ONE_HOST)); then
+			modprobe -q $module "${parameters[@]}" || :
+			continue
+		fi
 		for path in "$dir/$module".ko*; do
 			[[ ! -e $path ]] || insmod "$path" "${parameters[@]}" ||
 				return
@@ -551,3 +643,13 @@ rds_reload()
 {
 	rds_switch "$(rds_loaded rds)" "$@"
 }
+
+# The shells that "on" starts are not tests.
+if [[ $0 == *.sh ]] && ! declare -F ktap_finished >/dev/null; then
+	# shellcheck source=/dev/null
+	source "$TEST_DIR/../kselftest/ktap_helpers.sh" ||
+		{ echo "Run the installed tests: see \"make install\"." >&2; exit 1; }
+	((EUID == 0)) || skip "needs root"
+	# shellcheck source=lib_host.sh
+	[[ $RDS_REMOTE ]] || source "$TEST_DIR/lib/lib_host.sh"
+fi

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2031,SC2034,SC2119
+# shellcheck shell=bash disable=SC2031,SC2034
 #
 # For tests of the connection life cycle. Node a is the one on trial. Each
 # script starts from freshly loaded modules, and each case has a TOS, and so a
@@ -60,6 +60,11 @@ in_time()
 	assert "${3-$MS} <= $2 * $RDS_MARGIN"
 }
 
+need_full_counts()
+{
+	[[ $(promised 0 0 1) == 1 ]] || skip "needs RDS_FULL=1"
+}
+
 # Counters
 
 declare -A MARKS
@@ -89,6 +94,13 @@ rose()
 expect_rise()
 {
 	rose "$@" || fail "$1 rose by $RISE on ${3:-a}, not $2"
+}
+
+# expect_few_timeouts ATTEMPTS [a|b]: a loaded machine may let one attempt in ten
+# time out, but no more. Sets TIMEOUTS.
+expect_few_timeouts()
+{
+	expect_rise drop_timeout "<= ($1 + 9) / 10" "${2:-a}" && TIMEOUTS=$RISE
 }
 
 # State of node a
@@ -188,6 +200,14 @@ route_absent()
 	defer ip route del "$RDS_ABSENT.0.0/16" dev "$RDS_DEV"
 }
 
+# unload_in_time CONNECTIONS
+unload_in_time()
+{
+	clock_start
+	rds_unload
+	in_time "unloading with $1 connections" $((2000 + 20 * $1))
+}
+
 # Scripted programs
 
 # talk a|b STEP...: run rds_talk on this case's connection.
@@ -272,55 +292,55 @@ requests()
 	said peer "^request .* tos=$TOS "
 }
 
-# Cases
+# Fixtures
 
-NEXT_TOS=1
-
-fault_case()
+reload_both()
 {
-	TOS=$1
+	local a
+
+	a=$(rds_loaded) && rds_unload || return
+	((RDS_ONE_HOST)) || on b rds_reload || return
+	rds_load "$a"
+}
+
+# faults: each case has its own connection, counters and log.
+faults_begin()
+{
+	need_modules
+	[[ $RDS_TRANSPORT == tcp ]] || reload_both
+}
+
+faults_setup()
+{
+	TOS=$CASE_NUMBER
 	if [[ $RDS_TRANSPORT == tcp ]]; then
 		TOS=0
 		reload_both
 	fi
-	STREAM_PORT=5000
 	DIAL="dial to=$A4 tos=$TOS"
+	case_mark
+}
+
+case_mark()
+{
+	STREAM_PORT=5000
 	echo "rds selftest: $CASE_DIR" >/dev/kmsg
 	counters_mark a
-	"${@:2}"
 }
 
-# add_fault NAME COMMAND...: a case with its own TOS, counters and log.
-add_fault()
-{
-	add_case "$1" fault_case $((NEXT_TOS++)) "${@:2}"
-}
-
-reload_both()
-{
-	local a b
-
-	a=$(rds_loaded) && b=$(on b rds_loaded) || return
-	rds_unload && on b rds_switch "$b" && rds_load "$a"
-}
-
-run_faults()
+# scripted: the same without RDS on b, whose port the scripted peer needs.
+scripted_begin()
 {
 	need_modules
-	[[ $RDS_TRANSPORT == tcp ]] || reload_both || exit $KSFT_FAIL
-	run_cases
+	B_MODULES=$(on b rds_loaded) && on b rds_unload && rds_reload
 }
 
-# The scripted peer needs the port of b's RDS, which goes meanwhile.
-run_faults_with_peer()
+scripted_setup()
 {
-	local status
+	faults_setup
+}
 
-	need_modules
-	B_MODULES=$(on b rds_loaded) && on b rds_unload && rds_reload ||
-		exit $KSFT_FAIL
-	(run_cases)
-	status=$?
-	on b rds_load "$B_MODULES" || status=$KSFT_FAIL
-	exit "$status"
+scripted_end()
+{
+	on b rds_load "$B_MODULES"
 }

@@ -6,13 +6,18 @@ source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
 
 : "${RDS_SEED:=$SRANDOM}"	# repeats a run
 
+has_transport()
+{
+	on_both test -e "/sys/module/rds_$1"
+}
+
 # Print the transports that both nodes have loaded.
 transports()
 {
 	local name
 
 	for name in rdma tcp; do
-		! on_both test -e "/sys/module/rds_$name" || echo $name
+		! has_transport $name || echo $name
 	done
 }
 
@@ -21,6 +26,7 @@ over()
 {
 	local node
 
+	has_transport "$1" || skip "rds_$1 is not loaded"
 	RDS_TRANSPORT=$1
 	for node in a b; do
 		defer on $node rds_pins "$(on $node rds_pins)"

@@ -4,24 +4,21 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
 
-# Mainline unpins when it sees fit, so only our modules are held to the count.
-OUR_NODES=(a)
-[[ $(on b rds_loaded) != ours ]] || OUR_NODES+=(b)
+# The fixture "pins": each case must leave no page pinned. Mainline unpins when
+# it sees fit, so only our modules are held to the count.
+pins_begin()
+{
+	OUR_NODES=(a)
+	[[ $(on b rds_loaded) != ours ]] || OUR_NODES+=(b)
+}
 
-pinned_case()
+pins_setup()
 {
 	local node
 
 	for node in "${OUR_NODES[@]}"; do
 		defer on "$node" rds_pins "$(on "$node" rds_pins)"
 	done
-	"$@"
-}
-
-# add_pinned NAME COMMAND...: a case that must leave no page pinned.
-add_pinned()
-{
-	add_case "$1" pinned_case "${@:2}"
 }
 
 # target_start a|b ADDRESS [JOB]

@@ -4,7 +4,8 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
 
-hash rdsctl jq || skip_test "needs rdsctl and jq"
+need_rdsctl
+hash jq 2>/dev/null || skip "needs jq"
 
 # exits STATUS COMMAND...: leaves what it printed in OUT, and its errors in ERR.
 exits()

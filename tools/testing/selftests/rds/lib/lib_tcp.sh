@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2031,SC2034,SC2119
+# shellcheck shell=bash disable=SC2031,SC2034
 #
 # For tests of the TCP transport. It has no types of service, so each case
 # starts from freshly loaded modules instead.
@@ -7,22 +7,6 @@
 source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
 
 AS_NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
-
-tcp_case()
-{
-	TOS=0
-	STREAM_PORT=5000
-	if [[ -v B_STANDS_ASIDE ]]; then
-		rds_reload
-		# Few scripts have a listener that could be queried.
-		callers_are accepted
-	else
-		reload_both
-	fi
-	echo "rds selftest: $CASE_DIR" >/dev/kmsg
-	counters_mark a
-	"$@"
-}
 
 # callers_are refused|checked|accepted: those from unprivileged ports, on node a.
 callers_are()
@@ -39,31 +23,6 @@ b_owns()
 	defer on b ip route del local "$1" dev lo
 	ip route add "$1" via "$B4"
 	defer ip route del "$1" via "$B4"
-}
-
-# add_tcp NAME COMMAND...
-add_tcp()
-{
-	add_case "$1" tcp_case "${@:2}"
-}
-
-# run_tcp together|alone: with "alone", node b leaves the port to a scripted peer.
-run_tcp()
-{
-	local a b status transport=$RDS_TRANSPORT
-
-	need_modules
-	a=$(rds_loaded) && b=$(on b rds_loaded) || exit $KSFT_FAIL
-	RDS_TRANSPORT=tcp
-	if [[ $1 == alone ]]; then
-		B_STANDS_ASIDE=1
-		on b rds_unload || exit $KSFT_FAIL
-	fi
-	(run_cases)
-	status=$?
-	RDS_TRANSPORT=$transport
-	rds_unload && on b rds_switch "$b" && rds_load "$a" || status=$KSFT_FAIL
-	exit "$status"
 }
 
 # log_has REGEX: has the kernel said so during this case?
@@ -90,4 +49,49 @@ streams_are()
 	local count
 
 	count=$(streams "${2-}") && ((${count}$1))
+}
+
+# Fixtures
+
+# tcp: the test uses TCP, whatever RDS_TRANSPORT says.
+tcp_begin()
+{
+	need_modules
+	USUAL_TRANSPORT=$RDS_TRANSPORT
+	RDS_TRANSPORT=tcp
+	TOS=0
+	A_MODULES=$(rds_loaded) && B_MODULES=$(on b rds_loaded)
+}
+
+tcp_setup()
+{
+	reload_both
+	case_mark
+}
+
+tcp_end()
+{
+	RDS_TRANSPORT=$USUAL_TRANSPORT
+	rds_unload || return
+	((RDS_ONE_HOST)) || on b rds_switch "$B_MODULES" || return
+	rds_load "$A_MODULES"
+}
+
+# tcp_scripted: the same without RDS on b, whose port the scripted peer needs.
+tcp_scripted_begin()
+{
+	tcp_begin && on b rds_unload
+}
+
+tcp_scripted_setup()
+{
+	rds_reload
+	# Few scripts have a listener that could be queried.
+	callers_are accepted
+	case_mark
+}
+
+tcp_scripted_end()
+{
+	tcp_end
 }

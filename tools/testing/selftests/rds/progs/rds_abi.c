@@ -1,68 +1,39 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Check the socket API on one node, with our modules or with mainline's, over
- * the transport that $RDS_TRANSPORT names. The cases are in abi/; this file
- * runs them and reports in KTAP.
+ * the transport that $RDS_TRANSPORT names.
+ *
+ * The cases are in abi/. Each runs in a process of its own, and so need not
+ * clean up.
  */
+#include <fcntl.h>
 #include <regex.h>
-#include <signal.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 
 #include "abi/abi.h"
 
-struct abi_case {
-	const char *group;
-	char *name;
-	void (*run)(void);
+#define MAX_SYSCTLS	4
+
+struct saved_sysctl {
+	ino_t netns;
+	char path[64];
+	char value[32];
 };
 
-static struct abi_case *cases;
-static size_t nr_cases;
-static bool ours, failed;
+/* What a case leaves for its teardown, which runs in the parent process. */
+struct case_state {
+	long pins;
+	int nr_sysctls;
+	struct saved_sysctl sysctls[MAX_SYSCTLS];
+};
+
+static struct case_state *running;
+static bool our_modules;
 bool over_tcp;
 
-void case_add(const char *group, const char *name, void (*run)(void))
-{
-	char *words = strdup(name);
-
-	cases = reallocarray(cases, nr_cases + 1, sizeof(*cases));
-	if (!cases || !words)
-		err(EXIT_FAILURE, "add a case");
-	for (char *c = words; (c = strchr(c, '_'));)
-		*c = ' ';
-	cases[nr_cases++] = (struct abi_case){ group, words, run };
-}
-
-static const char *errno_name(int error)
+const char *errno_name(int error)
 {
 	return error ? strerrorname_np(error) ?: "an unknown error" : "success";
-}
-
-bool check_value(const char *file, int line, const char *text, long got, long want)
-{
-	if (got == want)
-		return true;
-	printf("# %s:%d: %s is %ld, not %ld%s%s\n", file, line, text, got, want,
-	       got == -1 ? ": " : "", got == -1 ? errno_name(errno) : "");
-	failed = true;
-	return false;
-}
-
-void check_errno(const char *file, int line, const char *text, long ret, int want)
-{
-	int got = ret == -1 ? errno : 0;
-
-	if (got == want)
-		return;
-	printf("# %s:%d: %s gave %s, not %s\n", file, line, text, errno_name(got),
-	       errno_name(want));
-	failed = true;
-}
-
-void require(bool passed)
-{
-	if (!passed)
-		exit(EXIT_FAILURE);
 }
 
 bool keep_waiting(const char *file, int line, const char *text, bool done)
@@ -76,7 +47,7 @@ bool keep_waiting(const char *file, int line, const char *text, bool done)
 	if (!deadline)
 		deadline = now_ms() + patience_ms() / 2;
 	if (now_ms() > deadline)
-		errx(EXIT_FAILURE, "%s:%d: timed out on %s", file, line, text);
+		errx(KSFT_FAIL, "%s:%d: timed out on %s", file, line, text);
 	usleep(2000);
 	return true;
 }
@@ -86,16 +57,16 @@ bool mainline(const char *id)
 	static const char *last = "";
 	int saved = errno;
 
-	if (!ours && strcmp(id, last))
-		printf("# known difference: %s\n", id);
+	if (!our_modules && strcmp(id, last))
+		ksft_print_msg("known difference: %s\n", id);
 	last = id;
 	errno = saved;
-	return !ours;
+	return !our_modules;
 }
 
-long differs(const char *id, long our_value, long theirs)
+long differs(const char *id, long ours, long theirs)
 {
-	return mainline(id) ? theirs : our_value;
+	return mainline(id) ? theirs : ours;
 }
 
 int repeats(void)
@@ -107,100 +78,138 @@ int repeats(void)
 	return strcmp(scale, "tiny") ? 200 : 10;
 }
 
-/* This interrupts any wait, and exit() then restores the sysctls. */
-static void time_out(int signal)
-{
-	errx(EXIT_FAILURE, "%s: out of time", strsignal(signal));
-}
-
-static bool passes_in_child(void (*run)(void))
-{
-	pid_t child = fork();
-	int status;
-
-	if (!child) {
-		signal(SIGALRM, time_out);
-		alarm(patience_ms() / 1000);
-		run();
-		exit(failed ? EXIT_FAILURE : EXIT_SUCCESS);
-	}
-	if (child < 0 || waitpid(child, &status, 0) < 0)
-		err(EXIT_FAILURE, "run a case");
-	if (WIFSIGNALED(status))
-		printf("# %s\n", strsignal(WTERMSIG(status)));
-	return !status;
-}
-
-void in_child(void (*run)(void))
-{
-	CHECK(passes_in_child(run));
-}
-
-/* Mainline unpins when it sees fit, so only our modules are held to the count. */
-static bool passes(const struct abi_case *c)
-{
-	long pins = pins_count();
-	bool passed = passes_in_child(c->run);
-
-	return (!ours || pins_reach(pins)) && passed;
-}
-
 bool lends_pages(void)
 {
 	return strcmp(getenv("RDS_EXTENSIONS") ?: "1", "0");
 }
 
-static bool belongs(const struct abi_case *c, const char *group)
+void in_child(void (*run)(void))
 {
-	if (!strcmp(c->group, group))
-		return true;
-	if (strcmp(group, "default"))
-		return false;
-	if (!over_tcp)
-		return !strcmp(c->group, "rdma");
-	return !strcmp(c->group, "tcp") ||
-	       !strcmp(c->group, lends_pages() ? "lending" : "copying");
+	pid_t child = fork();
+	int status;
+
+	ASSERT_GE(child, 0);
+	if (!child) {
+		alarm(patience_ms() / 1000);
+		run();
+		_exit(KSFT_PASS);
+	}
+	ASSERT_EQ(waitpid(child, &status, 0), child);
+	EXPECT_EQ(status, 0);
 }
 
-static void select_cases(const char *group, const char *pattern)
+static ino_t netns_id(void)
 {
-	size_t kept = 0;
-	regex_t regex;
+	struct stat st;
 
-	if (regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB))
-		errx(EXIT_USAGE, "bad regular expression: %s", pattern);
-	for (size_t i = 0; i < nr_cases; i++)
-		if (belongs(&cases[i], group) && !regexec(&regex, cases[i].name, 0, NULL, 0))
-			cases[kept++] = cases[i];
-	nr_cases = kept;
-	regfree(&regex);
+	if (stat("/proc/thread-self/ns/net", &st))
+		err(KSFT_FAIL, "identify the namespace");
+	return st.st_ino;
 }
+
+static void write_sysctl(const char *path, const char *value)
+{
+	int fd = open(path, O_WRONLY);
+
+	if (fd < 0 || write(fd, value, strlen(value)) < 0)
+		err(KSFT_FAIL, "%s", path);
+	close(fd);
+}
+
+void set_sysctl(const char *name, long value)
+{
+	struct saved_sysctl *saved = &running->sysctls[running->nr_sysctls];
+	char text[32];
+	int fd;
+
+	ASSERT_LT(running->nr_sysctls, MAX_SYSCTLS);
+	saved->netns = netns_id();
+	snprintf(saved->path, sizeof(saved->path), "/proc/sys/net/rds/%s", name);
+	fd = open(saved->path, O_RDONLY);
+	if (fd < 0 || read(fd, saved->value, sizeof(saved->value) - 1) < 0)
+		err(KSFT_FAIL, "%s", saved->path);
+	close(fd);
+	running->nr_sysctls++;
+
+	snprintf(text, sizeof(text), "%ld", value);
+	write_sysctl(saved->path, text);
+}
+
+/* Those of the namespace that has @addr; see netns_visit(). */
+static void restore_sysctls(const struct case_state *state, const union addr *addr)
+{
+	int home = netns_visit(addr);
+
+	for (int i = state->nr_sysctls - 1; i >= 0; i--)
+		if (state->sysctls[i].netns == netns_id())
+			write_sysctl(state->sysctls[i].path, state->sysctls[i].value);
+	netns_leave(home);
+}
+
+static void case_setup(struct __test_metadata *metadata, struct case_state *state)
+{
+	_metadata = metadata;
+	running = state;
+	state->pins = pins_count();
+	alarm(patience_ms() / 1000);
+}
+
+static void case_teardown(struct __test_metadata *metadata, struct case_state *state)
+{
+	_metadata = metadata;
+	/* A namespace that the case has made has gone with it. */
+	if (state->nr_sysctls) {
+		restore_sysctls(state, &own4);
+		restore_sysctls(state, &peer4);
+		restore_sysctls(state, NULL);
+	}
+	/* Mainline unpins when it sees fit. */
+	if (our_modules)
+		EXPECT_TRUE(pins_reach(state->pins));
+}
+
+/* All fixtures are alike. A script selects those that its node is prepared for. */
+#define ABI_FIXTURE(name)						\
+	FIXTURE(name) { struct case_state state; };			\
+	FIXTURE_SETUP(name) { case_setup(_metadata, &self->state); }	\
+	FIXTURE_TEARDOWN_PARENT(name) { case_teardown(_metadata, &self->state); }
+
+/* api/abi.sh: over either transport, or over one. */
+ABI_FIXTURE(any)
+ABI_FIXTURE(rdma)
+ABI_FIXTURE(tcp)
+/* api/loading.sh: with rds.inet=1, and with no transport loaded. */
+ABI_FIXTURE(inet)
+ABI_FIXTURE(core_only)
+/* api/memory.sh */
+ABI_FIXTURE(unread)
+ABI_FIXTURE(cgroup)
+ABI_FIXTURE(pinning)
+ABI_FIXTURE(huge)
+
+/* The harness works within one translation unit only. */
+#include "abi/congestion.c"
+#include "abi/generic.c"
+#include "abi/helpers.c"
+#include "abi/inet.c"
+#include "abi/info.c"
+#include "abi/memory.c"
+#include "abi/names.c"
+#include "abi/network.c"
+#include "abi/operations.c"
+#include "abi/options.c"
+#include "abi/recv.c"
+#include "abi/regions.c"
+#include "abi/send.c"
+#include "abi/tcp.c"
+#include "abi/zerocopy.c"
 
 int main(int argc, char **argv)
 {
-	int status = EXIT_SUCCESS;
-
-	if (argc < 2 || argc > 3)
-		errx(EXIT_USAGE, "usage: rds_abi default|inet|core-only [REGEX]");
-	over_tcp = !strcmp(getenv("RDS_TRANSPORT") ?: "rdma", "tcp");
-	select_cases(argv[1], argv[2] ?: "");
-	if (!nr_cases)
-		errx(EXIT_USAGE, "no such case");
-
-	setlinebuf(stdout);
-	/* So that err() prints KTAP comments, in their place. */
-	dup2(STDOUT_FILENO, STDERR_FILENO);
+	/* So that err() prints TAP comments. */
 	program_invocation_short_name = "# rds_abi";
-	ours = modules_are_ours();
-	fixtures_init();
-
-	printf("KTAP version 1\n1..%zu\n", nr_cases);
-	for (size_t i = 0; i < nr_cases; i++) {
-		bool passed = passes(&cases[i]);
-
-		printf("%sok %zu %s\n", passed ? "" : "not ", i + 1, cases[i].name);
-		if (!passed)
-			status = EXIT_FAILURE;
-	}
-	return status;
+	over_tcp = !strcmp(getenv("RDS_TRANSPORT") ?: "rdma", "tcp");
+	our_modules = modules_are_ours();
+	addresses_init();
+	return test_harness_run(argc, argv);
 }

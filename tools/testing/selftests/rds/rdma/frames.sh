@@ -95,23 +95,23 @@ goodbye()
 	expect_logged
 }
 
-add_fault "shorter than a header" malformed protocol "frame cut=47"
-add_fault "a wrong checksum" malformed protocol "frame seq=1 $PORTS csum=1"
-add_fault "less payload than announced" \
+add_case "shorter than a header" malformed protocol "frame cut=47"
+add_case "a wrong checksum" malformed protocol "frame seq=1 $PORTS csum=1"
+add_case "less payload than announced" \
 	malformed protocol "frame seq=1 $PORTS len=100 payload=99"
-add_fault "fragments of two messages" malformed protocol \
+add_case "fragments of two messages" malformed protocol \
 	"frame seq=1 $PORTS len=8192 payload=4096" \
 	"frame seq=2 $PORTS len=8192 payload=4096"
 # Soft-RoCE does not report this as a length error.
-add_fault "longer than a buffer" \
+add_case "longer than a buffer" \
 	malformed "protocol io" "frame seq=1 $PORTS len=4097 payload=4097"
-add_fault "a length above 1 MiB and a page" \
+add_case "a length above 1 MiB and a page" \
 	malformed oversize "frame seq=1 $PORTS len=0x110001 payload=4096"
-add_fault "a length of all ones" \
+add_case "a length of all ones" \
 	malformed oversize "frame seq=1 $PORTS len=0xffffffff payload=4096"
-add_fault "odd but legal frames are tolerated" odd_but_legal
-add_fault "only a new incarnation resets duplicate detection" incarnations
-add_fault "heartbeats keep a link, and silence ends it" silent_peer
-add_fault "a silent, idle legacy link stays" legacy_link_stays
-add_fault "an idle link ends with a goodbye" goodbye
-run_faults_with_peer
+add_case "odd but legal frames are tolerated" odd_but_legal
+add_case "only a new incarnation resets duplicate detection" incarnations
+add_case "heartbeats keep a link, and silence ends it" silent_peer
+add_case "a silent, idle legacy link stays" legacy_link_stays
+add_case "an idle link ends with a goodbye" goodbye
+run_cases scripted

@@ -114,15 +114,16 @@ no_common_range()
 	peer_listen "reject refusal=$REFUSE_VERSION min=5.0 max=5.2"
 	talk_start writer a send pause
 	is_parked
-	assert "$(requests) == 1 + $(rise drop_timeout)"
+	expect_few_timeouts 1
+	assert "$(requests) == 1 + $TIMEOUTS"
 	expect_logged 'parked: version '
 }
 
-add_fault "a reply of 3.0" hopeless "accept version=3.0"
-add_fault "a reply without private data" hopeless "accept data="
-add_fault "unloading does not wait for a parked peer" unload_while_parked
-add_fault "sends cause one attempt a second" sends_are_paced
-add_fault "the peer's own request revives it" revived_by_peer
-add_fault "a peer that only ever rejects" only_rejects
-add_fault "a typed reject with no common version" no_common_range
-run_faults_with_peer
+add_case "a reply of 3.0" hopeless "accept version=3.0"
+add_case "a reply without private data" hopeless "accept data="
+add_case "unloading does not wait for a parked peer" unload_while_parked
+add_case "sends cause one attempt a second" sends_are_paced
+add_case "the peer's own request revives it" revived_by_peer
+add_case "a peer that only ever rejects" only_rejects
+add_case "a typed reject with no common version" no_common_range
+run_cases scripted

@@ -119,14 +119,14 @@ pong_cap()
 	expect_said peer '^data .* dport=1001 '
 }
 
-add_fault "max_connections" connection_cap
-add_fault "a tombstone knows a resend, up to max_tombstones" tombstones
-add_fault "max_queued_datagrams" queue_cap
-add_fault "max_unread_bytes stalls a peer until the reader drains" \
+add_case "max_connections" connection_cap
+add_case "a tombstone knows a resend, up to max_tombstones" tombstones
+add_case "max_queued_datagrams" queue_cap
+add_case "max_unread_bytes stalls a peer until the reader drains" \
 	unread_cap max_unread_bytes 65536
-add_fault "max_unread_pages stalls a peer until the reader drains" \
+add_case "max_unread_pages stalls a peer until the reader drains" \
 	unread_cap max_unread_pages 64
-add_fault "max_unread_bytes stalls a peer until the reader closes" \
+add_case "max_unread_bytes stalls a peer until the reader closes" \
 	stall_ends_on_close
-add_fault "max_pongs" pong_cap
-run_faults_with_peer
+add_case "max_pongs" pong_cap
+run_cases scripted

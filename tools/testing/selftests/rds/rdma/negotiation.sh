@@ -51,9 +51,10 @@ reach()
 	job_expect peer '^data .* text=hello$'
 	versions=$(job_output peer |
 		   sed -n "s/^request .* version=\(.*\) mask=3 tos=$TOS .*/\1/p")
-	# An attempt that a loaded machine lets time out adds to the list.
-	[[ ${versions//$'\n'/ } == "$1" ]] || expect_rise drop_timeout '> 0' ||
-		fail "proposed: ${versions//$'\n'/ }"
+	expect_few_timeouts 1
+	# An attempt that times out is repeated, perhaps from the highest version.
+	((!TIMEOUTS)) || versions=$(uniq <<<"$versions" | tail -n "$(wc -w <<<"$1")")
+	[[ ${versions//$'\n'/ } == "$1" ]] || fail "proposed: ${versions//$'\n'/ }"
 	expect_rise conn_parked '== 0'
 }
 
@@ -110,22 +111,22 @@ extensions_off()
 	assert "$(said peer '^map .* plain$') == $(said peer '^map')"
 }
 
-add_fault "offers of 2.0, 3.0, 4.0, 5.0 and zeros allocate nothing" bad_offers
-add_fault "an offer in another's name is refused" false_address
-add_fault "the highest common version, IPv4" good_offers "$B4" "$A4"
-add_fault "the highest common version, IPv6" good_offers "$B6" "$A6"
-add_fault "a reply of 3.1 to 4.1" reach "4.1" "accept version=3.1"
-add_fault "3.1 only, code 0" reach "4.1 3.1" "accept only=3.1 code=0"
-add_fault "3.1 only, code 1" reach "4.1 3.1" "accept only=3.1 code=1"
-add_fault "3.1 only, code 1 in the other byte order" \
+add_case "offers of 2.0, 3.0, 4.0, 5.0 and zeros allocate nothing" bad_offers
+add_case "an offer in another's name is refused" false_address
+add_case "the highest common version, IPv4" good_offers "$B4" "$A4"
+add_case "the highest common version, IPv6" good_offers "$B6" "$A6"
+add_case "a reply of 3.1 to 4.1" reach "4.1" "accept version=3.1"
+add_case "3.1 only, code 0" reach "4.1 3.1" "accept only=3.1 code=0"
+add_case "3.1 only, code 1" reach "4.1 3.1" "accept only=3.1 code=1"
+add_case "3.1 only, code 1 in the other byte order" \
 	reach "4.1 3.1" "accept only=3.1 code=0x01000000"
-add_fault "3.1 only, typed reject" \
+add_case "3.1 only, typed reject" \
 	reach "4.1 3.1" "accept only=3.1 refusal=$REFUSE_VERSION max=3.1"
-add_fault "a downgrade lasts for one link" downgrade_is_per_link
-add_fault "a busy peer is retried" \
+add_case "a downgrade lasts for one link" downgrade_is_per_link
+add_case "a busy peer is retried" \
 	retried "reject refusal=$REFUSE_BUSY" drop_busy
-add_fault "an unknown reject is retried" retried "reject code=7" drop_rejected
-add_fault "a peer that answers slowly is reached" slow_peer
-add_fault "an unanswered request is given up" mute_peer
-add_fault "extensions off" extensions_off
-run_faults_with_peer
+add_case "an unknown reject is retried" retried "reject code=7" drop_rejected
+add_case "a peer that answers slowly is reached" slow_peer
+add_case "an unanswered request is given up" mute_peer
+add_case "extensions off" extensions_off
+run_cases scripted

@@ -138,23 +138,23 @@ room_follows_load()
 	expect_said peer '^down' 0
 }
 
-add_fault "records arrive in order, each at its port" records_arrive
-add_fault "resent records are known as duplicates" duplicates_are_dropped
-add_fault "records are not read unless agreed" not_agreed
-add_fault "a record that is cut short" malformed protocol trim=7
-add_fault "a record with less payload than announced" malformed protocol trim=1
-add_fault "a record with a wrong checksum" malformed protocol csum=1
-add_fault "a record that repeats a number" malformed protocol step=0
-add_fault "a record that claims to be a map" malformed protocol map
-add_fault "a record above 1 MiB" malformed oversize claim=0xffffff
-add_fault "a fragment that is no multiple of 4096" \
+add_case "records arrive in order, each at its port" records_arrive
+add_case "resent records are known as duplicates" duplicates_are_dropped
+add_case "records are not read unless agreed" not_agreed
+add_case "a record that is cut short" malformed protocol trim=7
+add_case "a record with less payload than announced" malformed protocol trim=1
+add_case "a record with a wrong checksum" malformed protocol csum=1
+add_case "a record that repeats a number" malformed protocol step=0
+add_case "a record that claims to be a map" malformed protocol map
+add_case "a record above 1 MiB" malformed oversize claim=0xffffff
+add_case "a fragment that is no multiple of 4096" \
 	bad_fragment "frame seq=1 $PORTS len=9000 payload=4000"
-add_fault "a fragment above the room on offer" \
+add_case "a fragment above the room on offer" \
 	bad_fragment "frame seq=1 $PORTS len=8192 payload=8192"
-add_fault "a burst is packed into small buffers" is_packed 0 1
-add_fault "a burst is packed into the room on offer" is_packed 2 '[2-4]'
-add_fault "empty datagrams fill a SEND too" empties_are_packed
-add_fault "nothing is packed for a peer that cannot read it" is_not_packed
-add_fault "a lone message waits for nothing" lone_messages_go_at_once
-add_fault "bulk earns more room, and quiet takes it back" room_follows_load
-run_faults_with_peer
+add_case "a burst is packed into small buffers" is_packed 0 1
+add_case "a burst is packed into the room on offer" is_packed 2 '[2-4]'
+add_case "empty datagrams fill a SEND too" empties_are_packed
+add_case "nothing is packed for a peer that cannot read it" is_not_packed
+add_case "a lone message waits for nothing" lone_messages_go_at_once
+add_case "bulk earns more room, and quiet takes it back" room_follows_load
+run_cases scripted

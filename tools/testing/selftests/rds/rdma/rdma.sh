@@ -3,6 +3,7 @@
 # RDMA reads and writes across the cable, and writes that node a must refuse.
 # Node b may have mainline's modules.
 
+ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 
 transfers="transfers random=$(scaled 0 20 2000)"
@@ -22,13 +23,14 @@ stale_after_reload()
 	job_wait initiator
 }
 
-add_pinned "a reads and writes 1 B to 1 MiB" initiate a "$A4" b "$B4" "$transfers"
-add_pinned "b reads and writes 1 B to 1 MiB" initiate b "$B6" a "$A6" "$transfers"
-add_pinned "a write one byte outside is refused" initiate b "$B4" a "$A4" outside
-add_pinned "a write to a read-only region is refused" \
+add_case "a reads and writes 1 B to 1 MiB" initiate a "$A4" b "$B4" "$transfers"
+add_case "b reads and writes 1 B to 1 MiB" initiate b "$B6" a "$A6" "$transfers"
+add_case "a write one byte outside is refused" initiate b "$B4" a "$A4" outside
+add_case "a write to a read-only region is refused" \
 	initiate b "$B4" a "$A4" read-only
-add_pinned "a write after free is refused" initiate b "$B4" a "$A4" freed
-add_pinned "a write after the owner's exit is refused" \
+add_case "a write after free is refused" initiate b "$B4" a "$A4" freed
+add_case "a write after the owner's exit is refused" \
 	initiate b "$B4" a "$A4" orphaned
-add_pinned "a cookie from before a reload is refused" stale_after_reload
-run_cases
+add_case --needs two_kernels "a cookie from before a reload is refused" \
+	stale_after_reload
+run_cases pins

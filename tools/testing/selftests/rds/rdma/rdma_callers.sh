@@ -164,18 +164,18 @@ legacy_kernel_refused()
 }
 
 if [[ $(on b rds_loaded) == ours ]]; then
-	add_fault "a user cannot take a link, IPv4" impostor "$A4" "$B4"
-	add_fault "a user cannot take a link, IPv6" impostor "$A6" "$B6"
-	add_fault "nor where the extensions are off" plain_host
-	add_fault "a privileged port is not enough" privileged_port
-	add_fault "a user cannot share the listener's port" other_family
-	add_fault "kernels call when all else is refused" kernels_only
-	add_fault "a host is asked anew for each request" no_verdict_is_kept
-	add_fault "a silent listener vouches for nothing" silent_listener
-	add_fault "unloading with a request held" unload_while_held
-	add_fault "a device goes with a request held" removal_while_held
+	add_case "a user cannot take a link, IPv4" impostor "$A4" "$B4"
+	add_case "a user cannot take a link, IPv6" impostor "$A6" "$B6"
+	add_case "nor where the extensions are off" plain_host
+	add_case "a privileged port is not enough" privileged_port
+	add_case "a user cannot share the listener's port" other_family
+	add_case "kernels call when all else is refused" kernels_only
+	add_case "a host is asked anew for each request" no_verdict_is_kept
+	add_case "a silent listener vouches for nothing" silent_listener
+	add_case "unloading with a request held" unload_while_held
+	add_case "a device goes with a request held" removal_while_held
 else
-	add_fault "a legacy kernel can call" legacy_kernel
-	add_fault "a legacy kernel can be refused" legacy_kernel_refused
+	add_case "a legacy kernel can call" legacy_kernel
+	add_case "a legacy kernel can be refused" legacy_kernel_refused
 fi
-run_faults
+run_cases faults

@@ -3,6 +3,7 @@
 # Operations and regions under contention, resets, a cut cable and the removal
 # of the device. Both nodes need our modules.
 
+ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 source "$TEST_DIR/lib/lib_faults.sh"
 
@@ -94,12 +95,13 @@ held_across_removal()
 	job_wait initiator
 }
 
-add_pinned "both nodes' atomics add up on one counter" one_counter
-add_pinned "breaks and signals replay nothing, and each operation reports once" breaks
-((!RDS_EXTENSIONS)) || add_pinned "a reset from either end drops no operation" resets
-add_pinned "heartbeats pass a backlog of silent writes" silent_writes
-add_pinned "cancel ends a read in flight" abandon abandon
-add_pinned "close ends a read in flight" abandon "abandon close"
-add_pinned "a region delays no reconnect and no other connection" held_across_errors
-add_pinned "a region does not delay the removal of its device" held_across_removal
-run_cases
+add_case "both nodes' atomics add up on one counter" one_counter
+add_case "breaks and signals replay nothing, and each operation reports once" breaks
+add_case --needs extensions "a reset from either end drops no operation" resets
+add_case "heartbeats pass a backlog of silent writes" silent_writes
+add_case --needs two_kernels "cancel ends a read in flight" abandon abandon
+add_case --needs two_kernels "close ends a read in flight" abandon "abandon close"
+add_case "a region delays no reconnect and no other connection" held_across_errors
+add_case --needs two_kernels "a region does not delay the removal of its device" \
+	held_across_removal
+run_cases pins

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Over RDMA each type of service has a connection of its own.
 
+ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib.sh"
 
 count=$(scaled 30 200 5000)

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Random calls from several threads on both nodes, while links drop.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_load.sh"
 
 # has_done KEY COUNT: or has ended, which exercise_stop then reports.
@@ -38,7 +39,7 @@ exercise()
 	stream a "$A4" b "$B4" -n 10 -m 20000
 }
 
-for transport in $(transports); do
-	add_fault "random calls over $transport" over "$transport" exercise
+for transport in rdma tcp; do
+	add_case "random calls over $transport" over "$transport" exercise
 done
-run_faults
+run_cases faults

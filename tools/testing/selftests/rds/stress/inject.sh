@@ -11,8 +11,8 @@ source "$(dirname "$0")/../lib/lib_load.sh"
 MODULE_DIR=${RDS_MODULE_DIR:-/lib/modules/$(uname -r)/updates}
 declare -A CODE
 
-# Where each module's code lies, from its first function to its last.
-find_code()
+# A fixture: where each module's code lies, from its first function to its last.
+code_begin()
 {
 	local module symbols own
 
@@ -110,19 +110,16 @@ loading()
 	rds_ping "$A4" "$B4"
 }
 
-add_fault "bind" at_work bind
-add_fault "queries" at_work list
-add_fault "a new namespace" in_namespace
-for transport in $(transports); do
-	add_fault "dial over $transport" over "$transport" at_work dial
-	add_fault "accept over $transport" over "$transport" at_work accept
-	add_fault "send and receive over $transport" over "$transport" at_work send
+add_case "bind" at_work bind
+add_case "queries" at_work list
+add_case "a new namespace" in_namespace
+for transport in rdma tcp; do
+	add_case "dial over $transport" over "$transport" at_work dial
+	add_case "accept over $transport" over "$transport" at_work accept
+	add_case "send and receive over $transport" over "$transport" at_work send
 done
-add_fault "operations" over rdma at_work operate
+add_case "operations" over rdma at_work operate
 # These two move the modules' code, so no case that aims at it follows them.
-add_fault "register" over rdma registering
-add_fault "load and unload" loading
-need_modules
-reload_both || exit $KSFT_FAIL
-find_code
-run_cases
+add_case "register" over rdma registering
+add_case "load and unload" loading
+run_cases faults code

@@ -91,10 +91,7 @@ many_connections()
 	connections_are "$count" ' up '
 	echo "a refusal at the limit: $(job_value run refusal_us) us"
 	assert "$(job_value run refusal_us) < $(job_value run first_item_us)"
-	clock_start
-	rds_unload
-	clock_read
-	echo "unloading: $MS ms"
+	unload_in_time "$count"
 	rds_load ours
 }
 
@@ -142,7 +139,7 @@ many_absent()
 	job_wait absent
 }
 
-add_fault "many sockets" many_sockets
-add_fault "many connections, and one too many" many_connections
-add_fault "absent peers take a bounded share of the time" many_absent
-run_faults
+add_case "many sockets" many_sockets
+add_case "many connections, and one too many" many_connections
+add_case "absent peers take a bounded share of the time" many_absent
+run_cases faults

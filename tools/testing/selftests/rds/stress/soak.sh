@@ -138,5 +138,5 @@ soak()
 	     "$faults faults, $(rise link_up) links"
 }
 
-add_fault "mixed load under random faults" over rdma soak
-run_faults
+add_case "mixed load under random faults" over rdma soak
+run_cases faults

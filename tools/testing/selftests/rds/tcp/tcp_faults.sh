@@ -3,6 +3,7 @@
 # Between two nodes of ours, nothing that happens to a TCP stream loses,
 # repeats or reorders a datagram.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_tcp.sh"
 
 # resets [MODULE.PARAMETER=VALUE]: for node b.
@@ -60,6 +61,8 @@ cold_connects()
 	job_start leader a rds_duel lead "$1.1" "$B4" 0 "$count"
 	job_wait leader follower
 	expect_rise conn_created "== $count"
+	expect_few_timeouts "$count" a
+	expect_few_timeouts "$count" b
 
 	crossed=$(($(rise link_duel_won) + $(rise link_duel_won b) +
 		   $(rise drop_replaced) + $(rise drop_replaced b)))
@@ -123,10 +126,11 @@ idle_lanes_go()
 	talk b ping
 }
 
-add_tcp "streams are reset at full load" resets
-add_tcp "streams to a peer without extensions are reset" resets rds.extensions=0
-add_tcp "cold connects, a is lower" cold_connects 10.19.0
-add_tcp "cold connects, a is higher" cold_connects 198.19.0
-add_tcp "the buffer sizes apply to the live streams" buffer_sizes
-[[ $RDS_SCALE == tiny ]] || add_tcp "idle lanes go without a trace" idle_lanes_go
-run_tcp together
+add_case "streams are reset at full load" resets
+add_case --needs two_kernels "streams to a peer without extensions are reset" \
+	resets rds.extensions=0
+add_case "cold connects, a is lower" cold_connects 10.19.0
+add_case "cold connects, a is higher" cold_connects 198.19.0
+add_case "the buffer sizes apply to the live streams" buffer_sizes
+add_case --needs short_scale "idle lanes go without a trace" idle_lanes_go
+run_cases tcp

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # Many sockets on cold TCP connections. Node b may run either set of modules.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_tcp.sh"
 
 many=(-k 16 -m 20000 -n "$(scaled 8 60 2000)")
@@ -39,6 +40,12 @@ spreads()
 	exchange "$1"
 	wait_for streams_are '>= 12'
 	streams_are '<= 16'
+}
+
+# The checking kernel has no other modules than ours.
+need_mainline()
+{
+	rds_module_dir stock &>/dev/null || skip "a lacks mainline's modules"
 }
 
 # A mainline peer remembers eight lanes, and neither probes nor waits.
@@ -79,12 +86,11 @@ loads_late()
 	done
 }
 
-add_tcp "16 sockets, a speaks first" spreads a
-add_tcp "16 sockets, b speaks first" spreads b
-# The checking kernel has no other modules than ours.
-if compgen -G "/lib/modules/$(uname -r)/kernel/net/rds/rds.ko*" >/dev/null; then
-	add_tcp "a replaces mainline's modules and speaks first" takes_over a
-	add_tcp "a replaces mainline's modules and b speaks first" takes_over b
-fi
-add_tcp "a sends long before b has loaded RDS" loads_late
-run_tcp together
+add_case "16 sockets, a speaks first" spreads a
+add_case "16 sockets, b speaks first" spreads b
+add_case --needs two_kernels,mainline "a replaces mainline's modules and speaks first" \
+	takes_over a
+add_case --needs two_kernels,mainline "a replaces mainline's modules and b speaks first" \
+	takes_over b
+add_case --needs two_kernels "a sends long before b has loaded RDS" loads_late
+run_cases tcp

@@ -3,6 +3,7 @@
 # The TCP transport in network namespaces of node a. Node b may run either set
 # of modules.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_tcp.sh"
 
 NET=203.0.113
@@ -55,9 +56,11 @@ routed_netns()
 {
 	local old
 
-	# Only a namespace that is freed makes room for another.
+	# Only a namespace that is freed makes room for another. The initial one
+	# does not count against the limit, which leaves room for "inner".
 	old=$(<"$NAMESPACES")
-	echo 1 >"$NAMESPACES"
+	stat -Lc %i /proc/[0-9]*/ns/net /run/netns/* 2>/dev/null | sort -u |
+		wc -l >"$NAMESPACES"
 	defer eval "echo $old >$NAMESPACES"
 	wait_for no_namespace
 
@@ -191,13 +194,13 @@ listener_aborted()
 	on b rds_ping "$B4" "$A4H"
 }
 
-add_tcp "two namespaces bind the same address and port" apart
-add_tcp "a namespace is freed with links to a larger address" linked 10.19.1
-add_tcp "a namespace is freed with links from a smaller address" linked "$NET"
-add_tcp "a namespace is freed while it redials" redialling
-add_tcp "a namespace that cannot listen says so, and recovers" port_taken listen
-add_tcp "the same if a user has only bound the port" port_taken bind
-add_tcp "a user's streams on the port end when it becomes ours" streams_taken
-add_tcp "a write that is starved of memory is tried again" starved_write
-add_tcp "an aborted listener comes back" listener_aborted
-run_tcp together
+add_case "two namespaces bind the same address and port" apart
+add_case "a namespace is freed with links to a larger address" linked 10.19.1
+add_case "a namespace is freed with links from a smaller address" linked "$NET"
+add_case "a namespace is freed while it redials" redialling
+add_case "a namespace that cannot listen says so, and recovers" port_taken listen
+add_case "the same if a user has only bound the port" port_taken bind
+add_case "a user's streams on the port end when it becomes ours" streams_taken
+add_case "a write that is starved of memory is tried again" starved_write
+add_case "an aborted listener comes back" listener_aborted
+run_cases tcp

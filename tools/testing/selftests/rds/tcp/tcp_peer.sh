@@ -416,37 +416,36 @@ has_all_queued()
 	(($(said peer '^frame id=0 message from=50[01][0-9] ') == 16))
 }
 
-add_tcp "garbage is refused" refused protocol "$A4H" "bytes value=71"
-add_tcp "zeros are refused" refused protocol "$A4H" bytes
-add_tcp "garbage ends a link" refused protocol "$A4H" map "bytes value=71"
-add_tcp "an oversized datagram is refused" \
+add_case "garbage is refused" refused protocol "$A4H" "bytes value=71"
+add_case "zeros are refused" refused protocol "$A4H" bytes
+add_case "garbage ends a link" refused protocol "$A4H" map "bytes value=71"
+add_case "an oversized datagram is refused" \
 	refused oversize "$A4H" "frame len=$((1048576 + 65536 + 1))"
-add_tcp "an oversized datagram ends a link" \
+add_case "an oversized datagram ends a link" \
 	refused oversize "$A4H" map "frame len=4294967295"
-add_tcp "data from the larger address is refused" \
+add_case "data from the larger address is refused" \
 	refused protocol "$A4" "frame text=lost"
-add_tcp "silent streams are dropped" silence
-add_tcp "a flood of streams costs little and delays nobody" flood
-add_tcp "silent streams from 32 addresses shut nobody out" crowd 32 18
-(($(promised 0 0 1) == 0)) ||
-	add_tcp "nor do those from 200 addresses" crowd 200 4
-add_tcp "callers wait for a query, in order" held_in_order
-add_tcp "each caller needs a query of its own" no_verdict_is_kept
-add_tcp "an unanswered query is repeated" query_repeated
-add_tcp "a caller without a listener is refused" no_listener
-add_tcp "queries are answered" queries_are_answered
-add_tcp "a reset stream is read to its end" read_to_the_end
-add_tcp "a stalled stream holds up no close" close_while_stalled
-add_tcp "an overtaken map blocks no port for good" stale_map
-add_tcp "TCP's acks count once the peer is known as legacy" tcp_acks
-add_tcp "lanes open after the reply, in order" fan_out
-add_tcp "a lane that is left unread restarts the lower ones" lane_left_unread
-add_tcp "a wrong guess at our lane is no malformed frame" lane_guessed
-add_tcp "probes are answered with pings off" probes_are_answered
-add_tcp "a knock is heeded" knock_heeded
-add_tcp "our knock is repeated" knock_repeated
-add_tcp "source ports tell the lanes" lanes_by_port
-add_tcp "a probe tells that source ports count" ports_from_probe
-add_tcp "an overtaken stream delivers nothing twice" overtaken
-add_tcp "queued datagrams follow a peer to fewer lanes" fewer_lanes
-run_tcp alone
+add_case "silent streams are dropped" silence
+add_case "a flood of streams costs little and delays nobody" flood
+add_case "silent streams from 32 addresses shut nobody out" crowd 32 18
+add_case --needs full_counts "nor do those from 200 addresses" crowd 200 4
+add_case "callers wait for a query, in order" held_in_order
+add_case "each caller needs a query of its own" no_verdict_is_kept
+add_case "an unanswered query is repeated" query_repeated
+add_case "a caller without a listener is refused" no_listener
+add_case "queries are answered" queries_are_answered
+add_case "a reset stream is read to its end" read_to_the_end
+add_case "a stalled stream holds up no close" close_while_stalled
+add_case "an overtaken map blocks no port for good" stale_map
+add_case "TCP's acks count once the peer is known as legacy" tcp_acks
+add_case "lanes open after the reply, in order" fan_out
+add_case "a lane that is left unread restarts the lower ones" lane_left_unread
+add_case "a wrong guess at our lane is no malformed frame" lane_guessed
+add_case "probes are answered with pings off" probes_are_answered
+add_case "a knock is heeded" knock_heeded
+add_case "our knock is repeated" knock_repeated
+add_case "source ports tell the lanes" lanes_by_port
+add_case "a probe tells that source ports count" ports_from_probe
+add_case "an overtaken stream delivers nothing twice" overtaken
+add_case "queued datagrams follow a peer to fewer lanes" fewer_lanes
+run_cases tcp_scripted

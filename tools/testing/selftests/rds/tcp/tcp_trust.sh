@@ -3,6 +3,7 @@
 # Only the kernel of node b speaks for it over TCP. If it runs our modules, its
 # user "nobody" gets nowhere; if it runs others, it is trusted after a query.
 
+ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_tcp.sh"
 
 # intruder_start ADDRESS STEP...
@@ -96,23 +97,22 @@ legacy_caller()
 	callers_are checked
 	stream b "$B4" a "$1" -k 16 -m 20000 -n "$(scaled 8 30 500)"
 	echo "$(rise tcp_query_sent) queries for $(rise link_accepted) streams"
+	expect_rise tcp_query_sent ">= ($(rise link_accepted) > 0)"
 	expect_rise tcp_query_sent "<= 3 * $(rise link_accepted)"
 }
 
 if [[ $(on b rds_loaded) == ours ]]; then
-	add_tcp "a user of the smaller address reads nothing" cannot_read "$A4H"
-	add_tcp "a user of the smaller address changes nothing" cannot_meddle "$A4H"
+	add_case "a user of the smaller address reads nothing" cannot_read "$A4H"
+	add_case "a user of the smaller address changes nothing" cannot_meddle "$A4H"
 	# Without the extensions a request is a mere knock.
-	if ((RDS_EXTENSIONS)); then
-		add_tcp "a user of the larger address reads nothing" \
-			cannot_read "$A4" "map lane=0 len=0"
-		add_tcp "a user of the larger address changes nothing" \
-			cannot_meddle "$A4" len=0
-	fi
-	add_tcp "a kernel's call needs no query" needs_no_query
-	add_tcp "many peers share a few privileged ports" many_peers
+	add_case --needs extensions "a user of the larger address reads nothing" \
+		cannot_read "$A4" "map lane=0 len=0"
+	add_case --needs extensions "a user of the larger address changes nothing" \
+		cannot_meddle "$A4" len=0
+	add_case "a kernel's call needs no query" needs_no_query
+	add_case "many peers share a few privileged ports" many_peers
 else
-	add_tcp "a legacy caller from the smaller address" legacy_caller "$A4H"
-	add_tcp "a legacy caller from the larger address" legacy_caller "$A4"
+	add_case "a legacy caller from the smaller address" legacy_caller "$A4H"
+	add_case "a legacy caller from the larger address" legacy_caller "$A4"
 fi
-run_tcp together
+run_cases tcp

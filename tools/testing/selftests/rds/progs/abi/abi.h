@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the cases of rds_abi share: checks (rds_abi.c) and fixtures. */
+/* What the cases of rds_abi share. */
 #ifndef RDS_SELFTEST_ABI_H
 #define RDS_SELFTEST_ABI_H
 
 #include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,47 +19,34 @@
 #include "genl.h"
 #include "pins.h"
 
-/* Cases. Each runs in a process of its own, and so need not clean up. */
+#include "kselftest_harness.h"
 
-void case_add(const char *group, const char *name, void (*run)(void));
+/* A case's own alarm comes first, so that its teardown still runs. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT	(3 * patience_ms() / 1000)
 
-/* A case that needs the modules loaded in some special way. */
-#define GROUP_CASE(group, name)						\
-	static void case_##name(void);					\
-	static void __attribute__((constructor)) add_##name(void)	\
-	{								\
-		case_add(group, #name, case_##name);			\
-	}								\
-	static void case_##name(void)
-
-#define CASE(name)	GROUP_CASE("default", name)
-/* These two join the default group over their transport only. */
-#define RDMA_CASE(name)	GROUP_CASE("rdma", name)
-#define TCP_CASE(name)	GROUP_CASE("tcp", name)
-/* Over TCP, one of these two does; see lends_pages(). */
-#define LENDING_CASE(name)	GROUP_CASE("lending", name)
-#define COPYING_CASE(name)	GROUP_CASE("copying", name)
+/* The running case, so that helpers can use the harness's checks. */
+static struct __test_metadata *_metadata;
 
 extern bool over_tcp;
-/* With its extensions off, ours copies what a zero-copy send offers. */
+/* With the extensions off, a zero-copy send over TCP copies. */
 bool lends_pages(void);
 
 #define TRANSPORT	(over_tcp ? RDS_TRANS_TCP : RDS_TRANS_IB)
 
-/* Checks. A case goes on after a failure, except after REQUIRE and AWAIT. */
-
-bool check_value(const char *file, int line, const char *text, long got, long want);
-void check_errno(const char *file, int line, const char *text, long ret, int want);
-void require(bool passed);
+const char *errno_name(int error);
 bool keep_waiting(const char *file, int line, const char *text, bool done);
 
-#define EXPECT(value, want) \
-	check_value(__FILE__, __LINE__, #value, (long)(value), want)
-#define CHECK(truth)	check_value(__FILE__, __LINE__, #truth, !!(truth), true)
-#define REQUIRE(truth)	require(CHECK(truth))
 /* A system call fails with @error, or succeeds if that is 0. */
-#define ERRNO(call, error) \
-	check_errno(__FILE__, __LINE__, #call, (long)(call), error)
+#define EXPECT_ERRNO(call, error) do {					\
+	int _got = (long)(call) == -1 ? errno : 0, _want = (error);	\
+									\
+	EXPECT_EQ(_got, _want)						\
+		TH_LOG("%s gave %s, not %s", #call, errno_name(_got),	\
+		       errno_name(_want));				\
+} while (0)
+
+/* Poll until @truth holds. A time-out ends the case. */
 #define AWAIT(truth) \
 	do {} while (keep_waiting(__FILE__, __LINE__, #truth, truth))
 
@@ -72,8 +60,10 @@ long differs(const char *id, long ours, long theirs);
 void in_child(void (*run)(void));
 /* How often to repeat a call that might leak. */
 int repeats(void);
+/* Set net.rds.@name until the case ends. */
+void set_sysctl(const char *name, long value);
 
-/* Fixtures */
+/* Helpers */
 
 /* How long to watch for something that must not happen. */
 #define GLANCE_MS	50
@@ -90,7 +80,7 @@ extern union addr own4, peer4, own6, peer6, own_ll, peer_ll, lo4, lo6;
 extern union addr absent4, other_absent4, absent6;
 extern uint8_t payload[RDS_MAX_DATAGRAM + 1];
 
-void fixtures_init(void);
+void addresses_init(void);
 union addr mapped(const union addr *v4);
 
 int unbound(void);
@@ -181,8 +171,6 @@ void await_actions(void);
 
 void drop_privileges(void);
 void enter_new_netns(void);
-/* Set net.rds.@name until the case ends. */
-void set_sysctl(const char *name, long value);
 /* How many records of an RDS6_INFO_* message list have this IPv4 name. */
 int count_messages(int query, const union addr *local);
 int count_connections(const union addr *local);

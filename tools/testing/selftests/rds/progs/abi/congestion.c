@@ -11,7 +11,7 @@ static void relieve(void *arg)
 {
 	struct pair *p = arg;
 
-	EXPECT(take(p->rx, 0), CONGESTED_RCV + 1);
+	EXPECT_EQ(take(p->rx, 0), CONGESTED_RCV + 1);
 	AWAIT(!pair_congested(p));
 }
 
@@ -20,8 +20,8 @@ static int refused(const struct pair *p, bool monitor)
 {
 	int fd = bound(&own4);
 
-	ERRNO(try_option(fd, RDS_CONG_MONITOR, monitor), 0);
-	ERRNO(send_to(fd, &p->to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(try_option(fd, RDS_CONG_MONITOR, monitor), 0);
+	EXPECT_ERRNO(send_to(fd, &p->to, 1, MSG_DONTWAIT), ENOBUFS);
 	return fd;
 }
 
@@ -33,7 +33,7 @@ static uint64_t take_update(int fd, int flags)
 	if (datagram_receive(fd, &d, flags))
 		return 0;
 	mask = datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(*mask));
-	REQUIRE(mask);
+	ASSERT_TRUE(mask);
 	return *mask;
 }
 
@@ -48,33 +48,33 @@ static void take_data(int fd, int len)
 
 	while (!(got = take(fd, 0)))
 		;
-	EXPECT(got, len);
+	EXPECT_EQ(got, len);
 }
 
-CASE(congestion_begins_above_the_buffer_and_ends_below_half)
+TEST_F(any, congestion_begins_above_the_buffer_and_ends_below_half)
 {
 	struct pair p = pair_wire(), neighbour = pair_wire();
 
 	rds_set_rcvbuf(p.rx, 4096);
-	EXPECT(send_to(p.tx, &p.to, 2049, 0), 2049);
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
-	EXPECT(send_to(p.tx, &p.to, 2046, 0), 2046);
+	EXPECT_EQ(send_to(p.tx, &p.to, 2049, 0), 2049);
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_EQ(send_to(p.tx, &p.to, 2046, 0), 2046);
 	pair_settle(&p);
-	CHECK(!pair_congested(&p));
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_FALSE(pair_congested(&p));
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
 	AWAIT(pair_congested(&p));
-	CHECK(!pair_congested(&neighbour));
-	CHECK(events(p.tx) & POLLOUT);
+	EXPECT_FALSE(pair_congested(&neighbour));
+	EXPECT_TRUE(events(p.tx) & POLLOUT);
 
 	take_data(p.rx, 2049);
 	pair_settle(&p);
-	CHECK(pair_congested(&p));
+	EXPECT_TRUE(pair_congested(&p));
 	take_data(p.rx, 1);
 	AWAIT(!pair_congested(&p));
 }
 
 /* These are all queued before their link is up. */
-CASE(datagrams_already_queued_reach_a_congested_port)
+TEST_F(any, datagrams_already_queued_reach_a_congested_port)
 {
 	struct pair p = pair_wire();
 	int fd = bound_cold(), sent = 0;
@@ -82,19 +82,19 @@ CASE(datagrams_already_queued_reach_a_congested_port)
 	rds_set_rcvbuf(p.rx, 4096);
 	while (sent < 20 && send_to(fd, &p.to, 3000, MSG_DONTWAIT) > 0)
 		sent++;
-	CHECK(sent >= 2);
+	EXPECT_GE(sent, 2);
 	AWAIT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to) == sent);
 }
 
-CASE(congestion_is_checked_before_the_send_buffer)
+TEST_F(any, congestion_is_checked_before_the_send_buffer)
 {
 	struct pair p = pair_wire();
 
 	pair_congest(&p);
-	ERRNO(send_to(full_socket(), &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(full_socket(), &p.to, 1, MSG_DONTWAIT), ENOBUFS);
 }
 
-CASE(close_ends_congestion)
+TEST_F(any, close_ends_congestion)
 {
 	struct pair p = pair_wire();
 
@@ -103,18 +103,18 @@ CASE(close_ends_congestion)
 	AWAIT(!pair_congested(&p));
 }
 
-CASE(a_congested_port_gets_no_pong)
+TEST_F(any, a_congested_port_gets_no_pong)
 {
 	struct pair p = pair_wire();
 	int unread;
 
 	pair_congest(&p);
 	unread = count_messages(RDS6_INFO_RECV_MESSAGES, &p.to);
-	EXPECT(send_to(p.rx, &own4, 0, 0), 0);
-	EXPECT(send_to(p.rx, &p.from, 1, 0), 1);
-	EXPECT(take(p.tx, 0), 1);
+	EXPECT_EQ(send_to(p.rx, &own4, 0, 0), 0);
+	EXPECT_EQ(send_to(p.rx, &p.from, 1, 0), 1);
+	EXPECT_EQ(take(p.tx, 0), 1);
 	pair_settle(&p);
-	EXPECT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to), unread);
+	EXPECT_EQ(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to), unread);
 }
 
 /* Over RDMA, mainline does not wake a sender at another address of its node. */
@@ -123,15 +123,15 @@ static struct pair pair_for_waiting(void)
 	return over_tcp ? pair_wire() : pair_open(&own4, &own4, 0);
 }
 
-CASE(a_wait_on_congestion_ends_by_signal_or_relief)
+TEST_F(any, a_wait_on_congestion_ends_by_signal_or_relief)
 {
 	struct pair p = pair_for_waiting();
 
 	pair_congest(&p);
 	interrupt_when_asleep();
-	ERRNO(send_to(p.tx, &p.to, 1, 0), EINTR);
+	EXPECT_ERRNO(send_to(p.tx, &p.to, 1, 0), EINTR);
 	restart_when_asleep(relieve, &p);
-	EXPECT(send_to(p.tx, &p.to, 2, 0), 2);
+	EXPECT_EQ(send_to(p.tx, &p.to, 2, 0), 2);
 	take_data(p.rx, 2);
 	await_actions();
 }
@@ -147,17 +147,17 @@ static void relieve_and_watch(void *arg)
 	pair_settle(p);
 	while (!(len = take(p->rx, MSG_DONTWAIT)))
 		;
-	ERRNO(len, EAGAIN);
+	EXPECT_ERRNO(len, EAGAIN);
 	interrupt_when_asleep();
 }
 
-RDMA_CASE(relief_wakes_a_sender_at_another_own_address)
+TEST_F(rdma, relief_wakes_a_sender_at_another_own_address)
 {
 	struct pair p = pair_wire();
 
 	pair_congest(&p);
 	when_asleep(mainline("own-address-wakeup") ? relieve_and_watch : relieve, &p);
-	EXPECT(send_to(p.tx, &p.to, 2, 0), 2);
+	EXPECT_EQ(send_to(p.tx, &p.to, 2, 0), 2);
 	take_data(p.rx, 2);
 	await_actions();
 }
@@ -168,7 +168,7 @@ static void relieve_late(void *arg)
 	relieve(arg);
 }
 
-CASE(the_send_timeout_bounds_a_wait_on_congestion)
+TEST_F(any, the_send_timeout_bounds_a_wait_on_congestion)
 {
 	struct pair p = pair_for_waiting();
 
@@ -176,11 +176,11 @@ CASE(the_send_timeout_bounds_a_wait_on_congestion)
 	set_send_timeout(p.tx, GLANCE_MS);
 	if (mainline("congestion-timeout"))
 		when_asleep(relieve_late, &p);
-	ERRNO(send_to(p.tx, &p.to, 1, 0), differs("congestion-timeout", ETIMEDOUT, 0));
+	EXPECT_ERRNO(send_to(p.tx, &p.to, 1, 0), differs("congestion-timeout", ETIMEDOUT, 0));
 	await_actions();
 }
 
-CASE(the_monitor_reports_each_armed_port_once)
+TEST_F(any, the_monitor_reports_each_armed_port_once)
 {
 	union addr first = addr_with_port(&peer4, 4001), second = addr_with_port(&peer4, 4002);
 	struct pair p = pair_open(&own4, &peer4, 0), q = p;
@@ -192,26 +192,26 @@ CASE(the_monitor_reports_each_armed_port_once)
 	q.to = second;
 	pair_congest(&p);
 	pair_congest(&q);
-	ERRNO(try_option(bystander, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_ERRNO(try_option(bystander, RDS_CONG_MONITOR, 1), 0);
 	fd = refused(&p, true);
-	ERRNO(send_to(fd, &q.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(fd, &q.to, 1, MSG_DONTWAIT), ENOBUFS);
 
 	relieve(&p);
 	relieve(&q);
 	await_readable(fd);
-	EXPECT(take_update(fd, 0), bit_of(&p) | bit_of(&q));
-	EXPECT(events(fd) & POLLIN, 0);
-	EXPECT(events(bystander) & POLLIN, 0);
+	EXPECT_EQ(take_update(fd, 0), bit_of(&p) | bit_of(&q));
+	EXPECT_EQ(events(fd) & POLLIN, 0);
+	EXPECT_EQ(events(bystander) & POLLIN, 0);
 
 	/* The bit is no longer armed. */
 	while (take(p.rx, MSG_DONTWAIT) >= 0)
 		;
 	pair_congest(&p);
 	relieve(&p);
-	EXPECT(take_update(fd, MSG_DONTWAIT), 0);
+	EXPECT_EQ(take_update(fd, MSG_DONTWAIT), 0);
 }
 
-CASE(an_update_covers_the_port_that_came_free)
+TEST_F(any, an_update_covers_the_port_that_came_free)
 {
 	struct pair p = pair_wire(), q;
 	uint64_t mask;
@@ -223,14 +223,14 @@ CASE(an_update_covers_the_port_that_came_free)
 	pair_congest(&p);
 	pair_congest(&q);
 	fd = refused(&p, true);
-	ERRNO(send_to(fd, &q.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(fd, &q.to, 1, MSG_DONTWAIT), ENOBUFS);
 
 	relieve(&p);
 	mask = take_update(fd, 0);
-	EXPECT(mask, bit_of(&p) | differs("update-bits", 0, bit_of(&q)));
+	EXPECT_EQ(mask, bit_of(&p) | differs("update-bits", 0, bit_of(&q)));
 }
 
-CASE(a_congestion_update_can_be_peeked_at_lost_or_discarded)
+TEST_F(any, a_congestion_update_can_be_peeked_at_lost_or_discarded)
 {
 	struct pair p = pair_wire();
 	int peeker, reader, quitter;
@@ -242,30 +242,30 @@ CASE(a_congestion_update_can_be_peeked_at_lost_or_discarded)
 	quitter = refused(&p, true);
 	relieve(&p);
 
-	EXPECT(take_update(peeker, MSG_PEEK), bit_of(&p));
-	EXPECT(take_update(peeker, MSG_DONTWAIT), differs("peek", bit_of(&p), 0));
+	EXPECT_EQ(take_update(peeker, MSG_PEEK), bit_of(&p));
+	EXPECT_EQ(take_update(peeker, MSG_DONTWAIT), differs("peek", bit_of(&p), 0));
 
-	EXPECT(read(reader, &byte, 1), 0);
-	EXPECT(take_update(reader, MSG_DONTWAIT), 0);
+	EXPECT_EQ(read(reader, &byte, 1), 0);
+	EXPECT_EQ(take_update(reader, MSG_DONTWAIT), 0);
 
 	await_readable(quitter);
-	ERRNO(try_option(quitter, RDS_CONG_MONITOR, 0), 0);
-	ERRNO(try_option(quitter, RDS_CONG_MONITOR, 1), 0);
-	EXPECT(take_update(quitter, MSG_DONTWAIT), 0);
+	EXPECT_ERRNO(try_option(quitter, RDS_CONG_MONITOR, 0), 0);
+	EXPECT_ERRNO(try_option(quitter, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_EQ(take_update(quitter, MSG_DONTWAIT), 0);
 }
 
-CASE(turning_the_monitor_off_leaves_the_own_port_congested)
+TEST_F(any, turning_the_monitor_off_leaves_the_own_port_congested)
 {
 	struct pair p = pair_wire();
 
-	ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 1), 0);
 	pair_congest(&p);
-	ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 0), 0);
+	EXPECT_ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 0), 0);
 	pair_settle(&p);
-	EXPECT(pair_congested(&p), differs("monitor-off", true, false));
+	EXPECT_EQ(pair_congested(&p), differs("monitor-off", true, false));
 }
 
-CASE(without_the_monitor_poll_tells_those_who_were_refused)
+TEST_F(any, without_the_monitor_poll_tells_those_who_were_refused)
 {
 	struct pollfd waiter = { .events = PORT_FREED };
 	struct pair p = pair_wire();
@@ -275,19 +275,19 @@ CASE(without_the_monitor_poll_tells_those_who_were_refused)
 	AWAIT(!(events(bystander) & POLLIN));
 	waiter.fd = bound(&own4);
 	AWAIT(!(events(waiter.fd) & POLLIN));
-	ERRNO(send_to(waiter.fd, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(waiter.fd, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
 
 	when_asleep(relieve, &p);
-	EXPECT(poll(&waiter, 1, -1), 1);
-	EXPECT(waiter.revents, PORT_FREED);
-	ERRNO(take(waiter.fd, MSG_DONTWAIT), EAGAIN);
+	EXPECT_EQ(poll(&waiter, 1, -1), 1);
+	EXPECT_EQ(waiter.revents, PORT_FREED);
+	EXPECT_ERRNO(take(waiter.fd, MSG_DONTWAIT), EAGAIN);
 	AWAIT(!(events(waiter.fd) & POLLIN));
-	EXPECT(events(bystander) & PORT_FREED, differs("poll-wakeups", 0, PORT_FREED));
+	EXPECT_EQ(events(bystander) & PORT_FREED, differs("poll-wakeups", 0, PORT_FREED));
 	await_actions();
 }
 
 /* Neither poll() nor what the program does for other ports takes it away. */
-CASE(each_waiter_learns_that_a_port_is_free)
+TEST_F(any, each_waiter_learns_that_a_port_is_free)
 {
 	struct pair p = pair_wire(), other;
 	struct pollfd twice[2] = {};
@@ -302,10 +302,10 @@ CASE(each_waiter_learns_that_a_port_is_free)
 	if (mainline("poll-wakeups"))
 		return;
 
-	EXPECT(send_to(twice[0].fd, &other.to, 1, 0), 1);
-	ERRNO(take(twice[0].fd, MSG_DONTWAIT), EAGAIN);
-	EXPECT(poll(twice, 2, 0), 2);
-	EXPECT(twice[1].revents, PORT_FREED);
+	EXPECT_EQ(send_to(twice[0].fd, &other.to, 1, 0), 1);
+	EXPECT_ERRNO(take(twice[0].fd, MSG_DONTWAIT), EAGAIN);
+	EXPECT_EQ(poll(twice, 2, 0), 2);
+	EXPECT_EQ(twice[1].revents, PORT_FREED);
 	/* A program that gives the port up must not spin. */
 	AWAIT(!poll(twice, 2, 0));
 }
@@ -315,11 +315,11 @@ static void *retry(void *arg)
 	struct pair *p = arg;
 
 	AWAIT(events(p->tx) & POLLIN);
-	EXPECT(send_to(p->tx, &p->to, 1, MSG_DONTWAIT), 1);
+	EXPECT_EQ(send_to(p->tx, &p->to, 1, MSG_DONTWAIT), 1);
 	return NULL;
 }
 
-CASE(a_quicker_thread_takes_no_wake_up_from_one_that_was_refused)
+TEST_F(any, a_quicker_thread_takes_no_wake_up_from_one_that_was_refused)
 {
 	struct pair p = pair_wire(), q;
 	pthread_t quicker;
@@ -328,42 +328,42 @@ CASE(a_quicker_thread_takes_no_wake_up_from_one_that_was_refused)
 	q = p;
 	q.tx = refused(&p, false);
 	relieve(&p);
-	EXPECT(pthread_create(&quicker, NULL, retry, &q), 0);
-	EXPECT(pthread_join(quicker, NULL), 0);
+	EXPECT_EQ(pthread_create(&quicker, NULL, retry, &q), 0);
+	EXPECT_EQ(pthread_join(quicker, NULL), 0);
 	if (mainline("poll-wakeups"))
 		return;
 
-	EXPECT(events(q.tx) & PORT_FREED, PORT_FREED);
-	EXPECT(events(q.tx) & PORT_FREED, 0);
+	EXPECT_EQ(events(q.tx) & PORT_FREED, PORT_FREED);
+	EXPECT_EQ(events(q.tx) & PORT_FREED, 0);
 }
 
-CASE(epoll_tells_those_who_were_refused)
+TEST_F(any, epoll_tells_those_who_were_refused)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 	int epoll = epoll_create1(0), fd = bound(&own4);
 	struct pair p = pair_wire();
 
 	pair_congest(&p);
-	ERRNO(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), 0);
+	EXPECT_ERRNO(epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event), 0);
 	AWAIT(!epoll_wait(epoll, &event, 1, 0));
-	ERRNO(send_to(fd, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(fd, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
 	relieve(&p);
-	EXPECT(epoll_wait(epoll, &event, 1, differs("poll-wakeups", -1, GLANCE_MS)),
-	       differs("poll-wakeups", 1, 0));
+	EXPECT_EQ(epoll_wait(epoll, &event, 1, differs("poll-wakeups", -1, GLANCE_MS)),
+		  differs("poll-wakeups", 1, 0));
 }
 
-CASE(loopback_sockets_ignore_their_receive_buffer)
+TEST_F(any, loopback_sockets_ignore_their_receive_buffer)
 {
 	struct pair p = pair_loop();
 
 	rds_set_rcvbuf(p.rx, 4096);
 	for (int i = 0; i < 10; i++) {
-		EXPECT(send_to(p.tx, &p.to, 4096, MSG_DONTWAIT), 4096);
+		EXPECT_EQ(send_to(p.tx, &p.to, 4096, MSG_DONTWAIT), 4096);
 		pair_settle(&p);
 	}
 }
 
-CASE(unread_empty_datagrams_are_limited_in_each_namespace)
+TEST_F(any, unread_empty_datagrams_are_limited_in_each_namespace)
 {
 	struct pair outer = pair_loop(), p;
 	int sent = 0;
@@ -378,6 +378,6 @@ CASE(unread_empty_datagrams_are_limited_in_each_namespace)
 	rds_set_rcvbuf(p.rx, 4096);
 	while (sent < 1000 && !send_to(p.tx, &p.to, 0, MSG_DONTWAIT))
 		sent++;
-	ERRNO(send_to(p.tx, &p.to, 0, MSG_DONTWAIT), differs("limits", ENOBUFS, 0));
-	EXPECT(send_to(outer.tx, &outer.to, 0, MSG_DONTWAIT), 0);
+	EXPECT_ERRNO(send_to(p.tx, &p.to, 0, MSG_DONTWAIT), differs("limits", ENOBUFS, 0));
+	EXPECT_EQ(send_to(outer.tx, &outer.to, 0, MSG_DONTWAIT), 0);
 }

@@ -41,7 +41,7 @@ static bool can_refuse(void)
 {
 	struct utsname system;
 
-	ERRNO(uname(&system), 0);
+	EXPECT_ERRNO(uname(&system), 0);
 	return strverscmp(system.release, "6.2") >= 0;
 }
 
@@ -61,20 +61,20 @@ static void check_traffic(int fd, int error)
 	union addr self = name_of(fd);
 
 	self = addr_with_port(&self, 0);
-	ERRNO(send_to(fd, &self, 0, 0), error);
-	ERRNO(take(fd, 0), error);
+	EXPECT_ERRNO(send_to(fd, &self, 0, 0), error);
+	EXPECT_ERRNO(take(fd, 0), error);
 }
 
 static void check_restriction(int fd, const struct restriction *r)
 {
 	bool ours = !mainline("restrictions"), refused = ours && can_refuse();
 
-	ERRNO(set_generic(fd, r->name, r->on.data, r->on.len), refused ? EOPNOTSUPP : 0);
+	EXPECT_ERRNO(set_generic(fd, r->name, r->on.data, r->on.len), refused ? EOPNOTSUPP : 0);
 	check_traffic(fd, ours && !refused ? EOPNOTSUPP : 0);
 	if (!r->off_name)
 		return;
-	ERRNO(set_generic(fd, r->off_name, r->off.data, r->off.len),
-	      refused && r->off_name == SO_DETACH_FILTER ? ENOENT : 0);
+	EXPECT_ERRNO(set_generic(fd, r->off_name, r->off.data, r->off.len),
+		     refused && r->off_name == SO_DETACH_FILTER ? ENOENT : 0);
 	check_traffic(fd, 0);
 }
 
@@ -90,21 +90,21 @@ void check_generic_options(int fd)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(hints); i++) {
-		ERRNO(set_int(fd, hints[i], 1), 0);
-		EXPECT(get_option(fd, SOL_SOCKET, hints[i]), 1);
+		EXPECT_ERRNO(set_int(fd, hints[i], 1), 0);
+		EXPECT_EQ(get_option(fd, SOL_SOCKET, hints[i]), 1);
 	}
-	ERRNO(set_int(fd, SO_RCVLOWAT, 2), differs("restrictions", EOPNOTSUPP, 0));
-	ERRNO(set_generic(fd, SO_MARK, "", 1), EINVAL);
-	ERRNO(set_generic(fd, SO_MARK, BAD_POINTER, sizeof(int)), EFAULT);
-	ERRNO(set_generic(fd, SO_BINDTODEVICE, BAD_POINTER, 1), EFAULT);
+	EXPECT_ERRNO(set_int(fd, SO_RCVLOWAT, 2), differs("restrictions", EOPNOTSUPP, 0));
+	EXPECT_ERRNO(set_generic(fd, SO_MARK, "", 1), EINVAL);
+	EXPECT_ERRNO(set_generic(fd, SO_MARK, BAD_POINTER, sizeof(int)), EFAULT);
+	EXPECT_ERRNO(set_generic(fd, SO_BINDTODEVICE, BAD_POINTER, 1), EFAULT);
 	for (size_t i = 0; i < ARRAY_SIZE(never); i++)
 		if (can_refuse() && !mainline("restrictions"))
-			ERRNO(set_int(fd, never[i], -1), EOPNOTSUPP);
+			EXPECT_ERRNO(set_int(fd, never[i], -1), EOPNOTSUPP);
 	for (size_t i = 0; i < ARRAY_SIZE(restrictions); i++)
 		check_restriction(fd, &restrictions[i]);
 }
 
-CASE(generic_options_are_harmless_or_refused)
+TEST_F(any, generic_options_are_harmless_or_refused)
 {
 	check_generic_options(bound(&own4));
 }

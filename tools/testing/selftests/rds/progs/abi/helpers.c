@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The fixtures of rds_abi. */
+/* Sockets, addresses and threads for the cases of rds_abi. */
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -17,7 +17,7 @@ static union addr addr_from_env(const char *name)
 	return addr_parse(getenv(name), 0);
 }
 
-void fixtures_init(void)
+void addresses_init(void)
 {
 	own4 = addr_from_env("OWN4");
 	peer4 = addr_from_env("PEER4");
@@ -55,7 +55,7 @@ int unbound(void)
 {
 	int fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
 
-	REQUIRE(fd >= 0);
+	ASSERT_GE(fd, 0);
 	rds_set_linger(fd, 0);
 	return fd;
 }
@@ -82,7 +82,7 @@ int bound(const union addr *local)
 {
 	int fd = AT(local, unbound());
 
-	require(EXPECT(try_bind(fd, *local), 0));
+	ASSERT_EQ(try_bind(fd, *local), 0);
 	return fd;
 }
 
@@ -101,7 +101,7 @@ union addr name_of(int fd)
 	socklen_t len = sizeof(union addr);
 	union addr name = {};
 
-	require(EXPECT(getsockname(fd, &name.sa, &len), 0));
+	ASSERT_EQ(getsockname(fd, &name.sa, &len), 0);
 	return name;
 }
 
@@ -121,8 +121,8 @@ int get_option(int fd, int level, int name)
 	int value[2] = {};
 	socklen_t len = sizeof(value);
 
-	ERRNO(getsockopt(fd, level, name, value, &len), 0);
-	EXPECT(len, sizeof(int));
+	EXPECT_ERRNO(getsockopt(fd, level, name, value, &len), 0);
+	EXPECT_EQ(len, sizeof(int));
 	return value[0];
 }
 
@@ -137,7 +137,7 @@ void set_send_timeout(int fd, int ms)
 {
 	struct timeval limit = { ms / 1000, ms % 1000 * 1000 };
 
-	ERRNO(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)), 0);
+	EXPECT_ERRNO(setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)), 0);
 }
 
 int cancel(int fd, const union addr *to)
@@ -189,7 +189,7 @@ int events(int fd)
 			  POLLWRNORM | POLLWRBAND,
 	};
 
-	ERRNO(poll(&wanted, 1, 0), 0);
+	EXPECT_ERRNO(poll(&wanted, 1, 0), 0);
 	return wanted.revents;
 }
 
@@ -205,7 +205,7 @@ int full_socket(void)
 	int fd = bound(&own4);
 
 	rds_set_sndbuf(fd, 4096);
-	EXPECT(post(fd, &to, 4096), 4096);
+	EXPECT_EQ(post(fd, &to, 4096), 4096);
 	return fd;
 }
 
@@ -223,8 +223,8 @@ static void ping(int fd, const union addr *host)
 {
 	union addr to = addr_with_port(host, 0);
 
-	EXPECT(send_to(fd, &to, 0, 0), 0);
-	EXPECT(take(fd, 0), 0);
+	EXPECT_EQ(send_to(fd, &to, 0, 0), 0);
+	EXPECT_EQ(take(fd, 0), 0);
 }
 
 /* Over TCP, another socket's ping could overtake on another lane. */
@@ -278,7 +278,7 @@ uint8_t unused_tos(void)
 	free(list);
 	while (tos && used[tos])
 		tos--;
-	REQUIRE(tos);
+	ASSERT_TRUE(tos);
 	return tos;
 }
 
@@ -287,9 +287,8 @@ bool pair_congested(const struct pair *p)
 	int fd = bound_with_tos(&p->from, p->tos);
 	bool refused = send_to(fd, &p->to, 0, MSG_DONTWAIT);
 
-	if (refused)
-		EXPECT(errno, ENOBUFS);
-	else
+	EXPECT_TRUE(!refused || errno == ENOBUFS);
+	if (!refused)
 		ping(fd, &p->to);
 	close(fd);
 	return refused;
@@ -298,7 +297,7 @@ bool pair_congested(const struct pair *p)
 void pair_congest(const struct pair *p)
 {
 	rds_set_rcvbuf(p->rx, CONGESTED_RCV);
-	EXPECT(send_to(p->tx, &p->to, CONGESTED_RCV + 1, 0), CONGESTED_RCV + 1);
+	EXPECT_EQ(send_to(p->tx, &p->to, CONGESTED_RCV + 1, 0), CONGESTED_RCV + 1);
 	pair_settle(p);
 	AWAIT(pair_congested(p));
 }
@@ -310,8 +309,8 @@ void cancel_write(int fd, uint64_t token, uint64_t flags)
 	struct rds_rdma_args args = rdma_args(1, 0, &local, 1, RDS_RDMA_READWRITE | flags);
 
 	args.user_token = token;
-	EXPECT(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
-	ERRNO(cancel(fd, &to), 0);
+	EXPECT_EQ(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
+	EXPECT_ERRNO(cancel(fd, &to), 0);
 }
 
 void raise_notice(int fd)
@@ -323,8 +322,8 @@ void raise_notice(int fd)
 		return;
 	}
 	set_int_option(fd, SOL_SOCKET, SO_ZEROCOPY, 1);
-	EXPECT(send_zerocopy(fd, &to, payload, 1, 1), 1);
-	ERRNO(cancel(fd, &to), 0);
+	EXPECT_EQ(send_zerocopy(fd, &to, payload, 1, 1), 1);
+	EXPECT_ERRNO(cancel(fd, &to), 0);
 }
 
 int take_status(int fd, uint64_t token)
@@ -332,13 +331,13 @@ int take_status(int fd, uint64_t token)
 	struct rds_rdma_notify *note;
 	struct datagram d;
 
-	EXPECT(datagram_receive(fd, &d, 0), 0);
+	EXPECT_EQ(datagram_receive(fd, &d, 0), 0);
 	note = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(*note));
-	REQUIRE(note);
-	EXPECT(datagram_count_cmsgs(&d), 1);
-	EXPECT(d.hdr.msg_namelen, 0);
-	EXPECT(note->user_token, token);
-	CHECK(all_bytes(&note->status + 1, sizeof(*note) - 12, 0));
+	ASSERT_TRUE(note);
+	EXPECT_EQ(datagram_count_cmsgs(&d), 1);
+	EXPECT_EQ(d.hdr.msg_namelen, 0);
+	EXPECT_EQ(note->user_token, token);
+	EXPECT_TRUE(all_bytes(&note->status + 1, sizeof(*note) - 12, 0));
 	return note->status;
 }
 
@@ -349,11 +348,11 @@ rds_rdma_cookie_t pair_map(const struct pair *p, void *start, size_t len,
 	struct rds_get_mr_args args = region_args(start, len, &cookie, flags);
 	struct datagram d;
 
-	require(EXPECT(send_cmsg(p->rx, &p->from, 1, RDS_CMSG_RDMA_MAP, &args,
-				 sizeof(args)), 1));
-	EXPECT(datagram_receive(p->tx, &d, 0), 1);
+	ASSERT_EQ(send_cmsg(p->rx, &p->from, 1, RDS_CMSG_RDMA_MAP, &args,
+			    sizeof(args)), 1);
+	EXPECT_EQ(datagram_receive(p->tx, &d, 0), 1);
 	passed = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(*passed));
-	REQUIRE(passed && *passed == cookie);
+	ASSERT_TRUE(passed && *passed == cookie);
 	return cookie;
 }
 
@@ -365,8 +364,8 @@ int pair_transfer(const struct pair *p, rds_rdma_cookie_t cookie,
 					      flags | RDS_RDMA_NOTIFY_ME);
 
 	args.user_token = 0xfedcba9876543210;
-	require(EXPECT(send_cmsg(p->tx, &p->to, 0, RDS_CMSG_RDMA_ARGS, &args,
-				 sizeof(args)), 0));
+	ASSERT_EQ(send_cmsg(p->tx, &p->to, 0, RDS_CMSG_RDMA_ARGS, &args,
+			    sizeof(args)), 0);
 	return take_status(p->tx, args.user_token);
 }
 
@@ -374,7 +373,7 @@ int bound_tcp(const union addr *local)
 {
 	int fd = preset(RDS_TRANS_TCP);
 
-	require(EXPECT(try_bind(fd, *local), 0));
+	ASSERT_EQ(try_bind(fd, *local), 0);
 	return fd;
 }
 
@@ -383,7 +382,7 @@ void *page_before_hole(void)
 {
 	void *start = pages_alloc(3 * PAGE);
 
-	ERRNO(munmap(start + PAGE, PAGE), 0);
+	EXPECT_ERRNO(munmap(start + PAGE, PAGE), 0);
 	return start;
 }
 
@@ -392,7 +391,7 @@ void *read_only_page(void)
 	void *page = pages_alloc(PAGE);
 
 	memcpy(page, payload, PAGE);
-	ERRNO(mprotect(page, PAGE, PROT_READ), 0);
+	EXPECT_ERRNO(mprotect(page, PAGE, PROT_READ), 0);
 	return page;
 }
 
@@ -422,7 +421,7 @@ static bool main_thread_sleeps(void)
 	int fd = open("/proc/self/stat", O_RDONLY);
 	char text[128] = "";
 
-	REQUIRE(read(fd, text, sizeof(text) - 1) > 0);
+	ASSERT_TRUE(read(fd, text, sizeof(text) - 1) > 0);
 	close(fd);
 	return strstr(text, ") S ");
 }
@@ -481,41 +480,7 @@ void restart_when_asleep(void (*run)(void *), void *arg)
 
 void drop_privileges(void)
 {
-	require(EXPECT(setresuid(NOBODY, NOBODY, NOBODY), 0));
-}
-
-void enter_new_netns(void)
-{
-	require(EXPECT(unshare(CLONE_NEWNET), 0));
-}
-
-struct saved_sysctl {
-	pid_t owner;
-	int fd;
-	char value[32];
-};
-
-static void restore_sysctl(int status, void *arg)
-{
-	struct saved_sysctl *saved = arg;
-
-	if (getpid() == saved->owner &&
-	    pwrite(saved->fd, saved->value, strlen(saved->value), 0) < 0)
-		_exit(status ?: EXIT_FAILURE);
-}
-
-void set_sysctl(const char *name, long value)
-{
-	struct saved_sysctl *saved = xzalloc(sizeof(*saved));
-	char text[128];
-
-	snprintf(text, sizeof(text), "/proc/sys/net/rds/%s", name);
-	saved->owner = getpid();
-	saved->fd = open(text, O_RDWR);
-	if (saved->fd < 0 || read(saved->fd, saved->value, sizeof(saved->value) - 1) < 0)
-		err(EXIT_FAILURE, "%s", text);
-	on_exit(restore_sysctl, saved);
-	REQUIRE(pwrite(saved->fd, text, sprintf(text, "%ld", value), 0) > 0);
+	ASSERT_EQ(setresuid(NOBODY, NOBODY, NOBODY), 0);
 }
 
 int count_messages(int query, const union addr *local)

@@ -46,7 +46,7 @@ static bool lacks_module(int name)
 	       access("/sys/module/rds_rdma", F_OK);
 }
 
-CASE(queries_return_their_record_size)
+TEST_F(any, queries_return_their_record_size)
 {
 	static const int sizes[] = {
 		40, 42, 0, 26, 26, 26, 28, 41, 68, 0, 0, 65, 50, 50, 50, 52, 64, 92, 0, 0, 0, 0,
@@ -59,42 +59,42 @@ CASE(queries_return_their_record_size)
 		socklen_t len = RDS_MAX_DATAGRAM;
 
 		if (!sizes[i] || lacks_module(name)) {
-			ERRNO(query(name, buffer, &len), ENOPROTOOPT);
+			EXPECT_ERRNO(query(name, buffer, &len), ENOPROTOOPT);
 			continue;
 		}
-		EXPECT(query(name, buffer, &len), sizes[i]);
-		CHECK(len < RDS_MAX_DATAGRAM && len % sizes[i] == 0);
+		EXPECT_EQ(query(name, buffer, &len), sizes[i]);
+		EXPECT_TRUE(len < RDS_MAX_DATAGRAM && len % sizes[i] == 0);
 	}
 }
 
-CASE(queries_check_their_buffer)
+TEST_F(any, queries_check_their_buffer)
 {
 	void *buffer = pages_alloc(16 * PAGE);
 	socklen_t len = 0, needed;
 
-	ERRNO(query(RDS_INFO_COUNTERS, NULL, &len), ENOSPC);
+	EXPECT_ERRNO(query(RDS_INFO_COUNTERS, NULL, &len), ENOSPC);
 	needed = len;
-	CHECK(needed && needed % sizeof(struct rds_info_counter) == 0);
+	EXPECT_TRUE(needed && needed % sizeof(struct rds_info_counter) == 0);
 	len = needed - 1;
-	ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), ENOSPC);
-	EXPECT(len, needed);
-	EXPECT(query(RDS_INFO_COUNTERS, buffer + PAGE - 7, &len), 40);
-	EXPECT(len, needed);
+	EXPECT_ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), ENOSPC);
+	EXPECT_EQ(len, needed);
+	EXPECT_EQ(query(RDS_INFO_COUNTERS, buffer + PAGE - 7, &len), 40);
+	EXPECT_EQ(len, needed);
 
 	len = -1;
-	ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), EINVAL);
+	EXPECT_ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), EINVAL);
 	len = INT_MAX - 1;
-	ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), EINVAL);
+	EXPECT_ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), EINVAL);
 
-	ERRNO(mprotect(buffer + 15 * PAGE, PAGE, PROT_READ), 0);
+	EXPECT_ERRNO(mprotect(buffer + 15 * PAGE, PAGE, PROT_READ), 0);
 	len = 16 * PAGE;
-	ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), differs("info-fault", 0, EAGAIN));
+	EXPECT_ERRNO(query(RDS_INFO_COUNTERS, buffer, &len), differs("info-fault", 0, EAGAIN));
 	len = needed;
-	ERRNO(query(RDS_INFO_COUNTERS, buffer + 15 * PAGE - 8, &len),
-	      differs("info-fault", EFAULT, EAGAIN));
+	EXPECT_ERRNO(query(RDS_INFO_COUNTERS, buffer + 15 * PAGE - 8, &len),
+		     differs("info-fault", EFAULT, EAGAIN));
 }
 
-CASE(counter_names_are_unique_and_padded)
+TEST_F(any, counter_names_are_unique_and_padded)
 {
 	struct rds_info_counter *list;
 	bool internals = false;
@@ -105,16 +105,16 @@ CASE(counter_names_are_unique_and_padded)
 		char *name = (char *)list[i].name;
 		size_t len = strnlen(name, sizeof(list->name));
 
-		REQUIRE(len && len < sizeof(list->name));
-		CHECK(all_bytes(name + len, sizeof(list->name) - len, 0));
+		ASSERT_TRUE(len && len < sizeof(list->name));
+		EXPECT_TRUE(all_bytes(name + len, sizeof(list->name) - len, 0));
 		for (size_t j = 0; j < i; j++)
-			CHECK(strcmp(name, (char *)list[j].name));
+			EXPECT_TRUE(strcmp(name, (char *)list[j].name));
 		internals |= !strcmp(name, "send_lock_contention");
 	}
-	EXPECT(internals, differs("counters", false, true));
+	EXPECT_EQ(internals, differs("counters", false, true));
 }
 
-CASE(counters_follow_the_traffic)
+TEST_F(any, counters_follow_the_traffic)
 {
 	static const struct { const char *name; int rise; } counters[] = {
 		{ "send_queued", 3 }, { "recv_queued", 2 }, { "recv_delivered", 3 },
@@ -127,36 +127,34 @@ CASE(counters_follow_the_traffic)
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 		before[i] = counter_total(counters[i].name);
-	EXPECT(send_to(p.tx, &p.to, 100, 0), 100);
-	EXPECT(take(p.rx, MSG_PEEK), 100);
-	EXPECT(datagram_receive(p.rx, &d, 0), 100);
+	EXPECT_EQ(send_to(p.tx, &p.to, 100, 0), 100);
+	EXPECT_EQ(take(p.rx, MSG_PEEK), 100);
+	EXPECT_EQ(datagram_receive(p.rx, &d, 0), 100);
 	pair_settle(&p);
 	/* The kernel may add probes of its own. */
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 		AWAIT(counter_total(counters[i].name) >= before[i] + counters[i].rise);
 }
 
-CASE(lists_and_counters_belong_to_a_namespace)
+TEST_F(any, lists_and_counters_belong_to_a_namespace)
 {
 	struct pair p = pair_wire();
 
 	full_socket();
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
 	await_readable(p.rx);
 
 	enter_new_netns();
-	EXPECT(count_records(RDS_INFO_CONNECTIONS, 42), 0);
-	EXPECT(count_records(RDS_INFO_SEND_MESSAGES, 26), 0);
-	EXPECT(count_records(RDS_INFO_RECV_MESSAGES, 26), 0);
-	EXPECT(count_records(RDS_INFO_SOCKETS, 28), 0);
-	if (over_tcp)
-		EXPECT(count_records(RDS_INFO_TCP_SOCKETS, 41), 0);
-	else
-		EXPECT(count_records(RDS_INFO_IB_CONNECTIONS, 68), 0);
-	EXPECT(count_records(RDS6_INFO_CONNECTIONS, 65), 0);
+	EXPECT_EQ(count_records(RDS_INFO_CONNECTIONS, 42), 0);
+	EXPECT_EQ(count_records(RDS_INFO_SEND_MESSAGES, 26), 0);
+	EXPECT_EQ(count_records(RDS_INFO_RECV_MESSAGES, 26), 0);
+	EXPECT_EQ(count_records(RDS_INFO_SOCKETS, 28), 0);
+	EXPECT_EQ(over_tcp ? count_records(RDS_INFO_TCP_SOCKETS, 41) :
+			     count_records(RDS_INFO_IB_CONNECTIONS, 68), 0);
+	EXPECT_EQ(count_records(RDS6_INFO_CONNECTIONS, 65), 0);
 	/* The one that asks. */
-	EXPECT(count_records(RDS6_INFO_SOCKETS, 52), 1);
-	EXPECT(counter_read("send_queued") > 0, differs("netns-counters", false, true));
+	EXPECT_EQ(count_records(RDS6_INFO_SOCKETS, 52), 1);
+	EXPECT_EQ(counter_read("send_queued") > 0, differs("netns-counters", false, true));
 }
 
 static bool lists_connection(const union addr *from, const union addr *to,
@@ -178,7 +176,7 @@ static bool lists_connection(const union addr *from, const union addr *to,
 	       (from->sa.sa_family == AF_INET);
 }
 
-CASE(connections_are_listed_up_or_down)
+TEST_F(any, connections_are_listed_up_or_down)
 {
 	const uint8_t up = RDS_INFO_CONNECTION_FLAG_CONNECTED;
 	const char *name = over_tcp ? "tcp" : "infiniband";
@@ -193,7 +191,7 @@ CASE(connections_are_listed_up_or_down)
 	AWAIT(lists_connection(&own4, &absent4, name, RDS_INFO_CONNECTION_FLAG_CONNECTING));
 }
 
-CASE(sequence_numbers_start_from_the_clock)
+TEST_F(any, sequence_numbers_start_from_the_clock)
 {
 	struct rds_info_connection *list;
 	struct pair p;
@@ -201,18 +199,19 @@ CASE(sequence_numbers_start_from_the_clock)
 
 	enter_new_netns();
 	p = pair_loop();
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
-	EXPECT(take(p.rx, 0), 1);
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_EQ(take(p.rx, 0), 1);
 	list = rds_get_info(RDS_INFO_CONNECTIONS, sizeof(*list), &count);
-	require(EXPECT(count, 1));
-	EXPECT(list->next_rx_seq, list->next_tx_seq);
-	if (mainline("sequence"))
-		EXPECT(list->next_tx_seq, 4);
-	else
-		CHECK(list->next_tx_seq / 1000000000 + 3600 > (uint64_t)time(NULL));
+	ASSERT_EQ(count, 1);
+	EXPECT_EQ(list->next_rx_seq, list->next_tx_seq);
+	if (mainline("sequence")) {
+		EXPECT_EQ(list->next_tx_seq, 4);
+		return;
+	}
+	EXPECT_GT(list->next_tx_seq / 1000000000 + 3600, (uint64_t)time(NULL));
 }
 
-CASE(idle_loopback_connections_leave_the_list)
+TEST_F(any, idle_loopback_connections_leave_the_list)
 {
 	enter_new_netns();
 	pair_loop();
@@ -246,8 +245,8 @@ static bool lists_message(int name, int name6, const union addr *local,
 /* Only some datagrams ask for an ack, so another one may be needed. */
 static bool lists_unacknowledged(const struct pair *p)
 {
-	EXPECT(send_to(p->tx, &p->to, 33, 0), 33);
-	EXPECT(take(p->rx, 0), 33);
+	EXPECT_EQ(send_to(p->tx, &p->to, 33, 0), 33);
+	EXPECT_EQ(take(p->rx, 0), 33);
 	return lists_message(RDS_INFO_RETRANS_MESSAGES, RDS6_INFO_RETRANS_MESSAGES,
 			     &p->from, &p->to, 33, p->tos);
 }
@@ -256,14 +255,14 @@ static void check_messages(struct pair p, const union addr *absent)
 {
 	union addr nowhere = addr_with_port(absent, 9);
 
-	EXPECT(post(p.tx, &nowhere, 11), 11);
-	CHECK(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES,
-			    &p.from, &nowhere, 11, p.tos));
-	EXPECT(send_to(p.tx, &p.to, 22, 0), 22);
+	EXPECT_EQ(post(p.tx, &nowhere, 11), 11);
+	EXPECT_TRUE(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES,
+				  &p.from, &nowhere, 11, p.tos));
+	EXPECT_EQ(send_to(p.tx, &p.to, 22, 0), 22);
 	await_readable(p.rx);
-	CHECK(AT(&p.to, lists_message(RDS_INFO_RECV_MESSAGES, RDS6_INFO_RECV_MESSAGES,
-				      &p.to, &p.from, 22, p.tos)));
-	EXPECT(take(p.rx, 0), 22);
+	EXPECT_TRUE(AT(&p.to, lists_message(RDS_INFO_RECV_MESSAGES, RDS6_INFO_RECV_MESSAGES,
+					    &p.to, &p.from, 22, p.tos)));
+	EXPECT_EQ(take(p.rx, 0), 22);
 	/* Without the extensions TCP's own ack frees it, and that comes at once. */
 	if (over_tcp)
 		network_mute(&p.to);
@@ -272,7 +271,7 @@ static void check_messages(struct pair p, const union addr *absent)
 		network_unmute(&p.to);
 }
 
-CASE(messages_are_listed_unsent_unacknowledged_and_unread)
+TEST_F(any, messages_are_listed_unsent_unacknowledged_and_unread)
 {
 	if (over_tcp)
 		network_create();
@@ -284,7 +283,7 @@ static uint64_t inode_of(int fd)
 {
 	struct stat status;
 
-	ERRNO(fstat(fd, &status), 0);
+	EXPECT_ERRNO(fstat(fd, &status), 0);
 	return status.st_ino;
 }
 
@@ -299,8 +298,8 @@ static int backlogged(void)
 
 	name = name_of(fd);
 	for (int i = 0; i < LONG_QUEUE; i++) {
-		EXPECT(post(fd, &nowhere, 1), 1);
-		EXPECT(post(sender, &name, 1), 1);
+		EXPECT_EQ(post(fd, &nowhere, 1), 1);
+		EXPECT_EQ(post(sender, &name, 1), 1);
 	}
 	AWAIT(count_messages(RDS6_INFO_RECV_MESSAGES, &name) == LONG_QUEUE);
 	return fd;
@@ -325,56 +324,57 @@ static void check_backlog(int fd, bool shown)
 	long count = shown ? LONG_QUEUE : differs("info-users", 0, LONG_QUEUE);
 	union addr name = name_of(fd);
 
-	EXPECT(count_messages(RDS6_INFO_SEND_MESSAGES, &name), count);
-	EXPECT(count_messages(RDS6_INFO_RECV_MESSAGES, &name), count);
+	EXPECT_EQ(count_messages(RDS6_INFO_SEND_MESSAGES, &name), count);
+	EXPECT_EQ(count_messages(RDS6_INFO_RECV_MESSAGES, &name), count);
 	if (!mainline("info-users"))
-		EXPECT(dumped_messages(fd), shown ? LONG_QUEUE : -1);
+		EXPECT_EQ(dumped_messages(fd), shown ? LONG_QUEUE : -1);
 }
 
-CASE(messages_are_listed_for_their_user_and_the_administrator)
+TEST_F(any, messages_are_listed_for_their_user_and_the_administrator)
 {
 	int roots = backlogged(), nobodys;
 
 	/* Such a change of user can be undone, and takes the capabilities too. */
-	ERRNO(seteuid(NOBODY), 0);
+	EXPECT_ERRNO(seteuid(NOBODY), 0);
 	nobodys = backlogged();
 	check_backlog(nobodys, true);
 	check_backlog(roots, false);
 
-	ERRNO(seteuid(0), 0);
+	EXPECT_ERRNO(seteuid(0), 0);
 	check_backlog(nobodys, true);
 	check_backlog(roots, true);
 }
 
-CASE(what_a_closed_socket_left_is_listed_for_the_administrator)
+TEST_F(any, what_a_closed_socket_left_is_listed_for_the_administrator)
 {
 	union addr to = addr_with_port(&absent6, 9), name;
 	int fd;
 
-	ERRNO(seteuid(NOBODY), 0);
+	EXPECT_ERRNO(seteuid(NOBODY), 0);
 	fd = bound(&own6);
 	name = name_of(fd);
 	rds_set_linger(fd, -1);
-	EXPECT(post(fd, &to, 11), 11);
+	EXPECT_EQ(post(fd, &to, 11), 11);
 	close(fd);
-	CHECK(!lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES, &name, &to, 11, 0));
+	EXPECT_FALSE(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES, &name, &to, 11,
+				   0));
 
-	ERRNO(seteuid(0), 0);
-	EXPECT(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES, &name, &to, 11, 0),
-	       differs("orphans", true, false));
+	EXPECT_ERRNO(seteuid(0), 0);
+	EXPECT_EQ(lists_message(RDS_INFO_SEND_MESSAGES, RDS6_INFO_SEND_MESSAGES, &name, &to, 11, 0),
+		  differs("orphans", true, false));
 }
 
 static size_t count_unacknowledged(uid_t user)
 {
 	size_t count;
 
-	ERRNO(seteuid(user), 0);
+	EXPECT_ERRNO(seteuid(user), 0);
 	count = count_records(RDS_INFO_RETRANS_MESSAGES, 26);
-	ERRNO(seteuid(0), 0);
+	EXPECT_ERRNO(seteuid(0), 0);
 	return count;
 }
 
-TCP_CASE(only_the_administrator_sees_what_is_in_a_stream)
+TEST_F(tcp, only_the_administrator_sees_what_is_in_a_stream)
 {
 	struct rds_info_tcp_socket *list;
 	struct pair p;
@@ -384,21 +384,21 @@ TCP_CASE(only_the_administrator_sees_what_is_in_a_stream)
 	p = pair_wire();
 	/* Only now may the socket move to its own lane, which must be up too. */
 	AWAIT(!count_messages(RDS6_INFO_RETRANS_MESSAGES, &p.from));
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
-	EXPECT(take(p.rx, 0), 1);
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_EQ(take(p.rx, 0), 1);
 	network_mute(&p.to);
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
 	AWAIT(count_unacknowledged(0));
-	EXPECT(!count_unacknowledged(NOBODY), differs("info-users", true, false));
+	EXPECT_EQ(!count_unacknowledged(NOBODY), differs("info-users", true, false));
 
 	drop_privileges();
 	list = rds_get_info(RDS_INFO_TCP_SOCKETS, sizeof(*list), &count);
-	REQUIRE(count && list->local_port && list->peer_port);
-	EXPECT(all_bytes((void *)list + 12, sizeof(*list) - 12, 0),
-	       differs("info-users", true, false));
+	ASSERT_TRUE(count && list->local_port && list->peer_port);
+	EXPECT_EQ(all_bytes((void *)list + 12, sizeof(*list) - 12, 0),
+		  differs("info-users", true, false));
 }
 
-CASE(sockets_are_listed_in_order_of_creation)
+TEST_F(any, sockets_are_listed_in_order_of_creation)
 {
 	struct rds6_info_socket *list6, want6;
 	struct rds_info_socket *list, want;
@@ -410,7 +410,7 @@ CASE(sockets_are_listed_in_order_of_creation)
 	idle = unbound();
 	v6 = bound(&lo6);
 	v4 = bound(&name);
-	ERRNO(try_connect(v4, addr_with_port(&peer4, 9)), 0);
+	EXPECT_ERRNO(try_connect(v4, addr_with_port(&peer4, 9)), 0);
 	rds_set_sndbuf(v4, 5000);
 	rds_set_rcvbuf(v4, 6000);
 	want = (struct rds_info_socket){
@@ -422,14 +422,14 @@ CASE(sockets_are_listed_in_order_of_creation)
 	};
 
 	list = rds_get_info(RDS_INFO_SOCKETS, sizeof(*list), &count);
-	require(EXPECT(count, 1));
-	CHECK(!memcmp(list, &want, sizeof(want)));
+	ASSERT_EQ(count, 1);
+	EXPECT_FALSE(memcmp(list, &want, sizeof(want)));
 	list6 = rds_get_info(RDS6_INFO_SOCKETS, sizeof(*list6), &count);
-	require(EXPECT(count, 4));
-	EXPECT(list6[0].inum, inode_of(idle));
-	CHECK(all_bytes((void *)list6 + 4, 36, 0));
-	EXPECT(list6[1].inum, inode_of(v6));
-	CHECK(!memcmp(&list6[2], &want6, sizeof(want6)));
+	ASSERT_EQ(count, 4);
+	EXPECT_EQ(list6[0].inum, inode_of(idle));
+	EXPECT_TRUE(all_bytes((void *)list6 + 4, 36, 0));
+	EXPECT_EQ(list6[1].inum, inode_of(v6));
+	EXPECT_FALSE(memcmp(&list6[2], &want6, sizeof(want6)));
 }
 
 /* From src_gid on, the IPv4 record has the layout of the IPv6 one. */
@@ -446,15 +446,15 @@ static struct rds6_info_rdma_connection rdma_record(const union addr *from,
 	for (c6 = list6; c6 < list6 + count; c6++)
 		if (!memcmp(c6, ends, sizeof(ends)) && c6->tos == tos)
 			break;
-	REQUIRE(c6 < list6 + count);
-	CHECK(all_bytes(&c6->sl + 1, 2, 0));
+	ASSERT_TRUE(c6 < list6 + count);
+	EXPECT_TRUE(all_bytes(&c6->sl + 1, 2, 0));
 
 	list = rds_get_info(RDS_INFO_IB_CONNECTIONS, sizeof(*list), &count);
 	for (struct rds_info_rdma_connection *c = list; count--; c++)
 		matches += c->src_addr == ends[0].s6_addr32[3] &&
 			   c->dst_addr == ends[1].s6_addr32[3] &&
 			   !memcmp((void *)c + tail, c6->src_gid, sizeof(*c) - tail - 4);
-	EXPECT(matches, from->sa.sa_family == AF_INET);
+	EXPECT_EQ(matches, from->sa.sa_family == AF_INET);
 	return *c6;
 }
 
@@ -463,15 +463,15 @@ static void check_rdma_record(struct pair p)
 	struct rds6_info_rdma_connection c = rdma_record(&p.from, &p.to, p.tos);
 
 	/* On RoCE v2, the GIDs are the addresses. */
-	CHECK(!memcmp(c.src_gid, &c.src_addr, sizeof(c.src_gid)));
-	CHECK(!memcmp(c.dst_gid, &c.dst_addr, sizeof(c.dst_gid)));
-	CHECK(c.max_send_wr && c.max_recv_wr && c.rdma_mr_max);
-	EXPECT(c.sl, p.tos & 15);
-	CHECK(c.max_send_sge >= 1 && c.max_send_sge <= 8);
-	EXPECT(c.rdma_mr_size, RDS_MAX_DATAGRAM / PAGE + 1);
+	EXPECT_FALSE(memcmp(c.src_gid, &c.src_addr, sizeof(c.src_gid)));
+	EXPECT_FALSE(memcmp(c.dst_gid, &c.dst_addr, sizeof(c.dst_gid)));
+	EXPECT_TRUE(c.max_send_wr && c.max_recv_wr && c.rdma_mr_max);
+	EXPECT_EQ(c.sl, p.tos & 15);
+	EXPECT_TRUE(c.max_send_sge >= 1 && c.max_send_sge <= 8);
+	EXPECT_EQ(c.rdma_mr_size, RDS_MAX_DATAGRAM / PAGE + 1);
 }
 
-RDMA_CASE(rdma_connections_are_listed_up_or_down)
+TEST_F(rdma, rdma_connections_are_listed_up_or_down)
 {
 	struct rds6_info_rdma_connection down;
 
@@ -479,5 +479,5 @@ RDMA_CASE(rdma_connections_are_listed_up_or_down)
 	check_rdma_record(pair_open(&own6, &peer6, 0));
 	full_socket();
 	down = rdma_record(&own4, &absent4, 0);
-	CHECK(all_bytes(down.src_gid, sizeof(down) - 2 * sizeof(down.src_addr), 0));
+	EXPECT_TRUE(all_bytes(down.src_gid, sizeof(down) - 2 * sizeof(down.src_addr), 0));
 }

@@ -20,7 +20,7 @@ static long ram(void)
 {
 	struct sysinfo info;
 
-	ERRNO(sysinfo(&info), 0);
+	EXPECT_ERRNO(sysinfo(&info), 0);
 	return info.totalram * info.mem_unit;
 }
 
@@ -37,8 +37,8 @@ static int bound_as(uid_t uid, const union addr *local)
 	setfsuid(uid);
 	fd = socket(AF_RDS, SOCK_SEQPACKET, 0);
 	setfsuid(0);
-	REQUIRE(fd >= 0);
-	require(EXPECT(try_bind(fd, *local), 0));
+	ASSERT_GE(fd, 0);
+	ASSERT_EQ(try_bind(fd, *local), 0);
 	return fd;
 }
 
@@ -61,21 +61,21 @@ static void enter_userns(uid_t owner)
 	int made[2], status;
 	char text[64];
 
-	ERRNO(pipe(made), 0);
+	EXPECT_ERRNO(pipe(made), 0);
 	mapper = fork();
 	if (!mapper) {
 		close(made[1]);
-		EXPECT(read(made[0], text, 1), 1);
+		EXPECT_EQ(read(made[0], text, 1), 1);
 		sprintf(text, "/proc/%d", self);
 		write_file(text, "uid_map", "0 100000 1000");
 		write_file(text, "gid_map", "0 0 1");
 		_exit(EXIT_SUCCESS);
 	}
-	ERRNO(setresuid(owner, owner, owner), 0);
-	require(EXPECT(unshare(CLONE_NEWUSER), 0));
-	EXPECT(write(made[1], "", 1), 1);
-	REQUIRE(waitpid(mapper, &status, 0) == mapper && !status);
-	require(EXPECT(setresuid(0, 0, 0), 0));
+	EXPECT_ERRNO(setresuid(owner, owner, owner), 0);
+	ASSERT_EQ(unshare(CLONE_NEWUSER), 0);
+	EXPECT_EQ(write(made[1], "", 1), 1);
+	ASSERT_TRUE(waitpid(mapper, &status, 0) == mapper && !status);
+	ASSERT_EQ(setresuid(0, 0, 0), 0);
 }
 
 /* Sockets that nobody reads, and the one that fills them. */
@@ -98,7 +98,7 @@ static struct hoard *hoard_create(void)
 
 static int hoard_open(struct hoard *h, uid_t uid)
 {
-	REQUIRE(h->count < MAX_SOCKETS);
+	ASSERT_LT(h->count, MAX_SOCKETS);
 	h->rx[h->count] = bound_as(uid, &lo4);
 	return h->rx[h->count++];
 }
@@ -111,7 +111,7 @@ static long fill(struct hoard *h, int fd, size_t len)
 
 	while (post(h->tx, &to, len) >= 0)
 		bytes += len;
-	EXPECT(errno, ENOBUFS);
+	EXPECT_EQ(errno, ENOBUFS);
 	h->bytes += bytes;
 	return bytes;
 }
@@ -147,37 +147,37 @@ static void hoard_read(struct hoard *h)
 	for (int i = 0; i < h->count; i++)
 		while ((len = take(h->rx[i], MSG_DONTWAIT)) >= 0)
 			h->bytes -= len;
-	EXPECT(h->bytes, 0);
+	EXPECT_EQ(h->bytes, 0);
 }
 
-GROUP_CASE("unread", a_user_who_hoards_is_congested_and_stops_nobody_else)
+TEST_F(unread, a_user_who_hoards_is_congested_and_stops_nobody_else)
 {
 	struct hoard *h = hoard_create();
 	long limit = unread_limit();
 	int pongs = 0, fd;
 
-	CHECK(hoard_fill(h, USER, FLOOR, FLOOR, limit / 2 + MIB) > limit / 3);
+	EXPECT_TRUE(hoard_fill(h, USER, FLOOR, FLOOR, limit / 2 + MIB) > limit / 3);
 
 	/* Pongs count too. */
 	fd = bound_as(USER, &lo4);
 	for (int i = 0; i < 2000; i++)
-		EXPECT(post(fd, &lo4, 0), 0);
+		EXPECT_EQ(post(fd, &lo4, 0), 0);
 	while (!take(fd, MSG_DONTWAIT))
 		pongs++;
-	CHECK(pongs > 0 && pongs < 1000);
+	EXPECT_TRUE(pongs > 0 && pongs < 1000);
 
 	/* A socket needs only its own reader to go on. */
 	for (int i = 0; i < 3; i++) {
-		EXPECT(fill(h, fd, FLOOR), FLOOR);
+		EXPECT_EQ(fill(h, fd, FLOOR), FLOOR);
 		h->bytes -= take(fd, 0);
 	}
 
-	CHECK(fill(h, hoard_open(h, USER + 1), FLOOR) > 8 * MIB);
+	EXPECT_TRUE(fill(h, hoard_open(h, USER + 1), FLOOR) > 8 * MIB);
 	hoard_read(h);
-	CHECK(fill(h, fd, FLOOR) > 8 * MIB);
+	EXPECT_TRUE(fill(h, fd, FLOOR) > 8 * MIB);
 }
 
-GROUP_CASE("unread", many_sockets_with_one_datagram_each_are_limited_too)
+TEST_F(unread, many_sockets_with_one_datagram_each_are_limited_too)
 {
 	struct hoard *h = hoard_create();
 	long limit = unread_limit();
@@ -186,26 +186,26 @@ GROUP_CASE("unread", many_sockets_with_one_datagram_each_are_limited_too)
 
 	rds_set_sndbuf(h->tx, MIB);
 	hoard_fill(h, USER, MIB, 0, limit + limit / 4 + 2 * MIB);
-	CHECK(fill(h, hoard_open(h, USER + 1), MIB) > 0);
+	EXPECT_TRUE(fill(h, hoard_open(h, USER + 1), MIB) > 0);
 
 	/* An empty socket has no reader's help, and comes free all the same. */
 	fd = bound_as(USER, &lo4);
 	to = name_of(fd);
-	ERRNO(post(h->tx, &to, 1), ENOBUFS);
+	EXPECT_ERRNO(post(h->tx, &to, 1), ENOBUFS);
 	when_asleep(hoard_close, h);
-	EXPECT(send_to(h->tx, &to, 1, 0), 1);
-	EXPECT(take(fd, 0), 1);
+	EXPECT_EQ(send_to(h->tx, &to, 1, 0), 1);
+	EXPECT_EQ(take(fd, 0), 1);
 	await_actions();
 }
 
-GROUP_CASE("unread", users_together_stay_within_the_hosts_share)
+TEST_F(unread, users_together_stay_within_the_hosts_share)
 {
 	struct hoard *h = hoard_create();
 	long limit = unread_limit();
 
 	for (int i = 0; i < 6; i++)
-		CHECK(hoard_fill(h, USER + i, FLOOR, FLOOR, limit) > MIB);
-	CHECK(h->bytes < limit + limit / 2);
+		EXPECT_TRUE(hoard_fill(h, USER + i, FLOOR, FLOOR, limit) > MIB);
+	EXPECT_TRUE(h->bytes < limit + limit / 2);
 }
 
 static void hoard_as_subordinates(void)
@@ -216,7 +216,7 @@ static void hoard_as_subordinates(void)
 	enter_new_netns();
 	h = hoard_create();
 	for (int uid = 1; uid <= 4; uid++)
-		EXPECT(fill(h, hoard_open(h, uid), FLOOR), FLOOR);
+		EXPECT_EQ(fill(h, hoard_open(h, uid), FLOOR), FLOOR);
 }
 
 static void hoard_as_tenant(void)
@@ -225,11 +225,11 @@ static void hoard_as_tenant(void)
 
 	enter_userns(0);
 	h = hoard_create();
-	CHECK(fill(h, hoard_open(h, 1), FLOOR) > MIB);
-	EXPECT(fill(h, hoard_open(h, 2), FLOOR), FLOOR);
+	EXPECT_TRUE(fill(h, hoard_open(h, 1), FLOOR) > MIB);
+	EXPECT_EQ(fill(h, hoard_open(h, 2), FLOOR), FLOOR);
 }
 
-GROUP_CASE("unread", namespaces_give_a_user_no_more_memory)
+TEST_F(unread, namespaces_give_a_user_no_more_memory)
 {
 	struct hoard *h = hoard_create();
 
@@ -240,7 +240,7 @@ GROUP_CASE("unread", namespaces_give_a_user_no_more_memory)
 	in_child(hoard_as_tenant);
 }
 
-GROUP_CASE("unread", a_datagram_from_a_link_waits_for_its_users_memory)
+TEST_F(unread, a_datagram_from_a_link_waits_for_its_users_memory)
 {
 	struct hoard *h = hoard_create();
 	struct pair p = pair_wire();
@@ -252,15 +252,15 @@ GROUP_CASE("unread", a_datagram_from_a_link_waits_for_its_users_memory)
 	fill(h, hoard_open(h, USER), FLOOR);
 	AT(NULL, (set_sysctl("max_unread_pages", MIB / PAGE), 0));
 
-	EXPECT(send_to(p.tx, &p.to, FLOOR, 0), FLOOR);
+	EXPECT_EQ(send_to(p.tx, &p.to, FLOOR, 0), FLOOR);
 	AWAIT(counter_total("recv_limit") > stalls);
-	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 
 	hoard_close(h);
-	EXPECT(recv(p.rx, copy, FLOOR, 0), FLOOR);
-	CHECK(!memcmp(copy, payload, FLOOR));
-	EXPECT(send_to(p.tx, &p.to, 1, 0), 1);
-	EXPECT(take(p.rx, 0), 1);
+	EXPECT_EQ(recv(p.rx, copy, FLOOR, 0), FLOOR);
+	EXPECT_FALSE(memcmp(copy, payload, FLOOR));
+	EXPECT_EQ(send_to(p.tx, &p.to, 1, 0), 1);
+	EXPECT_EQ(take(p.rx, 0), 1);
 }
 
 /* Return: the cookies of one call. */
@@ -272,11 +272,11 @@ static int take_cookies(int fd)
 	if (datagram_receive(fd, &d, MSG_DONTWAIT))
 		return 0;
 	done = datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(*done));
-	REQUIRE(done);
+	ASSERT_TRUE(done);
 	return done->num;
 }
 
-GROUP_CASE("unread", unread_cookies_are_limited_and_none_is_lost)
+TEST_F(unread, unread_cookies_are_limited_and_none_is_lost)
 {
 	union addr to = addr_with_port(&own4, 9);
 	int fd = bound_tcp(&own4), limit = 65536, sent = 0, got;
@@ -289,15 +289,15 @@ GROUP_CASE("unread", unread_cookies_are_limited_and_none_is_lost)
 	set_int_option(fd, SOL_SOCKET, SO_ZEROCOPY, 1);
 	while (sent <= limit && send_zerocopy(fd, &to, payload, 1, 0) == 1)
 		sent++;
-	require(EXPECT(sent, limit));
-	EXPECT(errno, EDQUOT);
-	EXPECT(post(fd, &to, 1), 1);
+	ASSERT_EQ(sent, limit);
+	EXPECT_EQ(errno, EDQUOT);
+	EXPECT_EQ(post(fd, &to, 1), 1);
 
 	sent -= take_cookies(fd);
 	sent += send_zerocopy(fd, &to, payload, 1, 0);
 	while ((got = take_cookies(fd)))
 		sent -= got;
-	EXPECT(sent, 0);
+	EXPECT_EQ(sent, 0);
 }
 
 /* It stays queued, and keeps its pages. */
@@ -310,7 +310,7 @@ static ssize_t queue_write(int fd, void *start, size_t len, uint64_t flags)
 	return send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 }
 
-GROUP_CASE("pinning", unread_statuses_are_limited_and_none_is_lost)
+TEST_F(pinning, unread_statuses_are_limited_and_none_is_lost)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	void *memory = pages_alloc(PAGE);
@@ -319,19 +319,20 @@ GROUP_CASE("pinning", unread_statuses_are_limited_and_none_is_lost)
 	/* Those that are still to come do not count. */
 	set_sysctl("max_unread_notices", 4);
 	for (int i = 0; i < 10; i++)
-		ERRNO(queue_write(fd, memory, 1, RDS_RDMA_NOTIFY_ME), 0);
-	ERRNO(cancel(fd, &to), 0);
-	ERRNO(queue_write(fd, memory, 1, 0), 0);
+		EXPECT_ERRNO(queue_write(fd, memory, 1, RDS_RDMA_NOTIFY_ME), 0);
+	EXPECT_ERRNO(cancel(fd, &to), 0);
+	EXPECT_ERRNO(queue_write(fd, memory, 1, 0), 0);
 
 	for (int unread = 10; unread; unread--) {
 		struct datagram d;
 
-		ERRNO(queue_write(fd, memory, 1, RDS_RDMA_NOTIFY_ME), unread < 4 ? 0 : EDQUOT);
+		EXPECT_ERRNO(queue_write(fd, memory, 1, RDS_RDMA_NOTIFY_ME),
+			     unread < 4 ? 0 : EDQUOT);
 		datagram_in(&d);
 		d.hdr.msg_controllen = CMSG_SPACE(sizeof(struct rds_rdma_notify));
-		EXPECT(recvmsg(fd, &d.hdr, MSG_DONTWAIT), 0);
+		EXPECT_EQ(recvmsg(fd, &d.hdr, MSG_DONTWAIT), 0);
 	}
-	ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
 }
 
 /* The same pages count each time. Return: the bytes that @uid was allowed. */
@@ -347,21 +348,21 @@ static long pin_all(uid_t uid, size_t len)
 		if (!(bytes % (8192 * len)))
 			fd = bound_as(uid, &own4);
 	}
-	EXPECT(errno, EDQUOT);
+	EXPECT_EQ(errno, EDQUOT);
 	return bytes;
 }
 
-GROUP_CASE("pinning", users_together_cannot_pin_all_memory)
+TEST_F(pinning, users_together_cannot_pin_all_memory)
 {
 	long total = pin_all(USER, MIB), bytes;
 
-	CHECK(total > ram() / 2 - 2 * MIB && total <= ram() / 2);
+	EXPECT_TRUE(total > ram() / 2 - 2 * MIB && total <= ram() / 2);
 	for (int i = 1; i < 4; i++) {
 		bytes = pin_all(USER + i, MIB);
-		CHECK(bytes > ram() / 64);
+		EXPECT_TRUE(bytes > ram() / 64);
 		total += bytes;
 	}
-	CHECK(total < ram() / 4 * 3);
+	EXPECT_TRUE(total < ram() / 4 * 3);
 }
 
 static int try_region(uid_t uid)
@@ -374,13 +375,13 @@ static int try_region(uid_t uid)
 static void pin_as_subordinates(void)
 {
 	enter_userns(USER);
-	ERRNO(try_region(1), 0);
-	ERRNO(try_region(2), EDQUOT);
-	EXPECT(pin_all(3, PAGE), 7 * PAGE);
-	EXPECT(pin_all(4, PAGE), 0);
+	EXPECT_ERRNO(try_region(1), 0);
+	EXPECT_ERRNO(try_region(2), EDQUOT);
+	EXPECT_EQ(pin_all(3, PAGE), 7 * PAGE);
+	EXPECT_EQ(pin_all(4, PAGE), 0);
 }
 
-GROUP_CASE("pinning", subordinate_uids_pin_at_their_owners_expense)
+TEST_F(pinning, subordinate_uids_pin_at_their_owners_expense)
 {
 	set_sysctl("max_pinned_pages", 8);
 	set_sysctl("max_regions", 1);
@@ -391,25 +392,25 @@ GROUP_CASE("pinning", subordinate_uids_pin_at_their_owners_expense)
 #define MADV_COLLAPSE	25
 #endif
 
-GROUP_CASE("huge", a_pin_counts_for_the_whole_huge_page_that_it_keeps)
+TEST_F(huge, a_pin_counts_for_the_whole_huge_page_that_it_keeps)
 {
 	char *memory = aligned_alloc(HUGE_PAGE, 3 * HUGE_PAGE);
 	union addr to = addr_with_port(&absent4, 9);
 	int fd = bound_as(USER, &own4);
 
 	memset(memory, 1, 3 * HUGE_PAGE);
-	require(EXPECT(madvise(memory, 3 * HUGE_PAGE, MADV_COLLAPSE), 0));
+	ASSERT_EQ(madvise(memory, 3 * HUGE_PAGE, MADV_COLLAPSE), 0);
 	set_sysctl("max_pinned_pages", 2 * HUGE_PAGE / PAGE);
 
 	/* To pin all of two costs no more than that. */
-	ERRNO(queue_write(fd, memory, 1, 0), 0);
-	ERRNO(queue_write(fd, memory + HUGE_PAGE, 1, 0), 0);
-	ERRNO(queue_write(fd, memory + 2 * HUGE_PAGE, 1, 0), EDQUOT);
-	ERRNO(queue_write(fd, memory + PAGE, MIB - PAGE, 0), 0);
-	ERRNO(queue_write(fd, memory + MIB, MIB, 0), 0);
-	ERRNO(queue_write(fd, memory, 1, 0), EDQUOT);
+	EXPECT_ERRNO(queue_write(fd, memory, 1, 0), 0);
+	EXPECT_ERRNO(queue_write(fd, memory + HUGE_PAGE, 1, 0), 0);
+	EXPECT_ERRNO(queue_write(fd, memory + 2 * HUGE_PAGE, 1, 0), EDQUOT);
+	EXPECT_ERRNO(queue_write(fd, memory + PAGE, MIB - PAGE, 0), 0);
+	EXPECT_ERRNO(queue_write(fd, memory + MIB, MIB, 0), 0);
+	EXPECT_ERRNO(queue_write(fd, memory, 1, 0), EDQUOT);
 
-	ERRNO(cancel(fd, &to), 0);
+	EXPECT_ERRNO(cancel(fd, &to), 0);
 	AWAIT(!queue_write(fd, memory + 2 * HUGE_PAGE, 1, 0));
 }
 
@@ -424,7 +425,7 @@ static long cgroup_usage(void)
 
 	snprintf(path, sizeof(path), "%s/memory.current", getenv("CGROUP"));
 	file = fopen(path, "r");
-	REQUIRE(file && fscanf(file, "%ld", &bytes) == 1);
+	ASSERT_TRUE(file && fscanf(file, "%ld", &bytes) == 1);
 	fclose(file);
 	return bytes;
 }
@@ -438,7 +439,7 @@ static void open_in_cgroup(struct hoard *h, int count, const union addr *local)
 	write_file(getenv("CGROUP"), "../cgroup.procs", "0");
 }
 
-GROUP_CASE("cgroup", a_cgroup_pays_for_its_sockets_and_its_limit_holds)
+TEST_F(cgroup, a_cgroup_pays_for_its_sockets_and_its_limit_holds)
 {
 	struct hoard *h = hoard_create();
 	long before;
@@ -446,22 +447,22 @@ GROUP_CASE("cgroup", a_cgroup_pays_for_its_sockets_and_its_limit_holds)
 	open_in_cgroup(h, 16, &lo4);
 	before = cgroup_usage();
 	fill(h, h->rx[0], FLOOR);
-	CHECK(cgroup_usage() - before > h->bytes - MIB);
-	require(CHECK(h->bytes > CGROUP_MAX / 5 && h->bytes < CGROUP_MAX / 3));
+	EXPECT_TRUE(cgroup_usage() - before > h->bytes - MIB);
+	ASSERT_TRUE(h->bytes > CGROUP_MAX / 5 && h->bytes < CGROUP_MAX / 3);
 
 	for (int i = 1; i < h->count; i++)
-		CHECK(fill(h, h->rx[i], FLOOR) > 0);
-	CHECK(h->bytes > CGROUP_MAX / 2 && cgroup_usage() < CGROUP_MAX + 3 * MIB);
-	CHECK(fill(h, hoard_open(h, 0), FLOOR) > 8 * MIB);
+		EXPECT_TRUE(fill(h, h->rx[i], FLOOR) > 0);
+	EXPECT_TRUE(h->bytes > CGROUP_MAX / 2 && cgroup_usage() < CGROUP_MAX + 3 * MIB);
+	EXPECT_TRUE(fill(h, hoard_open(h, 0), FLOOR) > 8 * MIB);
 
 	hoard_read(h);
-	CHECK(cgroup_usage() - before < MIB);
-	CHECK(fill(h, h->rx[15], FLOOR) > CGROUP_MAX / 5);
+	EXPECT_TRUE(cgroup_usage() - before < MIB);
+	EXPECT_TRUE(fill(h, h->rx[15], FLOOR) > CGROUP_MAX / 5);
 	hoard_close(h);
-	CHECK(cgroup_usage() - before < MIB);
+	EXPECT_TRUE(cgroup_usage() - before < MIB);
 }
 
-GROUP_CASE("cgroup", a_cgroup_pays_for_what_a_link_brings)
+TEST_F(cgroup, a_cgroup_pays_for_what_a_link_brings)
 {
 	struct hoard *h = hoard_create();
 	struct pair p = pair_wire();
@@ -474,6 +475,6 @@ GROUP_CASE("cgroup", a_cgroup_pays_for_what_a_link_brings)
 	while (h->bytes < 2 * MIB)
 		h->bytes += send_to(p.tx, &p.to, FLOOR, 0);
 	pair_settle(&p);
-	CHECK(cgroup_usage() - before > MIB);
+	EXPECT_TRUE(cgroup_usage() - before > MIB);
 	hoard_read(h);
 }

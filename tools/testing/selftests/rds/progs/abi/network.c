@@ -16,11 +16,18 @@
 
 static int first = -1, far = -1;
 
+/* main() builds the network before any case runs, and so without the harness. */
+static void must(bool done, const char *what)
+{
+	if (!done)
+		err(KSFT_FAIL, "%s", what);
+}
+
 static int current_netns(void)
 {
 	int fd = open("/proc/thread-self/ns/net", O_RDONLY);
 
-	REQUIRE(fd >= 0);
+	must(fd >= 0, "open a namespace");
 	return fd;
 }
 
@@ -31,7 +38,7 @@ static int visit(int netns)
 	if (netns < 0)
 		return -1;
 	home = current_netns();
-	require(EXPECT(setns(netns, CLONE_NEWNET), 0));
+	must(!setns(netns, CLONE_NEWNET), "setns");
 	return home;
 }
 
@@ -55,7 +62,7 @@ void netns_leave(int home)
 	int saved = errno;
 
 	if (home >= 0) {
-		require(EXPECT(setns(home, CLONE_NEWNET), 0));
+		must(!setns(home, CLONE_NEWNET), "setns");
 		close(home);
 	}
 	errno = saved;
@@ -75,7 +82,7 @@ static FILE *ip_start(void)
 {
 	FILE *ip = popen("exec ip -batch -", "w");
 
-	REQUIRE(ip);
+	must(ip, "run ip");
 	return ip;
 }
 
@@ -86,6 +93,11 @@ static void add_host(FILE *ip, const union addr *v4, const union addr *v6,
 	add_address(ip, v4);
 	add_address(ip, v6);
 	add_address(ip, link_local);
+}
+
+void enter_new_netns(void)
+{
+	must(!unshare(CLONE_NEWNET), "unshare");
 }
 
 void network_create(void)
@@ -107,23 +119,23 @@ void network_create(void)
 		DEVICE, index, DEVICE, index, near);
 	add_host(ip, &peer4, &peer6, &peer_ll);
 	fputs("route add " SPARES " dev " DEVICE "\n", ip);
-	require(EXPECT(pclose(ip), 0));
+	must(!pclose(ip), "configure the veth");
 
 	netns_leave(near);
 	ip = ip_start();
 	add_host(ip, &own4, &own6, &own_ll);
 	fputs("link set lo up\nroute add local " SPARES " dev lo\n", ip);
-	require(EXPECT(pclose(ip), 0));
+	must(!pclose(ip), "configure the veth");
 }
 
 void network_mute(const union addr *end)
 {
-	require(EXPECT(AT(end, system("tc qdisc add dev " DEVICE " root netem loss 100%")), 0));
+	ASSERT_EQ(AT(end, system("tc qdisc add dev " DEVICE " root netem loss 100%")), 0);
 }
 
 void network_unmute(const union addr *end)
 {
-	require(EXPECT(AT(end, system("tc qdisc delete dev " DEVICE " root")), 0));
+	ASSERT_EQ(AT(end, system("tc qdisc delete dev " DEVICE " root")), 0);
 }
 
 union addr unused_address(void)

@@ -12,7 +12,7 @@
 
 static void deliver(const struct pair *p, size_t len)
 {
-	EXPECT(send_to(p->tx, &p->to, len, 0), len);
+	EXPECT_EQ(send_to(p->tx, &p->to, len, 0), len);
 	pair_settle(p);
 }
 
@@ -20,26 +20,26 @@ static void send_byte(void *arg)
 {
 	struct pair *p = arg;
 
-	EXPECT(send_to(p->tx, &p->to, 1, 0), 1);
+	EXPECT_EQ(send_to(p->tx, &p->to, 1, 0), 1);
 }
 
-CASE(a_blocked_receive_ends_by_timeout_signal_or_datagram)
+TEST_F(any, a_blocked_receive_ends_by_timeout_signal_or_datagram)
 {
 	struct pair p = pair_wire();
 	int idle = unbound();
 
-	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
-	ERRNO(take(idle, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(take(idle, MSG_DONTWAIT), EAGAIN);
 	set_receive_timeout(idle, GLANCE_MS);
-	ERRNO(take(idle, 0), ETIMEDOUT);
+	EXPECT_ERRNO(take(idle, 0), ETIMEDOUT);
 	set_receive_timeout(p.rx, GLANCE_MS);
-	ERRNO(take(p.rx, 0), ETIMEDOUT);
+	EXPECT_ERRNO(take(p.rx, 0), ETIMEDOUT);
 
 	set_receive_timeout(p.rx, patience_ms());
 	interrupt_when_asleep();
-	ERRNO(take(p.rx, 0), EINTR);
+	EXPECT_ERRNO(take(p.rx, 0), EINTR);
 	restart_when_asleep(send_byte, &p);
-	EXPECT(take(p.rx, 0), 1);
+	EXPECT_EQ(take(p.rx, 0), 1);
 	await_actions();
 }
 
@@ -54,44 +54,44 @@ static int take_batch(int fd)
 	return recvmmsg(fd, batch, BATCH, 0, NULL);
 }
 
-CASE(a_timeout_ends_a_batch_and_leaves_no_error)
+TEST_F(any, a_timeout_ends_a_batch_and_leaves_no_error)
 {
 	struct pair p = pair_wire();
 	uint64_t start;
 
 	set_receive_timeout(p.rx, GLANCE_MS);
 	deliver(&p, 1);
-	EXPECT(take_batch(p.rx), 1);
+	EXPECT_EQ(take_batch(p.rx), 1);
 	for (int i = 0; i < 3; i++)
 		deliver(&p, 1);
 	if (mainline("batch-errors"))
-		ERRNO(take_batch(p.rx), ETIMEDOUT);
-	EXPECT(take_batch(p.rx), 3);
-	EXPECT(get_option(p.rx, SOL_SOCKET, SO_ERROR), differs("batch-errors", 0, ETIMEDOUT));
+		EXPECT_ERRNO(take_batch(p.rx), ETIMEDOUT);
+	EXPECT_EQ(take_batch(p.rx), 3);
+	EXPECT_EQ(get_option(p.rx, SOL_SOCKET, SO_ERROR), differs("batch-errors", 0, ETIMEDOUT));
 
 	deliver(&p, 1);
-	EXPECT(take_batch(p.rx), 1);
+	EXPECT_EQ(take_batch(p.rx), 1);
 	start = now_ms();
-	ERRNO(take_batch(p.rx), ETIMEDOUT);
-	CHECK(now_ms() - start >= GLANCE_MS / 2 || mainline("batch-errors"));
+	EXPECT_ERRNO(take_batch(p.rx), ETIMEDOUT);
+	EXPECT_TRUE(now_ms() - start >= GLANCE_MS / 2 || mainline("batch-errors"));
 }
 
-CASE(a_signal_ends_a_batch_and_leaves_no_error)
+TEST_F(any, a_signal_ends_a_batch_and_leaves_no_error)
 {
 	struct pair p = pair_wire();
 
 	deliver(&p, 1);
 	interrupt_when_asleep();
-	EXPECT(take_batch(p.rx), 1);
+	EXPECT_EQ(take_batch(p.rx), 1);
 	await_actions();
-	EXPECT(get_option(p.rx, SOL_SOCKET, SO_ERROR), differs("batch-errors", 0, RESTART));
+	EXPECT_EQ(get_option(p.rx, SOL_SOCKET, SO_ERROR), differs("batch-errors", 0, RESTART));
 
 	interrupt_when_asleep();
-	ERRNO(take_batch(p.rx), EINTR);
+	EXPECT_ERRNO(take_batch(p.rx), EINTR);
 	await_actions();
 }
 
-CASE(a_fault_ends_a_batch_and_is_reported_next)
+TEST_F(any, a_fault_ends_a_batch_and_is_reported_next)
 {
 	struct iovec iov = { read_only_page(), 1 };
 	struct mmsghdr batch[2] = { [1].msg_hdr = { .msg_iov = &iov, .msg_iovlen = 1 } };
@@ -99,12 +99,12 @@ CASE(a_fault_ends_a_batch_and_is_reported_next)
 
 	deliver(&p, 1);
 	deliver(&p, 2);
-	EXPECT(recvmmsg(p.rx, batch, 2, 0, NULL), 1);
-	ERRNO(take_batch(p.rx), EFAULT);
-	EXPECT(take(p.rx, 0), 2);
+	EXPECT_EQ(recvmmsg(p.rx, batch, 2, 0, NULL), 1);
+	EXPECT_ERRNO(take_batch(p.rx), EFAULT);
+	EXPECT_EQ(take(p.rx, 0), 2);
 }
 
-CASE(a_short_buffer_truncates)
+TEST_F(any, a_short_buffer_truncates)
 {
 	struct pair p = pair_wire();
 	struct datagram d;
@@ -113,11 +113,11 @@ CASE(a_short_buffer_truncates)
 	deliver(&p, 101);
 	datagram_in(&d);
 	d.iov.iov_len = 10;
-	EXPECT(recvmsg(p.rx, &d.hdr, 0), 10);
-	EXPECT(d.hdr.msg_flags, MSG_TRUNC);
-	CHECK(!memcmp(d.data, payload, 10) && d.data[10] == UNTOUCHED);
-	EXPECT(recvmsg(p.rx, &d.hdr, MSG_TRUNC), 101);
-	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+	EXPECT_EQ(recvmsg(p.rx, &d.hdr, 0), 10);
+	EXPECT_EQ(d.hdr.msg_flags, MSG_TRUNC);
+	EXPECT_TRUE(!memcmp(d.data, payload, 10) && d.data[10] == UNTOUCHED);
+	EXPECT_EQ(recvmsg(p.rx, &d.hdr, MSG_TRUNC), 101);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 }
 
 static void check_sender(const union addr *from, const union addr *to)
@@ -127,15 +127,15 @@ static void check_sender(const union addr *from, const union addr *to)
 
 	for (size_t len = 0; len <= 5; len += 5) {
 		deliver(&p, len);
-		EXPECT(datagram_receive(p.rx, &d, 0), len);
-		CHECK(name_is(&d.name, d.hdr.msg_namelen, &p.from));
-		CHECK(!memcmp(d.data, payload, len) && d.data[len] == UNTOUCHED);
-		EXPECT(d.hdr.msg_flags, 0);
-		EXPECT(d.hdr.msg_controllen, 0);
+		EXPECT_EQ(datagram_receive(p.rx, &d, 0), len);
+		EXPECT_TRUE(name_is(&d.name, d.hdr.msg_namelen, &p.from));
+		EXPECT_TRUE(!memcmp(d.data, payload, len) && d.data[len] == UNTOUCHED);
+		EXPECT_EQ(d.hdr.msg_flags, 0);
+		EXPECT_EQ(d.hdr.msg_controllen, 0);
 	}
 }
 
-CASE(a_datagram_names_its_sender)
+TEST_F(any, a_datagram_names_its_sender)
 {
 	check_sender(&own4, &peer4);
 	check_sender(&own6, &peer6);
@@ -144,78 +144,78 @@ CASE(a_datagram_names_its_sender)
 	check_sender(&lo6, &lo6);
 }
 
-CASE(receive_flags)
+TEST_F(any, receive_flags)
 {
 	struct pair p = pair_wire();
 	struct datagram d;
 
 	set_int_option(p.rx, SOL_SOCKET, SO_TIMESTAMP, 1);
 	deliver(&p, 20);
-	EXPECT(datagram_receive(p.rx, &d, MSG_OOB), 0);
-	ERRNO(datagram_receive(p.rx, &d, MSG_ERRQUEUE), EAGAIN);
-	EXPECT(take(p.rx, MSG_PEEK), 20);
+	EXPECT_EQ(datagram_receive(p.rx, &d, MSG_OOB), 0);
+	EXPECT_ERRNO(datagram_receive(p.rx, &d, MSG_ERRQUEUE), EAGAIN);
+	EXPECT_EQ(take(p.rx, MSG_PEEK), 20);
 	for (int i = 0; i < 3; i++) {
-		EXPECT(datagram_receive(p.rx, &d, i < 2 ? MSG_PEEK : MSG_WAITALL), 20);
-		EXPECT(datagram_count_cmsgs(&d), 1);
-		CHECK(!memcmp(d.data, payload, 20));
+		EXPECT_EQ(datagram_receive(p.rx, &d, i < 2 ? MSG_PEEK : MSG_WAITALL), 20);
+		EXPECT_EQ(datagram_count_cmsgs(&d), 1);
+		EXPECT_FALSE(memcmp(d.data, payload, 20));
 	}
-	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 }
 
-CASE(faults_while_receiving)
+TEST_F(any, faults_while_receiving)
 {
 	struct pair p = pair_wire();
 	struct datagram d;
 
 	set_int_option(p.rx, SOL_SOCKET, SO_TIMESTAMP, 1);
 	deliver(&p, 20);
-	ERRNO(recv(p.rx, read_only_page(), 20, 0), EFAULT);
-	EXPECT(take(p.rx, MSG_PEEK | MSG_DONTWAIT), 20);
+	EXPECT_ERRNO(recv(p.rx, read_only_page(), 20, 0), EFAULT);
+	EXPECT_EQ(take(p.rx, MSG_PEEK | MSG_DONTWAIT), 20);
 
 	datagram_in(&d);
 	d.hdr.msg_control = read_only_page();
-	ERRNO(recvmsg(p.rx, &d.hdr, MSG_DONTWAIT), EFAULT);
-	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(recvmsg(p.rx, &d.hdr, MSG_DONTWAIT), EFAULT);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 }
 
-CASE(fionread_gives_the_next_size)
+TEST_F(any, fionread_gives_the_next_size)
 {
 	struct pair p = pair_wire();
 
 	if (mainline("queue-ioctls")) {
-		ERRNO(get_ioctl(p.rx, FIONREAD), ENOTTY);
+		EXPECT_ERRNO(get_ioctl(p.rx, FIONREAD), ENOTTY);
 		return;
 	}
-	EXPECT(get_ioctl(p.rx, FIONREAD), 0);
+	EXPECT_EQ(get_ioctl(p.rx, FIONREAD), 0);
 	deliver(&p, 20);
 	deliver(&p, 30);
-	EXPECT(get_ioctl(p.rx, FIONREAD), 20);
-	EXPECT(take(p.rx, 0), 20);
-	EXPECT(get_ioctl(p.rx, FIONREAD), 30);
+	EXPECT_EQ(get_ioctl(p.rx, FIONREAD), 20);
+	EXPECT_EQ(take(p.rx, 0), 20);
+	EXPECT_EQ(get_ioctl(p.rx, FIONREAD), 30);
 }
 
-RDMA_CASE(statuses_come_first_then_congestion_updates_then_data)
+TEST_F(rdma, statuses_come_first_then_congestion_updates_then_data)
 {
 	struct pair p = pair_wire();
 	struct datagram d;
 
-	ERRNO(try_option(p.tx, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_ERRNO(try_option(p.tx, RDS_CONG_MONITOR, 1), 0);
 	pair_congest(&p);
-	ERRNO(send_to(p.tx, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(p.tx, &p.to, 1, MSG_DONTWAIT), ENOBUFS);
 	take(p.rx, 0);
 	await_readable(p.tx);
-	EXPECT(send_to(p.rx, &p.from, 7, 0), 7);
+	EXPECT_EQ(send_to(p.rx, &p.from, 7, 0), 7);
 	pair_settle(&p);
 	cancel_write(p.tx, 5, RDS_RDMA_NOTIFY_ME);
 
-	EXPECT(take_status(p.tx, 5), RDS_RDMA_CANCELED);
-	EXPECT(datagram_receive(p.tx, &d, 0), 0);
-	CHECK(datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(uint64_t)));
-	EXPECT(d.hdr.msg_namelen, 0);
-	EXPECT(take(p.tx, 0), 7);
+	EXPECT_EQ(take_status(p.tx, 5), RDS_RDMA_CANCELED);
+	EXPECT_EQ(datagram_receive(p.tx, &d, 0), 0);
+	EXPECT_TRUE(datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(uint64_t)));
+	EXPECT_EQ(d.hdr.msg_namelen, 0);
+	EXPECT_EQ(take(p.tx, 0), 7);
 }
 
-RDMA_CASE(a_call_returns_as_many_statuses_as_fit)
+TEST_F(rdma, a_call_returns_as_many_statuses_as_fit)
 {
 	const size_t space = CMSG_SPACE(sizeof(struct rds_rdma_notify));
 	int fd = bound(&own4);
@@ -226,32 +226,32 @@ RDMA_CASE(a_call_returns_as_many_statuses_as_fit)
 	await_readable(fd);
 
 	/* With no room at all, one is lost. */
-	EXPECT(read(fd, d.data, 1), 0);
+	EXPECT_EQ(read(fd, d.data, 1), 0);
 	datagram_in(&d);
 	d.hdr.msg_controllen = space - 1;
-	EXPECT(recvmsg(fd, &d.hdr, 0), 0);
-	EXPECT(d.hdr.msg_flags, MSG_CTRUNC);
+	EXPECT_EQ(recvmsg(fd, &d.hdr, 0), 0);
+	EXPECT_EQ(d.hdr.msg_flags, MSG_CTRUNC);
 
 	datagram_in(&d);
 	d.hdr.msg_controllen = 5 * space - 1;
-	EXPECT(recvmsg(fd, &d.hdr, 0), 0);
-	EXPECT(d.hdr.msg_flags, 0);
-	EXPECT(datagram_count_cmsgs(&d), 4);
-	EXPECT(take_status(fd, 7), RDS_RDMA_CANCELED);
-	ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
+	EXPECT_EQ(recvmsg(fd, &d.hdr, 0), 0);
+	EXPECT_EQ(d.hdr.msg_flags, 0);
+	EXPECT_EQ(datagram_count_cmsgs(&d), 4);
+	EXPECT_EQ(take_status(fd, 7), RDS_RDMA_CANCELED);
+	EXPECT_ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
 }
 
-RDMA_CASE(peeking_leaves_a_status)
+TEST_F(rdma, peeking_leaves_a_status)
 {
 	int fd = bound(&own4);
 	struct datagram d;
 
 	cancel_write(fd, 1, RDS_RDMA_NOTIFY_ME);
-	EXPECT(datagram_receive(fd, &d, MSG_PEEK), 0);
-	EXPECT(datagram_count_cmsgs(&d), 1);
+	EXPECT_EQ(datagram_receive(fd, &d, MSG_PEEK), 0);
+	EXPECT_EQ(datagram_count_cmsgs(&d), 1);
 	if (!mainline("peek"))
-		EXPECT(take_status(fd, 1), RDS_RDMA_CANCELED);
-	ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
+		EXPECT_EQ(take_status(fd, 1), RDS_RDMA_CANCELED);
+	EXPECT_ERRNO(take(fd, MSG_DONTWAIT), EAGAIN);
 }
 
 static int64_t clock_ns(clockid_t clock)
@@ -276,19 +276,19 @@ static void check_stamp(int level, int option, int type, int unit_ns)
 	after = clock_ns(CLOCK_REALTIME);
 	deliver(&p, 3);
 
-	EXPECT(datagram_receive(p.rx, &d, 0), 1);
-	EXPECT(datagram_count_cmsgs(&d), 0);
-	EXPECT(datagram_receive(p.rx, &d, 0), 2);
+	EXPECT_EQ(datagram_receive(p.rx, &d, 0), 1);
+	EXPECT_EQ(datagram_count_cmsgs(&d), 0);
+	EXPECT_EQ(datagram_receive(p.rx, &d, 0), 2);
 	stamp = datagram_find(&d, SOL_SOCKET, type, 2 * sizeof(*stamp));
-	REQUIRE(stamp);
-	CHECK(stamp[0] * 1000000000 + stamp[1] * unit_ns >= before);
-	CHECK(stamp[0] * 1000000000 + stamp[1] * unit_ns <= after);
+	ASSERT_TRUE(stamp);
+	EXPECT_TRUE(stamp[0] * 1000000000 + stamp[1] * unit_ns >= before);
+	EXPECT_TRUE(stamp[0] * 1000000000 + stamp[1] * unit_ns <= after);
 	set_int_option(p.rx, level, option, 0);
-	EXPECT(datagram_receive(p.rx, &d, 0), 3);
-	EXPECT(datagram_count_cmsgs(&d), 0);
+	EXPECT_EQ(datagram_receive(p.rx, &d, 0), 3);
+	EXPECT_EQ(datagram_count_cmsgs(&d), 0);
 }
 
-CASE(timestamps_tell_when_a_datagram_was_queued)
+TEST_F(any, timestamps_tell_when_a_datagram_was_queued)
 {
 	check_stamp(SOL_SOCKET, SO_TIMESTAMP_OLD, SO_TIMESTAMP_OLD, 1000);
 	check_stamp(SOL_SOCKET, SO_TIMESTAMP_NEW, SO_TIMESTAMP_NEW, 1000);
@@ -296,7 +296,7 @@ CASE(timestamps_tell_when_a_datagram_was_queued)
 	check_stamp(SOL_RDS, SO_TIMESTAMP_NEW, SO_TIMESTAMP_NEW, 1000);
 }
 
-CASE(timestamps_in_nanoseconds)
+TEST_F(any, timestamps_in_nanoseconds)
 {
 	if (mainline("timestampns")) {
 		check_stamp(SOL_SOCKET, SO_TIMESTAMPNS_OLD, SO_TIMESTAMP_OLD, 1000);
@@ -315,67 +315,67 @@ static struct rds_cmsg_rx_trace *take_trace(const struct pair *p, struct datagra
 {
 	deliver(p, 1);
 	usleep(GLANCE_MS * 1000);
-	EXPECT(datagram_receive(p->rx, d, 0), 1);
+	EXPECT_EQ(datagram_receive(p->rx, d, 0), 1);
 	return datagram_find(d, SOL_RDS, RDS_CMSG_RXPATH_LATENCY,
 			     sizeof(struct rds_cmsg_rx_trace));
 }
 
-CASE(latency_traces_follow_the_request)
+TEST_F(any, latency_traces_follow_the_request)
 {
 	struct rds_cmsg_rx_trace *trace;
 	struct pair p = pair_wire();
 	struct datagram d;
 	uint64_t elapsed;
 
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 3, { 2, 0, 1 } }), 0);
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 3, { 2, 0, 1 } }), 0);
 	elapsed = clock_ns(CLOCK_MONOTONIC);
 	trace = take_trace(&p, &d);
 	elapsed = clock_ns(CLOCK_MONOTONIC) - elapsed;
-	REQUIRE(trace);
-	CHECK(!memcmp(trace, "\3\2\0\1\0\0\0\0", 8));
-	CHECK(trace->rx_trace[0] >= GLANCE_MS * 900000);
+	ASSERT_TRUE(trace);
+	EXPECT_FALSE(memcmp(trace, "\3\2\0\1\0\0\0\0", 8));
+	EXPECT_TRUE(trace->rx_trace[0] >= GLANCE_MS * 900000);
 	/* The kernel's trace clock is not quite ours. */
 	for (int i = 0; i < 3; i++)
-		CHECK(trace->rx_trace[i] < 2 * elapsed);
+		EXPECT_TRUE(trace->rx_trace[i] < 2 * elapsed);
 
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 2, 1, 1 } }), 0);
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 2, 1, 1 } }), 0);
 	trace = take_trace(&p, &d);
-	REQUIRE(trace);
-	CHECK(!memcmp(trace, "\1\2\0\0\0\0\0\0", 8));
-	CHECK(!trace->rx_trace[1] && !trace->rx_trace[2]);
+	ASSERT_TRUE(trace);
+	EXPECT_FALSE(memcmp(trace, "\1\2\0\0\0\0\0\0", 8));
+	EXPECT_TRUE(!trace->rx_trace[1] && !trace->rx_trace[2]);
 
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){}), 0);
-	CHECK(!take_trace(&p, &d));
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){}), 0);
+	EXPECT_FALSE(take_trace(&p, &d));
 }
 
-CASE(latency_traces_refuse_bad_requests)
+TEST_F(any, latency_traces_refuse_bad_requests)
 {
 	struct pair p = pair_loop();
 	struct datagram d;
 
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 2 } }), 0);
-	ERRNO(setsockopt(p.rx, SOL_RDS, SO_RDS_MSG_RXPATH_LATENCY, "\0\0\0\0", 5), EFAULT);
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 4, {} }), EFAULT);
-	CHECK(take_trace(&p, &d));
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 3 } }), EFAULT);
-	EXPECT(!!take_trace(&p, &d), differs("trace-error", true, false));
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 2 } }), 0);
+	EXPECT_ERRNO(setsockopt(p.rx, SOL_RDS, SO_RDS_MSG_RXPATH_LATENCY, "\0\0\0\0", 5), EFAULT);
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 4, {} }), EFAULT);
+	EXPECT_TRUE(take_trace(&p, &d));
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 3 } }), EFAULT);
+	EXPECT_EQ(!!take_trace(&p, &d), differs("trace-error", true, false));
 }
 
-CASE(latency_traces_on_loopback)
+TEST_F(any, latency_traces_on_loopback)
 {
 	struct rds_cmsg_rx_trace *trace;
 	struct pair p = pair_loop();
 	struct datagram d;
 
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 2, { 0, 1 } }), 0);
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 2, { 0, 1 } }), 0);
 	trace = take_trace(&p, &d);
-	REQUIRE(trace);
-	EXPECT(trace->rx_trace[0], 0);
-	EXPECT(trace->rx_trace[1] > clock_ns(CLOCK_MONOTONIC) / 2ULL,
-	       differs("loop-trace", false, true));
+	ASSERT_TRUE(trace);
+	EXPECT_EQ(trace->rx_trace[0], 0);
+	EXPECT_EQ(trace->rx_trace[1] > clock_ns(CLOCK_MONOTONIC) / 2ULL,
+		  differs("loop-trace", false, true));
 }
 
-RDMA_CASE(control_messages_have_a_fixed_order)
+TEST_F(rdma, control_messages_have_a_fixed_order)
 {
 	static const int types[] = { RDS_CMSG_RDMA_DEST, SO_TIMESTAMP, RDS_CMSG_RXPATH_LATENCY };
 	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, NULL, 0);
@@ -384,18 +384,18 @@ RDMA_CASE(control_messages_have_a_fixed_order)
 	struct datagram d;
 
 	set_int_option(p.rx, SOL_SOCKET, SO_TIMESTAMP, 1);
-	ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, {} }), 0);
-	EXPECT(send_cmsg(p.tx, &p.to, 1, RDS_CMSG_RDMA_MAP, &args, sizeof(args)), 1);
-	EXPECT(datagram_receive(p.rx, &d, MSG_PEEK), 1);
-	require(EXPECT(datagram_count_cmsgs(&d), ARRAY_SIZE(types)));
+	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, {} }), 0);
+	EXPECT_EQ(send_cmsg(p.tx, &p.to, 1, RDS_CMSG_RDMA_MAP, &args, sizeof(args)), 1);
+	EXPECT_EQ(datagram_receive(p.rx, &d, MSG_PEEK), 1);
+	ASSERT_EQ(datagram_count_cmsgs(&d), ARRAY_SIZE(types));
 	cmsg = CMSG_FIRSTHDR(&d.hdr);
 	for (size_t i = 0; i < ARRAY_SIZE(types); i++, cmsg = CMSG_NXTHDR(&d.hdr, cmsg))
-		EXPECT(cmsg->cmsg_type, types[i]);
+		EXPECT_EQ(cmsg->cmsg_type, types[i]);
 
 	datagram_in(&d);
 	d.hdr.msg_controllen = 0;
-	EXPECT(recvmsg(p.rx, &d.hdr, 0), 1);
-	EXPECT(d.hdr.msg_flags, MSG_CTRUNC);
+	EXPECT_EQ(recvmsg(p.rx, &d.hdr, 0), 1);
+	EXPECT_EQ(d.hdr.msg_flags, MSG_CTRUNC);
 }
 
 #define NR_READERS	4
@@ -409,49 +409,49 @@ static void *read_until_empty_datagram(void *fd)
 
 	while ((len = take(*(int *)fd, 0)) > 0 && len <= NR_SHARED)
 		__atomic_add_fetch(&times_read[len], 1, __ATOMIC_RELAXED);
-	EXPECT(len, 0);
+	EXPECT_EQ(len, 0);
 	return NULL;
 }
 
-CASE(each_datagram_goes_to_one_thread)
+TEST_F(any, each_datagram_goes_to_one_thread)
 {
 	pthread_t readers[NR_READERS];
 	struct pair p = pair_loop();
 
 	for (int i = 0; i < NR_READERS; i++)
-		REQUIRE(!pthread_create(&readers[i], NULL, read_until_empty_datagram, &p.rx));
+		ASSERT_FALSE(pthread_create(&readers[i], NULL, read_until_empty_datagram, &p.rx));
 	for (int len = 1; len <= NR_SHARED; len++)
-		EXPECT(send_to(p.tx, &p.to, len, 0), len);
+		EXPECT_EQ(send_to(p.tx, &p.to, len, 0), len);
 	for (int i = 0; i < NR_READERS; i++)
-		EXPECT(send_to(p.tx, &p.to, 0, 0), 0);
+		EXPECT_EQ(send_to(p.tx, &p.to, 0, 0), 0);
 	for (int i = 0; i < NR_READERS; i++)
 		pthread_join(readers[i], NULL);
 	for (int len = 1; len <= NR_SHARED; len++)
-		EXPECT(times_read[len], 1);
+		EXPECT_EQ(times_read[len], 1);
 }
 
 /* With the monitor on, mainline too keeps other sockets' news out of poll(). */
-CASE(poll_reports_datagrams_notices_and_room)
+TEST_F(any, poll_reports_datagrams_notices_and_room)
 {
 	struct pair p = pair_wire();
 	struct pollfd in = { p.rx, POLLIN, 0 }, out = { full_socket(), POLLOUT, 0 };
 	int idle = unbound();
 
-	ERRNO(try_option(idle, RDS_CONG_MONITOR, 1), 0);
-	ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 1), 0);
-	EXPECT(events(idle), WRITABLE);
-	EXPECT(events(p.rx), WRITABLE);
-	EXPECT(poll(&out, 1, GLANCE_MS), 0);
+	EXPECT_ERRNO(try_option(idle, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_ERRNO(try_option(p.rx, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_EQ(events(idle), WRITABLE);
+	EXPECT_EQ(events(p.rx), WRITABLE);
+	EXPECT_EQ(poll(&out, 1, GLANCE_MS), 0);
 
 	when_asleep(send_byte, &p);
-	EXPECT(poll(&in, 1, -1), 1);
-	EXPECT(events(p.rx), READABLE | WRITABLE);
-	EXPECT(take(p.rx, 0), 1);
-	EXPECT(events(p.rx), WRITABLE);
+	EXPECT_EQ(poll(&in, 1, -1), 1);
+	EXPECT_EQ(events(p.rx), READABLE | WRITABLE);
+	EXPECT_EQ(take(p.rx, 0), 1);
+	EXPECT_EQ(events(p.rx), WRITABLE);
 
 	raise_notice(p.rx);
-	EXPECT(poll(&in, 1, -1), 1);
-	EXPECT(events(p.rx), READABLE | WRITABLE);
+	EXPECT_EQ(poll(&in, 1, -1), 1);
+	EXPECT_EQ(events(p.rx), READABLE | WRITABLE);
 	await_actions();
 }
 
@@ -468,11 +468,11 @@ static bool sigio_came(void)
 
 static void ask_for_sigio(int fd)
 {
-	ERRNO(fcntl(fd, F_SETOWN, getpid()), 0);
-	ERRNO(fcntl(fd, F_SETFL, O_ASYNC), 0);
+	EXPECT_ERRNO(fcntl(fd, F_SETOWN, getpid()), 0);
+	EXPECT_ERRNO(fcntl(fd, F_SETFL, O_ASYNC), 0);
 }
 
-CASE(sigio_reports_datagrams_notices_and_room)
+TEST_F(any, sigio_reports_datagrams_notices_and_room)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	bool comes = !mainline("sigio");
@@ -486,13 +486,13 @@ CASE(sigio_reports_datagrams_notices_and_room)
 
 	ask_for_sigio(p.rx);
 	deliver(&p, 1);
-	EXPECT(sigio_came(), comes);
+	EXPECT_EQ(sigio_came(), comes);
 	raise_notice(p.rx);
-	EXPECT(sigio_came(), comes);
+	EXPECT_EQ(sigio_came(), comes);
 	close(p.rx);
 
 	ask_for_sigio(full);
-	ERRNO(send_to(full, &to, 1, MSG_DONTWAIT), EAGAIN);
-	ERRNO(cancel(full, &to), 0);
-	EXPECT(sigio_came(), comes);
+	EXPECT_ERRNO(send_to(full, &to, 1, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(cancel(full, &to), 0);
+	EXPECT_EQ(sigio_came(), comes);
 }

@@ -32,55 +32,56 @@ static int pass_cookie(int fd, const union addr *to, rds_rdma_cookie_t cookie)
 	return send_cmsg(fd, to, 0, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
 }
 
-RDMA_CASE(registration_checks_its_range)
+TEST_F(rdma, registration_checks_its_range)
 {
 	void *memory = pages_alloc(2 * RDS_MAX_DATAGRAM), *read_only = read_only_page();
 	struct pair p = pair_wire(), nowhere = { .rx = unbound(), .from = p.from };
 
 	for (enum way way = 0; way < NR_WAYS; way++) {
-		ERRNO(try_range(way, &nowhere, memory, 1), ENOTCONN);
-		ERRNO(try_range(way, &p, (void *)-PAGE, 2 * PAGE), EINVAL);
-		ERRNO(try_range(way, &p, memory, 0), EINVAL);
-		ERRNO(try_range(way, &p, memory, 1ULL << 32), EINVAL);
-		ERRNO(try_range(way, &p, memory, RDS_MAX_DATAGRAM + PAGE + 1), EMSGSIZE);
-		ERRNO(try_range(way, &p, page_before_hole() + PAGE, 1), EFAULT);
-		ERRNO(try_range(way, &p, read_only, 1), EFAULT);
+		EXPECT_ERRNO(try_range(way, &nowhere, memory, 1), ENOTCONN);
+		EXPECT_ERRNO(try_range(way, &p, (void *)-PAGE, 2 * PAGE), EINVAL);
+		EXPECT_ERRNO(try_range(way, &p, memory, 0), EINVAL);
+		EXPECT_ERRNO(try_range(way, &p, memory, 1ULL << 32), EINVAL);
+		EXPECT_ERRNO(try_range(way, &p, memory, RDS_MAX_DATAGRAM + PAGE + 1), EMSGSIZE);
+		EXPECT_ERRNO(try_range(way, &p, page_before_hole() + PAGE, 1), EFAULT);
+		EXPECT_ERRNO(try_range(way, &p, read_only, 1), EFAULT);
 	}
-	ERRNO(try_range(BY_MAP, &p, memory + 1, RDS_MAX_DATAGRAM), 0);
-	ERRNO(try_range(BY_MAP, &p, memory, RDS_MAX_DATAGRAM + PAGE), 0);
+	EXPECT_ERRNO(try_range(BY_MAP, &p, memory + 1, RDS_MAX_DATAGRAM), 0);
+	EXPECT_ERRNO(try_range(BY_MAP, &p, memory, RDS_MAX_DATAGRAM + PAGE), 0);
 }
 
-RDMA_CASE(registration_is_not_charged_to_memlock)
+TEST_F(rdma, registration_is_not_charged_to_memlock)
 {
 	struct rlimit none = {}, one_page = { PAGE, PAGE };
 	void *memory = pages_alloc(8 * PAGE);
 	struct pair p = pair_wire();
 
-	ERRNO(setrlimit(RLIMIT_MEMLOCK, &one_page), 0);
+	EXPECT_ERRNO(setrlimit(RLIMIT_MEMLOCK, &one_page), 0);
 	drop_privileges();
-	ERRNO(try_range(BY_MAP, &p, memory, 8 * PAGE), 0);
-	ERRNO(setrlimit(RLIMIT_MEMLOCK, &none), 0);
-	ERRNO(try_range(BY_MAP, &p, memory, 1), EPERM);
+	EXPECT_ERRNO(try_range(BY_MAP, &p, memory, 8 * PAGE), 0);
+	EXPECT_ERRNO(setrlimit(RLIMIT_MEMLOCK, &none), 0);
+	EXPECT_ERRNO(try_range(BY_MAP, &p, memory, 1), EPERM);
 }
 
-RDMA_CASE(get_mr_registers_ordinary_memory)
+TEST_F(rdma, get_mr_registers_ordinary_memory)
 {
 	struct pair p = pair_wire();
 	char *memory = pages_alloc(PAGE);
 	rds_rdma_cookie_t cookie;
 
 	for (enum way way = BY_GET_MR; way < NR_WAYS; way++) {
-		ERRNO(try_register(way, p.rx, NULL, region_args(memory + way, 1, &cookie, 0)),
-		      differs("get-mr", 0, EOPNOTSUPP));
+		EXPECT_ERRNO(try_register(way, p.rx, NULL,
+					  region_args(memory + way, 1, &cookie, 0)),
+			     differs("get-mr", 0, EOPNOTSUPP));
 		if (mainline("get-mr"))
 			continue;
-		EXPECT(pair_transfer(&p, cookie, 0, "x", 1, WRITE), RDS_RDMA_SUCCESS);
-		EXPECT(take(p.rx, 0), 0);
-		EXPECT(memory[way], 'x');
+		EXPECT_EQ(pair_transfer(&p, cookie, 0, "x", 1, WRITE), RDS_RDMA_SUCCESS);
+		EXPECT_EQ(take(p.rx, 0), 0);
+		EXPECT_EQ(memory[way], 'x');
 	}
 }
 
-RDMA_CASE(registration_needs_no_connection)
+TEST_F(rdma, registration_needs_no_connection)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	rds_rdma_cookie_t cookie = 0;
@@ -90,13 +91,13 @@ RDMA_CASE(registration_needs_no_connection)
 
 	datagram_out(&d, &to, payload, 1);
 	datagram_add(&d, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
-	ERRNO(sendmsg(fd, &d.hdr, 0), differs("cold-map", 0, EAGAIN));
-	ERRNO(sendmsg(fd, &d.hdr, MSG_DONTWAIT), differs("cold-map", 0, EAGAIN));
-	EXPECT(!!cookie, differs("cold-map", true, false));
-	CHECK(events(fd) & POLLOUT);
+	EXPECT_ERRNO(sendmsg(fd, &d.hdr, 0), differs("cold-map", 0, EAGAIN));
+	EXPECT_ERRNO(sendmsg(fd, &d.hdr, MSG_DONTWAIT), differs("cold-map", 0, EAGAIN));
+	EXPECT_EQ(!!cookie, differs("cold-map", true, false));
+	EXPECT_TRUE(events(fd) & POLLOUT);
 }
 
-RDMA_CASE(a_cookie_holds_the_offset_in_the_page)
+TEST_F(rdma, a_cookie_holds_the_offset_in_the_page)
 {
 	void *memory = pages_alloc(PAGE);
 	struct pair p = pair_wire();
@@ -106,56 +107,53 @@ RDMA_CASE(a_cookie_holds_the_offset_in_the_page)
 	for (int i = 0; i < 4; i++) {
 		uint32_t offset = pair_map(&p, memory + 123, 1, 0) >> 32;
 
-		EXPECT(offset % PAGE, 123);
+		EXPECT_EQ(offset % PAGE, 123);
 		varies |= offset != first;
 	}
-	if (mainline("cookie-base"))
-		CHECK(first == 123 && !varies);
-	else
-		CHECK(varies);
+	EXPECT_TRUE(mainline("cookie-base") ? first == 123 && !varies : varies);
 }
 
-RDMA_CASE(only_the_owner_passes_or_frees_a_cookie)
+TEST_F(rdma, only_the_owner_passes_or_frees_a_cookie)
 {
 	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0), *passed;
 	rds_rdma_cookie_t moved = cookie + (5ULL << 32);
 	struct datagram d;
 
-	ERRNO(pass_cookie(p.tx, &p.to, cookie), EINVAL);
-	ERRNO(region_free(p.tx, cookie, 0), EINVAL);
-	ERRNO(pass_cookie(p.rx, &p.from, cookie ^ 1), EINVAL);
-	ERRNO(region_free(p.rx, cookie ^ 1, 0), EINVAL);
+	EXPECT_ERRNO(pass_cookie(p.tx, &p.to, cookie), EINVAL);
+	EXPECT_ERRNO(region_free(p.tx, cookie, 0), EINVAL);
+	EXPECT_ERRNO(pass_cookie(p.rx, &p.from, cookie ^ 1), EINVAL);
+	EXPECT_ERRNO(region_free(p.rx, cookie ^ 1, 0), EINVAL);
 
-	ERRNO(pass_cookie(p.rx, &p.from, moved), 0);
-	EXPECT(datagram_receive(p.tx, &d, 0), 0);
+	EXPECT_ERRNO(pass_cookie(p.rx, &p.from, moved), 0);
+	EXPECT_EQ(datagram_receive(p.tx, &d, 0), 0);
 	passed = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(*passed));
-	CHECK(passed && *passed == moved);
+	EXPECT_TRUE(passed && *passed == moved);
 
-	ERRNO(region_free(p.rx, moved, 0), differs("stale-cookie", EINVAL, 0));
-	ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
-	ERRNO(region_free(p.rx, cookie, 0), EINVAL);
-	ERRNO(pass_cookie(p.rx, &p.from, cookie), EINVAL);
-	ERRNO(region_free(p.rx, 0, 0), 0);
-	ERRNO(region_free(p.rx, 0, RDS_RDMA_INVALIDATE), 0);
-	ERRNO(region_free(unbound(), 0, 0), EINVAL);
+	EXPECT_ERRNO(region_free(p.rx, moved, 0), differs("stale-cookie", EINVAL, 0));
+	EXPECT_ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
+	EXPECT_ERRNO(region_free(p.rx, cookie, 0), EINVAL);
+	EXPECT_ERRNO(pass_cookie(p.rx, &p.from, cookie), EINVAL);
+	EXPECT_ERRNO(region_free(p.rx, 0, 0), 0);
+	EXPECT_ERRNO(region_free(p.rx, 0, RDS_RDMA_INVALIDATE), 0);
+	EXPECT_ERRNO(region_free(unbound(), 0, 0), EINVAL);
 }
 
 /* A key comes back after some hundred uses, at another base. */
-RDMA_CASE(a_stale_cookie_names_no_region_that_has_its_key)
+TEST_F(rdma, a_stale_cookie_names_no_region_that_has_its_key)
 {
 	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0);
 	rds_rdma_cookie_t stale = cookie + ((uint64_t)PAGE << 32);
 
-	ERRNO(pass_cookie(p.rx, &p.from, stale), differs("stale-cookie", EINVAL, 0));
-	ERRNO(pass_cookie(p.rx, &p.from, cookie - (1ULL << 32)),
-	      differs("stale-cookie", EINVAL, 0));
-	ERRNO(region_free(p.rx, stale, 0), differs("stale-cookie", EINVAL, 0));
-	ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
+	EXPECT_ERRNO(pass_cookie(p.rx, &p.from, stale), differs("stale-cookie", EINVAL, 0));
+	EXPECT_ERRNO(pass_cookie(p.rx, &p.from, cookie - (1ULL << 32)),
+		     differs("stale-cookie", EINVAL, 0));
+	EXPECT_ERRNO(region_free(p.rx, stale, 0), differs("stale-cookie", EINVAL, 0));
+	EXPECT_ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
 }
 
-RDMA_CASE(a_failed_send_releases_its_region)
+TEST_F(rdma, a_failed_send_releases_its_region)
 {
 	rds_rdma_cookie_t cookie = 0;
 	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, &cookie, 0);
@@ -165,12 +163,12 @@ RDMA_CASE(a_failed_send_releases_its_region)
 
 	datagram_out(&d, &p.to, payload, 1);
 	datagram_add(&d, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
-	ERRNO(sendmsg(fd, &d.hdr, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(sendmsg(fd, &d.hdr, MSG_DONTWAIT), EAGAIN);
 	if (cookie)
-		ERRNO(region_free(fd, cookie, 0), EINVAL);
+		EXPECT_ERRNO(region_free(fd, cookie, 0), EINVAL);
 }
 
-RDMA_CASE(failed_registrations_leave_nothing_behind)
+TEST_F(rdma, failed_registrations_leave_nothing_behind)
 {
 	void *memory = pages_alloc(2 * PAGE), *bad_cookie = read_only_page();
 	enum way ways = differs("get-mr", NR_WAYS, BY_GET_MR);
@@ -179,21 +177,22 @@ RDMA_CASE(failed_registrations_leave_nothing_behind)
 
 	memcpy(memory, payload, 2 * PAGE);
 	for (int i = 0; i < repeats(); i++)
-		ERRNO(try_register(i % ways, p.rx, &p.from,
-				   region_args(memory, 2 * PAGE, bad_cookie, 0)), EFAULT);
+		EXPECT_ERRNO(try_register(i % ways, p.rx, &p.from,
+					  region_args(memory, 2 * PAGE, bad_cookie, 0)), EFAULT);
 	for (int i = 0; i < repeats() && !mainline("pins"); i++) {
 		void *start = page_before_hole();
 
-		ERRNO(try_range(i % ways, &p, start, PAGE + 1), EFAULT);
+		EXPECT_ERRNO(try_range(i % ways, &p, start, PAGE + 1), EFAULT);
 		munmap(start, 3 * PAGE);
 	}
 	if (!mainline("pins"))
-		CHECK(pins_reach(pins));
-	CHECK(!memcmp(memory, payload, 2 * PAGE));
-	EXPECT(pair_transfer(&p, pair_map(&p, memory, 1, 0), 0, "x", 1, WRITE), RDS_RDMA_SUCCESS);
+		EXPECT_TRUE(pins_reach(pins));
+	EXPECT_FALSE(memcmp(memory, payload, 2 * PAGE));
+	EXPECT_EQ(pair_transfer(&p, pair_map(&p, memory, 1, 0), 0, "x", 1, WRITE),
+		  RDS_RDMA_SUCCESS);
 }
 
-RDMA_CASE(use_once_releases_a_region_with_the_first_datagram)
+TEST_F(rdma, use_once_releases_a_region_with_the_first_datagram)
 {
 	char *memory = pages_alloc(PAGE);
 	struct pair p = pair_wire();
@@ -201,12 +200,12 @@ RDMA_CASE(use_once_releases_a_region_with_the_first_datagram)
 	struct rds_iovec local = vector("a", 1);
 	struct rds_rdma_args silent = rdma_args(cookie, 0, &local, 1, WRITE | RDS_RDMA_SILENT);
 
-	ERRNO(send_cmsg(p.tx, &p.to, 0, RDS_CMSG_RDMA_ARGS, &silent, sizeof(silent)), 0);
+	EXPECT_ERRNO(send_cmsg(p.tx, &p.to, 0, RDS_CMSG_RDMA_ARGS, &silent, sizeof(silent)), 0);
 	pair_settle(&p);
-	EXPECT(pair_transfer(&p, cookie, 1, "b", 1, WRITE), RDS_RDMA_SUCCESS);
-	EXPECT(take(p.rx, 0), 0);
-	CHECK(!strcmp(memory, "ab"));
-	ERRNO(region_free(p.rx, cookie, 0), EINVAL);
+	EXPECT_EQ(pair_transfer(&p, cookie, 1, "b", 1, WRITE), RDS_RDMA_SUCCESS);
+	EXPECT_EQ(take(p.rx, 0), 0);
+	EXPECT_FALSE(strcmp(memory, "ab"));
+	EXPECT_ERRNO(region_free(p.rx, cookie, 0), EINVAL);
 }
 
 /* Return: whether a write of one byte at @offset, which is @target, worked. */
@@ -215,25 +214,25 @@ static bool write_works(const struct pair *p, rds_rdma_cookie_t cookie,
 {
 	int status = pair_transfer(p, cookie, offset, "x", 1, WRITE);
 
-	CHECK(status == RDS_RDMA_SUCCESS || status_is_refusal(status));
-	EXPECT(*target == 'x', status == RDS_RDMA_SUCCESS);
+	EXPECT_TRUE(status == RDS_RDMA_SUCCESS || status_is_refusal(status));
+	EXPECT_EQ(*target == 'x', status == RDS_RDMA_SUCCESS);
 	return status == RDS_RDMA_SUCCESS;
 }
 
-RDMA_CASE(regions_are_exact_to_the_byte)
+TEST_F(rdma, regions_are_exact_to_the_byte)
 {
 	bool works = mainline("byte-exact");
 	char *memory = pages_alloc(PAGE);
 	struct pair p = pair_private();
 	rds_rdma_cookie_t cookie = pair_map(&p, memory + 10, 20, 0);
 
-	CHECK(write_works(&p, cookie, 0, memory + 10));
-	CHECK(write_works(&p, cookie, 19, memory + 29));
-	EXPECT(write_works(&p, cookie, 20, memory + 30), works);
-	EXPECT(write_works(&p, cookie - (1ULL << 32), 0, memory + 9), works);
+	EXPECT_TRUE(write_works(&p, cookie, 0, memory + 10));
+	EXPECT_TRUE(write_works(&p, cookie, 19, memory + 29));
+	EXPECT_EQ(write_works(&p, cookie, 20, memory + 30), works);
+	EXPECT_EQ(write_works(&p, cookie - (1ULL << 32), 0, memory + 9), works);
 }
 
-RDMA_CASE(a_read_only_region_refuses_writes)
+TEST_F(rdma, a_read_only_region_refuses_writes)
 {
 	struct rds_get_mr_args args = region_args(read_only_page(), 8, NULL, RDS_RDMA_READ_ONLY);
 	char *memory = pages_alloc(PAGE), copy[8];
@@ -241,14 +240,14 @@ RDMA_CASE(a_read_only_region_refuses_writes)
 	rds_rdma_cookie_t cookie;
 
 	if (mainline("read-only")) {
-		ERRNO(try_register(BY_MAP, p.rx, &p.from, args), EFAULT);
+		EXPECT_ERRNO(try_register(BY_MAP, p.rx, &p.from, args), EFAULT);
 	} else {
 		cookie = pair_map(&p, read_only_page(), 8, RDS_RDMA_READ_ONLY);
-		EXPECT(pair_transfer(&p, cookie, 0, copy, 8, 0), RDS_RDMA_SUCCESS);
-		CHECK(!memcmp(copy, payload, 8));
+		EXPECT_EQ(pair_transfer(&p, cookie, 0, copy, 8, 0), RDS_RDMA_SUCCESS);
+		EXPECT_FALSE(memcmp(copy, payload, 8));
 	}
 	cookie = pair_map(&p, memory, 8, RDS_RDMA_READ_ONLY);
-	EXPECT(write_works(&p, cookie, 0, memory), differs("read-only", false, true));
+	EXPECT_EQ(write_works(&p, cookie, 0, memory), differs("read-only", false, true));
 }
 
 /* Return: the key less the byte that changes, or what the device knows it by. */
@@ -256,13 +255,13 @@ static uint32_t borrow_key(int fd, void *memory, uint64_t flags)
 {
 	rds_rdma_cookie_t cookie = 0;
 
-	ERRNO(try_register(BY_GET_MR, fd, NULL, region_args(memory, 1, &cookie, flags)), 0);
-	ERRNO(region_free(fd, cookie, 0), 0);
+	EXPECT_ERRNO(try_register(BY_GET_MR, fd, NULL, region_args(memory, 1, &cookie, flags)), 0);
+	EXPECT_ERRNO(region_free(fd, cookie, 0), 0);
 	return (uint32_t)cookie >> 8;
 }
 
 /* Some adapters would leave it the right to atomics. */
-RDMA_CASE(a_read_only_region_gets_no_key_that_was_writable)
+TEST_F(rdma, a_read_only_region_gets_no_key_that_was_writable)
 {
 	char *memory = pages_alloc(PAGE);
 	int fd = bound(&own4);
@@ -273,12 +272,12 @@ RDMA_CASE(a_read_only_region_gets_no_key_that_was_writable)
 		return;
 	writable = borrow_key(fd, memory, 0);
 	keys = counter_total("ib_rdma_mr_1m_alloc") - counter_total("ib_rdma_mr_1m_free");
-	REQUIRE(keys > 0);
+	ASSERT_GT(keys, 0);
 	while (keys--)
-		REQUIRE(borrow_key(fd, memory, RDS_RDMA_READ_ONLY) != writable);
+		ASSERT_TRUE(borrow_key(fd, memory, RDS_RDMA_READ_ONLY) != writable);
 }
 
-RDMA_CASE(a_released_key_is_dead)
+TEST_F(rdma, a_released_key_is_dead)
 {
 	char *memory = pages_alloc(PAGE);
 	struct pair p = pair_private();
@@ -288,34 +287,34 @@ RDMA_CASE(a_released_key_is_dead)
 	/* Mainline revokes these keys too, but nobody can say when. */
 	if (!mainline("lazy-free")) {
 		cookie = pair_map(&p, memory, 1, 0);
-		EXPECT(pins_count(), pins + 1);
-		ERRNO(region_free(p.rx, cookie, 0), 0);
-		CHECK(!write_works(&p, cookie, 0, memory));
+		EXPECT_EQ(pins_count(), pins + 1);
+		EXPECT_ERRNO(region_free(p.rx, cookie, 0), 0);
+		EXPECT_FALSE(write_works(&p, cookie, 0, memory));
 
 		cookie = pair_map(&p, memory, 2, RDS_RDMA_USE_ONCE);
-		CHECK(write_works(&p, cookie, 1, memory + 1));
-		EXPECT(take(p.rx, 0), 0);
-		CHECK(pins_reach(pins));
-		CHECK(!write_works(&p, cookie, 0, memory));
+		EXPECT_TRUE(write_works(&p, cookie, 1, memory + 1));
+		EXPECT_EQ(take(p.rx, 0), 0);
+		EXPECT_TRUE(pins_reach(pins));
+		EXPECT_FALSE(write_works(&p, cookie, 0, memory));
 	}
 	cookie = pair_map(&p, memory, 1, 0);
 	/* There, the datagram with the cookie holds the region until its ack. */
 	if (mainline("lazy-free"))
 		pair_settle(&p);
-	ERRNO(region_free(p.rx, cookie, RDS_RDMA_INVALIDATE), 0);
-	CHECK(!write_works(&p, cookie, 0, memory));
+	EXPECT_ERRNO(region_free(p.rx, cookie, RDS_RDMA_INVALIDATE), 0);
+	EXPECT_FALSE(write_works(&p, cookie, 0, memory));
 }
 
-RDMA_CASE(a_region_serves_any_peer_until_its_socket_closes)
+TEST_F(rdma, a_region_serves_any_peer_until_its_socket_closes)
 {
 	struct pair p = pair_wire(), other = pair_private();
 	char *memory = pages_alloc(PAGE);
 	rds_rdma_cookie_t cookie = pair_map(&p, memory, 2, 0);
 
-	CHECK(write_works(&other, cookie, 0, memory));
+	EXPECT_TRUE(write_works(&other, cookie, 0, memory));
 	close(p.rx);
 	if (!mainline("lazy-free"))
-		CHECK(!write_works(&other, cookie, 1, memory + 1));
+		EXPECT_FALSE(write_works(&other, cookie, 1, memory + 1));
 }
 
 #define PIN_LIMIT	8
@@ -334,16 +333,16 @@ static void exhaust_pins(void)
 	p = pair_wire();
 	q = pair_wire();
 	cookie = pair_map(&p, memory, (PIN_LIMIT - 2) * PAGE, 0);
-	ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
-	ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), error);
-	ERRNO(try_range(BY_MAP, &q, memory, 1), error);
+	EXPECT_ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), 0);
+	EXPECT_ERRNO(send_cmsg(q.tx, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), error);
+	EXPECT_ERRNO(try_range(BY_MAP, &q, memory, 1), error);
 
-	ERRNO(cancel(q.tx, &to), 0);
-	ERRNO(region_free(p.rx, cookie, 0), 0);
+	EXPECT_ERRNO(cancel(q.tx, &to), 0);
+	EXPECT_ERRNO(region_free(p.rx, cookie, 0), 0);
 	AWAIT(!try_range(BY_MAP, &q, memory, PIN_LIMIT * PAGE));
 }
 
-RDMA_CASE(pinned_pages_are_limited_for_each_user)
+TEST_F(rdma, pinned_pages_are_limited_for_each_user)
 {
 	struct pair p = pair_wire();
 
@@ -354,7 +353,7 @@ RDMA_CASE(pinned_pages_are_limited_for_each_user)
 	in_child(exhaust_pins);
 }
 
-RDMA_CASE(regions_are_limited_for_each_user)
+TEST_F(rdma, regions_are_limited_for_each_user)
 {
 	void *memory = pages_alloc(PAGE);
 	struct pair p = pair_wire(), q = pair_wire();
@@ -363,9 +362,9 @@ RDMA_CASE(regions_are_limited_for_each_user)
 	if (!mainline("limits"))
 		set_sysctl("max_regions", 1);
 	cookie = pair_map(&p, memory, 1, 0);
-	ERRNO(try_range(BY_MAP, &q, memory, 1), differs("limits", EDQUOT, 0));
-	ERRNO(region_free(p.rx, cookie, 0), 0);
-	ERRNO(try_range(BY_MAP, &q, memory, 1), 0);
+	EXPECT_ERRNO(try_range(BY_MAP, &q, memory, 1), differs("limits", EDQUOT, 0));
+	EXPECT_ERRNO(region_free(p.rx, cookie, 0), 0);
+	EXPECT_ERRNO(try_range(BY_MAP, &q, memory, 1), 0);
 }
 
 static void check_no_rdma(int fd)
@@ -377,15 +376,17 @@ static void check_no_rdma(int fd)
 	union addr to = name_of(fd);
 
 	for (enum way way = 0; way < NR_WAYS; way++)
-		ERRNO(try_register(way, fd, &to, region_args(memory, 8, NULL, 0)), EOPNOTSUPP);
-	ERRNO(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), EOPNOTSUPP);
-	ERRNO(send_cmsg(fd, &to, 0, RDS_CMSG_ATOMIC_FADD, &atomic, sizeof(atomic)), EOPNOTSUPP);
-	ERRNO(pass_cookie(fd, &to, 1), EINVAL);
-	ERRNO(region_free(fd, 1, 0), EINVAL);
-	ERRNO(region_free(fd, 0, 0), EINVAL);
+		EXPECT_ERRNO(try_register(way, fd, &to, region_args(memory, 8, NULL, 0)),
+			     EOPNOTSUPP);
+	EXPECT_ERRNO(send_cmsg(fd, &to, 0, RDS_CMSG_RDMA_ARGS, &args, sizeof(args)), EOPNOTSUPP);
+	EXPECT_ERRNO(send_cmsg(fd, &to, 0, RDS_CMSG_ATOMIC_FADD, &atomic, sizeof(atomic)),
+		     EOPNOTSUPP);
+	EXPECT_ERRNO(pass_cookie(fd, &to, 1), EINVAL);
+	EXPECT_ERRNO(region_free(fd, 1, 0), EINVAL);
+	EXPECT_ERRNO(region_free(fd, 0, 0), EINVAL);
 }
 
-CASE(other_transports_have_no_rdma)
+TEST_F(any, other_transports_have_no_rdma)
 {
 	check_no_rdma(bound(&lo4));
 	check_no_rdma(bound_tcp(&own4));

@@ -18,8 +18,8 @@ static uint32_t take_completions(int fd)
 	if (datagram_receive(fd, &d, MSG_DONTWAIT))
 		return 0;
 	done = datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(*done));
-	REQUIRE(done && done->num >= 1 && done->num <= RDS_MAX_ZCOOKIES);
-	EXPECT(datagram_count_cmsgs(&d), 1);
+	ASSERT_TRUE(done && done->num >= 1 && done->num <= RDS_MAX_ZCOOKIES);
+	EXPECT_EQ(datagram_count_cmsgs(&d), 1);
 	for (uint32_t i = 0; i < done->num; i++)
 		set |= 1U << done->cookies[i];
 	return set;
@@ -35,37 +35,39 @@ static struct pair pair_zerocopy(void)
 	return p;
 }
 
-RDMA_CASE(only_tcp_sends_without_copying)
+TEST_F(rdma, only_tcp_sends_without_copying)
 {
 	struct pair pairs[] = { pair_wire(), pair_loop() };
 	void *memory = page_before_hole();
 
 	for (struct pair *p = pairs; p < pairs + ARRAY_SIZE(pairs); p++) {
-		ERRNO(send_to(p->tx, &p->to, 1, MSG_ZEROCOPY), differs("zerocopy-flag", 0, EINVAL));
-		ERRNO(send_zerocopy(p->tx, &p->to, memory, 1, 0), EINVAL);
+		EXPECT_ERRNO(send_to(p->tx, &p->to, 1, MSG_ZEROCOPY),
+			     differs("zerocopy-flag", 0, EINVAL));
+		EXPECT_ERRNO(send_zerocopy(p->tx, &p->to, memory, 1, 0), EINVAL);
 		set_int_option(p->tx, SOL_SOCKET, SO_ZEROCOPY, 1);
-		ERRNO(send_zerocopy(p->tx, &p->to, memory, 1, 0), EOPNOTSUPP);
+		EXPECT_ERRNO(send_zerocopy(p->tx, &p->to, memory, 1, 0), EOPNOTSUPP);
 	}
 }
 
-CASE(zero_copy_needs_the_flag_a_cookie_and_a_payload)
+TEST_F(any, zero_copy_needs_the_flag_a_cookie_and_a_payload)
 {
 	uint32_t cookie = 0;
 	struct datagram d;
 	struct pair p;
 
 	p = pair_zerocopy();
-	ERRNO(send_to(p.tx, &p.to, 1, MSG_ZEROCOPY), EINVAL);
-	ERRNO(send_cmsg(p.tx, &p.to, 1, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie)), EINVAL);
-	ERRNO(send_zerocopy(p.tx, &p.to, payload, 0, 0), EINVAL);
-	ERRNO(send_zerocopy(p.rx, &p.from, payload, 1, 0), EINVAL);
+	EXPECT_ERRNO(send_to(p.tx, &p.to, 1, MSG_ZEROCOPY), EINVAL);
+	EXPECT_ERRNO(send_cmsg(p.tx, &p.to, 1, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie)),
+		     EINVAL);
+	EXPECT_ERRNO(send_zerocopy(p.tx, &p.to, payload, 0, 0), EINVAL);
+	EXPECT_ERRNO(send_zerocopy(p.rx, &p.from, payload, 1, 0), EINVAL);
 	datagram_out(&d, &p.to, payload, 1);
 	datagram_add(&d, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie) - 1);
-	ERRNO(sendmsg(p.tx, &d.hdr, MSG_ZEROCOPY), EINVAL);
-	EXPECT(take_completions(p.tx), 0);
+	EXPECT_ERRNO(sendmsg(p.tx, &d.hdr, MSG_ZEROCOPY), EINVAL);
+	EXPECT_EQ(take_completions(p.tx), 0);
 }
 
-CASE(failed_zero_copy_sends_leave_nothing_behind)
+TEST_F(any, failed_zero_copy_sends_leave_nothing_behind)
 {
 	struct rlimit limit = { 4 * PAGE, 4 * PAGE };
 	union addr away = addr_with_port(&absent4, 9);
@@ -74,24 +76,25 @@ CASE(failed_zero_copy_sends_leave_nothing_behind)
 
 	p = pair_zerocopy();
 	memcpy(memory, payload, PAGE);
-	ERRNO(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+	EXPECT_ERRNO(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
 	for (int i = 0; i < repeats(); i++)
-		ERRNO(send_zerocopy(p.tx, i % 2 ? &p.to : &away, memory, PAGE + 1, 1), EFAULT);
-	CHECK(!memcmp(memory, payload, PAGE));
-	EXPECT(send_zerocopy(p.tx, &p.to, payload, 8 * PAGE, 2), 8 * PAGE);
-	EXPECT(take(p.rx, 0), 8 * PAGE);
+		EXPECT_ERRNO(send_zerocopy(p.tx, i % 2 ? &p.to : &away, memory, PAGE + 1, 1),
+			     EFAULT);
+	EXPECT_FALSE(memcmp(memory, payload, PAGE));
+	EXPECT_EQ(send_zerocopy(p.tx, &p.to, payload, 8 * PAGE, 2), 8 * PAGE);
+	EXPECT_EQ(take(p.rx, 0), 8 * PAGE);
 	await_readable(p.tx);
-	EXPECT(take_completions(p.tx), 1 << 2);
+	EXPECT_EQ(take_completions(p.tx), 1 << 2);
 
 	drop_privileges();
 	if (lends_pages())
-		ERRNO(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), ENOMEM);
+		EXPECT_ERRNO(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), ENOMEM);
 	else
-		EXPECT(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), 8 * PAGE);
-	EXPECT(take_completions(p.tx), 0);
+		EXPECT_EQ(send_zerocopy(p.tx, &away, payload, 8 * PAGE, 3), 8 * PAGE);
+	EXPECT_EQ(take_completions(p.tx), 0);
 }
 
-CASE(zero_copy_completes_when_the_pages_are_free)
+TEST_F(any, zero_copy_completes_when_the_pages_are_free)
 {
 	uint32_t seen = 0, set;
 	struct datagram d;
@@ -99,51 +102,51 @@ CASE(zero_copy_completes_when_the_pages_are_free)
 
 	p = pair_zerocopy();
 	/* Or mainline makes it readable for any congestion map. */
-	ERRNO(try_option(p.tx, RDS_CONG_MONITOR, 1), 0);
+	EXPECT_ERRNO(try_option(p.tx, RDS_CONG_MONITOR, 1), 0);
 	for (int i = 0; i < 10; i++)
-		EXPECT(send_zerocopy(p.tx, &p.to, payload, 100, i), 100);
+		EXPECT_EQ(send_zerocopy(p.tx, &p.to, payload, 100, i), 100);
 	AWAIT(count_messages(RDS6_INFO_RECV_MESSAGES, &p.to) == 10);
-	EXPECT(events(p.tx) & POLLIN, differs("zerocopy-local", POLLIN, 0));
+	EXPECT_EQ(events(p.tx) & POLLIN, differs("zerocopy-local", POLLIN, 0));
 	for (int i = 0; i < 10; i++)
-		EXPECT(take(p.rx, 0), 100);
+		EXPECT_EQ(take(p.rx, 0), 100);
 	await_readable(p.tx);
-	EXPECT(events(p.tx) & POLLERR, 0);
+	EXPECT_EQ(events(p.tx) & POLLERR, 0);
 
 	/* None of these takes a completion. */
-	ERRNO(datagram_receive(p.tx, &d, MSG_ERRQUEUE), EAGAIN);
+	EXPECT_ERRNO(datagram_receive(p.tx, &d, MSG_ERRQUEUE), EAGAIN);
 	datagram_in(&d);
 	d.hdr.msg_controllen = CMSG_SPACE(sizeof(struct rds_zcopy_cookies)) - 1;
-	ERRNO(recvmsg(p.tx, &d.hdr, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(recvmsg(p.tx, &d.hdr, MSG_DONTWAIT), EAGAIN);
 	set_receive_timeout(p.tx, GLANCE_MS);
-	ERRNO(datagram_receive(p.tx, &d, 0), ETIMEDOUT);
+	EXPECT_ERRNO(datagram_receive(p.tx, &d, 0), ETIMEDOUT);
 	set_int_option(p.tx, SOL_SOCKET, SO_ZEROCOPY, 0);
-	EXPECT(take_completions(p.tx), 0);
+	EXPECT_EQ(take_completions(p.tx), 0);
 	set_int_option(p.tx, SOL_SOCKET, SO_ZEROCOPY, 1);
 
 	while (seen != (1 << 10) - 1) {
 		await_readable(p.tx);
 		set = take_completions(p.tx);
-		EXPECT(set & seen, 0);
+		EXPECT_EQ(set & seen, 0);
 		seen |= set;
 	}
-	EXPECT(take_completions(p.tx), 0);
+	EXPECT_EQ(take_completions(p.tx), 0);
 }
 
-CASE(a_cancelled_zero_copy_send_completes_with_the_next_datagram)
+TEST_F(any, a_cancelled_zero_copy_send_completes_with_the_next_datagram)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	struct datagram d;
 	struct pair p;
 
 	p = pair_zerocopy();
-	EXPECT(send_zerocopy(p.tx, &to, payload, 100, 4), 100);
-	EXPECT(take_completions(p.tx), 0);
-	ERRNO(cancel(p.tx, &to), 0);
+	EXPECT_EQ(send_zerocopy(p.tx, &to, payload, 100, 4), 100);
+	EXPECT_EQ(take_completions(p.tx), 0);
+	EXPECT_ERRNO(cancel(p.tx, &to), 0);
 	await_readable(p.tx);
-	EXPECT(send_to(p.rx, &p.from, 1, 0), 1);
-	EXPECT(datagram_receive(p.tx, &d, 0), 1);
-	CHECK(datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION,
-			    sizeof(struct rds_zcopy_cookies)));
+	EXPECT_EQ(send_to(p.rx, &p.from, 1, 0), 1);
+	EXPECT_EQ(datagram_receive(p.tx, &d, 0), 1);
+	EXPECT_TRUE(datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION,
+				  sizeof(struct rds_zcopy_cookies)));
 }
 
 static struct pair pair_lending_here(void)
@@ -168,8 +171,8 @@ static void expect_payload(int fd, size_t len)
 {
 	void *copy = xzalloc(len + 1);
 
-	EXPECT(recv(fd, copy, len + 1, 0), len);
-	CHECK(!memcmp(copy, payload, len));
+	EXPECT_EQ(recv(fd, copy, len + 1, 0), len);
+	EXPECT_FALSE(memcmp(copy, payload, len));
 	free(copy);
 }
 
@@ -192,13 +195,13 @@ static void check_scattered(const struct pair *p, size_t len, size_t count)
 	datagram_add(&d, RDS_CMSG_ZCOPY_COOKIE, &cookie, sizeof(cookie));
 	d.hdr.msg_iov = iov;
 	d.hdr.msg_iovlen = count;
-	require(EXPECT(sendmsg(p->tx, &d.hdr, MSG_ZEROCOPY), len));
+	ASSERT_EQ(sendmsg(p->tx, &d.hdr, MSG_ZEROCOPY), len);
 	expect_payload(p->rx, len);
 	AWAIT(take_completions(p->tx) == 1U << cookie);
 	free(iov);
 }
 
-TCP_CASE(a_scattered_zero_copy_payload_arrives_intact)
+TEST_F(tcp, a_scattered_zero_copy_payload_arrives_intact)
 {
 	struct pair p = pair_wire();
 
@@ -225,9 +228,9 @@ static struct loan loan_create(void)
 {
 	struct loan loan = { .file = memfd_create("loan", MFD_ALLOW_SEALING) };
 
-	require(EXPECT(write(loan.file, payload, LOAN), LOAN));
+	ASSERT_EQ(write(loan.file, payload, LOAN), LOAN);
 	loan.start = mmap(NULL, LOAN, PROT_READ, MAP_SHARED, loan.file, 0);
-	REQUIRE(loan.start != MAP_FAILED);
+	ASSERT_NE(loan.start, MAP_FAILED);
 	return loan;
 }
 
@@ -235,11 +238,11 @@ static struct loan loan_create(void)
 static bool loan_is_back(struct loan *loan)
 {
 	if (loan->start)
-		ERRNO(munmap(loan->start, LOAN), 0);
+		EXPECT_ERRNO(munmap(loan->start, LOAN), 0);
 	loan->start = NULL;
 	if (!fcntl(loan->file, F_ADD_SEALS, F_SEAL_WRITE))
 		return true;
-	EXPECT(errno, EBUSY);
+	EXPECT_EQ(errno, EBUSY);
 	return false;
 }
 
@@ -250,11 +253,11 @@ static ssize_t lend(int fd, const union addr *to, const struct loan *loan)
 	ssize_t ret;
 	int error;
 
-	ERRNO(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
-	ERRNO(seteuid(NOBODY), 0);
+	EXPECT_ERRNO(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
+	EXPECT_ERRNO(seteuid(NOBODY), 0);
 	ret = send_zerocopy(fd, to, loan->start, LOAN, 7);
 	error = errno;
-	ERRNO(seteuid(0), 0);
+	EXPECT_ERRNO(seteuid(0), 0);
 	errno = error;
 	return ret;
 }
@@ -265,72 +268,78 @@ static void check_lends_again(const struct pair *p)
 	union addr to = addr_with_port(&absent4, 9);
 	struct loan loan = loan_create();
 
-	EXPECT(lend(p->tx, &to, &loan), LOAN);
-	ERRNO(cancel(p->tx, &to), 0);
+	EXPECT_EQ(lend(p->tx, &to, &loan), LOAN);
+	EXPECT_ERRNO(cancel(p->tx, &to), 0);
 }
 
-COPYING_CASE(without_extensions_zero_copy_keeps_no_page)
+TEST_F(tcp, without_extensions_zero_copy_keeps_no_page)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();
 
+	if (lends_pages())
+		SKIP(return, "needs the extensions off");
 	network_mute(&own4);
-	EXPECT(lend(p.tx, &p.to, &loan), LOAN);
-	EXPECT(loan_is_back(&loan), differs("zerocopy-local", true, false));
+	EXPECT_EQ(lend(p.tx, &p.to, &loan), LOAN);
+	EXPECT_EQ(loan_is_back(&loan), differs("zerocopy-local", true, false));
 
 	network_unmute(&own4);
 	expect_payload(p.rx, LOAN);
 	AWAIT(take_completions(p.tx) == 1 << 7);
 }
 
-LENDING_CASE(zero_copy_completes_only_after_the_acknowledgement)
+TEST_F(tcp, zero_copy_completes_only_after_the_acknowledgement)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();
 
+	if (!lends_pages())
+		SKIP(return, "needs the extensions");
 	network_mute(&peer4);
-	EXPECT(lend(p.tx, &p.to, &loan), LOAN);
+	EXPECT_EQ(lend(p.tx, &p.to, &loan), LOAN);
 	expect_payload(p.rx, LOAN);
-	ERRNO(lend(p.tx, &p.to, &loan), ENOMEM);
-	CHECK(!loan_is_back(&loan));
-	EXPECT(take_completions(p.tx), 0);
+	EXPECT_ERRNO(lend(p.tx, &p.to, &loan), ENOMEM);
+	EXPECT_FALSE(loan_is_back(&loan));
+	EXPECT_EQ(take_completions(p.tx), 0);
 
 	network_unmute(&peer4);
 	AWAIT(take_completions(p.tx) == 1 << 7);
 	AWAIT(loan_is_back(&loan));
 	check_lends_again(&p);
 	pair_settle(&p);
-	ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 }
 
 static void *map_ring(int ring)
 {
 	void *start = mmap(NULL, 2 * PAGE, PROT_READ | PROT_WRITE, MAP_SHARED, ring, 0);
 
-	REQUIRE(start != MAP_FAILED);
+	ASSERT_NE(start, MAP_FAILED);
 	return start;
 }
 
 /* Once unmapped, the pages of a packet ring look like a network buffer, which a
  * receiver on this host would keep. Their owner can still change them.
  */
-LENDING_CASE(memory_of_a_driver_is_not_lent)
+TEST_F(tcp, memory_of_a_driver_is_not_lent)
 {
 	struct tpacket_req shape = { PAGE, 2, PAGE, 2 };
 	int ring = socket(AF_PACKET, SOCK_RAW, 0);
 	struct pair p;
 	void *memory;
 
+	if (!lends_pages())
+		SKIP(return, "needs the extensions");
 	/* The receiver copies pages that come in pieces. */
 	network_create();
-	EXPECT(AT(&own4, system("ip link set wire mtu 16000")), 0);
-	EXPECT(AT(&peer4, system("ip link set wire mtu 16000")), 0);
+	EXPECT_EQ(AT(&own4, system("ip link set wire mtu 16000")), 0);
+	EXPECT_EQ(AT(&peer4, system("ip link set wire mtu 16000")), 0);
 	p = pair_lending_here();
-	ERRNO(setsockopt(ring, SOL_PACKET, PACKET_TX_RING, &shape, sizeof(shape)), 0);
+	EXPECT_ERRNO(setsockopt(ring, SOL_PACKET, PACKET_TX_RING, &shape, sizeof(shape)), 0);
 	memory = memcpy(map_ring(ring), payload, 2 * PAGE);
 	network_mute(&own4);
-	EXPECT(send_zerocopy(p.tx, &p.to, memory, 2 * PAGE, 7), 2 * PAGE);
-	ERRNO(munmap(memory, 2 * PAGE), 0);
+	EXPECT_EQ(send_zerocopy(p.tx, &p.to, memory, 2 * PAGE, 7), 2 * PAGE);
+	EXPECT_ERRNO(munmap(memory, 2 * PAGE), 0);
 	network_unmute(&own4);
 
 	AWAIT(take_completions(p.tx) == 1 << 7);
@@ -344,47 +353,51 @@ LENDING_CASE(memory_of_a_driver_is_not_lent)
 static void lend_in_vain(const struct pair *p, const struct loan *loan)
 {
 	network_mute(&own4);
-	EXPECT(lend(p->tx, &p->to, loan), LOAN);
+	EXPECT_EQ(lend(p->tx, &p->to, loan), LOAN);
 	AWAIT(!count_messages(RDS6_INFO_SEND_MESSAGES, &p->from));
-	ERRNO(lend(p->tx, &p->to, loan), ENOMEM);
+	EXPECT_ERRNO(lend(p->tx, &p->to, loan), ENOMEM);
 }
 
-LENDING_CASE(cancel_takes_lent_pages_back_from_the_stream)
+TEST_F(tcp, cancel_takes_lent_pages_back_from_the_stream)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();
 	int other = bound(&peer4);
 	union addr name = name_of(other);
 
+	if (!lends_pages())
+		SKIP(return, "needs the extensions");
 	lend_in_vain(&p, &loan);
-	EXPECT(send_to(p.tx, &name, 100, 0), 100);
-	ERRNO(cancel(p.tx, &p.to), 0);
-	EXPECT(take_completions(p.tx), 1 << 7);
-	EXPECT(loan_is_back(&loan), differs("zerocopy-cancel", true, false));
+	EXPECT_EQ(send_to(p.tx, &name, 100, 0), 100);
+	EXPECT_ERRNO(cancel(p.tx, &p.to), 0);
+	EXPECT_EQ(take_completions(p.tx), 1 << 7);
+	EXPECT_EQ(loan_is_back(&loan), differs("zerocopy-cancel", true, false));
 	check_lends_again(&p);
 
 	/* What shared the stream arrives all the same, and once. */
 	network_unmute(&own4);
 	expect_payload(other, 100);
-	EXPECT(send_to(p.tx, &name, 1, 0), 1);
-	EXPECT(take(other, 0), 1);
-	ERRNO(take(p.rx, MSG_DONTWAIT), differs("zerocopy-cancel", EAGAIN, 0));
+	EXPECT_EQ(send_to(p.tx, &name, 1, 0), 1);
+	EXPECT_EQ(take(other, 0), 1);
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), differs("zerocopy-cancel", EAGAIN, 0));
 }
 
-LENDING_CASE(close_takes_lent_pages_back_from_the_stream)
+TEST_F(tcp, close_takes_lent_pages_back_from_the_stream)
 {
 	struct loan loan = loan_create();
 	struct pair p = pair_lending();
 
+	if (!lends_pages())
+		SKIP(return, "needs the extensions");
 	lend_in_vain(&p, &loan);
 	close(p.tx);
-	EXPECT(loan_is_back(&loan), differs("zerocopy-cancel", true, false));
+	EXPECT_EQ(loan_is_back(&loan), differs("zerocopy-cancel", true, false));
 
 	p.tx = bound(&p.from);
 	set_int_option(p.tx, SOL_SOCKET, SO_ZEROCOPY, 1);
-	EXPECT(take_completions(p.tx), 0);
+	EXPECT_EQ(take_completions(p.tx), 0);
 	check_lends_again(&p);
 	network_unmute(&own4);
 	pair_settle(&p);
-	ERRNO(take(p.rx, MSG_DONTWAIT), differs("zerocopy-cancel", EAGAIN, 0));
+	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), differs("zerocopy-cancel", EAGAIN, 0));
 }
