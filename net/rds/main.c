@@ -14,10 +14,6 @@ static bool extensions = true;
 module_param(extensions, bool, 0444);
 MODULE_PARM_DESC(extensions, "Offer the wire extensions; off, act as a legacy peer");
 
-static int send_batch_count = 1024;
-module_param(send_batch_count, int, 0444);
-MODULE_PARM_DESC(send_batch_count, "Ignored; accepted for existing configurations");
-
 struct workqueue_struct *rds_workqueue;
 
 /**

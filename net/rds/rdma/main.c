@@ -23,12 +23,6 @@ MODULE_PARM_DESC(rds_ib_retry_count, "Resends of a packet before its link fails 
 module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_settings.mr_pool_size, uint, 0444);
 MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "Dead memory keys of each kind that a device keeps for reuse");
 
-/* These two only keep existing configurations working. */
-static unsigned int rds_ib_mr_8k_pool_size;
-module_param(rds_ib_mr_8k_pool_size, uint, 0444);
-MODULE_PARM_DESC(rds_ib_mr_8k_pool_size, "Ignored; keys have one size");
-static int flow_control;
-
 static unsigned int unsignaled_limit = 64;
 
 #define RDMA_SYSCTL(name, high) {					\
@@ -51,13 +45,6 @@ static struct ctl_table rds_rdma_sysctls[] = {
 		.maxlen		= sizeof(unsigned long),
 		.mode		= 0644,
 		.proc_handler	= proc_doulongvec_minmax,
-	},
-	{
-		.procname	= "flow_control",
-		.data		= &flow_control,
-		.maxlen		= sizeof(int),
-		.mode		= 0644,
-		.proc_handler	= proc_dointvec,
 	},
 };
 

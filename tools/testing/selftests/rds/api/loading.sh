@@ -10,10 +10,8 @@ source "$(dirname "$0")/../lib/lib_abi.sh"
 sysctls=(reconnect_max_delay_ms=2000 reconnect_min_delay_ms=20
 	 max_unacked_packets=16 max_unacked_bytes=65536 ping_enable=2
 	 ib/max_send_wr=512 ib/max_recv_wr=2048 ib/max_unsignaled_wr=32
-	 ib/max_recv_allocation=100000 ib/flow_control=1)
-rds_parameters=(send_batch_count=512)
-rdma_parameters=(rds_ib_mr_1m_pool_size=1024 rds_ib_mr_8k_pool_size=2048
-		 rds_ib_retry_count=7)
+	 ib/max_recv_allocation=100000)
+rdma_parameters=(rds_ib_mr_1m_pool_size=1024 rds_ib_retry_count=7)
 
 unload_for_now()
 {
@@ -37,9 +35,7 @@ mainline_settings()
 	local word
 
 	unload_for_now
-	modprobe rds "${rds_parameters[@]}"
 	modprobe rds_rdma "${rdma_parameters[@]}"
-	expect_values /sys/module/rds/parameters "${rds_parameters[@]}"
 	expect_values /sys/module/rds_rdma/parameters "${rdma_parameters[@]}"
 	for word in "${sysctls[@]}"; do
 		echo "${word#*=}" >"/proc/sys/net/rds/${word%=*}"
