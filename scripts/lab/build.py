@@ -17,6 +17,7 @@ from host import CACHE, JOBS, LAB, TOP, LabError, lock, run, say
 from kernels import Kernel, source
 
 MODULE_SOURCES = ("Kbuild", "net", "include", "compat")
+INJECT = "scripts/lab/inject"
 SELFTESTS = "tools/testing/selftests/rds"
 SAMPLES = "samples/rds"
 RDSCTL = "tools/net/rds"
@@ -84,7 +85,8 @@ def copy_modules(tree: Path, into: Path) -> None:
 def install_modules(kernel: Kernel, into: Path) -> None:
     """Build our modules."""
     name = f"{kernel.variant}-{kernel.release()}"
-    with mirror(name, *MODULE_SOURCES) as tree:
+    with mirror(name, *MODULE_SOURCES, INJECT) as tree:
+        shutil.copy(tree / INJECT / "Kbuild", tree / "net/rds/rdma")
         warnings = kbuild(kernel, tree, *kernel.module_flags,
                           doing=f"building the modules ({kernel.name})")
         if warnings:

@@ -243,7 +243,7 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "caller cm device fail link negotiate qp rdma "
+          + _in("net/rds/rdma", "caller cm device link negotiate qp rdma "
                 "stats* trace")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """

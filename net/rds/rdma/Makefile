@@ -5,6 +5,3 @@ ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 obj-$(CONFIG_RDS_RDMA) += rds_rdma.o
 rds_rdma-y := caller.o cm.o device.o frame.o keyq.o link.o main.o mr.o
 rds_rdma-y += negotiate.o op.o qp.o recv.o ring.o send.o sendq.o trace.o
-
-rds_rdma-$(CONFIG_FAULT_INJECTION) += fail.o
-ccflags-$(CONFIG_FAULT_INJECTION) += -include $(src)/fail.h

@@ -10,6 +10,7 @@ source "$(dirname "$0")/../lib/lib_load.sh"
 
 MODULE_DIR=${RDS_MODULE_DIR:-/lib/modules/$(uname -r)/updates}
 declare -A CODE
+CAN_FAIL_CALLS=true
 
 # A fixture: where each module's code lies, from its first function to its last.
 code_begin()
@@ -21,6 +22,7 @@ code_begin()
 		mapfile -t own < <(grep -F "[$module]" <<<"$symbols")
 		((${#own[@]} == 0)) || CODE[$module]=${own[0]%% *}-${own[-1]%% *}
 	done
+	[[ -e /sys/module/rds_rdma/parameters/fail_nth ]] || CAN_FAIL_CALLS=false
 }
 
 can_inject()
@@ -35,6 +37,10 @@ plan()
 {
 	local order="second=$((2 + RDS_SEED % RDS_STRIDE)) stride=$RDS_STRIDE"
 
+	if [[ $2 == @(call|option) ]] && ! $CAN_FAIL_CALLS; then
+		echo "no CM or verbs call is failed: rds_rdma was built without fail_nth"
+		return
+	fi
 	STEPS+=("sweep stage=$1 fail=$2 depth=$RDS_DEPTH $order ${*:3}")
 }
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Included ahead of every file of the transport in a kernel with fault
- * injection. It lets each CM and verbs call that can fail do so on demand.
+ * The lab includes this ahead of every file of the RDMA transport, so that each
+ * CM and verbs call that can fail does so on demand. fail_function cannot: many
+ * of these calls are inline, and none has ALLOW_ERROR_INJECTION().
  */
 #ifndef _RDS_RDMA_FAIL_H
 #define _RDS_RDMA_FAIL_H
