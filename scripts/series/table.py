@@ -243,8 +243,8 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "caller cm device link negotiate qp rdma "
-                "stats* trace")),
+          + _in("net/rds/rdma", "caller device link listen negotiate stats* "
+                "transport")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
         Receives are posted before the handshake, and what arrives before the
@@ -255,7 +255,7 @@ PATCHES = (
         queue pair that each device connects to itself, so registration waits
         for no peer.
         """, "net/rds/rdma/Makefile "
-          + _in("net/rds/rdma", "frame keyq main mr op recv ring send sendq"),
+          + _in("net/rds/rdma", "frame main mr recv send"),
           option="RDS_RDMA"),
 
     Patch("net/rds: add the TCP transport", """

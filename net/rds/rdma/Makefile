@@ -2,6 +2,7 @@
 
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
+# Each file uses only those that come before it.
 obj-$(CONFIG_RDS_RDMA) += rds_rdma.o
-rds_rdma-y := caller.o cm.o device.o frame.o keyq.o link.o main.o mr.o
-rds_rdma-y += negotiate.o op.o qp.o recv.o ring.o send.o sendq.o trace.o
+rds_rdma-y := frame.o negotiate.o stats.o mr.o device.o send.o recv.o link.o \
+	      transport.o caller.o listen.o main.o

@@ -14,16 +14,18 @@
 #include <linux/wait_bit.h>
 #include <rdma/ib_cm.h>
 
-#include "rdma.h"
+#include "caller.h"
+#include "stats.h"
+#include "transport.h"
 
 /* Long enough for the CM to resend a query once. */
 #define HOLD_TIME	(6 * HZ)
-/* From half of this on, each new request ousts the oldest. */
+/* From half of this on, each new request evicts the oldest. */
 #define MAX_CALLERS	4096
 /*
  * A CM that sees one QP number in two requests ends the older connection, so
- * queries name one that no connection has. If that is taken, by another query or
- * on purpose, they draw one from above what devices give out.
+ * queries name a number that no connection has. If that is taken, by another query
+ * or on purpose, they draw one from above what devices give out.
  */
 #define QUERY_QPN	1
 #define SPARE_QPN_MIN	0xf00000
@@ -32,12 +34,12 @@
 
 /**
  * struct caller - a request that is held
- * @node: on the list of callers, unless ousted
+ * @node: on the list of callers, unless evicted
  * @work: asks, decides and frees
- * @rl: the link that it asks for, which the core has not seen
- * @origin: the queue pair that it names
+ * @rl: the link that is asked for, which the core has not seen
+ * @origin: the queue pair that the request names
  * @query: the CM id with which we ask, or NULL
- * @queries: how often we have
+ * @queries: how often we have asked
  * @deadline: for the answer
  * @answer: set by the handler of @query
  * @withdrawn: the request is to be refused, whatever the answer
@@ -170,6 +172,17 @@ static bool query_begin(struct caller *c)
 	return !rds_rdma_resolve(id, &link->key, NULL);
 }
 
+/* The id's handler is locked. Return: 0 if the core now owns link and id. */
+static enum rds_rdma_refusal hand_over(struct rds_rdma_link *rl)
+{
+	rl->id->event_handler = rds_rdma_cm_handler;
+	rl->id->context = rl;
+	if (!rds_link_offer(&rds_rdma_transport, &rl->link, 0))
+		return 0;
+	rl->id->context = NULL;
+	return RDS_RDMA_REFUSE_BUSY;
+}
+
 /* Hand the link to the core, or end it. No event reaches @c afterwards. */
 static void caller_decide(struct caller *c)
 {
@@ -181,12 +194,10 @@ static void caller_decide(struct caller *c)
 					RDS_CALLERS_REFUSE);
 
 	rds_rdma_link_lock_id(rl);
-	rl->id->event_handler = rds_rdma_cm_handler;
-	rl->id->context = NULL;
 	if (READ_ONCE(c->withdrawn))
 		refusal = RDS_RDMA_REFUSE_BUSY;
 	else if (!refusal)
-		refusal = rds_rdma_offer(rl);
+		refusal = hand_over(rl);
 	rds_rdma_link_unlock_id(rl);
 	if (!refusal)
 		return;
@@ -239,27 +250,17 @@ static void caller_work(struct work_struct *work)
 	callers_count_down();
 }
 
-static void oust_oldest(void)
+static void evict_oldest(void)
 {
-	struct caller *c = list_first_entry_or_null(&callers, struct caller, node);
+	struct caller *c = list_first_entry(&callers, struct caller, node);
 
 	lockdep_assert_held(&callers_lock);
 
-	if (!c)
-		return;
 	list_del_init(&c->node);
 	caller_withdraw(c);
 }
 
-/**
- * rds_rdma_hold() - offer a link to the core if its host stands by the request
- * @rl: the link, with the id of the request
- * @qpn: the queue pair that the request names
- *
- * Context: the CM handler of that request.
- * Return: 0 if the link and its id are taken over, or why the peer is refused.
- */
-enum rds_rdma_refusal rds_rdma_hold(struct rds_rdma_link *rl, u32 qpn)
+static enum rds_rdma_refusal caller_hold(struct rds_rdma_link *rl, u32 qpn)
 {
 	struct caller *c;
 	int count;
@@ -284,12 +285,29 @@ enum rds_rdma_refusal rds_rdma_hold(struct rds_rdma_link *rl, u32 qpn)
 	rl->id->context = c;
 
 	mutex_lock(&callers_lock);
-	if (count > MAX_CALLERS / 2)
-		oust_oldest();
+	if (count > MAX_CALLERS / 2 && !list_empty(&callers))
+		evict_oldest();
 	list_add_tail(&c->node, &callers);
 	queue_delayed_work(workqueue, &c->work, 0);
 	mutex_unlock(&callers_lock);
 	return 0;
+}
+
+/*
+ * Hand @rl to the core, at once or when its host has vouched for the request,
+ * which names @qpn. Context: the CM handler of that request.
+ * Return: 0 if the link and its id are taken over, or why the peer is refused.
+ */
+enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
+{
+	enum rds_caller_policy policy = rds_caller_policy(rl->link.net);
+
+	if (policy == RDS_CALLERS_ACCEPT)
+		return hand_over(rl);
+	if (policy == RDS_CALLERS_CHECK || !rl->link.unproven)
+		return caller_hold(rl, qpn);
+	rds_peer_refused(rl->link.net, &rl->link.key, RDS_REASON_UNTRUSTED);
+	return RDS_RDMA_REFUSE_UNTRUSTED;
 }
 
 int __init rds_rdma_callers_init(void)
@@ -298,12 +316,12 @@ int __init rds_rdma_callers_init(void)
 	return workqueue ? 0 : -ENOMEM;
 }
 
-/* The listeners are gone. No link is offered after this, and no peer waited for. */
+/* The listeners are gone. The core gets no link after this, and no peer waited for. */
 void rds_rdma_callers_exit(void)
 {
 	mutex_lock(&callers_lock);
 	while (!list_empty(&callers))
-		oust_oldest();
+		evict_oldest();
 	mutex_unlock(&callers_lock);
 
 	wait_var_event(&nr_callers, !atomic_read(&nr_callers));

@@ -10,19 +10,17 @@
 #include <linux/wait_bit.h>
 #include <net/addrconf.h>
 
-#include "rdma.h"
+#include "device.h"
 
 /* Asking the CM costs more than a registration, and addresses seldom move. */
 #define ADDRESS_CACHE_TIME	HZ
-/* A working device needs microseconds; this allows for a starved host. */
-#define DEVICE_TIMEOUT		(20 * HZ)
 
-/* Guards the list of devices, and what &struct rds_rdma_device says. */
+/* Guards the list of devices, and the users, their origins and last_* of each. */
 static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
 
 static struct ib_client rds_rdma_client;
-/* A device was passed over for no lack of its own. */
+/* A device was passed over only for lack of memory. */
 static bool short_of_memory;
 
 static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev)
@@ -42,9 +40,22 @@ static void device_free(struct kref *ref)
 	kfree(container_of(ref, struct rds_rdma_device, ref));
 }
 
-void rds_rdma_device_put(struct rds_rdma_device *dev)
+static void device_put(struct rds_rdma_device *dev)
 {
 	kref_put(&dev->ref, device_free);
+}
+
+int rds_rdma_bind_id(struct rdma_cm_id *id, struct rds_endpoint local)
+{
+	union rds_sockaddr name;
+
+	rds_endpoint_write(&local, &name);
+	return rdma_bind_addr(id, &name.sa);
+}
+
+static int ignore_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
+{
+	return 0;
 }
 
 /* The CM takes a link-local address on trust, given an interface. */
@@ -62,7 +73,7 @@ static bool scoped_addr_exists(struct net *net, const struct rds_endpoint *ep)
 	return exists;
 }
 
-/* Return: as rds_rdma_device_get(). */
+/* Return: the device that has @local, with a reference; NULL; or an ERR_PTR(). */
 static struct rds_rdma_device *device_ask_cm(struct net *net,
 					     const struct rds_endpoint *local)
 {
@@ -72,11 +83,11 @@ static struct rds_rdma_device *device_ask_cm(struct net *net,
 
 	if (local->scope && !scoped_addr_exists(net, local))
 		return NULL;
-	id = rds_rdma_create_id(net, NULL);
+	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(id))
 		return ERR_CAST(id);
 
-	err = rds_rdma_bind_id(id, &local->addr, local->scope, 0);
+	err = rds_rdma_bind_id(id, rds_endpoint(&local->addr, local->scope, 0));
 	if (err == -ENOMEM) {
 		dev = ERR_PTR(err);
 	} else if (!err) {
@@ -99,16 +110,12 @@ int rds_rdma_owns(struct net *net, const struct rds_endpoint *local)
 
 	if (IS_ERR_OR_NULL(dev))
 		return PTR_ERR_OR_ZERO(dev);
-	rds_rdma_device_put(dev);
+	device_put(dev);
 	return 1;
 }
 
-/*
- * Return: the device that has an address, with a reference; NULL if none has;
- * or an ERR_PTR() if memory ran short.
- */
-struct rds_rdma_device *rds_rdma_device_get(struct net *net,
-					    const struct rds_endpoint *local)
+/* As device_ask_cm(), but a recent answer will do. */
+static struct rds_rdma_device *device_get(struct net *net, const struct rds_endpoint *local)
 {
 	struct rds_rdma_device *dev;
 
@@ -127,54 +134,97 @@ struct rds_rdma_device *rds_rdma_device_get(struct net *net,
 	return device_ask_cm(net, local);
 }
 
-/* Return: false if the device of the link's CM id is unsuitable or going. */
-bool rds_rdma_device_attach(struct rds_rdma_link *rl)
+/* The region keeps the reference on its device. */
+static int region_expose(struct net *net, const struct rds_endpoint *local,
+			 struct rds_mr *region)
 {
+	struct rds_rdma_device *dev = device_get(net, local);
+	int err;
+
+	if (IS_ERR_OR_NULL(dev))
+		return PTR_ERR_OR_ZERO(dev) ?: -ENODEV;
+
+	err = rds_rdma_mr_expose(&dev->mrs, region);
+	if (err)
+		device_put(dev);
+	return err;
+}
+
+static void region_revoke(struct rds_mr *region)
+{
+	device_put(container_of(rds_rdma_mr_revoke(region), struct rds_rdma_device, mrs));
+}
+
+/* Transfers and unmasked atomics stay queued until a device returns. */
+static bool device_supports(struct net *net, const struct rds_endpoint *local,
+			    enum rds_op_type type)
+{
+	bool masked = rds_op_type_is_masked(type);
+	struct rds_rdma_device *dev;
+	bool able;
+
+	if (type == RDS_OP_READ || type == RDS_OP_WRITE)
+		return true;
+	dev = device_get(net, local);
+	if (IS_ERR_OR_NULL(dev))
+		return !masked;
+	able = masked ? READ_ONCE(dev->starts_masked_atomics) :
+			READ_ONCE(dev->starts_atomics);
+	device_put(dev);
+	return able;
+}
+
+const struct rds_memory_ops rds_rdma_memory_ops = {
+	.expose		= region_expose,
+	.revoke		= region_revoke,
+	.sync		= rds_rdma_mr_sync,
+	.supports	= device_supports,
+};
+
+/* Return: the device, until @user is detached; NULL if it is unsuitable or going. */
+struct rds_rdma_device *rds_rdma_device_attach(struct ib_device *ibdev,
+					       struct rds_rdma_user *user)
+{
+	struct rds_rdma_device *dev;
+
 	mutex_lock(&devices_lock);
-	rl->dev = device_find_locked(rl->id->device);
-	if (rl->dev) {
-		list_add(&rl->dev_node, &rl->dev->links);
-		atomic_inc(&rl->dev->nr_links);
+	dev = device_find_locked(ibdev);
+	if (dev) {
+		list_add(&user->node, &dev->users);
+		atomic_inc(&dev->nr_users);
 	}
 	mutex_unlock(&devices_lock);
-	return rl->dev;
+	return dev;
 }
 
-void rds_rdma_device_detach(struct rds_rdma_link *rl)
+void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *user)
 {
-	struct rds_rdma_device *dev = rl->dev;
-
-	if (!dev)
-		return;
-
 	mutex_lock(&devices_lock);
-	list_del(&rl->dev_node);
+	list_del(&user->node);
 	mutex_unlock(&devices_lock);
-	if (atomic_dec_and_test(&dev->nr_links))
-		wake_up_var(&dev->nr_links);
+	if (atomic_dec_and_test(&dev->nr_users))
+		wake_up_var(&dev->nr_users);
 }
 
-/* The request of an attached link is about to go out: stand by it from now on. */
-void rds_rdma_device_publish(struct rds_rdma_link *rl)
+/* The request of @id is about to go out: vouch for it from now on. */
+void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id)
 {
 	mutex_lock(&devices_lock);
-	rl->origin = rds_rdma_origin(rl->qp->qp_num, rl->id->route.path_rec->sgid.raw);
+	user->origin = rds_rdma_origin(id->qp->qp_num, id->route.path_rec->sgid.raw);
 	mutex_unlock(&devices_lock);
 }
 
-static bool link_asks_from(const struct rds_rdma_link *rl,
+static bool user_has_asked(const struct rds_rdma_user *user, struct ib_device *ibdev,
 			   const struct rds_conn_key *key,
 			   const struct rds_rdma_origin *origin)
 {
-	const struct ib_device *ibdev = rl->dev->ibdev;
-
-	if (!origin->qpn || origin->qpn != rl->origin.qpn ||
-	    !ipv6_addr_equal(&key->laddr, &rl->link.key.laddr) ||
-	    !ipv6_addr_equal(&key->faddr, &rl->link.key.faddr))
+	if (!origin->qpn || origin->qpn != user->origin.qpn ||
+	    !ipv6_addr_equal(&key->laddr, &user->link->key.laddr) ||
+	    !ipv6_addr_equal(&key->faddr, &user->link->key.faddr))
 		return false;
 	/* On Omni-Path, the CM may write a LID over the GID of a request. */
-	return !memcmp(origin->gid, rl->origin.gid, sizeof(origin->gid)) ||
-	       rdma_cap_opa_ah(rl->dev->ibdev, rdma_start_port(ibdev));
+	return !memcmp(origin->gid, user->origin.gid, sizeof(origin->gid)) ||
+	       rdma_cap_opa_ah(ibdev, rdma_start_port(ibdev));
 }
 
 /* Return: the answer to a peer that asks whether a request is ours. */
@@ -183,15 +233,14 @@ enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
 {
 	enum rds_rdma_refusal answer = RDS_RDMA_REFUSE_UNTRUSTED;
 	struct rds_rdma_device *dev;
-	struct rds_rdma_link *rl;
+	struct rds_rdma_user *user;
 
 	mutex_lock(&devices_lock);
 	list_for_each_entry(dev, &devices, list) {
-		/* The newest come first. */
-		list_for_each_entry(rl, &dev->links, dev_node) {
-			if (!link_asks_from(rl, key, origin))
+		list_for_each_entry(user, &dev->users, node) {
+			if (!user_has_asked(user, dev->ibdev, key, origin))
 				continue;
-			if (!rds_link_dropped(&rl->link) && !rds_link_is_open(&rl->link))
+			if (!rds_link_dropped(user->link) && !rds_link_is_open(user->link))
 				answer = RDS_RDMA_REFUSE_VOUCHED;
 			goto unlock;
 		}
@@ -213,52 +262,46 @@ bool rds_rdma_next_device(u32 from, struct rds_device_report *report)
 	if (next) {
 		strscpy(report->name, next->ibdev->name, sizeof(report->name));
 		report->index = next->ibdev->index;
-		report->links = atomic_read(&next->nr_links);
+		report->links = atomic_read(&next->nr_users);
 		report->atomics = READ_ONCE(next->starts_atomics);
 	}
 	mutex_unlock(&devices_lock);
 	return next;
 }
 
-/* iWARP cannot retry a SEND that finds no buffer, which RDS relies on. */
-static bool device_suits(const struct ib_device *ibdev)
-{
-	return ibdev->node_type == RDMA_NODE_IB_CA &&
-	       ibdev->attrs.max_send_sge >= RDS_RDMA_NR_SGE &&
-	       ibdev->attrs.max_recv_sge >= RDS_RDMA_NR_SGE;
-}
-
-static void device_describe(struct rds_rdma_device *dev, struct ib_device *ibdev)
+static int rds_rdma_add(struct ib_device *ibdev)
 {
 	const struct ib_device_attr *attrs = &ibdev->attrs;
+	struct rds_rdma_device *dev;
+	struct ib_pd *pd;
+
+	/* iWARP cannot retry a SEND that finds no buffer, which RDS relies on. */
+	if (ibdev->node_type != RDMA_NODE_IB_CA || attrs->max_send_sge < RDS_RDMA_NR_SGE ||
+	    attrs->max_recv_sge < RDS_RDMA_NR_SGE) {
+		pr_info("%s is not used: RDS needs InfiniBand or RoCE, with %d gather entries\n",
+			dev_name(&ibdev->dev), RDS_RDMA_NR_SGE);
+		return -EOPNOTSUPP;
+	}
+
+	dev = kzalloc_obj(*dev);
+	pd = dev ? ib_alloc_pd(ibdev, 0) : ERR_PTR(-ENOMEM);
+	if (IS_ERR(pd)) {
+		pr_warn("%s is not used: error %ld\n", dev_name(&ibdev->dev), PTR_ERR(pd));
+		if (PTR_ERR(pd) == -ENOMEM)
+			WRITE_ONCE(short_of_memory, true);
+		kfree(dev);
+		return PTR_ERR(pd);
+	}
 
 	kref_init(&dev->ref);
 	dev->ibdev = ibdev;
-	INIT_LIST_HEAD(&dev->links);
-	dev->timeout = DEVICE_TIMEOUT;
+	dev->pd = pd;
+	INIT_LIST_HEAD(&dev->users);
 	dev->send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE);
 	dev->max_sge = min_t(u32, dev->send_sge, attrs->max_sge_rd ?: U32_MAX);
-	dev->serves_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
-	dev->starts_atomics = dev->serves_atomics;
+	dev->starts_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
 	dev->starts_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;
-	rds_rdma_mrs_init(dev);
-}
-
-static int device_adopt(struct ib_device *ibdev)
-{
-	struct rds_rdma_device *dev;
-	int err;
-
-	dev = kzalloc_obj(*dev);
-	if (!dev)
-		return -ENOMEM;
-	device_describe(dev, ibdev);
-	dev->pd = ib_alloc_pd(ibdev, 0);
-	if (IS_ERR(dev->pd)) {
-		err = PTR_ERR(dev->pd);
-		kfree(dev);
-		return err;
-	}
+	rds_rdma_mrs_init(&dev->mrs, pd);
 
 	ib_set_client_data(ibdev, &rds_rdma_client, dev);
 	mutex_lock(&devices_lock);
@@ -267,39 +310,21 @@ static int device_adopt(struct ib_device *ibdev)
 	return 0;
 }
 
-static int rds_rdma_add(struct ib_device *ibdev)
-{
-	int err;
-
-	if (!device_suits(ibdev)) {
-		pr_info("%s is not used: RDS needs InfiniBand or RoCE, with %d gather entries\n",
-			dev_name(&ibdev->dev), RDS_RDMA_NR_SGE);
-		return -EOPNOTSUPP;
-	}
-
-	err = device_adopt(ibdev);
-	if (err)
-		pr_warn("%s is not used: error %d\n", dev_name(&ibdev->dev), err);
-	if (err == -ENOMEM)
-		WRITE_ONCE(short_of_memory, true);
-	return err;
-}
-
 static void rds_rdma_remove(struct ib_device *ibdev, void *data)
 {
 	struct rds_rdma_device *dev = data;
-	struct rds_rdma_link *rl;
+	struct rds_rdma_user *user;
 
 	mutex_lock(&devices_lock);
 	list_del(&dev->list);
-	list_for_each_entry(rl, &dev->links, dev_node)
-		rds_link_drop(&rl->link, RDS_REASON_DEVICE);
+	list_for_each_entry(user, &dev->users, node)
+		rds_link_drop(user->link, RDS_REASON_DEVICE);
 	mutex_unlock(&devices_lock);
 
-	wait_var_event(&dev->nr_links, !atomic_read(&dev->nr_links));
-	rds_rdma_mrs_close(dev);
+	wait_var_event(&dev->nr_users, !atomic_read(&dev->nr_users));
+	rds_rdma_mrs_close(&dev->mrs);
 	ib_dealloc_pd(dev->pd);
-	rds_rdma_device_put(dev);
+	device_put(dev);
 }
 
 static struct ib_client rds_rdma_client = {

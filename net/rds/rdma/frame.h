@@ -11,10 +11,11 @@
 #define RDS_RDMA_HDR_LEN	((u32)sizeof(struct rds_wire_hdr))
 #define RDS_RDMA_FRAG_SIZE	4096U
 
-/* A room of n holds a header and RDS_RDMA_FRAG_SIZE << n bytes. */
-#define RDS_RDMA_ROOM(offered, heeded)	((heeded) << 4 | (offered))
-#define RDS_RDMA_ROOM_OFFERED(room)	((room) & 0x0f)
-#define RDS_RDMA_ROOM_HEEDED(room)	((room) >> 4)
+/* A receive buffer of order n holds a header and RDS_RDMA_FRAG_SIZE << n bytes. */
+#define RDS_RDMA_LARGE_ORDER	4
+/* In a header: the order of the sender's buffers, and the peer's as last heard. */
+#define RDS_RDMA_ADVERTISED	GENMASK(3, 0)
+#define RDS_RDMA_ACKED		GENMASK(7, 4)
 
 /* The short header of each message that is packed behind another. */
 struct rds_rdma_wire_record {
@@ -33,7 +34,7 @@ struct rds_rdma_wire_record {
  * @body: all that follows
  * @len: of both together; at least RDS_RDMA_HDR_LEN
  * @at: 0, or where the next record begins; @len when all has been read
- * @seq: the number of the frame before that record
+ * @seq: the number of the frame before the next record
  */
 struct rds_rdma_send {
 	const struct rds_wire_hdr *head;

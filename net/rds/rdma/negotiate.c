@@ -26,7 +26,7 @@ static size_t addr_len(bool v4)
 
 /**
  * rds_rdma_hello_encode() - write the private data of a request or reply
- * @data: room for RDS_RDMA_HELLO_MAX bytes
+ * @data: a buffer of RDS_RDMA_HELLO_MAX bytes
  * @hello: the fields
  *
  * Return: the length.
@@ -115,7 +115,7 @@ EXPORT_SYMBOL_IF_KUNIT(rds_rdma_query_decode);
 
 /* Return: the length to send. A positive code would wedge a legacy peer. */
 size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
-			      enum rds_rdma_refusal refusal, bool marked)
+			      enum rds_rdma_refusal refusal, bool typed)
 {
 	*reject = (struct rds_rdma_wire_reject){
 		.code = cpu_to_be32(U32_MAX),
@@ -124,11 +124,11 @@ size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
 		.min_version = cpu_to_be16(RDS_RDMA_V3_1),
 		.max_version = cpu_to_be16(RDS_RDMA_V4_1),
 	};
-	return marked ? sizeof(*reject) : sizeof(reject->code);
+	return typed ? sizeof(*reject) : sizeof(reject->code);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_reject_encode);
 
-/* @retry is that of the last verdict, or 0. */
+/* @retry comes from the last verdict, or 0. */
 u16 rds_rdma_propose(u16 retry)
 {
 	return retry ?: RDS_RDMA_V4_1;
@@ -192,19 +192,19 @@ judge_typed(u16 retry, const struct rds_rdma_wire_reject *reject)
 
 /**
  * rds_rdma_judge_reject() - understand why the peer's RDS refused our request
- * @retry: what was given to rds_rdma_propose() for that request
- * @marked: our extensions are on
+ * @retry: what was given to rds_rdma_propose() for the request
+ * @extensions: our extensions are on
  * @data: the reject's private data, or NULL
  * @len: its length; whatever is missing reads as 0
  *
  * Return: the verdict.
  */
-struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
+struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool extensions,
 					      const void *data, size_t len)
 {
 	struct rds_rdma_wire_reject reject;
 
-	if (reject_decode(&reject, data, len) && marked)
+	if (reject_decode(&reject, data, len) && extensions)
 		return judge_typed(retry, &reject);
 
 	/* 0 or 1, in the peer's own byte order: "incompatible", or "busy". */
@@ -239,11 +239,11 @@ EXPORT_SYMBOL_IF_KUNIT(rds_rdma_judge_answer);
 
 /**
  * rds_rdma_judge_caller() - decide on a request that was held
- * @answer: what its host has said of it
- * @privileged: it came from a port below 1024
+ * @answer: what the caller's host has said of the request
+ * @privileged: the request came from a port below 1024
  * @strict: only a kernel that vouches for its requests may call
  *
- * Return: 0 to accept it, or why it is refused.
+ * Return: 0 to accept the request, or why it is refused.
  */
 enum rds_rdma_refusal rds_rdma_judge_caller(enum rds_rdma_answer answer,
 					    bool privileged, bool strict)

@@ -69,7 +69,7 @@ struct rds_rdma_wire_query {
  * @version: proposed or chosen; 0 if the data was too short to name one
  * @minor_mask: bit n is set if the sender speaks minor n
  * @tos: type of service
- * @marked: the sender has our extensions
+ * @marked: RDS_RDMA_MARKER is present; a legacy peer sends none
  */
 struct rds_rdma_hello {
 	struct in6_addr from;
@@ -85,16 +85,16 @@ enum rds_rdma_refusal {
 	RDS_RDMA_REFUSE_VERSION = 2,
 	RDS_RDMA_REFUSE_ADDRESS = 3,
 	RDS_RDMA_REFUSE_UNTRUSTED = 4,	/* to a query: the request is not ours */
-	RDS_RDMA_REFUSE_VOUCHED = 5,	/* to a query only: it is */
+	RDS_RDMA_REFUSE_VOUCHED = 5,	/* to a query only: the request is ours */
 };
 
 /* What a host's listener has said to our query. */
 enum rds_rdma_answer {
 	RDS_RDMA_ANSWER_PENDING,
-	RDS_RDMA_ANSWER_AGAIN,		/* it has yet to be asked */
-	RDS_RDMA_ANSWER_NONE,		/* there will be none */
+	RDS_RDMA_ANSWER_AGAIN,		/* the query has yet to be sent */
+	RDS_RDMA_ANSWER_NONE,		/* no answer will come */
 	RDS_RDMA_ANSWER_NO_RDS,		/* there is no listener */
-	RDS_RDMA_ANSWER_LEGACY,		/* it knows no queries */
+	RDS_RDMA_ANSWER_LEGACY,		/* the listener knows no queries */
 	RDS_RDMA_ANSWER_DISOWNED,
 	RDS_RDMA_ANSWER_VOUCHED,
 };
@@ -109,7 +109,7 @@ struct rds_rdma_wire_reject {
 };
 
 /**
- * struct rds_rdma_verdict - what a reject means for the lane
+ * struct rds_rdma_verdict - what a reject means for the next attempt
  * @reason: why the link ends
  * @retry: the version to propose next; 0 for the best
  */
@@ -127,12 +127,12 @@ size_t rds_rdma_query_encode(void *data, const struct in6_addr *from,
 struct rds_rdma_origin rds_rdma_query_decode(bool v4, const void *data,
 					     size_t len);
 size_t rds_rdma_reject_encode(struct rds_rdma_wire_reject *reject,
-			      enum rds_rdma_refusal refusal, bool marked);
+			      enum rds_rdma_refusal refusal, bool typed);
 
 u16 rds_rdma_propose(u16 retry);
 u16 rds_rdma_choose(const struct rds_rdma_hello *request);
 bool rds_rdma_speaks(u16 version);
-struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool marked,
+struct rds_rdma_verdict rds_rdma_judge_reject(u16 retry, bool extensions,
 					      const void *data, size_t len);
 enum rds_rdma_answer rds_rdma_judge_answer(const void *data, size_t len);
 enum rds_rdma_refusal rds_rdma_judge_caller(enum rds_rdma_answer answer,

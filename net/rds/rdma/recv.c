@@ -2,17 +2,57 @@
 /*
  * Receiving. Every completion joins the list of held buffers, and that list is
  * worked off for as long as it can be. It waits while the link is not yet open,
- * while the lane is stalled, and while memory is short. A held buffer is not
+ * while the core takes no more, and while memory is short. A held buffer is not
  * posted again, so the peer's adapter soon waits too, and nothing is lost.
  *
  * The softirq's own budget counts SENDs, of which each may hold thousands of
  * frames. So a completion pays for one frame, the others come out of the CPU's
  * budget for the tick, and what is beyond that is left to the worker.
+ *
+ * A link starts with a few small buffers, and doubles them whenever they turn
+ * over within one period. If it carries bulk and its peer packs, they are
+ * replaced by large ones. Any SEND may land in any posted buffer, and a posted
+ * buffer cannot be taken back, so the size changes by &enum rds_rdma_ring_phase.
+ *
+ * A buffer is lent to the large messages in it, rather than copied. It stays
+ * mapped, and is posted again when they have been read.
  */
 
-#include "rdma.h"
+#include <kunit/visibility.h>
+#include <linux/bitfield.h>
+#include <linux/sizes.h>
 
+#include "recv.h"
+#include "stats.h"
+
+#define INITIAL_BUFS	16U
+/* With fewer, a link is better off with many small ones. */
+#define MIN_LARGE_BUFS	4
+
+#define LOAD_PERIOD	(HZ / 10)
+/* So much in such a time is bulk. */
+#define BULK_BYTES	SZ_512K
+#define BULK_PERIOD	HZ
+/* A ring shrinks after this long below a quarter of the load that it grew by. */
+#define QUIET_TIME	(2 * HZ)
+#define QUIET_FRACTION	4
+
+#define SPARE_GFP	(GFP_NOWAIT | __GFP_NOWARN)
 #define RX_GFP		(GFP_ATOMIC | __GFP_NOWARN)
+
+/* A receive buffer, for one SEND. */
+struct rds_rdma_buf {
+	struct ib_cqe cqe;
+	struct rds_rdma_rx *rx;
+	struct list_head node;		/* on one of the lists of @rx */
+	struct rds_wire_hdr *hdr;
+	u64 hdr_dma;
+	struct page *page;		/* all that follows the header */
+	u64 page_dma;
+	u8 order;
+	struct rds_rdma_send send;
+	enum rds_reason failure;	/* why the buffer holds no SEND, if so */
+};
 
 struct rx_budget {
 	unsigned long tick;
@@ -21,17 +61,378 @@ struct rx_budget {
 
 static DEFINE_PER_CPU(struct rx_budget, rx_budgets);
 
-static int rx_bad_frame(struct rds_rdma_link *rl, enum rds_reason reason)
+/* Receive buffers of all links, in units of the smallest; and their limit. */
+static atomic_t total_frags;
+unsigned long rds_rdma_max_recv_allocation;
+
+static void rx_done(struct ib_cq *cq, struct ib_wc *wc);
+
+static bool within_limit(u32 frags)
 {
-	rds_link_drop(&rl->link, reason);
-	return -EPROTO;
+	if (atomic_read(&total_frags) + frags <= READ_ONCE(rds_rdma_max_recv_allocation))
+		return true;
+	rds_rdma_stat_inc(rx_alloc_limit);
+	return false;
 }
 
-static void rx_advance(struct rds_rdma_link *rl, struct rds_rdma_buf *buf,
-		       const struct rds_rdma_frame *frame)
+static u32 buf_size(const struct rds_rdma_buf *buf)
 {
-	if (!rds_rdma_frame_consume(&buf->send, frame))
-		rds_rdma_ring_return(rl, buf);
+	return RDS_RDMA_FRAG_SIZE << buf->order;
+}
+
+static struct rds_rdma_buf *buf_alloc(struct rds_rdma_rx *rx, u8 order, gfp_t gfp)
+{
+	struct ib_device *ibdev = rx->tx->dev->ibdev;
+	struct rds_rdma_buf *buf = kzalloc_obj(*buf, gfp);
+
+	if (!buf)
+		return NULL;
+	buf->cqe.done = rx_done;
+	buf->rx = rx;
+	buf->order = order;
+	INIT_LIST_HEAD(&buf->node);
+
+	/* On its own, since the device must not share a cache line with us. */
+	buf->hdr = kmalloc_obj(*buf->hdr, gfp);
+	if (!buf->hdr)
+		goto free_buf;
+	buf->hdr_dma = ib_dma_map_single(ibdev, buf->hdr, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ibdev, buf->hdr_dma))
+		goto free_hdr;
+
+	buf->page = alloc_pages(gfp | __GFP_COMP, get_order(buf_size(buf)));
+	if (!buf->page)
+		goto unmap_hdr;
+	buf->page_dma = ib_dma_map_page(ibdev, buf->page, 0, buf_size(buf), DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ibdev, buf->page_dma))
+		goto free_page;
+
+	atomic_add(1 << order, &total_frags);
+	rds_rdma_stat_inc(rx_total_frags);
+	return buf;
+
+free_page:
+	put_page(buf->page);
+unmap_hdr:
+	ib_dma_unmap_single(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+free_hdr:
+	kfree(buf->hdr);
+free_buf:
+	kfree(buf);
+	return NULL;
+}
+
+/* A message may still read the page; unmapping leaves it the same bytes. */
+static void buf_free(struct rds_rdma_buf *buf)
+{
+	struct ib_device *ibdev = buf->rx->tx->dev->ibdev;
+
+	list_del(&buf->node);
+	atomic_sub(1 << buf->order, &total_frags);
+	ib_dma_unmap_page(ibdev, buf->page_dma, buf_size(buf), DMA_FROM_DEVICE);
+	put_page(buf->page);
+	ib_dma_unmap_single(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+	kfree(buf->hdr);
+	kfree(buf);
+}
+
+static void bufs_free(struct list_head *bufs)
+{
+	struct rds_rdma_buf *buf, *next;
+
+	list_for_each_entry_safe(buf, next, bufs, node)
+		buf_free(buf);
+}
+
+/* The device has put a SEND of @len bytes, at least a header, in @buf. */
+static void buf_filled(struct ib_device *ibdev, struct rds_rdma_buf *buf, u32 len)
+{
+	buf->send = (struct rds_rdma_send){
+		.head = buf->hdr,
+		.body = page_address(buf->page),
+		.len = len,
+	};
+	ib_dma_sync_single_for_cpu(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+	if (len > RDS_RDMA_HDR_LEN)
+		ib_dma_sync_single_for_cpu(ibdev, buf->page_dma,
+					   len - RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+}
+
+static void buf_post(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
+{
+	u32 lkey = rx->tx->dev->pd->local_dma_lkey;
+	struct ib_device *ibdev = rx->tx->dev->ibdev;
+	struct ib_sge sge[RDS_RDMA_NR_SGE] = {
+		{ .addr = buf->hdr_dma, .length = RDS_RDMA_HDR_LEN, .lkey = lkey },
+		{ .addr = buf->page_dma, .length = buf_size(buf), .lkey = lkey },
+	};
+	struct ib_recv_wr wr = {
+		.wr_cqe = &buf->cqe,
+		.sg_list = sge,
+		.num_sge = RDS_RDMA_NR_SGE,
+	};
+
+	lockdep_assert_held(&rx->lock);
+
+	ib_dma_sync_single_for_device(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+	if (buf->send.len > RDS_RDMA_HDR_LEN)
+		ib_dma_sync_single_for_device(ibdev, buf->page_dma,
+					      buf->send.len - RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
+	list_move_tail(&buf->node, &rx->posted);
+	if (ib_post_recv(rx->tx->qp, &wr, NULL))
+		rds_link_drop(rx->tx->link, RDS_REASON_IO);
+}
+
+static void ring_add(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
+{
+	rx->nr_bufs++;
+	rx->nr_large += !!buf->order;
+	buf_post(rx, buf);
+}
+
+static void ring_remove(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
+{
+	rx->nr_bufs--;
+	rx->nr_large -= !!buf->order;
+	buf_free(buf);
+}
+
+/* The order of the buffers that are to be posted. */
+static u8 ring_order(const struct rds_rdma_rx *rx)
+{
+	return rx->phase == RDS_RDMA_RING_SMALL ? 0 : RDS_RDMA_LARGE_ORDER;
+}
+
+/* Together they are as large as a full ring of small ones. */
+static u32 large_bufs(const struct rds_rdma_rx *rx)
+{
+	return (rx->max_bufs + 2) >> RDS_RDMA_LARGE_ORDER;
+}
+
+static bool may_grow_large(const struct rds_rdma_rx *rx)
+{
+	return rds_link_has(rx->tx->link, RDS_FEATURE_PACK) &&
+	       large_bufs(rx) >= MIN_LARGE_BUFS;
+}
+
+static void ring_enter(struct rds_rdma_rx *rx, enum rds_rdma_ring_phase phase)
+{
+	bool large = phase == RDS_RDMA_RING_ADVERTISED || phase == RDS_RDMA_RING_LARGE;
+
+	rx->phase = phase;
+	WRITE_ONCE(rx->tx->our_order, large ? RDS_RDMA_LARGE_ORDER : 0);
+}
+
+/* A peer that packs has @orders in the header of each SEND. */
+static void ring_heard(struct rds_rdma_rx *rx, u8 orders)
+{
+	u8 advertised = FIELD_GET(RDS_RDMA_ADVERTISED, orders);
+	u8 acked = FIELD_GET(RDS_RDMA_ACKED, orders);
+
+	if (advertised != rx->tx->peer_order)
+		WRITE_ONCE(rx->tx->peer_order, advertised);
+
+	/* Without the first step, a stale 0 could pass for the answer to the second. */
+	if (rx->phase == RDS_RDMA_RING_ADVERTISED && acked)
+		ring_enter(rx, RDS_RDMA_RING_LARGE);
+	else if (rx->phase == RDS_RDMA_RING_WITHDRAWN && !acked)
+		ring_enter(rx, RDS_RDMA_RING_SMALL);
+}
+
+/* A ring that cannot grow still works. */
+static void ring_fill(struct rds_rdma_rx *rx)
+{
+	struct rds_rdma_buf *buf;
+
+	while (rx->nr_bufs < rx->target && within_limit(1)) {
+		buf = buf_alloc(rx, 0, SPARE_GFP);
+		if (!buf)
+			return;
+		ring_add(rx, buf);
+	}
+}
+
+static void ring_follow_load(struct rds_rdma_rx *rx, u32 len)
+{
+	unsigned long now = jiffies;
+	u32 most;
+
+	if (time_after(now, rx->period_end)) {
+		rx->period_end = now + LOAD_PERIOD;
+		rx->period_sends = 0;
+	}
+	if (time_after(now, rx->bulk_end)) {
+		rx->bulk_end = now + BULK_PERIOD;
+		rx->bulk_bytes = 0;
+	}
+	rx->bulk_bytes += len;
+	if (rx->bulk_bytes >= BULK_BYTES / QUIET_FRACTION)
+		rx->bulky_at = now;
+	if (++rx->period_sends >= rx->target / QUIET_FRACTION)
+		rx->busy_at = now;
+	if (rx->phase != RDS_RDMA_RING_SMALL)
+		return;
+
+	if (rx->bulk_bytes >= BULK_BYTES && !rx->wants_large &&
+	    may_grow_large(rx) && time_after_eq(now, rx->next_try)) {
+		rx->wants_large = true;
+		rds_link_defer(rx->tx->link);
+	}
+
+	/* Packed SENDs are few, and the large buffers must fit behind these. */
+	most = may_grow_large(rx) ? rx->max_bufs / 4 : rx->max_bufs;
+	if (rx->period_sends >= rx->target && rx->nr_bufs < most) {
+		rx->period_sends = 0;
+		rx->target = min(2 * rx->target, most);
+		ring_fill(rx);
+	}
+}
+
+/* Return: a buffer of the size that is to be posted now, on no list; or NULL. */
+static struct rds_rdma_buf *ring_spare(struct rds_rdma_rx *rx, bool insist)
+{
+	struct rds_rdma_buf *buf;
+	u8 order = ring_order(rx);
+
+	while ((buf = list_first_entry_or_null(&rx->lent, typeof(*buf), node))) {
+		if (buf->order == order && page_ref_count(buf->page) == 1) {
+			/* The buffer's readers have finished before the device begins. */
+			smp_acquire__after_ctrl_dep();
+			list_del_init(&buf->node);
+			rx->nr_lent--;
+			rds_rdma_stat_inc(rx_reused);
+			return buf;
+		}
+		if (buf->order == order && rx->nr_lent < rx->nr_bufs)
+			break;
+		if (buf->order == order && !insist) {
+			/* One socket that is not read must not hide the others. */
+			list_move_tail(&buf->node, &rx->lent);
+			return NULL;
+		}
+		rx->nr_lent--;
+		buf_free(buf);
+	}
+	return within_limit(1 << order) ? buf_alloc(rx, order, SPARE_GFP) : NULL;
+}
+
+/*
+ * May messages take references on the pages of @buf, the oldest held buffer? If
+ * so, another takes its place in the ring. @full: one message uses all of @buf,
+ * so that a new buffer costs no more than a copy.
+ */
+static bool ring_lend(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf, bool full)
+{
+	if (!rx->spare && buf->order == ring_order(rx))
+		rx->spare = ring_spare(rx, full);
+	return rx->spare;
+}
+
+/* A large buffer that cannot be replaced will do as a small one. */
+static void ring_replace(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
+{
+	struct rds_rdma_buf *small = buf_alloc(rx, 0, SPARE_GFP);
+
+	if (small) {
+		ring_remove(rx, buf);
+		ring_add(rx, small);
+	} else {
+		buf_post(rx, buf);
+	}
+}
+
+/* All of @buf, which was held, has been read. */
+static void ring_return(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
+{
+	u32 len = buf->send.len;
+
+	if (rx->spare) {
+		list_move_tail(&buf->node, &rx->lent);
+		rx->nr_lent++;
+		buf = rx->spare;
+		rx->spare = NULL;
+	}
+
+	if (rx->phase == RDS_RDMA_RING_GROWING && !buf->order) {
+		ring_remove(rx, buf);
+		if (rx->nr_bufs == rx->nr_large)
+			ring_enter(rx, RDS_RDMA_RING_ADVERTISED);
+	} else if (rx->phase == RDS_RDMA_RING_SMALL && rx->nr_bufs > rx->target) {
+		ring_remove(rx, buf);
+	} else if (buf->order != ring_order(rx)) {
+		ring_replace(rx, buf);
+	} else {
+		buf_post(rx, buf);
+	}
+	ring_follow_load(rx, len);
+}
+
+/* Add @count buffers, or none. Context: the worker. */
+static bool ring_extend(struct rds_rdma_rx *rx, u32 count, u8 order, gfp_t gfp)
+{
+	struct rds_rdma_buf *buf, *next;
+	LIST_HEAD(bufs);
+	bool fits;
+	u32 i;
+
+	for (i = 0; i < count; i++) {
+		buf = buf_alloc(rx, order, gfp);
+		if (!buf)
+			break;
+		list_add(&buf->node, &bufs);
+	}
+
+	spin_lock_bh(&rx->lock);
+	fits = i == count && rx->nr_bufs + count <= rx->max_bufs;
+	if (fits) {
+		list_for_each_entry_safe(buf, next, &bufs, node)
+			ring_add(rx, buf);
+		if (order)
+			ring_enter(rx, RDS_RDMA_RING_GROWING);
+	}
+	spin_unlock_bh(&rx->lock);
+
+	bufs_free(&bufs);
+	return fits;
+}
+
+/* Return: how many large buffers are to be added. */
+static u32 ring_review(struct rds_rdma_rx *rx)
+{
+	bool wanted = rx->wants_large;
+
+	rds_stamp_cap_age(&rx->period_end);
+	rds_stamp_cap_age(&rx->bulk_end);
+	rds_stamp_cap_age(&rx->next_try);
+	rds_stamp_cap_age(&rx->busy_at);
+	rds_stamp_cap_age(&rx->bulky_at);
+
+	if (time_after(jiffies, rx->busy_at + QUIET_TIME))
+		rx->target = min(INITIAL_BUFS, rx->max_bufs);
+
+	if (time_after(jiffies, rx->bulky_at + QUIET_TIME)) {
+		bufs_free(&rx->lent);
+		rx->nr_lent = 0;
+		if (rx->phase == RDS_RDMA_RING_GROWING)
+			ring_enter(rx, RDS_RDMA_RING_SMALL);
+		else if (rx->phase == RDS_RDMA_RING_LARGE)
+			ring_enter(rx, RDS_RDMA_RING_WITHDRAWN);
+	}
+
+	if (!wanted)
+		return 0;
+	rx->wants_large = false;
+	/* A ring that still has large ones is asked again when they have gone. */
+	if (rx->nr_large)
+		return 0;
+	rx->next_try = jiffies + QUIET_TIME;
+	return large_bufs(rx);
+}
+
+static int rx_bad_frame(struct rds_rdma_rx *rx, enum rds_reason reason)
+{
+	rds_link_drop(rx->tx->link, reason);
+	return -EPROTO;
 }
 
 /* Only its last fragment may make a message keep more than it uses. */
@@ -41,11 +442,10 @@ static bool rx_may_share(const struct rds_message *msg, u32 len, u32 size)
 	       (len == size || msg->filled + len == msg->len);
 }
 
-static int rx_fragment(struct rds_rdma_link *rl, struct rds_rdma_buf *buf,
+static int rx_fragment(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf,
 		       const struct rds_rdma_frame *frame)
 {
-	u32 size = rds_rdma_buf_size(buf);
-	struct rds_rdma_rx *rx = &rl->rx;
+	u32 size = buf_size(buf);
 
 	if (!rx->msg) {
 		rx->hdr = frame->hdr;
@@ -55,67 +455,67 @@ static int rx_fragment(struct rds_rdma_link *rl, struct rds_rdma_buf *buf,
 	}
 
 	if (rx_may_share(rx->msg, frame->len, size) &&
-	    rds_rdma_ring_lend(rl, buf, frame->len == size))
+	    ring_lend(rx, buf, frame->len == size))
 		rds_msg_append_pages(rx->msg, buf->page, frame->data - buf->send.body,
 				     frame->len);
 	else if (rds_msg_append(rx->msg, frame->data, frame->len, RX_GFP))
 		return -ENOMEM;
-	rx_advance(rl, buf, frame);
 	return 0;
 }
 
-/* Return: 0; -ENOMEM if it is to be tried again; -EPROTO after a drop. */
-static int rx_frame(struct rds_rdma_link *rl, struct rds_rdma_buf *buf)
+/* Return: 0; -ENOMEM if the frame is to be tried again; -EPROTO after a drop. */
+static int rx_frame(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 {
-	bool packed = rds_link_has(&rl->link, RDS_FEATURE_PACK);
-	struct rds_message *msg = rl->rx.msg;
+	bool packed = rds_link_has(rx->tx->link, RDS_FEATURE_PACK);
+	struct rds_message *msg = rx->msg;
 	enum rds_rdma_frame_kind kind;
 	struct rds_rdma_frame frame;
 
 	if (buf->failure)
-		return rx_bad_frame(rl, buf->failure);
+		return rx_bad_frame(rx, buf->failure);
 
 	kind = rds_rdma_frame_parse(&frame, &buf->send, packed,
-				    msg ? &rl->rx.hdr : NULL, msg ? msg->filled : 0);
+				    msg ? &rx->hdr : NULL, msg ? msg->filled : 0);
 	switch (kind) {
 	case RDS_RDMA_FRAME_CORRUPT:
-		rds_link_corrupt(&rl->link);
+		rds_link_corrupt(rx->tx->link);
 		return -EPROTO;
 	case RDS_RDMA_FRAME_OVERSIZE:
-		return rx_bad_frame(rl, RDS_REASON_OVERSIZE);
+		return rx_bad_frame(rx, RDS_REASON_OVERSIZE);
 	case RDS_RDMA_FRAME_MALFORMED:
-		return rx_bad_frame(rl, RDS_REASON_PROTOCOL);
+		return rx_bad_frame(rx, RDS_REASON_PROTOCOL);
 	default:
 		break;
 	}
 
 	if (!buf->send.at) {
-		rds_link_heard(&rl->link, frame.hdr.ack);
+		rds_link_heard(rx->tx->link, frame.hdr.ack);
 		if (packed)
-			rds_rdma_ring_heard(rl, frame.hdr.room);
+			ring_heard(rx, frame.hdr.room);
 	}
-	if (kind == RDS_RDMA_FRAME_DATA)
-		return rx_fragment(rl, buf, &frame);
-
-	rds_rdma_stat_inc(ack_received);
-	rds_link_receive_ack(&rl->link, &frame.hdr);
-	rx_advance(rl, buf, &frame);
+	if (kind == RDS_RDMA_FRAME_ACK) {
+		rds_rdma_stat_inc(ack_received);
+		rds_link_receive_ack(rx->tx->link, &frame.hdr);
+	} else if (rx_fragment(rx, buf, &frame)) {
+		return -ENOMEM;
+	}
+	if (!rds_rdma_frame_consume(&buf->send, &frame))
+		ring_return(rx, buf);
 	return 0;
 }
 
 /* Return: false if memory ran short. @frames counts down what may be read. */
-static bool rx_run(struct rds_rdma_link *rl, u32 *frames)
+static bool rx_run(struct rds_rdma_rx *rx, u32 *frames)
 {
-	struct rds_rdma_rx *rx = &rl->rx;
 	struct rds_rdma_buf *buf;
 	int err = 0;
 
 	lockdep_assert_held(&rx->lock);
 
 	rx->deferred = false;
-	while (!err && rds_link_is_open(&rl->link)) {
+	while (!err && rds_link_is_open(rx->tx->link)) {
 		if (rx->msg && rx->msg->filled == rx->msg->len) {
-			if (!rds_link_receive(&rl->link, &rx->hdr, rx->msg))
+			if (!rds_link_receive(rx->tx->link, &rx->hdr, rx->msg))
 				break;
 			rx->msg = NULL;
 		}
@@ -125,11 +525,11 @@ static bool rx_run(struct rds_rdma_link *rl, u32 *frames)
 			break;
 		if (!*frames) {
 			rx->deferred = true;
-			rds_link_defer(&rl->link);
+			rds_link_defer(rx->tx->link);
 			break;
 		}
 		--*frames;
-		err = rx_frame(rl, buf);
+		err = rx_frame(rx, buf);
 	}
 
 	if (err == -ENOMEM)
@@ -138,34 +538,23 @@ static bool rx_run(struct rds_rdma_link *rl, u32 *frames)
 }
 
 /* As rx_run(), for a completion. */
-static bool rx_run_softirq(struct rds_rdma_link *rl)
+static bool rx_run_softirq(struct rds_rdma_rx *rx)
 {
 	struct rx_budget *budget = this_cpu_ptr(&rx_budgets);
 	unsigned long now = jiffies;
 	u32 frames;
 	bool done;
 
-	if (rl->rx.deferred)
+	if (rx->deferred)
 		return true;
 
 	if (budget->tick != now)
 		*budget = (struct rx_budget){ .tick = now, .left = RDS_RDMA_RX_BUDGET };
 	frames = 1 + budget->left;
-	done = rx_run(rl, &frames);
+	done = rx_run(rx, &frames);
 	budget->left = min(budget->left, frames);
-	if (rl->rx.deferred)
+	if (rx->deferred)
 		rds_rdma_stat_inc(rx_deferred);
-	return done;
-}
-
-bool rds_rdma_rx_replay(struct rds_rdma_link *rl)
-{
-	u32 frames = RDS_RDMA_RX_BUDGET;
-	bool done;
-
-	spin_lock_bh(&rl->rx.lock);
-	done = rx_run(rl, &frames);
-	spin_unlock_bh(&rl->rx.lock);
 	return done;
 }
 
@@ -186,20 +575,20 @@ static enum rds_reason wc_failure(const struct ib_wc *wc)
  * and rdma_destroy_id() waits a minute for that. If the last word of the
  * handshake is lost, our deadline ends the link and the data comes again.
  */
-void rds_rdma_rx_done(struct ib_cq *cq, struct ib_wc *wc)
+static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_rdma_buf *buf = container_of(wc->wr_cqe, typeof(*buf), cqe);
-	struct rds_rdma_link *rl = wc->qp->qp_context;
-	struct rds_link *link = &rl->link;
+	struct rds_rdma_rx *rx = buf->rx;
+	struct rds_link *link = rx->tx->link;
 
 	rds_rdma_stat_inc(rx_cq_event);
 
 	buf->failure = wc_failure(wc);
 	if (!buf->failure)
-		rds_rdma_buf_filled(rl, buf, wc->byte_len);
+		buf_filled(rx->tx->dev->ibdev, buf, wc->byte_len);
 
-	spin_lock_bh(&rl->rx.lock);
-	list_move_tail(&buf->node, &rl->rx.held);
+	spin_lock_bh(&rx->lock);
+	list_move_tail(&buf->node, &rx->held);
 
 	/*
 	 * A failure before the link is open is held too. It may be the echo of
@@ -210,18 +599,57 @@ void rds_rdma_rx_done(struct ib_cq *cq, struct ib_wc *wc)
 			rds_rdma_stat_inc(rx_held);
 	} else if (buf->failure) {
 		rds_link_drop(link, buf->failure);
-	} else if (!rx_run_softirq(rl)) {
+	} else if (!rx_run_softirq(rx)) {
 		rds_link_defer(link);
 	}
-	spin_unlock_bh(&rl->rx.lock);
+	spin_unlock_bh(&rx->lock);
 
 	if (rds_link_owes_ack(link))
-		rds_rdma_transmit(link);
+		rds_rdma_tx_run(rx->tx);
 }
 
-/* The queue pair is gone. What was held is not acknowledged, so it comes again. */
-void rds_rdma_rx_free(struct rds_rdma_link *rl)
+/* Context: the worker, which comes by at least at each heartbeat. Return: as rx_run(). */
+bool rds_rdma_rx_service(struct rds_rdma_rx *rx)
 {
-	rds_rdma_ring_free(rl);
-	rds_msg_put(rl->rx.msg);
+	u32 count, frames = RDS_RDMA_RX_BUDGET;
+	bool done;
+
+	spin_lock_bh(&rx->lock);
+	count = ring_review(rx);
+	spin_unlock_bh(&rx->lock);
+
+	if (count && within_limit(count << RDS_RDMA_LARGE_ORDER) &&
+	    ring_extend(rx, count, RDS_RDMA_LARGE_ORDER,
+			GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN))
+		rds_rdma_stat_inc(rx_ring_enlarged);
+
+	spin_lock_bh(&rx->lock);
+	done = rx_run(rx, &frames);
+	spin_unlock_bh(&rx->lock);
+	return done;
+}
+
+/* rds_rdma_rx_free() undoes this, also after a failure. */
+int rds_rdma_rx_start(struct rds_rdma_rx *rx, u32 max_bufs)
+{
+	rx->max_bufs = max_bufs;
+	rx->target = min(INITIAL_BUFS, max_bufs);
+	rx->period_end = jiffies;
+	rx->bulk_end = jiffies;
+	rx->next_try = jiffies;
+	rx->busy_at = jiffies;
+	rx->bulky_at = jiffies;
+	return ring_extend(rx, rx->target, 0, GFP_KERNEL) ? 0 : -ENOMEM;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_rx_start);
+
+/* The queue pair is gone. What was held is not acknowledged, so it comes again. */
+void rds_rdma_rx_free(struct rds_rdma_rx *rx)
+{
+	bufs_free(&rx->posted);
+	bufs_free(&rx->held);
+	bufs_free(&rx->lent);
+	if (rx->spare)
+		buf_free(rx->spare);
+	rds_msg_put(rx->msg);
 }

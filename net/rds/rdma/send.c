@@ -3,7 +3,7 @@
  * Sending: a message's operations, then its fragments.
  *
  * To a peer that does not pack, each SEND is a header and one small fragment.
- * To one that does, a SEND is as large as the peer has room for, and takes
+ * To a peer that does, a SEND is as large as the advertised buffers, and takes
  * further messages for as long as it is open.
  *
  * The first two SENDs of a burst go at once. The second is the pacer: it
@@ -11,9 +11,18 @@
  * full. So messages wait only while the device is busy with earlier ones, and
  * never for a timer. They have been taken from the core by then, so closing
  * their socket does not take them back.
+ *
+ * Requests complete in order, so the completion of one frees all slots up to
+ * its own. A completion says only that the peer's adapter has the data; the
+ * core keeps a message until the peer's RDS acknowledges it.
  */
 
-#include "rdma.h"
+#include <linux/bitfield.h>
+#include <linux/sizes.h>
+#include <net/sock.h>
+
+#include "send.h"
+#include "stats.h"
 
 static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 
@@ -22,39 +31,332 @@ static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 #define COPY_MAX	(RDS_RDMA_FRAG_SIZE / 2)
 /* What is posted cannot be overtaken. This much is 40 us at 400 Gbit/s. */
 #define MAX_OP_BYTES	(2 * RDS_MAX_PAYLOAD)
+/* An idle link sits on no more than this until its next heartbeat. */
+#define MAX_UNSIGNALED_BYTES	SZ_256K
+#define OP_STATUS_TIMEOUT	(HZ / 10)
+
+/* Why the completion of a request is needed. */
+#define MARK_OP		BIT(0)	/* the request ends its operation */
+#define MARK_ACK	BIT(1)	/* the next ack frame waits for the request */
+#define MARK_PACER	BIT(2)	/* messages gather behind the request */
 
 /* Nothing more can be done for now. */
 #define TX_IDLE		1
 
-static bool tx_is_open(const struct rds_rdma_tx *tx)
+/* An outstanding work request. A failure completes even without any @marks. */
+struct rds_rdma_slot {
+	struct ib_cqe cqe;
+	struct rds_rdma_tx *tx;
+	struct rds_op *op;	/* NULL for a SEND */
+	u8 nr_segs;
+	u8 marks;
+};
+
+/* A gather entry of a SEND. Holds a reference on @msg, or else on @page. */
+struct rds_rdma_seg {
+	struct rds_message *msg;
+	struct page *page;
+	union {
+		void *data;
+		u64 dma;	/* once @mapped */
+	};
+	u32 len;
+	bool mapped;
+};
+
+unsigned int rds_rdma_max_unsignaled_wr = 16;
+
+static void tx_done(struct ib_cq *cq, struct ib_wc *wc);
+
+static u32 fifo_index(const struct rds_rdma_fifo *fifo, u32 offset)
 {
-	return tx->sq.open_len;
+	u32 index = fifo->oldest + offset;
+
+	return index < fifo->size ? index : index - fifo->size;
 }
 
-static void tx_open(struct rds_rdma_link *rl, const struct rds_hdr *hdr, int flags)
+static u32 fifo_pop(struct rds_rdma_fifo *fifo)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
+	u32 index = fifo->oldest;
 
-	rds_rdma_sendq_open(&tx->sq);
+	fifo->oldest = fifo_index(fifo, 1);
+	fifo->used--;
+	return index;
+}
+
+/* Too full for some request. A completion is then on its way. */
+static bool sq_is_full(const struct rds_rdma_tx *tx)
+{
+	return tx->slots.used == tx->slots.size ||
+	       tx->segs.used + tx->max_segs > tx->segs.size;
+}
+
+/* Post @wr in the next slot, which takes over the open segments. */
+static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
+		   struct rds_op *op, u8 marks)
+{
+	struct rds_rdma_slot *slot = &tx->slot[fifo_index(&tx->slots, tx->slots.used++)];
+
+	*slot = (struct rds_rdma_slot){
+		.cqe.done = tx_done,
+		.tx = tx,
+		.op = op,
+		.nr_segs = tx->open_segs,
+		.marks = marks,
+	};
+	tx->open_segs = 0;
+	wr->wr_cqe = &slot->cqe;
+	wr->sg_list = tx->sge;
+
+	if (marks || sq_is_full(tx) ||
+	    ++tx->unsignaled >= READ_ONCE(rds_rdma_max_unsignaled_wr) ||
+	    tx->unsignaled_bytes > MAX_UNSIGNALED_BYTES) {
+		tx->unsignaled = 0;
+		tx->unsignaled_bytes = 0;
+		wr->send_flags |= IB_SEND_SIGNALED;
+		/* A legacy peer posts buffers again only when it is woken. */
+		if (wr->opcode == IB_WR_SEND)
+			wr->send_flags |= IB_SEND_SOLICITED;
+	}
+	return ib_post_send(tx->qp, wr, NULL);
+}
+
+static void sge_add(struct rds_rdma_tx *tx, struct ib_send_wr *wr, u64 addr, u32 len)
+{
+	tx->sge[wr->num_sge++] = (struct ib_sge){
+		.addr = addr,
+		.length = len,
+		.lkey = tx->dev->pd->local_dma_lkey,
+	};
+}
+
+static struct rds_rdma_seg *seg_add(struct rds_rdma_tx *tx, void *data)
+{
+	struct rds_rdma_seg *seg = &tx->seg[fifo_index(&tx->segs, tx->segs.used++)];
+
+	*seg = (struct rds_rdma_seg){ .data = data };
+	tx->open_segs++;
+	return seg;
+}
+
+static int seg_map(struct ib_device *ibdev, struct rds_rdma_seg *seg)
+{
+	seg->dma = ib_dma_map_single(ibdev, seg->data, seg->len, DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(ibdev, seg->dma)) {
+		rds_rdma_stat_inc(tx_sg_mapping_failure);
+		return -ENOMEM;
+	}
+	seg->mapped = true;
+	return 0;
+}
+
+static void segs_release(struct rds_rdma_tx *tx, u32 count)
+{
+	struct rds_rdma_seg *seg;
+
+	while (count--) {
+		seg = &tx->seg[fifo_pop(&tx->segs)];
+		if (seg->mapped)
+			ib_dma_unmap_single(tx->dev->ibdev, seg->dma, seg->len, DMA_TO_DEVICE);
+		if (seg->msg)
+			rds_msg_put(seg->msg);
+		else
+			put_page(seg->page);
+	}
+}
+
+/* Begin a SEND. None is open, and the queue is not full. */
+static void send_open(struct rds_rdma_tx *tx, const struct rds_hdr *hdr, int flags)
+{
+	u8 ours = tx->packing ? READ_ONCE(tx->our_order) : 0;
+	u8 peers = tx->packing ? READ_ONCE(tx->peer_order) : 0;
+
+	tx->open_len = RDS_RDMA_HDR_LEN;
 	tx->head = *hdr;
-	tx->head.room = tx->packing ? READ_ONCE(rl->rx.room) : 0;
-	tx->limit = RDS_RDMA_FRAG_SIZE << min(RDS_RDMA_ROOM_HEEDED(tx->head.room),
-					      RDS_RDMA_LARGE_ROOM);
+	tx->head.room = FIELD_PREP(RDS_RDMA_ADVERTISED, ours) |
+			FIELD_PREP(RDS_RDMA_ACKED, peers);
+	tx->limit = rds_rdma_frag_size(peers);
 	tx->flags = flags;
 }
 
-static int tx_post(struct rds_rdma_link *rl, u8 marks)
+/* Add @len bytes of tx->msg to the open SEND, or as many as the gather list takes. */
+static void send_add(struct rds_rdma_tx *tx, u32 len)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
+	struct rds_rdma_seg *seg;
+
+	while (len && tx->open_segs < tx->max_segs) {
+		seg = seg_add(tx, rds_msg_at(tx->msg, tx->offset));
+		seg->msg = rds_msg_get(tx->msg);
+		seg->len = rds_msg_span(tx->msg, tx->offset, len);
+		tx->offset += seg->len;
+		tx->open_len += seg->len;
+		len -= seg->len;
+	}
+	tx->frag_seg = NULL;
+}
+
+/*
+ * Add up to PAGE_SIZE bytes to the open SEND, for the caller to write.
+ * Return: their address; NULL if memory is short or the gather list is full.
+ */
+static void *send_reserve(struct rds_rdma_tx *tx, u32 len)
+{
+	struct rds_rdma_seg *seg = tx->frag_seg;
+	struct page_frag *frag = &tx->frag;
+
+	if (!seg || len > frag->size - frag->offset) {
+		tx->frag_seg = NULL;
+		if (tx->open_segs == tx->max_segs ||
+		    !skb_page_frag_refill(len, frag, GFP_NOWAIT | __GFP_NOWARN))
+			return NULL;
+		seg = seg_add(tx, page_address(frag->page) + frag->offset);
+		seg->page = frag->page;
+		get_page(seg->page);
+		tx->frag_seg = seg;
+	}
+
+	frag->offset += len;
+	tx->open_len += len;
+	seg->len += len;
+	return seg->data + seg->len - len;
+}
+
+/* No SEND is open. */
+static void frag_release(struct rds_rdma_tx *tx)
+{
+	if (tx->frag.page)
+		put_page(tx->frag.page);
+	tx->frag.page = NULL;
+}
+
+/* Post the open SEND. Any of MARK_* asks for its completion. */
+static int send_post(struct rds_rdma_tx *tx, u8 marks)
+{
+	u32 i, index = fifo_index(&tx->slots, tx->slots.used);
+	u64 dma = tx->hdrs_dma + index * RDS_RDMA_HDR_LEN;
+	/* The driver copies these bytes, which saves the device a DMA read. */
+	bool copied = tx->open_len <= tx->max_inline;
+	struct ib_device *ibdev = tx->dev->ibdev;
+	struct ib_send_wr wr = {
+		.opcode = IB_WR_SEND,
+		.send_flags = tx->flags | (copied ? IB_SEND_INLINE : 0),
+	};
+	struct rds_rdma_seg *seg;
+
+	ib_dma_sync_single_for_cpu(ibdev, dma, RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
+	rds_hdr_encode(&tx->hdrs[index], &tx->head);
+	rds_hdr_seal(&tx->hdrs[index]);
+	ib_dma_sync_single_for_device(ibdev, dma, RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
+	sge_add(tx, &wr, copied ? (uintptr_t)&tx->hdrs[index] : dma, RDS_RDMA_HDR_LEN);
+
+	for (i = tx->segs.used - tx->open_segs; i < tx->segs.used; i++) {
+		seg = &tx->seg[fifo_index(&tx->segs, i)];
+		if (!copied && seg_map(ibdev, seg))
+			return -ENOMEM;
+		sge_add(tx, &wr, copied ? (uintptr_t)seg->data : seg->dma, seg->len);
+	}
 
 	tx->awaited |= marks;
-	return rds_rdma_sendq_post(rl, &tx->head, tx->flags, marks);
+	tx->unsignaled_bytes += tx->open_len;
+	tx->open_len = 0;
+	tx->frag_seg = NULL;
+	return sq_post(tx, &wr, NULL, marks);
+}
+
+/*
+ * rdma_rw does not serve here. For more than one page it allocates with
+ * GFP_KERNEL, whereas operations start under a spinlock and from softirq. It
+ * posts a transfer whole, which a shallow send queue cannot take. It maps a
+ * read DMA_FROM_DEVICE, unlike rds_rdma_direction(), and it has no atomics.
+ */
+static const enum ib_wr_opcode opcodes[] = {
+	[RDS_OP_READ]		= IB_WR_RDMA_READ,
+	[RDS_OP_WRITE]		= IB_WR_RDMA_WRITE,
+	[RDS_OP_FADD]		= IB_WR_ATOMIC_FETCH_AND_ADD,
+	[RDS_OP_CSWP]		= IB_WR_ATOMIC_CMP_AND_SWP,
+	[RDS_OP_MASKED_FADD]	= IB_WR_MASKED_ATOMIC_FETCH_AND_ADD,
+	[RDS_OP_MASKED_CSWP]	= IB_WR_MASKED_ATOMIC_CMP_AND_SWP,
+};
+
+static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
+{
+	if (ib_dma_map_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
+				     rds_rdma_direction(&op->pins), 0)) {
+		rds_rdma_stat_inc(tx_sg_mapping_failure);
+		return -ENOMEM;
+	}
+	op->mapped = true;
+	tx->op_bytes += op->pins.bytes;
+	tx->op_sg = op->pins.sgt.sgl;
+	tx->op_entries = op->pins.sgt.nents;
+	tx->op_addr = op->addr;
+	return 0;
+}
+
+/* Post the next request of @op. After the last, tx->op moves on. */
+static int op_post(struct rds_rdma_tx *tx, struct rds_op *op, struct ib_send_wr *wr)
+{
+	wr->opcode = opcodes[op->type];
+	while (wr->num_sge < tx->dev->max_sge && tx->op_entries) {
+		sge_add(tx, wr, sg_dma_address(tx->op_sg), sg_dma_len(tx->op_sg));
+		tx->op_addr += sg_dma_len(tx->op_sg);
+		tx->op_sg = sg_next(tx->op_sg);
+		tx->op_entries--;
+	}
+	if (tx->op_entries)
+		return sq_post(tx, wr, op, 0);
+	tx->op = op->next;
+	return sq_post(tx, wr, op, MARK_OP);
+}
+
+static int op_post_transfer(struct rds_rdma_tx *tx, struct rds_op *op)
+{
+	struct ib_rdma_wr rdma = { .rkey = op->key, .remote_addr = tx->op_addr };
+
+	return op_post(tx, op, &rdma.wr);
+}
+
+static int op_post_atomic(struct rds_rdma_tx *tx, struct rds_op *op)
+{
+	struct ib_atomic_wr atomic = {
+		.rkey = op->key,
+		.remote_addr = op->addr,
+		.compare_add = op->operand,
+		.compare_add_mask = op->operand_mask,
+		.swap = op->swap,
+		.swap_mask = op->swap_mask,
+	};
+	int err = op_post(tx, op, &atomic.wr);
+
+	if (op->type == RDS_OP_FADD || op->type == RDS_OP_MASKED_FADD)
+		rds_rdma_stat_inc(atomic_fadd);
+	else
+		rds_rdma_stat_inc(atomic_cswp);
+
+	/* Some drivers announce atomics, and then post none for the kernel. */
+	if (err == -EOPNOTSUPP && rds_op_type_is_masked(op->type))
+		WRITE_ONCE(tx->dev->starts_masked_atomics, false);
+	else if (err == -EOPNOTSUPP)
+		WRITE_ONCE(tx->dev->starts_atomics, false);
+	return err;
+}
+
+/* The device is done with @op, which is the oldest that the link has. */
+static void op_end(struct rds_rdma_tx *tx, struct rds_op *op, int status)
+{
+	list_del(&op->node);
+	if (op->mapped) {
+		tx->op_bytes -= op->pins.bytes;
+		ib_dma_unmap_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
+					   rds_rdma_direction(&op->pins), 0);
+	}
+	rds_link_op_done(tx->link, op, status);
 }
 
 /* The header counts too, or it would spill over into one more packet. */
-static bool tx_has_room_for(const struct rds_rdma_tx *tx, u32 len)
+static bool tx_record_fits(const struct rds_rdma_tx *tx, u32 len)
 {
-	return tx->sq.open_len + RDS_RDMA_RECORD_LEN + len <= tx->limit;
+	return tx->open_len + RDS_RDMA_RECORD_LEN + len <= tx->limit;
 }
 
 static u32 count_spans(const struct rds_message *msg)
@@ -66,57 +368,50 @@ static u32 count_spans(const struct rds_message *msg)
 	return count;
 }
 
-/* Return: false if the open SEND cannot take all of tx->msg; it is unchanged. */
+/* Return: false, with nothing changed, if the open SEND cannot take all of tx->msg. */
 static bool tx_join(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_sendq *sq = &tx->sq;
 	struct rds_rdma_wire_record *record;
 	struct rds_message *msg = tx->msg;
-	u32 copied = msg->len;
+	bool copy = msg->len <= COPY_MAX;
 
-	if (!tx_has_room_for(tx, msg->len) ||
-	    !rds_rdma_record_suffices(&tx->hdr, tx->last_seq))
+	if (!tx_record_fits(tx, msg->len) ||
+	    !rds_rdma_record_suffices(&tx->hdr, tx->last_seq) ||
+	    (!copy && tx->open_segs + 1 + count_spans(msg) > tx->max_segs))
 		return false;
-	if (msg->len > COPY_MAX) {
-		if (sq->open_pieces + 1 + count_spans(msg) > sq->max_pieces)
-			return false;
-		copied = 0;
-	}
 
-	record = rds_rdma_sendq_stage(sq, sizeof(*record) + copied);
+	record = send_reserve(tx, sizeof(*record) + (copy ? msg->len : 0));
 	if (!record)
 		return false;
 	rds_rdma_record_encode(record, &tx->hdr, tx->last_seq);
-	if (copied)
-		memcpy(record + 1, rds_msg_at(msg, 0), copied);
+	if (!copy)
+		send_add(tx, msg->len);
 	else if (msg->len)
-		rds_rdma_sendq_add(sq, msg, 0, msg->len);
+		memcpy(record + 1, rds_msg_at(msg, 0), msg->len);
 
-	/* A record has no ack, and the core counts on this one being sent. */
+	/* A record has no ack, and the core counts on this ack being sent. */
 	tx->head.ack = tx->hdr.ack;
 	return true;
 }
 
 /* Put the next fragment of tx->msg in a SEND, or make way for it. */
-static int tx_place(struct rds_rdma_link *rl)
+static int tx_place(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_message *msg = tx->msg;
 
-	rl->link.gathering = tx_is_open(tx);
-	if (rl->link.gathering) {
+	tx->link->gathering = tx->open_len;
+	if (tx->open_len) {
 		if (!tx_join(tx))
-			return tx_post(rl, 0);
+			return send_post(tx, 0);
 		rds_rdma_stat_inc(tx_packed);
 	} else {
-		if (rds_link_acked(&rl->link) == tx->last_seq)
+		if (rds_link_acked(tx->link) == tx->last_seq)
 			tx->burst = 0;
-		tx_open(rl, &tx->hdr, tx->fence ? IB_SEND_FENCE : 0);
+		send_open(tx, &tx->hdr, tx->fence ? IB_SEND_FENCE : 0);
 		tx->fence = false;
-		tx->offset += rds_rdma_sendq_add(&tx->sq, msg, tx->offset,
-						 min(msg->len - tx->offset, tx->limit));
+		send_add(tx, min(msg->len - tx->offset, tx->limit));
 		if (tx->offset < msg->len)
-			return tx_post(rl, 0);
+			return send_post(tx, 0);
 	}
 
 	rds_msg_put(msg);
@@ -124,143 +419,212 @@ static int tx_place(struct rds_rdma_link *rl)
 	tx->flags |= IB_SEND_SOLICITED;
 	/* Senders wait for a map, and its number is not that of a datagram. */
 	if (rds_hdr_is_map(&tx->hdr))
-		return tx_post(rl, 0);
+		return send_post(tx, 0);
 	tx->last_seq = tx->hdr.seq;
-	return tx->packing && tx_has_room_for(tx, 0) ? 0 : tx_post(rl, 0);
+	return tx->packing && tx_record_fits(tx, 0) ? 0 : send_post(tx, 0);
 }
 
-/* Return: false if the core has no message. */
-static bool tx_fetch(struct rds_rdma_link *rl)
+/* Return: false if the core has no message. Each operation must be reported. */
+static bool tx_fetch(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
+	struct rds_op *op;
 
 	/* Until it has our whole greeting, the peer expects nothing packed. */
-	tx->packing = tx->greeted && rds_link_has(&rl->link, RDS_FEATURE_PACK);
-	tx->msg = rds_link_next(&rl->link, &tx->hdr);
+	tx->packing = tx->greeted && rds_link_has(tx->link, RDS_FEATURE_PACK);
+	tx->msg = rds_link_next(tx->link, &tx->hdr);
 	if (!tx->msg)
 		return false;
 
 	tx->greeted = true;
 	tx->offset = 0;
-	if (tx->msg->tx.ops) {
-		rds_rdma_ops_take(tx, tx->msg->tx.ops);
-		if (tx->msg->tx.silent) {
-			rds_msg_put(tx->msg);
-			tx->msg = NULL;
-		}
+	tx->op = tx->msg->tx.ops;
+	for (op = tx->op; op; op = op->next) {
+		op->status = RDS_RDMA_DROPPED;
+		list_add_tail(&op->node, &tx->ops);
+		tx->fence |= op->fence;
+	}
+	if (tx->op && tx->msg->tx.silent) {
+		rds_msg_put(tx->msg);
+		tx->msg = NULL;
 	}
 	return true;
 }
 
-static bool tx_may_ack(const struct rds_rdma_link *rl)
+static bool tx_may_ack(const struct rds_rdma_tx *tx)
 {
-	return rds_link_owes_ack(&rl->link) && !(rl->tx.awaited & RDS_RDMA_MARK_ACK);
+	return rds_link_owes_ack(tx->link) && !(tx->awaited & MARK_ACK);
 }
 
-/* What has gathered goes first, or its older acks would follow this one. */
-static int tx_ack(struct rds_rdma_link *rl)
+/* What has gathered goes first, or its older acks would follow the new ack. */
+static int tx_ack(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_hdr hdr;
 
-	if (tx_is_open(tx))
-		return tx_post(rl, 0);
-	if (!rds_link_next_ack(&rl->link, &hdr))
+	if (tx->open_len)
+		return send_post(tx, 0);
+	if (!rds_link_next_ack(tx->link, &hdr))
 		return TX_IDLE;
 
 	/* Nor may the message that waits for its operations take the ack back. */
 	tx->hdr.ack = hdr.ack;
 	rds_rdma_stat_inc(ack_sent);
-	/* With the heartbeat at the latest, an idle link gives up its stage. */
-	if (rds_link_acked(&rl->link) == tx->last_seq)
-		rds_rdma_sendq_unstage(&tx->sq);
-	tx_open(rl, &hdr, 0);
-	return tx_post(rl, RDS_RDMA_MARK_ACK);
+	/* With the heartbeat at the latest, an idle link gives up its copy buffer. */
+	if (rds_link_acked(tx->link) == tx->last_seq)
+		frag_release(tx);
+	send_open(tx, &hdr, 0);
+	return send_post(tx, MARK_ACK);
 }
 
 /* The core has no message. Return: as tx_step(). */
-static int tx_finish(struct rds_rdma_link *rl)
+static int tx_finish(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
-
-	if (tx_may_ack(rl))
-		return tx_ack(rl);
-	if (!tx_is_open(tx) || (tx->awaited & RDS_RDMA_MARK_PACER))
+	if (tx_may_ack(tx))
+		return tx_ack(tx);
+	if (!tx->open_len || (tx->awaited & MARK_PACER))
 		return TX_IDLE;
-	return tx_post(rl, ++tx->burst < EAGER_SENDS ? 0 : RDS_RDMA_MARK_PACER) ?:
-	       TX_IDLE;
+	return send_post(tx, ++tx->burst < EAGER_SENDS ? 0 : MARK_PACER) ?: TX_IDLE;
 }
 
 /* An operation has no header, so a run of them would keep every ack waiting. */
-static int tx_operate(struct rds_rdma_link *rl)
+static int tx_operate(struct rds_rdma_tx *tx, struct rds_op *op)
 {
-	int ret = tx_may_ack(rl) ? tx_ack(rl) : TX_IDLE;
-	struct rds_rdma_tx *tx = &rl->tx;
+	int ret = tx_may_ack(tx) ? tx_ack(tx) : TX_IDLE;
 
 	if (ret != TX_IDLE)
 		return ret;
-	if (tx_is_open(tx))
-		return tx_post(rl, 0);
-	if (!tx->op->mapped && tx->op_bytes >= MAX_OP_BYTES)
+	if (tx->open_len)
+		return send_post(tx, 0);
+	if (!op->mapped && tx->op_bytes >= MAX_OP_BYTES)
 		return TX_IDLE;
-	return rds_rdma_sendq_post_op(rl);
+
+	ret = op->mapped ? 0 : op_begin(tx, op);
+	if (!ret)
+		ret = rds_op_is_atomic(op) ? op_post_atomic(tx, op) : op_post_transfer(tx, op);
+	if (ret)
+		op->status = RDS_RDMA_OTHER_ERROR;
+	return ret;
 }
 
 /* Return: 0 if there may be more to do; TX_IDLE if not; or an errno. */
-static int tx_step(struct rds_rdma_link *rl)
+static int tx_step(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
-
-	if (!tx_is_open(tx) && !rds_rdma_sendq_has_room(&tx->sq)) {
+	if (!tx->open_len && sq_is_full(tx)) {
 		rds_rdma_stat_inc(tx_ring_full);
 		return TX_IDLE;
 	}
-	if (!tx->msg && !tx->op && !tx_fetch(rl))
-		return tx_finish(rl);
-	return tx->op ? tx_operate(rl) : tx_place(rl);
+	if (!tx->msg && !tx->op && !tx_fetch(tx))
+		return tx_finish(tx);
+	return tx->op ? tx_operate(tx, tx->op) : tx_place(tx);
 }
 
-static void tx_run(struct rds_rdma_link *rl)
+static void tx_run_locked(struct rds_rdma_tx *tx)
 {
 	int err = 0;
 
-	lockdep_assert_held(&rl->tx.lock);
+	lockdep_assert_held(&tx->lock);
 
-	while (!err && rds_link_is_open(&rl->link))
-		err = tx_step(rl);
+	while (!err && rds_link_is_open(tx->link))
+		err = tx_step(tx);
 	if (err < 0)
-		rds_link_drop(&rl->link, err == -ENOMEM ? RDS_REASON_RESOURCES :
-							  RDS_REASON_IO);
+		rds_link_drop(tx->link, err == -ENOMEM ? RDS_REASON_RESOURCES : RDS_REASON_IO);
 }
 
-/* A request with these RDS_RDMA_MARK_* has succeeded, and so there is room. */
-void rds_rdma_tx_completed(struct rds_rdma_link *rl, u8 marks)
+void rds_rdma_tx_run(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
+	spin_lock_bh(&tx->lock);
+	tx_run_locked(tx);
+	spin_unlock_bh(&tx->lock);
+}
 
-	tx->awaited &= ~marks;
-	if ((marks & RDS_RDMA_MARK_PACER) && !tx_is_open(tx))
+static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
+{
+	struct rds_rdma_slot *slot = NULL;
+
+	while (tx->slots.used && slot != last) {
+		slot = &tx->slot[fifo_pop(&tx->slots)];
+		segs_release(tx, slot->nr_segs);
+	}
+	if (last->marks & MARK_OP)
+		op_end(tx, last->op, RDS_RDMA_SUCCESS);
+	if ((last->marks & MARK_PACER) && !tx->open_len)
 		tx->burst = 0;
-	tx_run(rl);
+	tx->awaited &= ~last->marks;
+	tx_run_locked(tx);
 }
 
-void rds_rdma_transmit(struct rds_link *link)
+/* One request fails, and those behind it are flushed; only the first tells why. */
+static void tx_failed(struct rds_rdma_tx *tx, struct rds_op *op, enum ib_wc_status status)
 {
-	struct rds_rdma_link *rl = rds_rdma_link(link);
+	if (op && status != IB_WC_WR_FLUSH_ERR && status != IB_WC_RETRY_EXC_ERR)
+		op->status = status == IB_WC_REM_ACCESS_ERR ? RDS_RDMA_REMOTE_ERROR :
+							      RDS_RDMA_OTHER_ERROR;
+	WRITE_ONCE(tx->failed, true);
+	rds_link_drop(tx->link, RDS_REASON_IO);
+}
 
-	spin_lock_bh(&rl->tx.lock);
-	tx_run(rl);
-	spin_unlock_bh(&rl->tx.lock);
+static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
+{
+	struct rds_rdma_slot *slot = container_of(wc->wr_cqe, typeof(*slot), cqe);
+	struct rds_rdma_tx *tx = slot->tx;
+
+	rds_rdma_stat_inc(tx_cq_event);
+
+	spin_lock_bh(&tx->lock);
+	if (wc->status == IB_WC_SUCCESS)
+		tx_succeeded(tx, slot);
+	else
+		tx_failed(tx, slot->op, wc->status);
+	if (rds_link_dropped(tx->link))
+		wake_up(&tx->ops_wait);
+	spin_unlock_bh(&tx->lock);
+}
+
+/* rds_rdma_tx_free() undoes this, also after a failure. */
+int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
+{
+	struct ib_device *ibdev = tx->dev->ibdev;
+
+	tx->max_inline = max_inline;
+	tx->max_segs = tx->dev->send_sge - 1;
+	/* A slot takes one segment unless it is packed, and then few slots do. */
+	tx->segs.size = size + tx->max_segs;
+	tx->seg = kvzalloc_objs(*tx->seg, tx->segs.size);
+	tx->slot = kvzalloc_objs(*tx->slot, size);
+	tx->hdrs = kzalloc_objs(*tx->hdrs, size, GFP_KERNEL | __GFP_NOWARN);
+	if (!tx->seg || !tx->slot || !tx->hdrs)
+		return -ENOMEM;
+
+	tx->hdrs_dma = ib_dma_map_single(ibdev, tx->hdrs, size * RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
+	if (ib_dma_mapping_error(ibdev, tx->hdrs_dma))
+		return -ENOMEM;
+	tx->slots.size = size;
+	return 0;
+}
+
+/*
+ * A peer that refuses an operation also disconnects, and that news can beat its
+ * refusal. A flush would then hide why the operation failed, so wait a moment.
+ */
+void rds_rdma_tx_await_ops(struct rds_rdma_tx *tx)
+{
+	wait_event_timeout(tx->ops_wait, list_empty(&tx->ops) || READ_ONCE(tx->failed),
+			   OP_STATUS_TIMEOUT);
 }
 
 /* The queue pair is gone. */
-void rds_rdma_tx_free(struct rds_rdma_link *rl)
+void rds_rdma_tx_free(struct rds_rdma_tx *tx)
 {
-	struct rds_rdma_tx *tx = &rl->tx;
 	struct rds_op *op, *next;
 
 	list_for_each_entry_safe(op, next, &tx->ops, node)
-		rds_rdma_op_end(rl, op, op->status);
-	rds_rdma_sendq_free(rl);
+		op_end(tx, op, op->status);
+	segs_release(tx, tx->segs.used);
+	frag_release(tx);
+	if (tx->slots.size)
+		ib_dma_unmap_single(tx->dev->ibdev, tx->hdrs_dma,
+				    tx->slots.size * RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
+	kfree(tx->hdrs);
+	kvfree(tx->slot);
+	kvfree(tx->seg);
 	rds_msg_put(tx->msg);
 }

@@ -1,5 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The counters of the RDMA transport: per CPU. */
 #ifndef _RDS_RDMA_STATS_H
 #define _RDS_RDMA_STATS_H
 
@@ -12,7 +11,8 @@ enum {
 	RDS_RDMA_NR_COUNTERS
 };
 
-#define rds_rdma_stat_inc(name) \
-	this_cpu_inc(rds_rdma_transport.counters[RDS_RDMA_STAT_##name])
+DECLARE_PER_CPU(u64, rds_rdma_counters[RDS_RDMA_NR_COUNTERS]);
+
+#define rds_rdma_stat_inc(name) this_cpu_inc(rds_rdma_counters[RDS_RDMA_STAT_##name])
 
 #endif /* _RDS_RDMA_STATS_H */

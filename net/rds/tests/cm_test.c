@@ -328,7 +328,7 @@ static int request_over(struct kunit *test, enum rig_host peer, u16 version,
 	event->cm.param.conn.private_data_len = RDS_RDMA_HELLO_MAX;
 
 	/* Unlocked: unlike the CM, we could not keep the id alive for the unlock. */
-	err = rds_rdma_cm_handler(id, &event->cm);
+	err = rds_rdma_listen_handler(id, &event->cm);
 	if (err)
 		rdma_destroy_id(id);
 	return err;

@@ -147,7 +147,7 @@ static const struct fragment_case {
 	u32 len;
 	u32 filled;
 	u32 present;
-	u32 plain;
+	u32 unpacked;
 	u32 packed;
 } fragments[] = {
 	{ "one page of many", 20000, 0, 4096, 4096, 4096 },
@@ -181,7 +181,7 @@ static void fragment_is_measured(struct kunit *test)
 {
 	const struct fragment_case *c = test->param_value;
 
-	KUNIT_EXPECT_EQ(test, fragment_len(test, false), c->plain);
+	KUNIT_EXPECT_EQ(test, fragment_len(test, false), c->unpacked);
 	KUNIT_EXPECT_EQ(test, fragment_len(test, true), c->packed);
 }
 

@@ -257,9 +257,9 @@ static const struct answer_case {
 	{ "vouched", TYPED(5), 0, 0 },
 	{ "disowned", TYPED(4), UNTRUSTED, UNTRUSTED },
 	{ "mainline", { 1 }, 0, UNTRUSTED },
-	{ "old mainline", { 0 }, 0, UNTRUSTED },
+	{ "legacy, code 0", { 0 }, 0, UNTRUSTED },
 	{ "version 0.1", TYPED(2, [12] = 3, 1, 4, 1), 0, UNTRUSTED },
-	{ "version 0.1, plain", { 0xff, 0xff, 0xff, 0xff }, 0, UNTRUSTED },
+	{ "version 0.1, untyped", { 0xff, 0xff, 0xff, 0xff }, 0, UNTRUSTED },
 	{ "wrong address", TYPED(3), BUSY, BUSY },
 	{ "unknown refusal", TYPED(99), BUSY, BUSY },
 };

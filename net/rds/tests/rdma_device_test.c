@@ -128,7 +128,7 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 	mr->res.no_track = true;
 	fake->nr_keys++;
 	fake->nr_attempts++;
-	fake->atomics_doubted |= !fake->dev.serves_atomics;
+	fake->atomics_doubted |= !fake->dev.mrs.serves_atomics;
 	return mr;
 }
 
@@ -257,8 +257,8 @@ static void queue_pair_ends_whatever_the_adapter_does(struct kunit *test)
 	fake->ibdev.dma_device = &fake->ibdev.dev;
 	fake->flushes = c->flushes;
 	fake->post_error = c->post_error;
-	fake->rl.qp = fake_qp(test);
-	fake->rl.id->qp = fake->rl.qp;
+	fake->rl.tx.qp = fake_qp(test);
+	fake->rl.id->qp = fake->rl.tx.qp;
 
 	rds_rdma_qp_destroy(&fake->rl);
 	KUNIT_EXPECT_FALSE(test, fake->qp_alive);
@@ -272,7 +272,7 @@ static struct page *open_keyq(struct kunit *test)
 {
 	struct scatterlist *sg = kunit_kzalloc(test, sizeof(*sg), GFP_KERNEL);
 	struct fake *fake = test->priv;
-	struct rds_rdma_keyq *kq = &fake->dev.mrs.keyq;
+	struct rds_rdma_mrs *mrs = &fake->dev.mrs;
 	struct page *page = alloc_page(GFP_KERNEL);
 
 	KUNIT_ASSERT_TRUE(test, sg && page);
@@ -280,11 +280,10 @@ static struct page *open_keyq(struct kunit *test)
 	sg_set_page(sg, page, PAGE_SIZE, 0);
 	fake->region.pins.sgt = (struct sg_table){ .sgl = sg, .orig_nents = 1 };
 
-	init_waitqueue_head(&kq->wait);
-	kq->cq = kzalloc_obj(*kq->cq);
-	KUNIT_ASSERT_NOT_NULL(test, kq->cq);
-	kq->cq->device = &fake->ibdev;
-	kq->qp = fake_qp(test);
+	mrs->cq = kzalloc_obj(*mrs->cq);
+	KUNIT_ASSERT_NOT_NULL(test, mrs->cq);
+	mrs->cq->device = &fake->ibdev;
+	mrs->qp = fake_qp(test);
 	return page;
 }
 
@@ -293,16 +292,16 @@ static void lost_registration_times_out_with_its_key_dead(struct kunit *test)
 	struct page *page = open_keyq(test);
 	struct fake *fake = test->priv;
 
-	KUNIT_EXPECT_LT(test, rds_rdma_mr_expose(&fake->dev, &fake->region), 0);
+	KUNIT_EXPECT_LT(test, rds_rdma_mr_expose(&fake->dev.mrs, &fake->region), 0);
 	KUNIT_EXPECT_EQ(test, fake->nr_posts, 1);
 	KUNIT_EXPECT_TRUE(test, fake->key_outlived_qp);
 	KUNIT_EXPECT_EQ(test, fake->nr_keys, 0);
 	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
 
 	/* However slow the machine, the next caller comes too soon to wait again. */
-	KUNIT_ASSERT_NE(test, fake->dev.mrs.keyq.stuck_until, 0);
-	fake->dev.mrs.keyq.stuck_until += 600 * HZ;
-	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev, &fake->region), -EIO);
+	KUNIT_ASSERT_NE(test, fake->dev.mrs.stuck_until, 0);
+	fake->dev.mrs.stuck_until += 600 * HZ;
+	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev.mrs, &fake->region), -EIO);
 	put_page(page);
 }
 
@@ -313,7 +312,7 @@ static void key_that_cannot_be_destroyed_keeps_its_pages(struct kunit *test)
 
 	fake->post_error = -ENOMEM;
 	fake->dereg_error = -EIO;
-	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev, &fake->region), -ENOMEM);
+	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev.mrs, &fake->region), -ENOMEM);
 	KUNIT_ASSERT_EQ(test, page_ref_count(page), 2);
 	put_page(page);
 	put_page(page);
@@ -343,10 +342,10 @@ static void failing_device_is_no_lack_of_atomics(struct kunit *test)
 
 	fake->post_error = c->error;
 	fake->region.pins.writable = c->writable;
-	KUNIT_EXPECT_LT(test, rds_rdma_mr_expose(&fake->dev, &fake->region), 0);
+	KUNIT_EXPECT_LT(test, rds_rdma_mr_expose(&fake->dev.mrs, &fake->region), 0);
 	KUNIT_EXPECT_EQ(test, fake->nr_attempts, c->attempts);
 	KUNIT_EXPECT_EQ(test, fake->atomics_doubted, c->doubted);
-	KUNIT_EXPECT_TRUE(test, fake->dev.serves_atomics);
+	KUNIT_EXPECT_TRUE(test, fake->dev.mrs.serves_atomics);
 	KUNIT_EXPECT_EQ(test, fake->nr_keys, 0);
 	put_page(page);
 }
@@ -378,12 +377,12 @@ static int device_init(struct kunit *test)
 	fake->pd.res.kern_name = KBUILD_MODNAME;
 	fake->dev.ibdev = &fake->ibdev;
 	fake->dev.pd = &fake->pd;
-	fake->dev.timeout = HZ / 20;
-	fake->dev.serves_atomics = true;
-	rds_rdma_mrs_init(&fake->dev);
+	rds_rdma_mrs_init(&fake->dev.mrs, &fake->pd);
+	fake->dev.mrs.timeout = HZ / 20;
+	fake->dev.mrs.serves_atomics = true;
 	id->device = &fake->ibdev;
 	fake->rl.id = id;
-	fake->rl.dev = &fake->dev;
+	fake->rl.tx.dev = &fake->dev;
 	test->priv = fake;
 	return 0;
 }

@@ -4,6 +4,7 @@
  * made to complete a receive ahead of the CM's ESTABLISHED.
  */
 
+#include <linux/bitfield.h>
 #include <linux/kfifo.h>
 #include <linux/random.h>
 
@@ -13,7 +14,7 @@
 #define NR_BUFS		16
 /* Enough for a ring to grow large, with eight buffers. */
 #define DEEP_QUEUE	128
-#define LARGE_BUF	(RDS_RDMA_FRAG_SIZE << RDS_RDMA_LARGE_ROOM)
+#define LARGE_BUF	(RDS_RDMA_FRAG_SIZE << RDS_RDMA_LARGE_ORDER)
 #define LARGE_LEN	(2 * RDS_RDMA_FRAG_SIZE + 100)
 
 struct posted_recv {
@@ -32,7 +33,7 @@ struct adapter {
 	struct rig_link *rec;
 	struct rds_rdma_rx *rx;
 	u32 depth;
-	u8 room;	/* in the headers that arrive */
+	u8 orders;	/* in the headers that arrive */
 	u64 seq;	/* of the last bulk */
 	DECLARE_KFIFO(posted, struct posted_recv, DEEP_QUEUE);
 };
@@ -71,17 +72,16 @@ static struct adapter *plug(struct kunit *test, bool dialled)
 	INIT_KFIFO(adapter->posted);
 	adapter->ibdev.ops.post_recv = post_recv;
 	adapter->qp.device = &adapter->ibdev;
-	adapter->qp.qp_context = rl;
 	adapter->dev.ibdev = &adapter->ibdev;
 	adapter->dev.pd = &adapter->pd;
-	atomic_set(&adapter->dev.nr_links, 1);
-	INIT_LIST_HEAD(&rl->dev_node);
-	rl->dev = &adapter->dev;
-	rl->qp = &adapter->qp;
+	atomic_set(&adapter->dev.nr_users, 1);
+	INIT_LIST_HEAD(&rl->user.node);
+	rl->tx.dev = &adapter->dev;
+	rl->tx.qp = &adapter->qp;
 
 	adapter->rx = &rl->rx;
 	adapter->depth = adapter->depth ?: NR_BUFS;
-	KUNIT_ASSERT_EQ(test, rds_rdma_ring_start(rl, adapter->depth), 0);
+	KUNIT_ASSERT_EQ(test, rds_rdma_rx_start(&rl->rx, adapter->depth), 0);
 	rig_unpin(test, adapter->rec);
 	return adapter;
 }
@@ -287,7 +287,7 @@ static void arrive_send(struct kunit *test, struct adapter *adapter,
 	struct ib_wc wc = { .opcode = IB_WC_RECV, .byte_len = RDS_RDMA_HDR_LEN + len };
 	struct rds_wire_hdr wire;
 
-	hdr.room = adapter->room;
+	hdr.room = adapter->orders;
 	rds_hdr_encode(&wire, &hdr);
 	rds_hdr_seal(&wire);
 	complete_recv(test, adapter, wc, &wire, body);
@@ -344,9 +344,9 @@ static void feign_load(struct kunit *test, struct adapter *adapter, bool heavy)
 	rig_settle(rig_lane(test, RIG_PEER));
 }
 
-static u8 offered(struct adapter *adapter)
+static u8 advertised(struct adapter *adapter)
 {
-	return RDS_RDMA_ROOM_OFFERED(READ_ONCE(adapter->rx->room));
+	return READ_ONCE(adapter->rx->tx->our_order);
 }
 
 /* Return: how many of the posted buffers have this size. */
@@ -359,25 +359,25 @@ static u32 nr_posted(struct adapter *adapter, u32 size)
 	return count;
 }
 
-/* Bulk goes to a port without a socket until more room is on offer. */
+/* Bulk goes to a port without a socket until large buffers are advertised. */
 static void enlarge(struct kunit *test, struct adapter *adapter)
 {
 	u32 i, len = RDS_RDMA_FRAG_SIZE;
 
 	feign_load(test, adapter, true);
-	for (i = 0; !offered(adapter); i++) {
+	for (i = 0; !advertised(adapter); i++) {
 		KUNIT_ASSERT_LT(test, i, 4 * DEEP_QUEUE);
 		arrive_send(test, adapter, next_hdr(adapter, RIG_PORT + 1, len),
 			    page_address(ZERO_PAGE(0)), len);
 		rig_settle(rig_lane(test, RIG_PEER));
 	}
-	KUNIT_ASSERT_EQ(test, offered(adapter), RDS_RDMA_LARGE_ROOM);
+	KUNIT_ASSERT_EQ(test, advertised(adapter), RDS_RDMA_LARGE_ORDER);
 	KUNIT_ASSERT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
 }
 
-static void heed(struct kunit *test, struct adapter *adapter)
+static void acknowledge(struct kunit *test, struct adapter *adapter)
 {
-	adapter->room = RDS_RDMA_ROOM(0, offered(adapter));
+	adapter->orders = FIELD_PREP(RDS_RDMA_ACKED, advertised(adapter));
 	arrive_acks(test, adapter, 1);
 }
 
@@ -387,18 +387,18 @@ static void no_small_buffer_is_posted_while_the_peer_may_send_more(struct kunit 
 
 	enlarge(test, adapter);
 
-	/* The peer has not yet heard the offer, so its 0 answers nothing. */
+	/* The peer has not yet heard the advertisement, so its 0 answers nothing. */
 	feign_load(test, adapter, false);
 	arrive_acks(test, adapter, DEEP_QUEUE);
 	KUNIT_EXPECT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
 
-	heed(test, adapter);
+	acknowledge(test, adapter);
 	feign_load(test, adapter, false);
-	KUNIT_EXPECT_EQ(test, offered(adapter), 0);
+	KUNIT_EXPECT_EQ(test, advertised(adapter), 0);
 	arrive_acks(test, adapter, DEEP_QUEUE);
 	KUNIT_EXPECT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
 
-	heed(test, adapter);
+	acknowledge(test, adapter);
 	arrive_acks(test, adapter, DEEP_QUEUE / 16);
 	KUNIT_EXPECT_EQ(test, nr_posted(adapter, LARGE_BUF), 0);
 	KUNIT_EXPECT_GE(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), DEEP_QUEUE / 16);
@@ -431,7 +431,7 @@ static void unread_messages_keep_their_bytes_but_few_buffers(struct kunit *test)
 
 	KUNIT_ASSERT_NOT_NULL(test, data);
 	enlarge(test, adapter);
-	heed(test, adapter);
+	acknowledge(test, adapter);
 	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
 	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 16 * LARGE_BUF);
 

@@ -44,7 +44,7 @@ static bool link_service(struct rds_link *link)
 static void link_close(struct rds_link *link)
 {
 	/* If there is one, it is the test's own, with nothing to drain. */
-	rds_rdma_link(link)->qp = NULL;
+	rds_rdma_link(link)->tx.qp = NULL;
 	rds_rdma_transport.close(link);
 }
 

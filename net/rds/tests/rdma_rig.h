@@ -1,15 +1,17 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The rig with real RDMA links under it. Each has a CM id that is bound to no
- * device, gets its events from the test, and is closed by rds_rdma_close().
+ * device, gets its events from the test, and is closed by the real transport.
  */
 #ifndef _RDS_TESTS_RDMA_RIG_H
 #define _RDS_TESTS_RDMA_RIG_H
 
-#include "../rdma/rdma.h"
+#include "../rdma/listen.h"
+#include "../rdma/stats.h"
+#include "../rdma/transport.h"
 #include "rig.h"
 
-/* An event, and room for its private data: the most that the CM passes up. */
+/* An event, and a buffer for its private data: the most that the CM passes up. */
 struct rig_event {
 	struct rdma_cm_event cm;
 	u8 data[196];

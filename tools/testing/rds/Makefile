@@ -13,7 +13,7 @@ SECONDS ?= 60
 CLANG ?= clang-14
 
 MODEL_REAL := addr conn keepalive lane link machine pace recv redial rest \
-	      send spread tombstone wire rdma/cm rdma/negotiate
+	      send spread tombstone wire rdma/link rdma/listen rdma/negotiate
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))

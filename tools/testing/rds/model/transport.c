@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The RDMA transport of our nodes. CM events go to the real handler; this file
+ * The RDMA transport of our nodes. CM events go to the real handlers; this file
  * stands in for what lies beneath it, the queue pairs and rings.
  */
 
+#include "rdma/caller.h"
+#include "rdma/listen.h"
+#include "rdma/stats.h"
 #include "world.h"
 
-static u64 rdma_counters[RDS_RDMA_NR_COUNTERS];
+u64 rds_rdma_counters[RDS_RDMA_NR_COUNTERS];
 
 static struct rdma_cm_id *id_create(unsigned int channel, void *context)
 {
@@ -38,20 +41,16 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason)
 }
 
 /* To the core, a request that is held for a query is only a late one. */
-enum rds_rdma_refusal rds_rdma_hold(struct rds_rdma_link *rl, u32 qpn)
+enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 {
-	return rds_rdma_offer(rl);
+	rl->id->context = rl;
+	return rds_link_offer(&rds_rdma_transport, &rl->link, 0) ? RDS_RDMA_REFUSE_BUSY : 0;
 }
 
 enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
 					    const struct rds_rdma_origin *origin)
 {
 	violation("a query arrives, though none was sent");
-}
-
-enum rds_caller_policy rds_caller_policy(const struct net *net)
-{
-	return RDS_CALLERS_CHECK;
 }
 
 /* Making a queue pair takes long, and can fail. */
@@ -144,7 +143,7 @@ struct rds_transport rds_rdma_transport = {
 	.id		= RDS_TRANS_IB,
 	.nr_lanes	= 1,
 	.link_size	= sizeof(struct rds_rdma_link),
-	.counters	= rdma_counters,
+	.counters	= rds_rdma_counters,
 	.dial		= model_dial,
 	.accept		= model_accept,
 	.service	= model_service,
@@ -188,7 +187,8 @@ static void raise_event(struct rdma_cm_id *id, enum rdma_cm_event_type type,
 		event.param.conn.private_data = packet->data;
 		event.param.conn.private_data_len = sizeof(packet->data);
 	}
-	if (rds_rdma_cm_handler(id, &event))
+	if (type == RDMA_CM_EVENT_CONNECT_REQUEST ? rds_rdma_listen_handler(id, &event) :
+						    rds_rdma_cm_handler(id, &event))
 		id_destroy(id);
 }
 

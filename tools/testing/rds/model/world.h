@@ -8,7 +8,7 @@
 #define _MODEL_WORLD_H
 
 #include "conn.h"
-#include "rdma/rdma.h"
+#include "rdma/transport.h"
 
 #define NR_NODES		2
 #define CHANNELS_PER_NODE	6

@@ -67,7 +67,9 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason);
 #define rdma_listen(id, backlog)	0
 #define rdma_resolve_route(id, ms)	0
 
-/* What the transport's header mentions */
+/* What the transport's headers mention */
+
+#define DECLARE_PER_CPU(type, name)	extern type name
 
 enum dma_data_direction { DMA_BIDIRECTIONAL, DMA_TO_DEVICE };
 
@@ -77,14 +79,8 @@ struct ib_device {
 	} attrs;
 };
 
-struct ib_atomic_wr {};
-struct ib_cqe {};
-struct ib_rdma_wr {};
-struct ib_send_wr {};
 struct ib_sge {};
 struct ib_cq;
 struct ib_qp_init_attr;
-struct ib_wc;
-enum ib_wc_status { IB_WC_SUCCESS };
 
 #endif /* _SHIM_RDMA_H */

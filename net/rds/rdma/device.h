@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _RDS_RDMA_DEVICE_H
+#define _RDS_RDMA_DEVICE_H
+
+#include <net/rds/transport.h>
+#include <rdma/rdma_cm.h>
+
+#include "mr.h"
+#include "negotiate.h"
+
+/* A receive, and the least that a SEND needs: a header and a fragment. */
+#define RDS_RDMA_NR_SGE		2
+/* Enough for a header and a large fragment in single pages; transfers use them too. */
+#define RDS_RDMA_SEND_SGE	(1 + (1 << RDS_RDMA_LARGE_ORDER))
+
+/**
+ * struct rds_rdma_device - an adapter that we use
+ * @list: on the list of devices, until removal begins
+ * @ref: keeps this memory, but not the adapter, for a region
+ * @ibdev: the adapter
+ * @pd: shared by all links and regions; has no global rkey
+ * @users: the links that hold anything on the adapter, newest first
+ * @nr_users: their number, which a removal waits for
+ * @last_local: the address that was last found on the adapter
+ * @last_until: when @last_local expires
+ * @max_sge: gather entries of a transfer's work request
+ * @send_sge: gather entries of a SEND
+ * @inline_choice: the first of inline_sizes[] that the driver has not refused
+ * @starts_atomics: we can post atomics
+ * @starts_masked_atomics: we can post masked atomics
+ * @mrs: the memory regions
+ */
+struct rds_rdma_device {
+	struct list_head list;
+	struct kref ref;
+	struct ib_device *ibdev;
+	struct ib_pd *pd;
+	struct list_head users;
+	atomic_t nr_users;
+	struct rds_endpoint last_local;
+	unsigned long last_until;
+	u8 max_sge;
+	u8 send_sge;
+	u8 inline_choice;
+	bool starts_atomics;
+	bool starts_masked_atomics;
+	struct rds_rdma_mrs mrs;
+};
+
+/* What a device knows of a link: @origin is what the link's request names. */
+struct rds_rdma_user {
+	struct list_head node;
+	struct rds_link *link;
+	struct rds_rdma_origin origin;
+};
+
+extern const struct rds_memory_ops rds_rdma_memory_ops;
+
+int rds_rdma_devices_init(void);
+void rds_rdma_devices_exit(void);
+int rds_rdma_bind_id(struct rdma_cm_id *id, struct rds_endpoint local);
+int rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
+bool rds_rdma_next_device(u32 from, struct rds_device_report *report);
+struct rds_rdma_device *rds_rdma_device_attach(struct ib_device *ibdev,
+					       struct rds_rdma_user *user);
+void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *user);
+void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id);
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+					    const struct rds_rdma_origin *origin);
+
+#endif /* _RDS_RDMA_DEVICE_H */

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _RDS_RDMA_LINK_H
+#define _RDS_RDMA_LINK_H
+
+#include "recv.h"
+
+#define RDS_RDMA_ROUTE_TIMEOUT_MS 4000
+
+/**
+ * struct rds_rdma_link - a CM id and its reliable connected queue pair
+ * @link: the core's part
+ * @id: the CM id, whose context points here
+ * @id_busy: bit 0: someone other than the worker may be unlocking @id
+ * @user: attached to @tx.dev before the link takes anything from that device
+ * @cq: from the device's pool, for both directions
+ * @cq_size: our share of @cq
+ * @route_ready: set by the CM handler for the worker
+ * @answered: the request has had its reply, ours or the peer's
+ * @version: what we propose, and then what the reply names
+ * @peer_reads: READs and atomics that the peer may have outstanding
+ * @our_reads: READs and atomics that we may have outstanding
+ * @tx: the sending half; has no queue pair until the peer is known to be reachable
+ * @rx: the receiving half
+ *
+ * Once the core has the link, only the link's worker creates or destroys any
+ * of this. The CM handler never touches the queue pair.
+ */
+struct rds_rdma_link {
+	struct rds_link link;
+	struct rdma_cm_id *id;
+	unsigned long id_busy;
+	struct rds_rdma_user user;
+	struct ib_cq *cq;
+	u32 cq_size;
+	bool route_ready;
+	bool answered;
+	u16 version;
+	u8 peer_reads;
+	u8 our_reads;
+	struct rds_rdma_tx tx;
+	struct rds_rdma_rx rx;
+};
+
+static inline struct rds_rdma_link *rds_rdma_link(struct rds_link *link)
+{
+	return container_of(link, struct rds_rdma_link, link);
+}
+
+/* Where the listener for @addr is. */
+static inline u16 rds_rdma_port(const struct in6_addr *addr)
+{
+	return rds_addr_is_v4(addr) ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
+}
+
+static inline bool rds_rdma_is_legacy(const struct rds_rdma_hello *hello)
+{
+	return !hello->marked || !rds_extensions_enabled();
+}
+
+int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
+void rds_rdma_refuse(struct rdma_cm_id *id, enum rds_rdma_refusal refusal);
+
+#endif /* _RDS_RDMA_LINK_H */

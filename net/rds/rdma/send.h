@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _RDS_RDMA_SEND_H
+#define _RDS_RDMA_SEND_H
+
+#include "device.h"
+
+/* The part of an array that is in use, as a ring. */
+struct rds_rdma_fifo {
+	u32 size;
+	u32 oldest;
+	u32 used;
+};
+
+/**
+ * struct rds_rdma_tx - the sending half of a link
+ * @link: the core's part of the link
+ * @dev: the link's device
+ * @qp: the link's queue pair
+ * @our_order: the buffer order that we advertise; set under the receive lock
+ * @peer_order: the order that the peer has advertised; likewise
+ * @lock: guards what follows, and orders what is posted; taken from softirq
+ * @slot: one for each request that can be outstanding
+ * @slots: the outstanding ones
+ * @hdrs: the header of each slot, in one mapping
+ * @hdrs_dma: the address of @hdrs for the device
+ * @seg: what SENDs read after their header
+ * @segs: the segments of the posted SENDs, and then of the open one
+ * @max_segs: of one SEND
+ * @max_inline: the longest SEND that the driver copies
+ * @unsignaled: requests since the last one that asked for a completion
+ * @unsignaled_bytes: the bytes of their SENDs
+ * @awaited: the MARK_* of the outstanding SENDs
+ * @sge: the gather list of the request that is being posted
+ * @open_len: bytes of the SEND that is being built in the next slot, or 0
+ * @open_segs: the segments of the open SEND
+ * @head: the header of the open SEND
+ * @limit: the most that may follow @head
+ * @flags: IB_SEND_* for the open SEND
+ * @frag: where records and small payloads are copied to
+ * @frag_seg: the last open segment if it ends where @frag goes on, else NULL
+ * @greeted: the link's first message has been taken
+ * @packing: the peer reads what follows as packed
+ * @burst: SENDs that went partly filled since the link was last idle
+ * @last_seq: the number of the last datagram that was put in a SEND
+ * @msg: the message that is not yet wholly in a SEND, or NULL
+ * @offset: the first byte of @msg that is in no SEND
+ * @hdr: the header of @msg, which every fragment repeats
+ * @ops: operations that were taken and are not yet reported, oldest first
+ * @op_bytes: what the operations that have begun move
+ * @op: the operation that is partly posted, or NULL
+ * @op_sg: the first entry of @op that is not posted
+ * @op_entries: how many entries are left
+ * @op_addr: the remote address for @op_sg
+ * @fence: the next SEND waits for the operations before it
+ * @failed: a request has failed, so all later ones will
+ * @ops_wait: where teardown waits for @failed, or for the last operation
+ */
+struct rds_rdma_tx {
+	struct rds_link *link;
+	struct rds_rdma_device *dev;
+	struct ib_qp *qp;
+	u8 our_order;
+	u8 peer_order;
+	spinlock_t lock; /* see above */
+
+	struct rds_rdma_slot *slot;
+	struct rds_rdma_fifo slots;
+	struct rds_wire_hdr *hdrs;
+	u64 hdrs_dma;
+	struct rds_rdma_seg *seg;
+	struct rds_rdma_fifo segs;
+	u32 max_segs;
+	u32 max_inline;
+	u32 unsignaled;
+	u32 unsignaled_bytes;
+	u8 awaited;
+	struct ib_sge sge[RDS_RDMA_SEND_SGE];
+
+	u32 open_len;
+	u32 open_segs;
+	struct rds_hdr head;
+	u32 limit;
+	int flags;
+	struct page_frag frag;
+	struct rds_rdma_seg *frag_seg;
+
+	bool greeted;
+	bool packing;
+	u32 burst;
+	u64 last_seq;
+	struct rds_message *msg;
+	u32 offset;
+	struct rds_hdr hdr;
+
+	struct list_head ops;
+	u32 op_bytes;
+	struct rds_op *op;
+	struct scatterlist *op_sg;
+	unsigned int op_entries;
+	u64 op_addr;
+	bool fence;
+	bool failed;
+	wait_queue_head_t ops_wait;
+};
+
+extern unsigned int rds_rdma_max_unsignaled_wr;
+
+/* The largest fragment for a peer that advertises @order. */
+static inline u32 rds_rdma_frag_size(u8 order)
+{
+	return RDS_RDMA_FRAG_SIZE << min_t(u8, order, RDS_RDMA_LARGE_ORDER);
+}
+
+int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline);
+void rds_rdma_tx_run(struct rds_rdma_tx *tx);
+void rds_rdma_tx_await_ops(struct rds_rdma_tx *tx);
+void rds_rdma_tx_free(struct rds_rdma_tx *tx);
+
+#endif /* _RDS_RDMA_SEND_H */
