@@ -17,7 +17,7 @@ from pathlib import Path
 import host
 import parallel
 import runner
-from host import SLOTS, TOP, LabError, run
+from host import TOP, LabError, run
 from pair import Options, Pair, comment
 from suites import COVERAGE_SUITES, Suite
 
@@ -116,7 +116,7 @@ def main() -> int:
     lines: Lines = defaultdict(dict)
     with tempfile.TemporaryDirectory(prefix="rds-coverage-") as folder:
         tally = parallel.run(runner.jobs(_suites(args.tests), options,
-                                         partial(_fetch, Path(folder))), SLOTS)
+                                         partial(_fetch, Path(folder))))
         for archive in Path(folder).iterdir():
             _add_counts(archive, lines)
     if not any(lines.values()):

@@ -22,7 +22,7 @@ CACHE = Path(
     or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     / "rds-ng").resolve()
 JOBS = f"-j{len(os.sched_getaffinity(0))}"
-SLOTS = max(1, int(os.environ.get("RDS_SLOTS", "2")))
+SLOTS = max(1, int(os.environ.get("RDS_SLOTS", "4")))
 
 # The make that started us must not steer the makes that we start.
 ENV = {name: value for name, value in os.environ.items()
@@ -109,21 +109,26 @@ def lock(name: str, shared: bool = False) -> Iterator[None]:
 
 
 @contextmanager
-def slot() -> Iterator[None]:
-    """Hold one of the RDS_SLOTS permits to run guests.
+def slots(count: int) -> Iterator[None]:
+    """Hold `count` of the RDS_SLOTS permits to run guests.
 
     Too many emulated guests starve each other into their time limits. Only
-    the run at the head of the queue polls, so that none is overtaken for ever.
+    the run at the head of the queue takes permits, so none is overtaken for
+    ever, and no two wait for each other's.
     """
     files = [_lock_file(f"slot-{n}") for n in range(SLOTS)]
+    held: set[IO[str]] = set()
 
     def take() -> bool:
-        return any(_try_lock(file) for file in files)
+        for file in files:
+            if len(held) < count and _try_lock(file):
+                held.add(file)
+        return len(held) == count
 
     try:
         with lock("slot-queue"):
             if not take():
-                say(f"waiting for one of {SLOTS} guest slots")
+                say(f"waiting for {count} of {SLOTS} guest slots")
                 while not take():
                     time.sleep(0.5)
         yield

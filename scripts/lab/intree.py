@@ -20,7 +20,7 @@ import parallel
 import patched
 import runner
 from checks import run_checks
-from host import ENV, JOBS, SLOTS, TOP, LabError, lock, run
+from host import ENV, JOBS, TOP, LabError, lock, run
 from pair import Options, booted, comment
 from suites import LOCAL, TCP_WIRE, WIRE, Suite, everything
 
@@ -139,5 +139,5 @@ def test(steps: list[str], options: Options) -> ktap.Tally:
     tally = run_checks({name: check for name, check in checks.items()
                         if name in (steps or checks)})
     if "guests" in (steps or ["guests"]):
-        tally.add(parallel.run(runner.jobs(SUITES, options), SLOTS), "guests")
+        tally.add(parallel.run(runner.jobs(SUITES, options)), "guests")
     return tally

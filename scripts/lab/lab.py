@@ -19,7 +19,7 @@ import parallel
 import portability
 import runner
 from checks import run_checks
-from host import LAB, SLOTS, TOP, LabError, run, run_main, say
+from host import LAB, TOP, LabError, run, run_main, say
 from image import FLAVOURS
 from pair import Options, booted, comment
 from parallel import Job
@@ -63,9 +63,9 @@ def do_test(args: argparse.Namespace) -> int:
         if not args.full:
             checks |= {target: partial(_host_test, target) for target
                        in ("model-check", "fault-map", "fuzz-short")}
-        jobs += [Job("lint", lint.run_all, background=True),
-                 Job("host", partial(run_checks, checks), background=True)]
-    return parallel.run(jobs, SLOTS).summarize()
+        jobs += [Job("lint", lint.run_all, slots=0),
+                 Job("host", partial(run_checks, checks), slots=0)]
+    return parallel.run(jobs).summarize()
 
 
 def do_lint(args: argparse.Namespace) -> int:

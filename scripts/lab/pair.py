@@ -11,7 +11,7 @@ from pathlib import Path
 
 import image
 from guest import Guest, GuestLost, Purpose, Sink
-from host import LabError, say, slot
+from host import SLOTS, LabError, say, slots
 
 # Seconds for each of the lab's own steps: boot, health check, final check.
 STEP_LIMIT = 240
@@ -133,6 +133,13 @@ def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
     return Pair(guests)
 
 
+def slots_needed(names: Sequence[str], options: Options) -> int:
+    """One for each CPU of the guests, less one: some CPU is always waiting."""
+    cpus = sum(options.cpus or image.FLAVOURS[name].kernel.cpus
+               for name in names)
+    return min(max(cpus - 1, 1), SLOTS)
+
+
 @contextmanager
 def booted(names: Sequence[str], options: Options,
            commands: int = 1) -> Iterator[Pair]:
@@ -151,7 +158,7 @@ def booted(names: Sequence[str], options: Options,
             tempfile.TemporaryDirectory(prefix="rds-lab-"))
         images = image.assemble(Path(folder), flavours, options.extra,
                                 options.release, options.tests)
-        stack.enter_context(slot())
+        stack.enter_context(slots(slots_needed(names, options)))
         say(f"booting {' and '.join(names)}")
         pair = _boot(stack, flavours, images, options, lifetime)
         try:

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0
 """Run jobs side by side, and print their output as if they had taken turns.
 
-Guests spend much of their time waiting for timers, so a second pair is nearly
-free.
+Guests on a fast kernel spend most of their time waiting for timers, so four
+such pairs fit on two cores.
 """
 
 import multiprocessing
@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 
 import ktap
-from host import LabError
+from host import SLOTS, LabError
 
 _FORK = multiprocessing.get_context("fork")
 
@@ -23,10 +23,10 @@ class Job:
     """A function that runs in a process of its own, with its output kept."""
 
     def __init__(self, name: str, function: Callable[[], ktap.Tally],
-                 background: bool = False) -> None:
-        """A background job takes no turn, and only CPU time that is spare."""
+                 slots: int) -> None:
+        """A job that takes no guest slot gets only CPU time that is spare."""
         self.name = name
-        self.background = background
+        self.slots = slots
         self._function = function
         self._log = tempfile.TemporaryFile()
         self._shown = 0
@@ -38,7 +38,7 @@ class Job:
     def _main(self, sender: Connection) -> None:
         for stream in (sys.stdout, sys.stderr):
             os.dup2(self._log.fileno(), stream.fileno())
-        if self.background:
+        if not self.slots:
             os.nice(19)
         start = time.monotonic()
         try:
@@ -78,25 +78,24 @@ class Job:
         return tally
 
 
-def _fill(jobs: Sequence[Job], turns: int) -> None:
-    turns -= sum(job.running() for job in jobs
-                 if job.started() and not job.background)
+def _fill(jobs: Sequence[Job]) -> None:
+    """Start, in order, each job that fits into the free slots."""
+    free = SLOTS - sum(job.slots for job in jobs
+                       if job.started() and job.running())
     for job in jobs:
-        if not job.started() and (job.background or turns > 0):
-            turns -= not job.background
+        if not job.started() and job.slots <= free:
+            free -= job.slots
             job.start()
 
 
-def run(jobs: Sequence[Job], turns: int) -> ktap.Tally:
-    """At most `turns` jobs run at a time, those in the background aside."""
+def run(jobs: Sequence[Job]) -> ktap.Tally:
     total = ktap.Tally()
     start = time.monotonic()
     for n, job in enumerate(jobs):
-        _fill(jobs[n:], turns)
-        while job.running():
+        while not job.started() or job.running():
+            _fill(jobs[n:])
             job.show()
             time.sleep(0.2)
-            _fill(jobs[n:], turns)
         total.add(job.result(), job.name)
     print()
     for job in jobs:

@@ -13,7 +13,7 @@ import ktap
 import release
 from guest import GuestLost
 from host import LabError
-from pair import Options, Pair, booted, comment
+from pair import Options, Pair, booted, comment, slots_needed
 from parallel import Job
 from suites import Suite
 
@@ -126,5 +126,6 @@ def run_suite(suite: Suite, options: Options,
 def jobs(suites: Iterable[Suite], options: Options,
          at_end: Callable[[Pair], None] = lambda _: None) -> list[Job]:
     """`at_end` gets each pair that is still healthy after its tests."""
-    return [Job(str(suite), partial(run_suite, suite, options, at_end))
+    return [Job(str(suite), partial(run_suite, suite, options, at_end),
+                slots_needed(suite.guests.split(","), options))
             for suite in suites]
