@@ -64,16 +64,19 @@ def _excused(finding: str) -> bool:
         for pattern, types in _CHECKPATCH_EXCUSES.items())
 
 
+def _stamp(tool: str, names: list[str]) -> Path:
+    """The file that exists once a slow tool has passed these very sources."""
+    (CACHE / "passed").mkdir(parents=True, exist_ok=True)
+    sources = [(name, (TOP / name).read_bytes()) for name in names]
+    return CACHE / "passed" / kernels.digest(
+        f"{Path(__file__).read_text()}{tool}{sources}")
+
+
 def checkpatch() -> None:
-    """It is slow, so the cache remembers which files have passed."""
     tree = kernels.source()
-    rules = Path(__file__).read_text()
-    passed = CACHE / "checkpatch" / tree.name
-    passed.mkdir(parents=True, exist_ok=True)
 
     def check(name: str) -> list[str]:
-        stamp = passed / kernels.digest(
-            f"{rules}{name}{(TOP / name).read_bytes()!r}")
+        stamp = _stamp(f"checkpatch {tree.name}", [name])
         if stamp.exists():
             return []
         if not (findings := examine(name)):
@@ -103,14 +106,24 @@ def sparse() -> None:
     kernel = kernels.CHECKING
     with kernel.use(), build.mirror(f"sparse-{kernel.release()}",
                                     *build.MODULE_SOURCES) as tree:
+        stamp = _stamp(run("sparse", "--version")
+                       + (kernel.kdir() / ".config").read_text(),
+                       build.sources(*build.MODULE_SOURCES))
+        if stamp.exists():
+            return
         if output := build.kbuild(kernel, tree, "W=1", "KCFLAGS=-Werror",
                                   "C=2"):
             raise LabError(output.replace(f"{tree}/", ""))
+        stamp.touch()
 
 
 def shellcheck() -> None:
-    run("shellcheck", "--external-sources", "--source-path=SCRIPTDIR",
-        "--format=gcc", *_files(".sh", r"sh\b"), cwd=TOP)
+    names = _files(".sh", r"sh\b")
+    stamp = _stamp(run("shellcheck", "--version"), names)
+    if not stamp.exists():
+        run("shellcheck", "--external-sources", "--source-path=SCRIPTDIR",
+            "--format=gcc", *names, cwd=TOP)
+        stamp.touch()
 
 
 def flake8() -> None:
