@@ -184,6 +184,8 @@ class Newest(Stock):
     """The stock kernel that Debian built from newest_source()."""
 
     page_pool = True
+    # No linter compiles against this kernel.
+    module_flags = ("KCFLAGS=-g -Werror",)
 
     def __init__(self) -> None:
         super().__init__("newest", "amd64")

@@ -53,31 +53,39 @@ TOOLS = "doctor rdsctl netlink"
 # Where two features meet, on either transport.
 MEETINGS = "backlog orphans memory moves"
 
-# Two rows run at a time, so the long ones come first.
+# These look for races, which takes two CPUs, lockdep and KASAN.
+RACES = "duel drops removal exercise"
+
+# Rows start in this order as they fit into the slots, of which a checking pair
+# takes half. So the long ones come first, and the first three fill the slots:
+# the second checking pair then tends to follow the first, not to starve it.
 SUITES = (
-    Suite("ours,ours", f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise scale"),
-    Suite("ours,ours", f"checker {WIRE} qperf {LOCAL} {API} modules "
-                       f"upgrade packing {TOOLS} dissector"),
-    Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
+    # One checking guest alone keeps two cores busy, so its peer is a fast one.
+    Suite("checking,ours", f"stream ping congestion local abi rdma {RACES} "
+                           "inject"),
+    Suite("ours,ours", f"{SCRIPTED} restart absent scale"),
+    Suite("ours,ours", f"checker qperf {LOCAL} samples rdma_faults loading "
+                       f"modules upgrade packing {TOOLS} dissector"),
+    Suite("checking,ours", "stream tcp_faults drops", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma backlog orphans {ANY_PEER} "
                              "abi_peer"),
-    # One checking guest alone keeps two cores busy, so its peer is a fast one.
-    Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
-                           "inject"),
-    Suite("ours,ours", f"{MEETINGS} tcp_trust abi samples qperf drops "
-                       "upstream", "tcp"),
+    Suite("ours,ours", f"{TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
+    Suite("ours,ours", f"{MEETINGS} tcp_trust abi samples qperf upstream",
+          "tcp"),
     Suite("ours,release", "release upgrade rdma_callers tcp_trust"),
     Suite("ours,ours", f"{MEETINGS} uek rdma_callers"),
     Suite("ours,stock-6.12", "stream ping congestion tcp_lanes tcp_trust "
                              "resets", "tcp"),
+    # Debian builds this kernel without KUnit; make test-series runs that.
+    Suite("ours-newest,ours", f"{WIRE} abi rdma"),
+    Suite("ours-newest,ours", f"{TCP_WIRE} abi", "tcp"),
+    Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
+    Suite("checking", "kunit"),
     # Before 6.12.111, mainline's rds_ib_conn_path_shutdown() can wait for ever
     # once a link breaks, whatever the peer runs, and rmmod waits behind it.
     # Tests start with a reload, so this kernel gets one test for each boot.
     Suite("ours,stock-6.12-oldest", "rdma_callers"),
-    Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
-    Suite("checking", "kunit"),
     Suite("ours", "kselftest"),
-    Suite("checking,ours", "stream abi tcp_faults", "tcp"),
 )
 
 
@@ -91,10 +99,17 @@ def everything(guests: str) -> tuple[Suite, ...]:
         Suite(guests, f"{MEETINGS} tcp_trust", "tcp"))
 
 
+# What make test runs on the checking and the newest kernel, on a fast 6.12.
+_VOLUME = (
+    Suite("ours,ours", f"{WIRE} abi rdma {RACES}"),
+    Suite("ours,ours", f"{TCP_WIRE} drops", "tcp"),
+)
+
 # make test-full adds these.
 FULL_SUITES = (
-    Suite("checking,ours", f"negotiation frames limits {ANY_PEER} {FAULTS} "
-                           f"samples rdma_faults loading {TOOLS} exercise"),
+    *_VOLUME,
+    Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
+                           f"absent samples rdma_faults loading {TOOLS}"),
     Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
     Suite("checking,ours", f"{MEETINGS} tcp_trust resets", "tcp"),
     Suite("ours,stock-6.12-oldest", "orphans"),
@@ -105,7 +120,7 @@ FULL_SUITES = (
     Suite("checking,stock-6.1", WIRE),
     Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} tcp_peer",
           "tcp"),
-    Suite("checking,ours", f"samples qperf drops {TCP_NEUTRAL}", "tcp"),
+    Suite("checking,ours", f"abi samples qperf {TCP_NEUTRAL}", "tcp"),
     Suite("ours,ours", TCP_NEUTRAL, "tcp"),
     Suite("ours", "upstream"),
     Suite("ours,stock-6.12", "cable tcp_netns", "tcp"),
@@ -130,7 +145,7 @@ _BOTH_SETS = ("modules", "upgrade", "dissector")
 # takes some paths.
 COVERAGE_SUITES = (
     *(suite.without(_BOTH_SETS)._replace(guests="gcov,gcov")
-      for suite in SUITES if suite.guests == "ours,ours"),
+      for suite in SUITES + _VOLUME if suite.guests == "ours,ours"),
     Suite("gcov,gcov", "inject"),
     Suite("gcov,stock-6.12", "stream congestion tcp_lanes", "tcp"),
     Suite("gcov,stock-6.12", "stream congestion rdma"),
