@@ -231,7 +231,8 @@ static bool get(int fd, void *data, size_t len)
 {
 	ssize_t got = len ? recv(fd, data, len, MSG_WAITALL) : 0;
 
-	if (got < 0 && errno != ECONNRESET)
+	/* A reset that connect() has reported leaves the socket unconnected. */
+	if (got < 0 && errno != ECONNRESET && errno != ENOTCONN)
 		err(EXIT_FAILURE, "receive");
 	return got == (ssize_t)len;
 }
