@@ -45,7 +45,8 @@ lab_kselftest()
 	done
 	rds_unload && rxe_remove && ip address flush dev "$RDS_DEV" || return
 	env -i PATH="$PATH" ../run_kselftest.sh "${options[@]}" | tee /tmp/kselftest
-	rds_load ours && ! grep -qE '^(# )?ok .* (over \w+|selftests: .*) # SKIP' /tmp/kselftest
+	rds_load ours &&
+		! grep -qE '^(# )?ok .* (over \w+|selftests: .*) # SKIP' /tmp/kselftest
 }
 
 # lab_mark STATUS TEXT...: write to the console, and pass a status on.

@@ -3,6 +3,7 @@
 # The netlink family and the tracepoints, below what rdsctl shows of them.
 # shellcheck disable=SC2031
 
+ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib_rdsctl.sh"
 
 TRACING=/sys/kernel/tracing

@@ -4,11 +4,13 @@
 # Both nodes on one machine. lib.sh ends here if it has no RDS_REMOTE, and the
 # test then runs once for each transport in its ONE_HOST, as a nested test.
 #
-#  tcp:   namespace a  <---- veth, netem ---->  namespace b
+#  tcp:   a  <---- veth, netem ---->  b, in a namespace of its own
 #
-#  rdma:  the addresses of a and b on one dummy interface with Soft-RoCE, in the
-#         initial namespace, which is the only one that RDMA serves. No packet
-#         crosses the interface, so there is no cable to cut.
+#  rdma:  the addresses of a and b on one dummy interface with Soft-RoCE. No
+#         packet crosses the interface, so there is no cable to cut.
+#
+# Node a is the initial namespace: RDMA serves no other, and only there can the
+# limits that hold for the whole host be set.
 
 # host_addresses a|b: print commands for "ip -batch".
 host_addresses()
@@ -25,58 +27,47 @@ host_addresses()
 	done
 }
 
-# host_test REMOTE [WRAPPER...]
 host_test()
 {
 	local status=0
 
-	RDS_REMOTE=$1 RDS_CASE=$HOST_CASE "${@:2}" "$TEST_SCRIPT" || status=$?
+	RDS_REMOTE=$RDS_REMOTE RDS_CASE=$HOST_CASE "$TEST_SCRIPT" || status=$?
 	((status != KSFT_SKIP)) || skip "nothing ran"
 	return "$status"
 }
 
-# host_netns_init a|b NAME
-host_netns_init()
-{
-	ip -n "$2" -batch - <<-EOF
-		link set lo up
-		link set $RDS_DEV up
-		$(host_addresses "$1")
-	EOF
-	tc -n "$2" -batch - <<-EOF
-		qdisc add dev $RDS_DEV root netem limit 100000
-		qdisc add dev $RDS_DEV ingress
-	EOF
-}
-
 host_over_tcp()
 {
-	local a=rds-a-$$ b=rds-b-$$
+	local b=rds-b-$$
 
-	ip netns add $a
-	defer ip netns delete $a
 	ip netns add $b
 	defer ip netns delete $b
-	ip -n $a link add "$RDS_DEV" type veth peer "$RDS_DEV" netns $b
-	host_netns_init a $a
-	host_netns_init b $b
-	host_test "nsenter --net=/run/netns/$b bash -c" ip netns exec $a
+	ip link add "$RDS_DEV" up type veth peer "$RDS_DEV" netns $b
+	defer ip link delete "$RDS_DEV"
+	host_addresses a | ip -batch -
+	ip -n $b -batch - <<-EOF
+		link set lo up
+		link set $RDS_DEV up
+		$(host_addresses b)
+	EOF
+	RDS_REMOTE="nsenter --net=/run/netns/$b bash -c"
+	on_both cable_init
+	host_test
 }
 
 host_over_rdma()
 {
 	hash rdma 2>/dev/null || skip "needs the program rdma"
 	modinfo rdma_rxe &>/dev/null || skip "needs Soft-RoCE"
-	[[ ! $(ip route show root "${A4%.*}.0/24") ]] || skip "the subnet of $A4 is in use"
 
 	# Room for Soft-RoCE's largest packets, which carry 4096 bytes.
-	ip link add "$RDS_DEV" mtu 4200 up type dummy
+	ip link add "$RDS_DEV" mtu 4200 arp on up type dummy
 	defer ip link delete "$RDS_DEV"
-	{ echo "link set $RDS_DEV arp on"; host_addresses a; host_addresses b; } |
-		ip -batch -
+	{ host_addresses a; host_addresses b; } | ip -batch -
 	rxe_add
 	defer rxe_remove
-	host_test "bash -c"
+	RDS_REMOTE="bash -c"
+	host_test
 }
 
 # host_over rdma|tcp
@@ -84,6 +75,7 @@ host_over()
 {
 	export RDS_ONE_HOST=1 RDS_TRANSPORT=$1 RDS_DEV=rdstest RDS_RXE=rxe_rdstest
 
+	[[ ! $(ip route show root "${A4%.*}.0/24") ]] || skip "the subnet of $A4 is in use"
 	modinfo "rds_$1" &>/dev/null || skip "the kernel has no rds_$1"
 	if [[ $(rds_loaded) == none ]]; then
 		defer rds_unload

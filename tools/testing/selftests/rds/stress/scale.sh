@@ -91,8 +91,8 @@ many_connections()
 	connections_are "$count" ' up '
 	echo "a refusal at the limit: $(job_value run refusal_us) us"
 	assert "$(job_value run refusal_us) < $(job_value run first_item_us)"
+	defer rds_load ours
 	unload_in_time "$count"
-	rds_load ours
 }
 
 # Print the ticks in which the CPUs were idle, and all ticks.
