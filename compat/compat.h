@@ -69,6 +69,13 @@
 	for (tb2 = container_of(&(tb)->owners, typeof(*tb2), owners); tb2; tb2 = NULL)
 #endif
 
+/* There, the pages are held by references. */
+#ifndef HAVE_EXTRACT_PAGES
+#define iov_iter_extract_will_pin(iter) false
+#define iov_iter_extract_pages(iter, pages, size, count, flags, offset) \
+	iov_iter_get_pages2(iter, *(pages), size, count, offset)
+#endif
+
 #ifndef HAVE_ALLOC_OBJ
 #include "alloc.h"
 #endif

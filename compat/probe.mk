@@ -15,6 +15,7 @@ compat-flags += $(call compat-probe,SYSCTL_SIZE,register_net_sysctl_sz,net/net_n
 compat-flags += $(call compat-probe,CONST_SYSCTL,proc_handler.const,linux/sysctl.h)
 compat-flags += $(call compat-probe,MEMCG_FROM_SK,mem_cgroup_from_sk,net/sock.h)
 compat-flags += $(call compat-probe,BHASH_NODE,bhash_node,net/inet_hashtables.h)
+compat-flags += $(call compat-probe,EXTRACT_PAGES,iov_iter_extract_pages,linux/uio.h)
 
 # Searched after the kernel's own headers, so these only fill its gaps.
 compat-flags += -I$(rds-top)/compat/include

@@ -3,12 +3,15 @@
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 obj-$(CONFIG_RDS) += rds.o
-rds-y := account.o addr.o bind.o cmsg.o cong.o conn.o family.o history.o \
-	 inbox.o info.o keepalive.o lane.o link.o loop.o machine.o main.o \
-	 message.o move.o netlink.o netlink_conn.o netlink_gen.o netns.o op.o \
-	 orphan.o outbox.o pace.o peers.o pins.o recv.o recvmsg.o redial.o \
-	 region.o registry.o rest.o send.o sendmsg.o sock.o sockopt.o spread.o \
-	 stall.o stats.o sysctl.o tombstone.o trace.o walk.o wire.o zcopy.o
+rds-y := $(addprefix base/,account.o addr.o message.o netns.o stats.o trace.o wire.o)
+rds-y += $(addprefix path/,link.o machine.o path.o redial.o registry.o)
+rds-y += $(addprefix mem/,op.o pins.o region.o zcopy.o)
+rds-y += $(addprefix conn/,cong.o conn.o flow.o history.o manager.o recv.o send.o \
+			   sender.o stream.o tombstone.o xmit.o)
+rds-y += $(addprefix sock/,address.o af_rds.o bind.o poll.o rcvq.o recvmsg.o \
+			   sendmsg.o sockopt.o)
+rds-y += $(addprefix diag/,info.o netlink.o netlink_conn.o netlink_gen.o walk.o)
+rds-y += loop/loop.o main.o
 
 obj-$(CONFIG_RDS_RDMA) += rdma/
 obj-$(CONFIG_RDS_TCP) += tcp/

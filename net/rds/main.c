@@ -1,38 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Reliable Datagram Sockets: loading and unloading the core. */
+/* Reliable Datagram Sockets: putting the layers together, for the module and each namespace. */
 
 #include <linux/module.h>
 
-#include "conn.h"
-#include "move.h"
-#include "netlink.h"
-#include "payload.h"
-#include "registry.h"
-#include "sock.h"
+#include "base/message.h"
+#include "conn/conn.h"
+#include "diag/diag.h"
+#include "loop/loop.h"
+#include "sock/bind.h"
+#include "sock/calls.h"
 
-static bool extensions = true;
-module_param(extensions, bool, 0444);
-MODULE_PARM_DESC(extensions, "Offer the wire extensions; off, act as a legacy peer");
-
-struct workqueue_struct *rds_workqueue;
-
-/**
- * rds_extensions_enabled() - may the wire show that we are no legacy peer?
- *
- * Return: the module parameter, which is constant.
- */
-bool rds_extensions_enabled(void)
+static int __net_init rds_pernet_init(struct net *net)
 {
-	return extensions;
+	struct rds_net *rn = rds_pernet(net);
+	int err;
+
+	rn->notify = rds_nl_notify;
+	rn->info_query = rds_info_query;
+	err = rds_net_init(net);
+	if (err)
+		return err;
+	err = rds_sock_net_init(rn);
+	if (err)
+		goto exit_base;
+	err = rds_conn_net_init(rn);
+	if (err)
+		goto exit_sock;
+	return 0;
+
+exit_sock:
+	rds_sock_net_exit(rn);
+exit_base:
+	rds_net_exit(rn);
+	return err;
 }
-EXPORT_SYMBOL_GPL(rds_extensions_enabled);
+
+/* All dying namespaces close their links in parallel; exit only waits. */
+static void __net_exit rds_pernet_pre_exit(struct net *net)
+{
+	rds_conn_net_close(rds_pernet(net));
+}
+
+static void __net_exit rds_pernet_exit(struct net *net)
+{
+	struct rds_net *rn = rds_pernet(net);
+
+	/* First, as the last links may still be draining into sockets. */
+	rds_conn_net_exit(rn);
+	rds_sock_net_exit(rn);
+	rds_net_exit(rn);
+}
+
+static struct pernet_operations rds_pernet_ops = {
+	.init		= rds_pernet_init,
+	.pre_exit	= rds_pernet_pre_exit,
+	.exit		= rds_pernet_exit,
+	.id		= &rds_net_id,
+	.size		= sizeof(struct rds_net),
+};
 
 static int __init rds_init(void)
 {
 	int err;
 
 	/*
-	 * Unbound and unordered, so that a lane which blocks holds up no other.
+	 * Unbound and unordered, so that a path which blocks holds up no other.
 	 * Not for reclaim: the workers allocate, and wait for plain queues.
 	 */
 	rds_workqueue = alloc_workqueue("rds", WQ_UNBOUND, WQ_UNBOUND_MAX_ACTIVE);
@@ -41,18 +73,16 @@ static int __init rds_init(void)
 	err = rds_msg_init();
 	if (err)
 		goto destroy_workqueue;
-	err = rds_sock_module_init();
+	err = rds_account_init();
 	if (err)
 		goto exit_messages;
-	err = rds_netns_init();
+	err = register_pernet_subsys(&rds_pernet_ops);
 	if (err)
-		goto exit_sockets;
-	err = rds_move_init();
-	if (err)
-		goto exit_netns;
+		goto exit_accounts;
+	rds_address_watch();
 	err = rds_nl_init();
 	if (err)
-		goto exit_move;
+		goto exit_netns;
 	err = rds_transport_register(&rds_loopback);
 	if (err)
 		goto exit_netlink;
@@ -65,12 +95,11 @@ unregister_loopback:
 	rds_transport_unregister(&rds_loopback);
 exit_netlink:
 	rds_nl_exit();
-exit_move:
-	rds_move_exit();
 exit_netns:
-	rds_netns_exit();
-exit_sockets:
-	rds_sock_module_exit();
+	rds_address_unwatch();
+	unregister_pernet_subsys(&rds_pernet_ops);
+exit_accounts:
+	rds_account_exit();
 exit_messages:
 	rds_msg_exit();
 destroy_workqueue:
@@ -83,10 +112,10 @@ static void __exit rds_exit(void)
 	rds_sock_family_exit();
 	rds_transport_unregister(&rds_loopback);
 	rds_nl_exit();
-	rds_move_exit();
-	rds_netns_exit();
+	rds_address_unwatch();
+	unregister_pernet_subsys(&rds_pernet_ops);
 	destroy_workqueue(rds_workqueue);
-	rds_sock_module_exit();
+	rds_account_exit();
 	rds_msg_exit();
 }
 

@@ -13,8 +13,8 @@ from host import TOP, LabError, run, say
 SPEC = "Documentation/netlink/specs/rds.yaml"
 GENERATED = {
     "include/uapi/linux/rds_netlink.h": ("uapi", "--header"),
-    "net/rds/netlink_gen.h": ("kernel", "--header"),
-    "net/rds/netlink_gen.c": ("kernel", "--source"),
+    "net/rds/diag/netlink_gen.h": ("kernel", "--header"),
+    "net/rds/diag/netlink_gen.c": ("kernel", "--source"),
 }
 
 

@@ -37,8 +37,8 @@ _SELFTESTS = "tools/testing/selftests/rds"
 
 # What serves only the build outside a kernel tree.
 LEFT_OUT = f"""
-    .ci/* .gitignore COPYING Kbuild Kconfig Makefile README.md dkms.conf
-    compat/* scripts/* Documentation/networking/rds/install.rst
+    .ci/* .gitignore CHANGELOG.md COPYING Kbuild Kconfig Makefile README.md
+    dkms.conf compat/* scripts/* Documentation/networking/rds/install.rst
     Documentation/networking/rds/internals/packaging.rst
     {_SELFTESTS}/standalone.mk
 """
@@ -60,7 +60,7 @@ connections down from the callbacks that report their trouble, reuses
 one structure for every attempt, and never frees a connection while its
 module is loaded. It redials an incompatible peer for ever, and can lose
 or repeat datagrams when a TCP stream is reset. Here callbacks only
-report, one worker for each lane acts on a table-like state machine,
+report, one worker for each path acts on a table-like state machine,
 each attempt is an object of its own, and every link that ends is
 counted under its reason.
 
@@ -126,7 +126,7 @@ PATCHES = (
         of the congestion map that opens each link, which old peers ignore.
         """,
           _in("include/net/rds", "addr.h wire.h")
-          + _in("net/rds", "addr wire")),
+          + _in("net/rds/base", "addr wire")),
 
     Patch("net/rds: add the transport interface", """
         A transport opens links and moves frames, and sees only the headers in
@@ -135,39 +135,39 @@ PATCHES = (
         names no transport, and finds them through a registry.
         """,
           _in("include/net/rds",
-              "memory.h message.h reason*.h report.h transport.h")
-          + _in("net/rds", "registry")),
+              "memory.h message.h path_manager.h reason*.h transport.h")
+          + _in("net/rds/path", "registry")),
 
-    Patch("net/rds: add the state machine", """
+    Patch("net/rds: add paths, links and their state machine", """
         The state machine is a pure function from a state, an event and a few
         facts to the next state and an action, so it can be checked apart from
         the code that acts on it.
 
+        A link is one attempt on a path, and is never reused, so a late event
+        cannot reach the next. Only the path's worker opens and closes links,
+        and it waits with no lock held that a callback takes.
+
         The first redial is immediate, and later ones back off. A peer that
         speaks no common version is parked, and costs nothing until there is a
         reason to try it again.
-        """, _in("net/rds", "machine pace redial")),
+        """, _in("net/rds/path", "link machine path redial")),
 
     Patch("net/rds: add the state of a network namespace", """
         Each namespace has its own tables, sysctls and counters. The old
         sysctls keep their names. The new ones bound what a peer or a user can
         make the kernel hold, so only the initial user namespace may set them.
-        """, _in("net/rds", "netns stats* sysctl")),
+        """, _in("net/rds/base", "account message netns stats*")),
 
-    Patch("net/rds: add connections, lanes and links", """
-        A connection is what is known of a peer, a lane is one ordered stream
-        of it, and a link is one attempt to carry a lane. Links are never
-        reused, so a late event cannot reach the next attempt. Only a lane's
-        worker opens and closes them, and it waits with no lock held that a
-        callback takes.
+    Patch("net/rds: add connections and streams", """
+        A connection is what is known of a peer. It has streams, each an
+        ordered sequence with its own lock, and a path that carries each. A
+        transport whose streams depend on each other brings a path manager.
 
         Unused connections are freed. One whose peer might still resend leaves
         a small tombstone, by which a duplicate is recognised. A link that we
-        end by choice first comes to rest, and a connection follows an address
-        that moves onto this host or off it.
+        end by choice first quiesces.
         """,
-          _in("net/rds", "conn history keepalive lane link move peers rest "
-              "spread tombstone")),
+          _in("net/rds/conn", "conn history manager stream tombstone")),
 
     Patch("net/rds: add the send path", """
         A message owns its pages and refers to no link, so it outlives links,
@@ -177,7 +177,7 @@ PATCHES = (
 
         A socket that closes leaves its datagrams to the kernel, for a bounded
         time and under a cap on their memory.
-        """, _in("net/rds", "message orphan outbox payload send zcopy")),
+        """, _in("net/rds/conn", "flow send sender xmit")),
 
     Patch("net/rds: add the receive path and congestion control", """
         Only a lane's current link delivers, and duplicates are dropped by
@@ -188,7 +188,7 @@ PATCHES = (
         sends.
 
         Loopback needs no link, and queues straight to the receiver.
-        """, _in("net/rds", "account cong inbox loop recv stall")),
+        """, _in("net/rds/conn", "cong recv") + "net/rds/loop/*"),
 
     Patch("net/rds: add regions and RDMA operations", """
         A region belongs to a socket and a device rather than to a link,
@@ -198,21 +198,17 @@ PATCHES = (
 
         An operation is never replayed: if its link breaks first, it is
         reported as dropped.
-        """, "include/uapi/linux/rds_ext.h "
-          + _in("net/rds", "op pins region")),
+        """, "include/uapi/linux/rds_ext.h net/rds/mem/*"),
 
     Patch("net/rds: add the sockets", """
-        Add the calls, options, control messages and RDS_INFO queries of
-        linux/rds.h.
+        Add the calls, options and control messages of linux/rds.h.
 
         AF_RDS guesses the IP version from each address. With the parameter
         rds.inet, the same sockets are also offered as SOCK_RDM in AF_INET and
         AF_INET6, where the version is explicit.
-        """,
-          _in("net/rds", "bind cmsg family info recvmsg sendmsg sock "
-              "sockopt walk")),
+        """, "net/rds/sock/*"),
 
-    Patch("net/rds: add tracepoints and a netlink family", """
+    Patch("net/rds: add RDS_INFO, tracepoints and a netlink family", """
         RDS_INFO has fixed records, which cannot say why a connection is down.
         Add a generic netlink family that lists connections with their recent
         history, and sockets, devices and counters; that announces changes of
@@ -222,7 +218,7 @@ PATCHES = (
         Tracepoints cover the same events and the data path.
         """, "Documentation/netlink/specs/rds.yaml "
           "include/uapi/linux/rds_netlink.h include/trace/*/rds.h "
-          + _in("net/rds", "netlink* trace")),
+          "net/rds/base/trace.c net/rds/diag/*"),
 
     Patch("net/rds: build the core", """
         The core is complete, so add its module and let it be configured. By
@@ -234,7 +230,7 @@ PATCHES = (
              r"\g<0>obj-$(CONFIG_RDS)\t\t+= rds/\n"))),
 
     Patch("net/rds: rdma: add devices and connection management", """
-        The CM handler only records what happened and wakes the lane's worker,
+        The CM handler only records what happened and wakes the path's worker,
         so it cannot deadlock with a teardown. A request that offers no common
         version is rejected before anything is allocated, with the range that
         we do speak. We call from privileged ports, and trust a caller that
@@ -265,12 +261,12 @@ PATCHES = (
         it, and so a reset stream loses nothing. Callers prove themselves by
         their port, as over RDMA.
         """, "net/rds/tcp/Makefile "
-          + _in("net/rds/tcp", "callers frame lanes link listen main query "
+          + _in("net/rds/tcp", "callers frame link listen main manager "
                 "recv send socket stats* strays sysctl tcp"),
           option="RDS_TCP"),
 
     Patch("net/rds: add KUnit tests", """
-        A scripted transport drives the real lanes and workers, and synthetic
+        A scripted transport drives the real paths and workers, and synthetic
         events drive the real CM handler while the worker tears down. No
         device is needed.
         """, "net/rds/tests/*", option="RDS_KUNIT_TEST"),

@@ -78,6 +78,9 @@ definitions:
       -
         name: rest
         doc: A link can be brought to rest before it is reset.
+      -
+        name: items
+        doc: Control frames of type-length-value items are understood.
   -
     type: enum
     name: peer-kind

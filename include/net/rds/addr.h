@@ -41,6 +41,18 @@ struct rds_conn_key {
 	u8 zero;
 };
 
+/**
+ * struct rds_lane_name - how the log and the tracepoints name a lane
+ * @key: its addresses
+ * @conn_id: its connection, as netlink numbers them
+ * @index: its place there
+ */
+struct rds_lane_name {
+	struct rds_conn_key key;
+	u64 conn_id;
+	u8 index;
+};
+
 union rds_sockaddr {
 	struct sockaddr sa;
 	struct sockaddr_in v4;
@@ -50,6 +62,11 @@ union rds_sockaddr {
 static inline bool rds_addr_is_v4(const struct in6_addr *addr)
 {
 	return ipv6_addr_v4mapped(addr);
+}
+
+static inline bool rds_addr_is_loopback(const struct in6_addr *addr)
+{
+	return ipv6_addr_loopback(addr) || ipv6_addr_v4mapped_loopback(addr);
 }
 
 static inline bool rds_addr_is_scoped(const struct in6_addr *addr)
@@ -67,6 +84,7 @@ static inline struct rds_endpoint rds_endpoint(const struct in6_addr *addr,
 	};
 }
 
+bool rds_addr_is_local(struct net *net, const struct rds_endpoint *ep);
 int rds_endpoint_read(struct rds_endpoint *ep, const void *name, int len);
 int rds_endpoint_write(const struct rds_endpoint *ep, void *name);
 int rds_endpoint_write_v6(const struct rds_endpoint *ep, void *name);

@@ -6,6 +6,7 @@
 #include <linux/list.h>
 #include <linux/rbtree_types.h>
 #include <linux/scatterlist.h>
+#include <net/rds/addr.h>
 #include <net/rds/wire.h>
 
 /* The largest payload fits at any alignment. */
@@ -92,6 +93,25 @@ struct rds_op {
 	bool notify;
 	struct rds_message *msg;
 	struct rds_notice *notice;
+};
+
+/**
+ * struct rds_memory_ops - access to remote memory; all but @sync may sleep
+ * @expose: let peers reach a region through the device that has @local, and
+ *	set its key, base and handle. Needs no link. Returns 0 or an errno.
+ * @revoke: undo @expose; the key is dead on return. Waits for no peer, and
+ *	copes with a device that has gone meanwhile.
+ * @sync: hand an exposed region's bytes to the CPU, or back to the device.
+ *	Called with softirqs off, never at the same time as @revoke.
+ * @supports: can a socket bound to @local start this kind of operation?
+ */
+struct rds_memory_ops {
+	int (*expose)(struct net *net, const struct rds_endpoint *local,
+		      struct rds_mr *mr);
+	void (*revoke)(struct rds_mr *mr);
+	void (*sync)(struct rds_mr *mr, bool for_cpu);
+	bool (*supports)(struct net *net, const struct rds_endpoint *local,
+			 enum rds_op_type type);
 };
 
 static inline bool rds_op_is_atomic(const struct rds_op *op)

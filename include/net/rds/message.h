@@ -15,10 +15,10 @@
 #define RDS_MSG_INLINE_MAX	(PAGE_SIZE / 2)
 
 struct rds_account;
-struct rds_lane;
 struct rds_op;
+struct rds_sender;
 struct rds_share;
-struct rds_sock;
+struct rds_stream;
 struct rds_zcopy;
 
 /**
@@ -31,26 +31,26 @@ struct rds_zcopy;
  *	&rds_transport.zerocopy meets, or from rds_msg_share() on the way in
  * @excess: memory that its pages keep besides the payload, as they are part of
  *	a larger receive buffer
+ * @pinned: its pages are the user's, and held by a pin rather than a reference
  * @born: when it was allocated, if any socket traces latency; else 0
- * @node: on a lane's queue when outgoing, on a socket's when incoming
- * @tx: the core's own, while outgoing; guarded by the connection's lock
- * @tx.sock_node: on the sender's list, under the socket's send lock; or on the
- *	lane's list of orphans
- * @tx.lane: while it is the sender's, else NULL; either lock is enough to read
- * @tx.rs: the socket that is charged; NULL for an orphan, and if the kernel
- *	made the message
- * @tx.share: the part of that socket's buffer that it counts against, or NULL
+ * @node: on a flow's or a stream's queue when outgoing, on a socket's when incoming
+ * @tx: the core's own, while outgoing; guarded by its stream's lock
+ * @tx.owner_node: on the sender's list, under the sender's lock; or on the
+ *	stream's list of orphans
+ * @tx.stream: while it is the sender's, else NULL; either lock is enough to read
+ * @tx.sender: who is charged; NULL for an orphan, and if the kernel made it
+ * @tx.share: the part of the sender's buffer that it counts against, or NULL
  * @tx.account: who is charged for an orphan
  * @tx.ops: its unfinished operations; a transport reads this as it takes it
  * @tx.zcopy: the completion that the sender is owed, or NULL
  * @tx.cookie: the body of its extension
- * @tx.seq: its number on the lane
+ * @tx.seq: its number on the stream; before @tx.numbered, its place in line
  * @tx.expires: when an orphan is discarded; the low half of jiffies
  * @tx.sport: source port
  * @tx.dport: destination port
  * @tx.flags: RDS_HDR_* for its next transmission
  * @tx.ext: RDS_EXT_*
- * @tx.mapped: its sendmsg() created the region of @tx.cookie
+ * @tx.numbered: it has left its flow
  * @tx.silent: only its operations are sent; constant, and for transports too
  * @tx.running: a link has taken @tx.ops
  * @tx.failed: one of them did not succeed
@@ -58,10 +58,10 @@ struct rds_zcopy;
  * @tx.orphan: its socket has closed
  * @rx: the core's own, once delivered; constant
  * @rx.from: the sender
- * @rx.seq: its number on the lane
+ * @rx.seq: its number on the stream
  * @rx.stamp: when it was queued, if the socket asked; else 0
  * @rx.queued: the same on the clock of @born
- * @rx.cookie: the region that it offers, or 0
+ * @rx.cookie: the region that it advertises, or 0
  * @rx.truesize: what its socket is charged
  * @rx.tos: type of service of its connection
  * @vec: the pages; or, up to RDS_MSG_INLINE_MAX, the payload itself
@@ -74,13 +74,14 @@ struct rds_message {
 	u32 filled;
 	u32 nr_lent;
 	u32 excess;
+	bool pinned;
 	u64 born;
 	struct list_head node;
 	union {
 		struct {
-			struct list_head sock_node;
-			struct rds_lane *lane;
-			struct rds_sock *rs;
+			struct list_head owner_node;
+			struct rds_stream *stream;
+			struct rds_sender *sender;
 			union {
 				struct rds_share *share;
 				struct rds_account *account;
@@ -94,7 +95,7 @@ struct rds_message {
 			u16 dport;
 			u8 flags;
 			u8 ext;
-			bool mapped;
+			bool numbered;
 			bool silent;
 			bool running;
 			bool failed;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * All that a transport sees of the core: a table of operations that the core
- * calls, and the rds_link_*() upcalls by which the transport reports.
- * See Documentation/networking/rds/internals/architecture.rst.
+ * calls, and the rds_link_*() functions by which the transport reports.
+ * See Documentation/networking/rds/internals/transports.rst.
  */
 #ifndef _NET_RDS_TRANSPORT_H
 #define _NET_RDS_TRANSPORT_H
@@ -12,8 +12,8 @@
 #include <net/rds/addr.h>
 #include <net/rds/memory.h>
 #include <net/rds/message.h>
+#include <net/rds/path_manager.h>
 #include <net/rds/reason.h>
-#include <net/rds/report.h>
 #include <net/rds/wire.h>
 
 /* SO_RDS_TRANSPORT reports this id, though linux/rds.h does not name it. */
@@ -21,30 +21,32 @@
 #define RDS_NR_TRANSPORTS	(RDS_TRANS_LOOP + 1)
 
 #define RDS_VERSION		"ng-0.2"
-#define RDS_MAX_LANES		8
+#define RDS_RELEASE		0x00000002	/* the same: major << 16 | minor */
 #define RDS_NET_COUNTERS	12
-/* For rds_link_offer(): the transport's policy chooses. */
-#define RDS_ANY_LANE		UINT_MAX
-
-struct rds_conn;
 
 /**
- * struct rds_link - one attempt to carry a lane; never reused
+ * struct rds_link - one attempt on a path; never reused
  * @net: the namespace
- * @key: the connection
+ * @key: the addresses
  * @hint: from the previous link's @next_hint; 0 after a pause or a success
  * @next_hint: for the transport to steer its next attempt; set before a drop
  * @index: of its lane
  * @dialled: we opened the link, not the peer
- * @legacy: the peer lacks our extensions. The transport sets it as soon as it
+ * @legacy: the peer lacks our extensions. The transport sets this as soon as it
  *	knows: in the handshake, or before it reports the first message.
- * @unproven: the peer opened it from a port that any program can have. The
- *	transport sets it before rds_link_offer(); see &enum rds_caller_policy.
+ * @unproven: the peer opened the link from a port that any program can have. Set
+ *	before rds_link_incoming(); see &enum rds_caller_policy.
  * @gathering: set by the transport if the last message that it took shared a
  *	packet with the one before, so that they count as one for acks
+ * @status: written by the core, and read through the functions below
+ * @status.reason: see rds_link_dropped()
+ * @status.open: see rds_link_is_open()
+ * @status.ack_due: see rds_link_owes_ack()
+ * @status.features: see rds_link_has()
+ * @status.acked: see rds_link_acked()
  *
  * This is the first member of the transport's own structure. The core frees
- * it a grace period after &rds_transport.close has returned.
+ * both a grace period after &rds_transport.close has returned.
  */
 struct rds_link {
 	struct net *net;
@@ -56,136 +58,54 @@ struct rds_link {
 	bool legacy;
 	bool unproven;
 	bool gathering;
+	struct {
+		atomic_t reason;
+		bool open;
+		bool ack_due;
+		u16 features;
+		u64 acked;
+	} status;
+};
 
-	/* private: set once from any context, for the lane's worker to read */
-	atomic_t reason;
-	bool established;
+/* Any user can read the two reports: put no key there. */
+#define RDS_DEVICE_NAME_LEN	64
 
-	/* private: written by the lane's worker */
-	bool asked;
-	bool open;
-	bool drained;
-	bool skipping;
-	unsigned long step_at;
-	unsigned long since;
-	u32 heartbeat_ms;
-	struct rds_lane *lane;
-
-	/* private: written by the receive path */
-	bool greeted;
-	bool stalled;
-	u16 features;
-	u32 peer_heartbeat_ms;
-	unsigned long heard;
-	u64 peer_incarnation;
-
-	/* private: guarded by the connection's lock */
-	bool settled;
-	bool progress;
-	bool ack_due;
-	bool goodbye_due;
-	bool goodbye_sent;
-	bool map_sent;
-	bool resting;
-	bool rest_due;
-	bool rest_told;
-	bool rest_heard;
-	enum rds_reason rest_reason;
-	unsigned long rest_until;
-	unsigned int nr_running;
-	u64 acked;
-	u64 received;
-	struct rds_message *map;
-
-	struct rcu_head rcu;
+/**
+ * struct rds_link_report - an open link; what does not apply stays zero
+ * @device: the adapter or interface that carries it
+ * @version: of the protocol, with the major in the high byte
+ * @frag_size: the most payload that one frame carries
+ */
+struct rds_link_report {
+	char device[RDS_DEVICE_NAME_LEN];
+	u16 version;
+	u32 frag_size;
 };
 
 /**
- * struct rds_memory_ops - access to remote memory; all but @sync may sleep
- * @expose: let peers reach a region through the device that has @local, and
- *	set its key, base and handle. Needs no link. Returns 0 or an errno.
- * @revoke: undo @expose; the key is dead on return. Waits for no peer, and
- *	copes with a device that has gone meanwhile.
- * @sync: hand an exposed region's bytes to the CPU, or back to the device.
- *	Called with softirqs off, never at the same time as @revoke.
- * @supports: can a socket bound to @local start this kind of operation?
+ * struct rds_device_report - an adapter that the transport uses
+ * @name: as its own subsystem shows it
+ * @index: likewise; constant, and unique within the transport
+ * @links: links and attempts that hold anything on it
+ * @atomics: sockets can start atomic operations on it
  */
-struct rds_memory_ops {
-	int (*expose)(struct net *net, const struct rds_endpoint *local,
-		      struct rds_mr *mr);
-	void (*revoke)(struct rds_mr *mr);
-	void (*sync)(struct rds_mr *mr, bool for_cpu);
-	bool (*supports)(struct net *net, const struct rds_endpoint *local,
-			 enum rds_op_type type);
+struct rds_device_report {
+	char name[RDS_DEVICE_NAME_LEN];
+	u32 index;
+	u32 links;
+	bool atomics;
 };
 
 /**
- * struct rds_lane_view - the lanes of a connection at one instant
- * @key: the connection
- * @width: how many lanes the peer takes, from rds_link_settled(); 1 at first
- * @memo: from there too; 0 at first, and when a legacy peer replaces a new one
- * @queued: a bit for each lane that has unacknowledged messages, or awaits a map
- * @taken: for each that has a live link, other than our unanswered attempt
- * @settled: for each whose live link has been through rds_link_settled()
- * @stalled: for each whose link has more to deliver than a socket will take
- * @apart: jiffies since there last was a settled link; ULONG_MAX if never
- * @legacy: a bit for each lane whose live link is known to lead to a legacy peer
+ * enum rds_tos_use - what becomes of a socket's type of service
+ * @RDS_TOS_REFUSED: it cannot be set
+ * @RDS_TOS_IGNORED: it can be set, and stays 0
+ * @RDS_TOS_SEPARATE: each value gets a connection of its own
  */
-struct rds_lane_view {
-	const struct rds_conn_key *key;
-	unsigned int width;
-	u32 memo;
-	u8 queued;
-	u8 taken;
-	u8 settled;
-	u8 stalled;
-	unsigned long apart;
-	u8 legacy;
-};
-
-/**
- * struct rds_lane_loss - a link that has just ended
- * @index: of its lane
- * @reason: why
- * @dialled: we had opened it
- * @heard: a frame had arrived on it
- * @settled: it had been through rds_link_settled()
- * @legacy: its peer lacks the extensions
- */
-struct rds_lane_loss {
-	unsigned int index;
-	enum rds_reason reason;
-	bool dialled;
-	bool heard;
-	bool settled;
-	bool legacy;
-};
-
-/**
- * struct rds_lane_verdict - what such a loss means for the other lanes
- * @probe: a bit for each whose link must answer a probe, and be settled anew
- * @drop: for each whose link must end too, with RDS_REASON_RESYNC
- */
-struct rds_lane_verdict {
-	u8 probe;
-	u8 drop;
-};
-
-/**
- * struct rds_lane_policy - for a transport whose lanes depend on each other
- * @wanted: should this lane dial? Without a policy, each lane that has
- *	something to send does.
- * @place: choose the lane for a link that is offered to RDS_ANY_LANE. Returns
- *	its index, or -EBUSY. A live link on that lane is replaced.
- * @lost: optional: judge the other lanes by the end of a link
- *
- * All only decide; they are called under a spinlock.
- */
-struct rds_lane_policy {
-	bool (*wanted)(const struct rds_lane_view *view, unsigned int index);
-	int (*place)(const struct rds_lane_view *view, struct rds_link *link);
-	struct rds_lane_verdict (*lost)(const struct rds_lane_view *view,
-					const struct rds_lane_loss *loss);
+enum rds_tos_use {
+	RDS_TOS_REFUSED,
+	RDS_TOS_IGNORED,
+	RDS_TOS_SEPARATE,
 };
 
 /**
@@ -195,10 +115,12 @@ struct rds_lane_policy {
  * @id: RDS_TRANS_*
  * @priority: where several transports own an address, bind takes the highest
  * @nr_lanes: ordered streams per connection, 1 to RDS_MAX_LANES
- * @has_tos: each type of service gets a connection of its own
+ * @tos: see there
  * @init_net_only: the transport serves no other namespace
- * @features: RDS_FEATURE_* that it offers besides RDS_FEATURES
- * @remote_only: datagrams to an address that it owns go by loopback
+ * @features: RDS_FEATURE_* that it announces besides RDS_FEATURES
+ * @remote_only: datagrams to an address that it owns go by another transport
+ * @local_id: which is this one
+ * @no_soft_limit: its sockets are congested by their memory alone, not SO_RCVBUF
  * @zerocopy: it can send messages that consist of the user's pages
  * @link_size: of the structure that begins with &struct rds_link
  * @counter_names: appended to RDS_INFO_COUNTERS
@@ -206,10 +128,10 @@ struct rds_lane_policy {
  *	RDS_NET_COUNTERS of them for each namespace: see rds_transport_counters().
  * @nr_counters: length of both arrays
  * @memory: NULL unless the transport does RDMA
- * @policy: optional
+ * @manager: optional; without one, each lane dials when it has something to send
  * @describe: optional: fill in the transport's part of a record for
  *	RDS6_INFO_IB_CONNECTIONS. The link is open. Must not sleep.
- * @describe_stream: likewise, for RDS6_INFO_TCP_SOCKETS
+ * @describe_socket: likewise, for RDS6_INFO_TCP_SOCKETS
  * @report: optional: the same for netlink, into a zeroed structure
  * @next_device: optional: fill in the adapter with the lowest index that is
  *	at least @from, or return false. May sleep.
@@ -217,12 +139,12 @@ struct rds_lane_policy {
  *	or -ENOMEM if it cannot tell, which is not for @remote_only. May sleep.
  * @dial: start to open the link. Reports through rds_link_established() or
  *	rds_link_drop(), and waits for neither.
- * @accept: likewise, for a link that was passed to rds_link_offer()
+ * @accept: likewise, for a link that was passed to rds_link_incoming()
  * @service: do what was put off with rds_link_defer(), and deliver whatever
  *	was held because the link was not open or its lane was stalled. Returns
  *	false if memory ran short, to be called again soon.
- * @transmit: send what rds_link_next() and rds_link_next_ack() yield, as far
- *	as there is room, and go on when there is more. Called under RCU, on any
+ * @transmit: send what rds_link_next() and rds_link_next_ack() yield, until
+ *	the device is full, and go on when it drains. Called under RCU, on any
  *	number of CPUs at once, possibly after @close. Must not sleep.
  * @claim: optional, for a @transmit that must sleep. It is called in place of
  *	@transmit, on those terms. If it returns true, the same task calls
@@ -233,10 +155,11 @@ struct rds_lane_policy {
  * @close: release everything. Called once for each link, at whatever stage it
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.
- * @deliver: replaces the five link operations in a transport that needs no
- *	link. Takes over the message's reference. Must not sleep.
+ * @deliver: replaces the link operations in a transport that cannot lose a
+ *	message. Takes over the message's reference. Must not sleep.
+ * @congested: goes with @deliver, in place of a map: is this port congested?
  *
- * @dial, @accept, @service, @drain and @close run in the lane's worker, one at
+ * @dial, @accept, @service, @drain and @close run in the path's worker, one at
  * a time, with no lock held; they may sleep.
  */
 struct rds_transport {
@@ -245,10 +168,12 @@ struct rds_transport {
 	u8 id;
 	u8 priority;
 	u8 nr_lanes;
-	bool has_tos;
+	enum rds_tos_use tos;
 	bool init_net_only;
 	u16 features;
 	bool remote_only;
+	u8 local_id;
+	bool no_soft_limit;
 	bool zerocopy;
 	size_t link_size;
 
@@ -257,10 +182,10 @@ struct rds_transport {
 	unsigned int nr_counters;
 
 	const struct rds_memory_ops *memory;
-	const struct rds_lane_policy *policy;
+	const struct rds_path_manager *manager;
 	void (*describe)(struct rds_link *link,
 			 struct rds6_info_rdma_connection *info);
-	void (*describe_stream)(struct rds_link *link,
+	void (*describe_socket)(struct rds_link *link,
 				struct rds6_info_tcp_socket *info);
 	void (*report)(struct rds_link *link, struct rds_link_report *report);
 	bool (*next_device)(u32 from, struct rds_device_report *report);
@@ -273,7 +198,9 @@ struct rds_transport {
 	bool (*claim)(struct rds_link *link);
 	bool (*drain)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
-	void (*deliver)(struct rds_conn *conn, struct rds_message *msg);
+	void (*deliver)(struct net *net, const struct rds_conn_key *key,
+			const struct rds_hdr *hdr, struct rds_message *msg);
+	bool (*congested)(struct net *net, const struct rds_endpoint *dest);
 
 	/* private: connections that are not yet freed */
 	atomic_t nr_conns;
@@ -301,40 +228,42 @@ void rds_transport_defer(struct rds_transport *trans, struct net *net);
 u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 				     const struct net *net);
 bool rds_extensions_enabled(void);
-bool rds_addr_is_local(struct net *net, const struct rds_endpoint *ep);
 enum rds_caller_policy rds_caller_policy(const struct net *net);
 
-/* Life cycle: link.c */
+/* Life cycle */
 struct rds_link *rds_link_alloc(struct rds_transport *trans, struct net *net,
 				const struct rds_conn_key *key);
-int rds_link_offer(struct rds_transport *trans, struct rds_link *link,
-		   unsigned int index);
-void rds_link_asked(struct rds_link *link);
+void rds_link_free(struct rds_link *link);
+int rds_link_incoming(struct rds_transport *trans, struct rds_link *link,
+		      unsigned int index);
+void rds_link_request_sent(struct rds_link *link);
 void rds_link_established(struct rds_link *link);
 void rds_link_defer(struct rds_link *link);
 void rds_link_drop(struct rds_link *link, enum rds_reason reason);
 bool rds_link_in_worker(const struct rds_link *link);
-void rds_peer_knocked(struct rds_transport *trans, struct net *net,
-		      const struct rds_conn_key *key);
+void rds_peer_wants_link(struct rds_transport *trans, struct net *net,
+			 const struct rds_conn_key *key);
 void rds_peer_refused(struct net *net, const struct rds_conn_key *key,
 		      enum rds_reason reason);
 
-/* Several lanes: spread.c */
-void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo);
-
-/* Sending: send.c */
+/* Sending */
 struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr);
 bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr);
-bool rds_link_unanswered(const struct rds_link *link);
+bool rds_link_unanswered(struct rds_link *link);
 void rds_link_probe(struct rds_link *link);
 void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status);
 
-/* Receiving: recv.c */
+/* Receiving */
 void rds_link_corrupt(struct rds_link *link);
 void rds_link_heard(struct rds_link *link, u64 ack);
 void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr);
 bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		      struct rds_message *msg);
+
+/* Without a link */
+bool rds_local_congested(struct net *net, const struct rds_endpoint *dest);
+void rds_local_receive(struct net *net, const struct rds_conn_key *key,
+		       const struct rds_hdr *hdr, struct rds_message *msg);
 
 /*
  * Jiffies compare wrongly once they are 25 days apart on a 32-bit machine. Any
@@ -351,14 +280,14 @@ static inline void rds_stamp_cap_age(unsigned long *stamp)
 /* After receiving: is there a reason to transmit, other than a new message? */
 static inline bool rds_link_owes_ack(const struct rds_link *link)
 {
-	/* Whoever sets one on another CPU transmits as well. */
-	return data_race(link->ack_due || link->goodbye_due || link->rest_due);
+	/* Whoever sets the flag on another CPU transmits as well. */
+	return data_race(link->status.ack_due);
 }
 
 /* Have both ends named a feature? None until the peer's greeting has come. */
 static inline bool rds_link_has(const struct rds_link *link, u16 feature)
 {
-	return READ_ONCE(link->features) & feature;
+	return READ_ONCE(link->status.features) & feature;
 }
 
 /* Is the peer known to call from privileged ports, as only a kernel can? */
@@ -372,12 +301,12 @@ static inline bool rds_link_is_privileged(const struct rds_link *link)
 static inline u64 rds_link_acked(const struct rds_link *link)
 {
 	/* An old value costs a little efficiency. */
-	return data_race(link->acked);
+	return data_race(link->status.acked);
 }
 
 static inline bool rds_link_dropped(const struct rds_link *link)
 {
-	return atomic_read(&link->reason) != RDS_REASON_NONE;
+	return atomic_read(&link->status.reason) != RDS_REASON_NONE;
 }
 
 /**
@@ -390,8 +319,8 @@ static inline bool rds_link_dropped(const struct rds_link *link)
  */
 static inline bool rds_link_is_open(const struct rds_link *link)
 {
-	/* Pairs with lane_open(), which prepares the link first. */
-	return smp_load_acquire(&link->open) && !rds_link_dropped(link);
+	/* Pairs with path_open(), which prepares the link first. */
+	return smp_load_acquire(&link->status.open) && !rds_link_dropped(link);
 }
 
 #endif /* _NET_RDS_TRANSPORT_H */

@@ -30,13 +30,14 @@
 /* The extensions that we send. The first marks the end of them. */
 #define RDS_EXT_NONE		0
 #define RDS_EXT_RDMA		2	/* follows a transfer on this key */
-#define RDS_EXT_RDMA_DEST	3	/* offers this cookie */
+#define RDS_EXT_RDMA_DEST	3	/* advertises this cookie */
 #define RDS_EXT_NPATHS		5	/* the sender takes this many lanes */
 #define RDS_EXT_SPORT_IDX	8	/* its source ports name them */
 
 /* In the control byte, which legacy peers take for padding and leave at 0. */
 #define RDS_CONTROL_GOODBYE	1
 #define RDS_CONTROL_REST	2
+#define RDS_CONTROL_ITEMS	3	/* with the flags of a map */
 
 struct rds_wire_hdr {
 	__be64 seq;
@@ -47,7 +48,7 @@ struct rds_wire_hdr {
 	u8 flags;
 	u8 credit;
 	u8 control;
-	u8 room;
+	u8 orders;
 	u8 lane;		/* TCP only: see net/rds/tcp/frame.c */
 	u8 reserved;
 	__sum16 csum;
@@ -62,8 +63,8 @@ struct rds_wire_hdr {
  * @sport: source port
  * @dport: destination port
  * @flags: RDS_HDR_*
- * @control: RDS_CONTROL_*; has a meaning in ack frames only
- * @room: of the receive buffers, on a link with RDS_FEATURE_PACK; else 0
+ * @control: RDS_CONTROL_*; 0 in a sequenced message
+ * @orders: the sizes of receive buffers, on a link with RDS_FEATURE_PACK; else 0
  * @ext: the extension area, as it is on the wire
  */
 struct rds_hdr {
@@ -74,7 +75,7 @@ struct rds_hdr {
 	u16 dport;
 	u8 flags;
 	u8 control;
-	u8 room;
+	u8 orders;
 	u8 ext[RDS_EXT_LEN];
 };
 
@@ -83,14 +84,26 @@ void rds_hdr_decode(struct rds_hdr *hdr, const struct rds_wire_hdr *wire);
 void rds_hdr_seal(struct rds_wire_hdr *wire);
 bool rds_hdr_intact(const struct rds_wire_hdr *wire);
 
+/* A map or a frame of items: it has a payload and no number. */
 static inline bool rds_hdr_is_map(const struct rds_hdr *hdr)
 {
 	return hdr->flags == RDS_HDR_CONG_MAP;
 }
 
+/*
+ * From a legacy peer only a resend can be a duplicate: any other low number
+ * shows that it has restarted. Any other says so instead, and its first
+ * transmission is a duplicate too if the resend has overtaken it.
+ */
+static inline bool rds_seq_is_duplicate(const struct rds_hdr *hdr, u64 expected,
+					bool legacy)
+{
+	return hdr->seq < expected && (!legacy || (hdr->flags & RDS_HDR_RESENT));
+}
+
 /**
  * struct rds_ext - what the extension area of a datagram says
- * @cookie: the region on offer, or 0
+ * @cookie: the region that it advertises, or 0
  * @used_key: the region that the sender has just read or written
  * @nr_paths: from RDS_EXT_NPATHS, or 0
  * @used: @used_key is present
@@ -112,9 +125,10 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_PACK	BIT(2)
 #define RDS_FEATURE_PRIVILEGED	BIT(3)
 #define RDS_FEATURE_REST	BIT(4)
-/* Those that every transport offers. */
+#define RDS_FEATURE_ITEMS	BIT(5)
+/* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
-				 RDS_FEATURE_PRIVILEGED)
+				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS)
 
 #define RDS_GREETING_MAGIC	0x4e47	/* "NG" */
 #define RDS_GREETING_VERSION	1
@@ -134,7 +148,7 @@ struct rds_wire_greeting {
  * struct rds_greeting - what a node says of itself on each new link
  * @incarnation: changes when the node has lost its state; never 0
  * @heartbeat_ms: the silence after which it gives a link up
- * @features: RDS_FEATURE_* that it offers
+ * @features: RDS_FEATURE_* that it has
  */
 struct rds_greeting {
 	u64 incarnation;
@@ -144,5 +158,36 @@ struct rds_greeting {
 
 void rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello);
 bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
+
+/* The largest payload of a frame of items. */
+#define RDS_ITEMS_MAX_LEN	2048
+
+/* In a type: a receiver that does not know the item must end the link. */
+#define RDS_ITEM_CRITICAL	0x8000
+/* The sender's RDS_RELEASE, as a __be32. */
+#define RDS_ITEM_RELEASE	1
+
+/* The value follows. The next item begins at a multiple of four bytes. */
+struct rds_wire_item {
+	__be16 type;
+	__be16 len;
+};
+
+/**
+ * struct rds_item - a type-length-value item that lies within its frame
+ * @type: RDS_ITEM_*, less RDS_ITEM_CRITICAL
+ * @critical: that bit was set
+ * @len: of the value
+ * @value: in the frame
+ */
+struct rds_item {
+	u16 type;
+	bool critical;
+	u16 len;
+	const void *value;
+};
+
+u32 rds_item_encode(void *to, u16 type, const void *value, u16 len);
+u32 rds_item_decode(struct rds_item *item, const void *from, u32 left);
 
 #endif /* _NET_RDS_WIRE_H */

@@ -13,8 +13,6 @@
 #include <net/rds/transport.h>
 #include <trace/misc/rds.h>
 
-struct rds_sock;
-
 TRACE_DEFINE_ENUM(RDS_IDLE);
 TRACE_DEFINE_ENUM(RDS_CONNECTING);
 TRACE_DEFINE_ENUM(RDS_UP);
@@ -22,6 +20,7 @@ TRACE_DEFINE_ENUM(RDS_CLOSING);
 TRACE_DEFINE_ENUM(RDS_BACKOFF);
 TRACE_DEFINE_ENUM(RDS_PARKED);
 TRACE_DEFINE_ENUM(RDS_DEAD);
+TRACE_DEFINE_ENUM(RDS_DRAINING);
 
 #define rds_show_state(state)						\
 	__print_symbolic(state,						\
@@ -31,7 +30,8 @@ TRACE_DEFINE_ENUM(RDS_DEAD);
 			 { RDS_CLOSING, "closing" },			\
 			 { RDS_BACKOFF, "backoff" },			\
 			 { RDS_PARKED, "parked" },			\
-			 { RDS_DEAD, "dead" })
+			 { RDS_DEAD, "dead" },				\
+			 { RDS_DRAINING, "draining" })
 
 #define rds_show_flags(flags)						\
 	__print_flags(flags, "|",					\
@@ -52,13 +52,11 @@ TRACE_DEFINE_ENUM(RDS_DEAD);
 
 #define RDS_LANE_ASSIGN(l)						\
 	do {								\
-		const struct rds_conn *conn = (l)->conn;		\
-									\
-		__entry->conn = conn->id;				\
-		rds_trace_addr(__entry->local, &conn->key.laddr);	\
-		rds_trace_addr(__entry->peer, &conn->key.faddr);	\
-		__entry->tos = conn->key.tos;				\
-		__entry->lane = (l) - conn->lanes;			\
+		__entry->conn = (l)->conn_id;				\
+		rds_trace_addr(__entry->local, &(l)->key.laddr);	\
+		rds_trace_addr(__entry->peer, &(l)->key.faddr);		\
+		__entry->tos = (l)->key.tos;				\
+		__entry->lane = (l)->index;				\
 	} while (0)
 
 #define RDS_LANE_PRINTK(fmt, ...)					\
@@ -67,8 +65,8 @@ TRACE_DEFINE_ENUM(RDS_DEAD);
 		  __entry->tos, __entry->lane, __VA_ARGS__)
 
 TRACE_EVENT(rds_lane_state,
-	TP_PROTO(const struct rds_lane *lane, unsigned int state),
-	TP_ARGS(lane, state),
+	TP_PROTO(const struct rds_lane_name *lane, unsigned int from, unsigned int to),
+	TP_ARGS(lane, from, to),
 
 	RDS_LANE_ENTRY(
 		__field(u8, from)
@@ -77,8 +75,8 @@ TRACE_EVENT(rds_lane_state,
 
 	TP_fast_assign(
 		RDS_LANE_ASSIGN(lane);
-		__entry->from = lane->state;
-		__entry->to = state;
+		__entry->from = from;
+		__entry->to = to;
 	),
 
 	RDS_LANE_PRINTK("from=%s to=%s", rds_show_state(__entry->from),
@@ -86,7 +84,7 @@ TRACE_EVENT(rds_lane_state,
 );
 
 DECLARE_EVENT_CLASS(rds_reason_class,
-	TP_PROTO(const struct rds_lane *lane, enum rds_reason reason),
+	TP_PROTO(const struct rds_lane_name *lane, enum rds_reason reason),
 	TP_ARGS(lane, reason),
 
 	RDS_LANE_ENTRY(
@@ -104,19 +102,19 @@ DECLARE_EVENT_CLASS(rds_reason_class,
 
 /* In the context that found the fault, so a stack trace shows the cause. */
 DEFINE_EVENT(rds_reason_class, rds_link_drop,
-	TP_PROTO(const struct rds_lane *lane, enum rds_reason reason),
+	TP_PROTO(const struct rds_lane_name *lane, enum rds_reason reason),
 	TP_ARGS(lane, reason)
 );
 
 /* In the worker, with the reason that is counted. */
 DEFINE_EVENT(rds_reason_class, rds_link_closed,
-	TP_PROTO(const struct rds_lane *lane, enum rds_reason reason),
+	TP_PROTO(const struct rds_lane_name *lane, enum rds_reason reason),
 	TP_ARGS(lane, reason)
 );
 
 /* The first frame of a link. All is zero if the peer did not greet. */
 TRACE_EVENT(rds_greeting,
-	TP_PROTO(const struct rds_lane *lane, const struct rds_greeting *hello),
+	TP_PROTO(const struct rds_lane_name *lane, const struct rds_greeting *hello),
 	TP_ARGS(lane, hello),
 
 	RDS_LANE_ENTRY(
@@ -137,8 +135,25 @@ TRACE_EVENT(rds_greeting,
 			__entry->incarnation)
 );
 
+/* Which version of this code the peer runs. */
+TRACE_EVENT(rds_peer_release,
+	TP_PROTO(const struct rds_lane_name *lane, u32 release),
+	TP_ARGS(lane, release),
+
+	RDS_LANE_ENTRY(
+		__field(u32, release)
+	),
+
+	TP_fast_assign(
+		RDS_LANE_ASSIGN(lane);
+		__entry->release = release;
+	),
+
+	RDS_LANE_PRINTK("release=%u.%u", __entry->release >> 16, __entry->release & 0xffff)
+);
+
 DECLARE_EVENT_CLASS(rds_message_class,
-	TP_PROTO(const struct rds_lane *lane, const struct rds_hdr *hdr),
+	TP_PROTO(const struct rds_lane_name *lane, const struct rds_hdr *hdr),
 	TP_ARGS(lane, hdr),
 
 	RDS_LANE_ENTRY(
@@ -165,19 +180,19 @@ DECLARE_EVENT_CLASS(rds_message_class,
 
 /* A link takes a message or a map to transmit. */
 DEFINE_EVENT(rds_message_class, rds_send,
-	TP_PROTO(const struct rds_lane *lane, const struct rds_hdr *hdr),
+	TP_PROTO(const struct rds_lane_name *lane, const struct rds_hdr *hdr),
 	TP_ARGS(lane, hdr)
 );
 
 /* A link has received one whole; again for each retry on a stalled lane. */
 DEFINE_EVENT(rds_message_class, rds_receive,
-	TP_PROTO(const struct rds_lane *lane, const struct rds_hdr *hdr),
+	TP_PROTO(const struct rds_lane_name *lane, const struct rds_hdr *hdr),
 	TP_ARGS(lane, hdr)
 );
 
 /* The peer has all up to this number. */
 TRACE_EVENT(rds_ack,
-	TP_PROTO(const struct rds_lane *lane, u64 seq),
+	TP_PROTO(const struct rds_lane_name *lane, u64 seq),
 	TP_ARGS(lane, seq),
 
 	RDS_LANE_ENTRY(
@@ -193,8 +208,8 @@ TRACE_EVENT(rds_ack,
 );
 
 DECLARE_EVENT_CLASS(rds_region_class,
-	TP_PROTO(const struct rds_sock *rs, const struct rds_mr *mr),
-	TP_ARGS(rs, mr),
+	TP_PROTO(const struct rds_endpoint *owner, const struct rds_mr *mr),
+	TP_ARGS(owner, mr),
 
 	TP_STRUCT__entry(
 		__array(u8, local, sizeof(union rds_sockaddr))
@@ -205,9 +220,9 @@ DECLARE_EVENT_CLASS(rds_region_class,
 	),
 
 	TP_fast_assign(
-		rds_trace_addr(__entry->local, &rs->local.addr);
+		rds_trace_addr(__entry->local, &owner->addr);
 		__entry->bytes = mr->pins.bytes;
-		__entry->port = rs->local.port;
+		__entry->port = owner->port;
 		__entry->writable = mr->pins.writable;
 		__entry->use_once = mr->use_once;
 	),
@@ -219,14 +234,14 @@ DECLARE_EVENT_CLASS(rds_region_class,
 
 /* Peers can reach it from now on. */
 DEFINE_EVENT(rds_region_class, rds_region_expose,
-	TP_PROTO(const struct rds_sock *rs, const struct rds_mr *mr),
-	TP_ARGS(rs, mr)
+	TP_PROTO(const struct rds_endpoint *owner, const struct rds_mr *mr),
+	TP_ARGS(owner, mr)
 );
 
 /* Its key is dead. */
 DEFINE_EVENT(rds_region_class, rds_region_revoke,
-	TP_PROTO(const struct rds_sock *rs, const struct rds_mr *mr),
-	TP_ARGS(rs, mr)
+	TP_PROTO(const struct rds_endpoint *owner, const struct rds_mr *mr),
+	TP_ARGS(owner, mr)
 );
 
 #endif /* _TRACE_RDS_H */

@@ -55,6 +55,8 @@ enum rds_conn_state {
  *   fragment.
  * @RDS_EXTENSION_PRIVILEGED: The kernel calls only from privileged ports.
  * @RDS_EXTENSION_REST: A link can be brought to rest before it is reset.
+ * @RDS_EXTENSION_ITEMS: Control frames of type-length-value items are
+ *   understood.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
@@ -62,6 +64,7 @@ enum rds_extension {
 	RDS_EXTENSION_PACKING = 4,
 	RDS_EXTENSION_PRIVILEGED = 8,
 	RDS_EXTENSION_REST = 16,
+	RDS_EXTENSION_ITEMS = 32,
 };
 
 /**

@@ -177,7 +177,7 @@ static enum rds_rdma_refusal hand_over(struct rds_rdma_link *rl)
 {
 	rl->id->event_handler = rds_rdma_cm_handler;
 	rl->id->context = rl;
-	if (!rds_link_offer(&rds_rdma_transport, &rl->link, 0))
+	if (!rds_link_incoming(&rds_rdma_transport, &rl->link, 0))
 		return 0;
 	rl->id->context = NULL;
 	return RDS_RDMA_REFUSE_BUSY;
@@ -207,7 +207,7 @@ static void caller_decide(struct caller *c)
 		rds_peer_refused(rl->link.net, &rl->link.key, RDS_REASON_UNTRUSTED);
 	rds_rdma_refuse(rl->id, refusal);
 	rdma_destroy_id(rl->id);
-	kfree(rl);
+	rds_link_free(&rl->link);
 }
 
 static void callers_count_down(void)

@@ -83,7 +83,7 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 
 	refusal = rds_rdma_admit(rl, param->qp_num);
 	if (refusal)
-		kfree(link);
+		rds_link_free(link);
 	return refusal;
 }
 

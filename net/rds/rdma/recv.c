@@ -491,7 +491,7 @@ static int rx_frame(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 	if (!buf->send.at) {
 		rds_link_heard(rx->tx->link, frame.hdr.ack);
 		if (packed)
-			ring_heard(rx, frame.hdr.room);
+			ring_heard(rx, frame.hdr.orders);
 	}
 	if (kind == RDS_RDMA_FRAME_ACK) {
 		rds_rdma_stat_inc(ack_received);

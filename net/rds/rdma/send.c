@@ -173,7 +173,7 @@ static void send_open(struct rds_rdma_tx *tx, const struct rds_hdr *hdr, int fla
 
 	tx->open_len = RDS_RDMA_HDR_LEN;
 	tx->head = *hdr;
-	tx->head.room = FIELD_PREP(RDS_RDMA_ADVERTISED, ours) |
+	tx->head.orders = FIELD_PREP(RDS_RDMA_ADVERTISED, ours) |
 			FIELD_PREP(RDS_RDMA_ACKED, peers);
 	tx->limit = rds_rdma_frag_size(peers);
 	tx->flags = flags;

@@ -324,7 +324,7 @@ static void send_request(struct rds_rdma_link *rl)
 	if (rdma_connect(rl->id, &param))
 		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
 	else
-		rds_link_asked(&rl->link);
+		rds_link_request_sent(&rl->link);
 }
 
 static enum rds_reason send_reply(struct rds_rdma_link *rl)
@@ -453,7 +453,7 @@ struct rds_transport rds_rdma_transport = {
 	.id		= RDS_TRANS_IB,
 	.priority	= 2,
 	.nr_lanes	= 1,
-	.has_tos	= true,
+	.tos		= RDS_TOS_SEPARATE,
 	.init_net_only	= true,
 	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST,
 	.link_size	= sizeof(struct rds_rdma_link),

@@ -3,5 +3,5 @@
 ccflags-y += -D'pr_fmt(fmt)=KBUILD_MODNAME ": " fmt'
 
 obj-$(CONFIG_RDS_TCP) += rds_tcp.o
-rds_tcp-y := callers.o frame.o lanes.o link.o listen.o main.o query.o recv.o \
+rds_tcp-y := callers.o frame.o link.o listen.o main.o manager.o recv.o \
 	     send.o socket.o strays.o sysctl.o

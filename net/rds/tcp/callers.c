@@ -12,7 +12,6 @@
 #include <net/tcp.h>
 
 #include "callers.h"
-#include "query.h"
 
 /* Both are for each pool. */
 #define MAX_CALLERS		512
@@ -26,10 +25,31 @@
 #define SUSPECT_TIME		HZ
 /* For a lane; TCP gives up on a dead stream that holds one in half of this. */
 #define HOLD_TIME		(60 * HZ)
+/* A query that takes longer proves nothing. */
+#define QUERY_TIME		(4 * HZ)
 /* From the start of a query that failed to that of the next. */
 #define REQUERY_TIME		HZ
 
-static_assert(SILENT_TIME > RDS_TCP_QUERY_TIME);
+static_assert(SILENT_TIME > QUERY_TIME);
+
+enum verdict {
+	PENDING,
+	UNKNOWN,	/* the query has failed */
+	TRUSTED,	/* that kernel calls from any port */
+	UNTRUSTED,	/* it does not, or it has no RDS */
+};
+
+/**
+ * struct query - one query
+ * @sock: NULL unless it is under way
+ * @saved: the socket's own callbacks
+ * @deadline: in jiffies
+ */
+struct query {
+	struct socket *sock;
+	struct rds_tcp_hooks saved;
+	unsigned long deadline;
+};
 
 /**
  * struct caller - a stream that has been accepted
@@ -39,7 +59,7 @@ static_assert(SILENT_TIME > RDS_TCP_QUERY_TIME);
  * @frame: its first header, which stays in the socket
  * @verdict: of the last query that was for it
  * @spoke: there is a header
- * @knocked: the core has been told that it waits
+ * @reported: the core has been told that the caller waits
  * @answered: it is a query itself, and has our answer
  */
 struct caller {
@@ -47,9 +67,9 @@ struct caller {
 	struct socket *sock;
 	unsigned long since;
 	struct rds_tcp_frame frame;
-	enum rds_tcp_verdict verdict;
+	enum verdict verdict;
 	bool spoke;
-	bool knocked;
+	bool reported;
 	bool answered;
 };
 
@@ -61,7 +81,7 @@ struct caller {
  * @key: the connection
  * @callers: see there
  * @count: their number
- * @query: is for those whose verdict is RDS_TCP_PENDING
+ * @query: is for those whose verdict is PENDING
  * @query_at: no query starts earlier
  * @wants_query: a caller lacks nothing but a verdict
  */
@@ -72,10 +92,93 @@ struct host {
 	struct rds_conn_key key;
 	struct list_head callers;
 	unsigned int count;
-	struct rds_tcp_query query;
+	struct query query;
 	unsigned long query_at;
 	bool wants_query;
 };
+
+/*
+ * We call from privileged ports, but older kernels call from any, just as a
+ * user's program does. Only the host's listener can tell which a caller is.
+ *
+ * A query is a stream from a privileged port that is half-closed without a
+ * byte. Our listener answers it. Any other takes it for a request to
+ * connect back, or for a stream that came to nothing, and closes it.
+ *
+ * So a close without the answer earns trust, and no user of a host must be
+ * able to bring one about. Our listener therefore leaves the closing to the
+ * other end, for longer than that end believes a close.
+ *
+ * Return: 0, and the listener's work runs whenever there is news; or an errno.
+ */
+static int query_start(struct query *query, struct net *net,
+		       const struct rds_conn_key *key)
+{
+	struct rds_tcp_call call = {
+		.net = net,
+		.key = key,
+		.hooks = &rds_tcp_listener_hooks,
+	};
+
+	rds_tcp_stat_inc(net, query_sent);
+	query->deadline = jiffies + QUERY_TIME;
+	return rds_tcp_sock_call(&call, &query->sock, &query->saved);
+}
+
+/* @got is what a read into @wire has returned. */
+static enum verdict verdict_of(int got, const struct rds_wire_hdr *wire)
+{
+	switch (got) {
+	case -EAGAIN:
+		return PENDING;
+	case -ECONNREFUSED:
+		return UNTRUSTED;
+	case 0:
+	case -ECONNRESET:
+	case -EPIPE:
+		return TRUSTED;
+	case sizeof(*wire):
+		return rds_tcp_is_answer(wire) ? UNTRUSTED : TRUSTED;
+	default:
+		return UNKNOWN;
+	}
+}
+
+static void query_stop(struct query *query)
+{
+	if (query->sock)
+		rds_tcp_sock_abort(query->sock, &query->saved);
+	query->sock = NULL;
+}
+
+/* Any result but PENDING ends the query. */
+static enum verdict query_poll(struct query *query)
+{
+	enum verdict verdict;
+	struct rds_wire_hdr wire;
+
+	if (inet_sk_state_load(query->sock->sk) == TCP_ESTABLISHED)
+		kernel_sock_shutdown(query->sock, SHUT_WR);
+	verdict = verdict_of(rds_tcp_sock_read(query->sock, &wire, 0), &wire);
+
+	if (verdict != UNTRUSTED && time_after_eq(jiffies, query->deadline))
+		verdict = UNKNOWN;
+	if (verdict != PENDING)
+		query_stop(query);
+	return verdict;
+}
+
+/* Return: false if TCP has not taken the answer. */
+static bool query_answer(struct socket *sock)
+{
+	struct rds_wire_hdr wire;
+
+	rds_tcp_answer_encode(&wire);
+	if (rds_tcp_sock_write(sock, &wire) != sizeof(wire))
+		return false;
+	rds_tcp_stat_inc(sock_net(sock->sk), query_answered);
+	return true;
+}
 
 static bool is_privileged(const struct host *host)
 {
@@ -138,7 +241,7 @@ static enum rds_reason caller_hear(struct caller *c, bool from_larger)
 }
 
 /* Return: 0 if the stream has gone to a lane, and @c is freed. */
-static int caller_offer(struct host *host, struct caller *c, unsigned int index)
+static int caller_submit(struct host *host, struct caller *c, unsigned int index)
 {
 	struct rds_tcp_link *tl;
 	struct rds_link *link;
@@ -159,22 +262,22 @@ static int caller_offer(struct host *host, struct caller *c, unsigned int index)
 		.overdue = c->spoke && time_after(jiffies, c->since + SETTLE_TIME),
 	};
 
-	/* It may be the link's for long, and the listener may be gone by then. */
+	/* The socket may be the link's for long, and the listener may be gone by then. */
 	rds_tcp_sock_hook(c->sock->sk, &host->all->saved, NULL);
-	err = rds_link_offer(&rds_tcp_transport, link, index);
+	err = rds_link_incoming(&rds_tcp_transport, link, index);
 	if (!err) {
 		caller_forget(host, c);
 		return 0;
 	}
 	rds_tcp_sock_hook(c->sock->sk, &rds_tcp_listener_hooks, NULL);
-	kfree(link);
+	rds_link_free(link);
 	return err;
 }
 
-/* A new peer frees nothing that we have not acknowledged, and tries again. */
+/* Such a peer frees nothing that we have not acknowledged, and tries again. */
 static void serve_named(struct host *host, struct caller *c)
 {
-	int err = caller_offer(host, c, c->frame.lane);
+	int err = caller_submit(host, c, c->frame.lane);
 
 	if (err == -EBUSY)
 		rds_tcp_stat_inc(host->all->net, connect_raced);
@@ -183,7 +286,7 @@ static void serve_named(struct host *host, struct caller *c)
 						     RDS_REASON_RESOURCES);
 }
 
-/* What a legacy peer has sent must not be discarded, so this one can wait. */
+/* What a legacy peer has sent must not be discarded, so this caller can wait. */
 static long serve_unnamed(struct host *host, struct caller *c)
 {
 	long quiet = c->since + RDS_TCP_QUIET_TIME - jiffies;
@@ -191,27 +294,26 @@ static long serve_unnamed(struct host *host, struct caller *c)
 	if (!c->spoke && quiet > 0)
 		return quiet;
 	if (list_is_first(&c->node, &host->callers) &&
-	    !caller_offer(host, c, RDS_ANY_LANE))
+	    !caller_submit(host, c, RDS_ANY_LANE))
 		return MAX_SCHEDULE_TIMEOUT;
 	if (quiet > 0)
 		return RDS_TCP_POLL_TIME;
 
-	/* Its lane may be held by a stream that the peer has lost. */
-	if (c->spoke && !c->knocked) {
-		c->knocked = true;
-		rds_peer_knocked(&rds_tcp_transport, host->all->net, &host->key);
+	/* The caller's lane may be held by a stream that the peer has lost. */
+	if (c->spoke && !c->reported) {
+		c->reported = true;
+		rds_peer_wants_link(&rds_tcp_transport, host->all->net, &host->key);
 	}
 	return c->spoke ? RDS_TCP_POLL_TIME : RDS_TCP_QUIET_TIME;
 }
 
-static enum rds_tcp_verdict caller_verdict(const struct host *host,
-					   const struct caller *c)
+static enum verdict caller_verdict(const struct host *host, const struct caller *c)
 {
 	enum rds_caller_policy policy = rds_caller_policy(host->all->net);
 
 	if (is_privileged(host) || policy == RDS_CALLERS_ACCEPT)
-		return RDS_TCP_TRUSTED;
-	return policy == RDS_CALLERS_REFUSE ? RDS_TCP_UNTRUSTED : c->verdict;
+		return TRUSTED;
+	return policy == RDS_CALLERS_REFUSE ? UNTRUSTED : c->verdict;
 }
 
 /* Return: when to look at the caller again, if it is still there. */
@@ -222,28 +324,28 @@ static long caller_serve(struct host *host, struct caller *c)
 	bool ended = state != TCP_ESTABLISHED;
 	bool from_larger = rds_tcp_is_smaller(&host->key);
 	enum rds_reason reason = caller_hear(c, from_larger);
-	enum rds_tcp_verdict verdict = caller_verdict(host, c);
+	enum verdict verdict = caller_verdict(host, c);
 	bool named = c->spoke && c->frame.lane != RDS_TCP_UNNAMED;
 	long left = c->since + (c->spoke ? HOLD_TIME : SILENT_TIME) - jiffies;
 	struct net *net = host->all->net;
 
-	if (reason || verdict == RDS_TCP_UNTRUSTED) {
+	if (reason || verdict == UNTRUSTED) {
 		caller_drop(host, c, reason ?: RDS_REASON_UNTRUSTED);
 	} else if (is_privileged(host) && !c->spoke && state == TCP_CLOSE_WAIT &&
 		   left > 0) {
-		c->answered = c->answered || rds_tcp_query_answer(c->sock);
+		c->answered = c->answered || query_answer(c->sock);
 		return c->answered ? left : RDS_TCP_POLL_TIME;
 	} else if (c->answered) {
 		caller_drop(host, c, RDS_REASON_NONE);
 	} else if (named && ended) {
-		/* Its peer resends, and it must not replace a link that is alive. */
+		/* The peer resends, and a dead stream must not replace a link that is alive. */
 		caller_drop(host, c, RDS_REASON_NONE);
-	} else if (named && verdict == RDS_TCP_TRUSTED) {
+	} else if (named && verdict == TRUSTED) {
 		serve_named(host, c);
 	} else if (!named && from_larger && (ended || c->spoke)) {
-		/* All that it gets is that we dial. */
+		/* The caller asks us to connect back, and gets nothing else. */
 		rds_tcp_stat_inc(net, knock_received);
-		rds_peer_knocked(&rds_tcp_transport, net, &host->key);
+		rds_peer_wants_link(&rds_tcp_transport, net, &host->key);
 		caller_drop(host, c, RDS_REASON_NONE);
 	} else if (ended && !c->spoke) {
 		rds_tcp_stat_inc(net, listen_closed_stale);
@@ -251,12 +353,12 @@ static long caller_serve(struct host *host, struct caller *c)
 	} else if (left <= 0 && !c->spoke) {
 		caller_drop(host, c, RDS_REASON_TIMEOUT);
 	} else if (left <= 0) {
-		caller_drop(host, c, verdict == RDS_TCP_TRUSTED ?
+		caller_drop(host, c, verdict == TRUSTED ?
 			    RDS_REASON_RESOURCES : RDS_REASON_UNTRUSTED);
 	} else if (!c->spoke && (from_larger || is_privileged(host))) {
 		/* From such a port it is a query, or else it will speak first. */
 		return left;
-	} else if (verdict != RDS_TCP_TRUSTED) {
+	} else if (verdict != TRUSTED) {
 		host->wants_query = true;
 		return left;
 	} else {
@@ -265,8 +367,8 @@ static long caller_serve(struct host *host, struct caller *c)
 	return MAX_SCHEDULE_TIMEOUT;
 }
 
-static void host_change_verdicts(struct host *host, enum rds_tcp_verdict from,
-				 enum rds_tcp_verdict to)
+static void host_change_verdicts(struct host *host, enum verdict from,
+				 enum verdict to)
 {
 	struct caller *c;
 
@@ -277,10 +379,10 @@ static void host_change_verdicts(struct host *host, enum rds_tcp_verdict from,
 
 static void host_poll_query(struct host *host)
 {
-	enum rds_tcp_verdict verdict = rds_tcp_query_poll(&host->query);
+	enum verdict verdict = query_poll(&host->query);
 
-	host_change_verdicts(host, RDS_TCP_PENDING, verdict);
-	if (verdict == RDS_TCP_TRUSTED || verdict == RDS_TCP_UNTRUSTED)
+	host_change_verdicts(host, PENDING, verdict);
+	if (verdict == TRUSTED || verdict == UNTRUSTED)
 		host->query_at = jiffies;
 }
 
@@ -289,8 +391,8 @@ static long host_query(struct host *host)
 {
 	if (!host->query.sock && time_after_eq(jiffies, host->query_at)) {
 		host->query_at = jiffies + REQUERY_TIME;
-		if (!rds_tcp_query_start(&host->query, host->all->net, &host->key))
-			host_change_verdicts(host, RDS_TCP_UNKNOWN, RDS_TCP_PENDING);
+		if (!query_start(&host->query, host->all->net, &host->key))
+			host_change_verdicts(host, UNKNOWN, PENDING);
 	}
 	return max_t(long, 0, (host->query.sock ? host->query.deadline :
 						  host->query_at) - jiffies);
@@ -298,7 +400,7 @@ static long host_query(struct host *host)
 
 static void host_free(struct host *host)
 {
-	rds_tcp_query_stop(&host->query);
+	query_stop(&host->query);
 	list_del(&host->node);
 	kfree(host);
 }
@@ -344,14 +446,14 @@ long rds_tcp_callers_serve(struct rds_tcp_callers *callers)
 
 static void caller_evict(struct host *host, struct caller *c)
 {
-	/* It may be a query that is not yet half-closed. */
+	/* The caller may be a query that is not yet half-closed. */
 	if (is_privileged(host) && !c->answered && caller_is_silent(c))
-		rds_tcp_query_answer(c->sock);
+		query_answer(c->sock);
 	caller_drop(host, c, RDS_REASON_RESOURCES);
 }
 
 /* The oldest silent caller goes, or else the newest, which keeps the order. */
-static void host_make_room(struct host *host)
+static void host_evict_one(struct host *host)
 {
 	struct caller *c;
 
@@ -361,7 +463,7 @@ static void host_make_room(struct host *host)
 	caller_evict(host, c);
 }
 
-/* How little is lost with it. A peer's stream is served soon after it has come. */
+/* How little is lost with @c. A peer's stream is served soon after it has come. */
 static unsigned long caller_staleness(const struct caller *c)
 {
 	unsigned long age = jiffies - c->since;
@@ -372,7 +474,7 @@ static unsigned long caller_staleness(const struct caller *c)
 }
 
 /* At the cost of a host that has more callers than any peer needs, if one has. */
-static void pool_make_room(struct rds_tcp_pool *pool)
+static void pool_evict_one(struct rds_tcp_pool *pool)
 {
 	struct host *host, *largest = NULL, *owner = NULL;
 	struct caller *c, *stalest = NULL;
@@ -391,7 +493,7 @@ static void pool_make_room(struct rds_tcp_pool *pool)
 		}
 	}
 	if (largest)
-		host_make_room(largest);
+		host_evict_one(largest);
 	else
 		caller_evict(owner, stalest);
 }
@@ -416,7 +518,7 @@ static void caller_admit(struct host *host, struct caller *c)
 	struct rds_endpoint peer = rds_endpoint(&host->key.faddr, host->key.scope, 0);
 
 	c->since = jiffies;
-	c->verdict = RDS_TCP_UNKNOWN;
+	c->verdict = UNKNOWN;
 	list_add_tail(&c->node, &host->callers);
 	host->count++;
 	host->pool->count++;
@@ -426,9 +528,9 @@ static void caller_admit(struct host *host, struct caller *c)
 		rds_tcp_stat_inc(host->all->net, reject_local);
 		caller_drop(host, c, RDS_REASON_NONE);
 	} else if (host->count > MAX_CALLERS_PER_HOST) {
-		host_make_room(host);
+		host_evict_one(host);
 	} else if (host->pool->count > MAX_CALLERS) {
-		pool_make_room(host->pool);
+		pool_evict_one(host->pool);
 	}
 }
 

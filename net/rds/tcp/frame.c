@@ -77,7 +77,7 @@ void rds_tcp_frame_encode(struct rds_wire_hdr *wire, const struct rds_hdr *hdr,
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_tcp_frame_encode);
 
-/* A legacy peer never reads it: to that, the stream is just a knock. */
+/* A legacy peer never reads the request, but connects back. */
 void rds_tcp_request_encode(struct rds_wire_hdr *wire, int lane)
 {
 	struct rds_hdr hdr = { .flags = RDS_HDR_CONG_MAP };

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The life of a stream. The socket's callbacks deliver data and report; all
- * else happens in the lane's worker.
+ * else happens in the path's worker.
  *
  * From the smaller address, a link is established as soon as TCP is. From the
  * larger, we send a request and wait for the greeting. A legacy peer resets
- * that stream and dials us instead: the attempt has served as a knock.
+ * that stream and dials us instead: the attempt has asked it to connect back.
  */
 
 #include <net/tcp.h>
@@ -18,7 +18,7 @@ static enum rds_reason reason_for(const struct rds_tcp_link *tl, int err)
 	case 0:
 	case -ECONNRESET:
 	case -EPIPE:
-		return tl->asking && !rds_link_is_open(&tl->link) ?
+		return tl->from_larger && !rds_link_is_open(&tl->link) ?
 		       RDS_REASON_BUSY : RDS_REASON_CLOSED;
 	case -ECONNABORTED:
 		return RDS_REASON_RESET;
@@ -60,7 +60,7 @@ static void link_data_ready(struct sock *sk)
 		rds_tcp_receive(tl, GFP_ATOMIC | __GFP_NOWARN);
 		if (unlikely(tl->rx.starved))
 			rds_link_defer(&tl->link);
-	} else if (tl->asking && tcp_inq(sk)) {
+	} else if (tl->from_larger && tcp_inq(sk)) {
 		rds_link_established(&tl->link);
 	}
 }
@@ -68,14 +68,14 @@ static void link_data_ready(struct sock *sk)
 static void link_write_space(struct sock *sk)
 {
 	rds_tcp_stat_inc(sock_net(sk), write_space_calls);
-	rds_tcp_tx_room(sk->sk_user_data);
+	rds_tcp_tx_space(sk->sk_user_data);
 }
 
 static void link_state_change(struct sock *sk)
 {
 	struct rds_tcp_link *tl = sk->sk_user_data;
 
-	if (sk->sk_state == TCP_ESTABLISHED && !tl->asking)
+	if (sk->sk_state == TCP_ESTABLISHED && !tl->from_larger)
 		rds_link_established(&tl->link);
 	else
 		rds_link_defer(&tl->link);
@@ -100,8 +100,8 @@ void rds_tcp_dial(struct rds_link *link)
 	int err;
 
 	rds_tcp_tx_init(tl);
-	tl->asking = !rds_tcp_is_smaller(&link->key);
-	tl->named = tl->asking;
+	tl->from_larger = !rds_tcp_is_smaller(&link->key);
+	tl->named = tl->from_larger;
 
 	if (rds_link_dropped(link))
 		return;
@@ -119,12 +119,12 @@ void rds_tcp_accept(struct rds_link *link)
 	rds_link_established(link);
 }
 
-static void link_ask(struct rds_tcp_link *tl)
+static void link_send_request(struct rds_tcp_link *tl)
 {
 	struct rds_wire_hdr wire;
 	int ret;
 
-	tl->asked = true;
+	tl->request_sent = true;
 	if (!rds_extensions_enabled()) {
 		rds_link_drop(&tl->link, RDS_REASON_BUSY);
 		return;
@@ -138,7 +138,7 @@ static void link_ask(struct rds_tcp_link *tl)
 
 /*
  * A legacy peer must learn how many lanes we take, and we how many it does.
- * It may also stay silent on a new stream until it is asked.
+ * The peer may also stay silent on a new stream until it is asked.
  */
 static void link_probe(struct rds_tcp_link *tl, bool met, bool legacy)
 {
@@ -150,9 +150,9 @@ static void link_probe(struct rds_tcp_link *tl, bool met, bool legacy)
 		tl->probed = true;
 		rds_link_probe(&tl->link);
 	}
-	if (legacy && !tl->impatient) {
-		tl->impatient = true;
-		rds_tcp_sock_be_impatient(tl->sock->sk);
+	if (legacy && !tl->retries_limited) {
+		tl->retries_limited = true;
+		rds_tcp_sock_limit_retries(tl->sock->sk);
 	}
 }
 
@@ -174,7 +174,7 @@ bool rds_tcp_service(struct rds_link *link)
 	/* TCP does not call back when it was memory that it lacked. */
 	WRITE_ONCE(tl->tx.blocked, false);
 	met = tl->rx.met;
-	legacy = rds_tcp_peer_is_legacy(tl);
+	legacy = tl->link.legacy;
 	starved = tl->rx.starved || tl->tx.starved;
 	missized = rds_tcp_sock_missized(sk);
 	state = sk->sk_state;
@@ -186,8 +186,8 @@ bool rds_tcp_service(struct rds_link *link)
 		rds_tcp_sock_size(sk);
 	if (state == TCP_ESTABLISHED && open)
 		link_probe(tl, met, legacy);
-	else if (state == TCP_ESTABLISHED && tl->asking && !tl->asked)
-		link_ask(tl);
+	else if (state == TCP_ESTABLISHED && tl->from_larger && !tl->request_sent)
+		link_send_request(tl);
 	return !starved;
 }
 

@@ -36,7 +36,7 @@ static unsigned int listener_id __read_mostly;
 static bool loaded;
 
 /* A stream inherits the callbacks, and keeps them until a link takes it. */
-static void listener_stir(struct sock *sk)
+static void listener_kick(struct sock *sk)
 {
 	struct listener *ls = net_generic(sock_net(sk), listener_id);
 
@@ -48,9 +48,9 @@ static void listener_ignore(struct sock *sk)
 }
 
 const struct rds_tcp_hooks rds_tcp_listener_hooks = {
-	.data_ready	= listener_stir,
+	.data_ready	= listener_kick,
 	.write_space	= listener_ignore,
-	.state_change	= listener_stir,
+	.state_change	= listener_kick,
 };
 
 /* Whoever else has the port would be handed all that peers send to our sockets. */
@@ -65,6 +65,8 @@ static int listener_listen(struct listener *ls)
 {
 	struct socket *sock;
 	int err;
+
+	lockdep_assert_held(&ls->lock);
 
 	err = rds_tcp_sock_bind_port(ls->net, &sock);
 	if (err)
@@ -102,6 +104,8 @@ static void listener_open(struct listener *ls, bool used)
 
 static void listener_close(struct listener *ls)
 {
+	lockdep_assert_held(&ls->lock);
+
 	if (ls->sock)
 		rds_tcp_sock_abort(ls->sock, &ls->callers.saved);
 	ls->sock = NULL;
@@ -111,6 +115,8 @@ static void listener_close(struct listener *ls)
 static long listener_take_calls(struct listener *ls)
 {
 	int budget = ACCEPT_BUDGET, err;
+
+	lockdep_assert_held(&ls->lock);
 
 	do {
 		err = rds_tcp_callers_accept(&ls->callers, ls->sock);
@@ -127,7 +133,7 @@ static void listener_work(struct work_struct *work)
 	long delay = MAX_SCHEDULE_TIMEOUT;
 
 	mutex_lock(&ls->lock);
-	/* Someone has aborted it, with "ss -K" for one. */
+	/* Someone has aborted the socket, with "ss -K" for one. */
 	if (ls->sock && inet_sk_state_load(ls->sock->sk) != TCP_LISTEN)
 		listener_close(ls);
 	if (!ls->closed && !ls->sock)
@@ -141,7 +147,7 @@ static void listener_work(struct work_struct *work)
 	mutex_unlock(&ls->lock);
 }
 
-/* A stream is offered its window before it is accepted. */
+/* A stream advertises its window before it is accepted. */
 void rds_tcp_listen_resize(struct net *net)
 {
 	struct listener *ls = net_generic(net, listener_id);

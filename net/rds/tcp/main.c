@@ -9,15 +9,17 @@ static_assert(RDS_TCP_LANES <= RDS_MAX_LANES);
 
 struct workqueue_struct *rds_tcp_workqueue;
 
-static int place_link(const struct rds_lane_view *view, struct rds_link *link)
+static int place_link(const struct rds_lanes *lanes, struct rds_link *link)
 {
-	return rds_tcp_lane_for(view, &rds_tcp_link(link)->arrival);
+	return rds_tcp_lane_for(lanes, &rds_tcp_link(link)->arrival);
 }
 
-static const struct rds_lane_policy lane_policy = {
-	.wanted	= rds_tcp_lane_wanted,
-	.place	= place_link,
-	.lost	= rds_tcp_lane_lost,
+static const struct rds_path_manager manager = {
+	.state_size	= sizeof(struct rds_tcp_peer),
+	.wanted		= rds_tcp_lane_wanted,
+	.place		= place_link,
+	.event		= rds_tcp_lane_event,
+	.reset		= rds_tcp_lane_reset,
 };
 
 static const char * const counter_names[] = {
@@ -32,13 +34,15 @@ struct rds_transport rds_tcp_transport = {
 	.id		= RDS_TRANS_TCP,
 	.priority	= 1,
 	.nr_lanes	= RDS_TCP_LANES,
+	.tos		= RDS_TOS_IGNORED,
 	.remote_only	= true,
+	.local_id	= RDS_TRANS_LOOP,
 	.zerocopy	= true,
 	.link_size	= sizeof(struct rds_tcp_link),
 	.counter_names	= counter_names,
 	.nr_counters	= RDS_TCP_NR_COUNTERS,
-	.policy		= &lane_policy,
-	.describe_stream = rds_tcp_describe,
+	.manager	= &manager,
+	.describe_socket = rds_tcp_describe,
 	.report		= rds_tcp_report,
 	.owns		= rds_tcp_owns,
 	.dial		= rds_tcp_dial,
@@ -79,7 +83,7 @@ static int __init rds_tcp_init(void)
 exit_listen:
 	rds_tcp_listen_exit();
 unregister:
-	/* A namespace that did listen may have offered a link. */
+	/* A namespace that did listen may have had an incoming link. */
 	rds_transport_unregister(&rds_tcp_transport);
 	rds_tcp_settings_exit();
 destroy_workqueue:

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * From a stream to messages, with the socket locked: in its callback as the
- * bytes arrive, or in the lane's worker for what had to wait. What cannot be
+ * bytes arrive, or in the path's worker for what had to wait. What cannot be
  * delivered stays with TCP, whose window then holds the peer back.
  */
 
@@ -27,7 +27,7 @@ static enum rds_reason check_first(struct rds_tcp_link *tl)
 	if (tl->link.dialled)
 		return RDS_REASON_TIMEOUT;
 
-	/* It was so slow that we guessed. Next time we will know better. */
+	/* The peer was so slow that we guessed. Next time we will know better. */
 	rds_link_drop(&tl->link, RDS_REASON_REPLACED);
 	rds_link_settled(&tl->link, RDS_TCP_LANES, RDS_TCP_MEMO_NEW);
 	return RDS_REASON_REPLACED;
@@ -78,7 +78,7 @@ static bool settles(const struct rds_tcp_link *tl)
 	enum rds_tcp_kind kind = tl->rx.frame.kind;
 
 	return (kind == RDS_TCP_REPLY || (kind == RDS_TCP_PROBE && !tl->link.dialled)) &&
-	       rds_tcp_peer_is_legacy(tl);
+	       tl->link.legacy;
 }
 
 static void settle(struct rds_tcp_link *tl)
@@ -93,7 +93,7 @@ static void settle(struct rds_tcp_link *tl)
 
 static void meet_peer(struct rds_tcp_link *tl)
 {
-	if (rds_tcp_peer_is_legacy(tl)) {
+	if (tl->link.legacy) {
 		rds_tcp_tx_acked(tl);
 		/* For the probe. */
 		rds_link_defer(&tl->link);
@@ -247,6 +247,8 @@ bool rds_tcp_receive(struct rds_tcp_link *tl, gfp_t gfp)
 {
 	struct reader reader = { .tl = tl, .gfp = gfp };
 	read_descriptor_t desc = { .arg.data = &reader };
+
+	sock_owned_by_me(tl->sock->sk);
 
 	tl->rx.starved = false;
 	desc.count = advance(tl, gfp);

@@ -30,7 +30,8 @@ void rds_tcp_tx_acked(struct rds_tcp_link *tl)
 	struct rds_tcp_tx *tx = &tl->tx;
 	u64 seq = 0;
 
-	if (!rds_tcp_peer_is_legacy(tl))
+	sock_owned_by_me(tl->sock->sk);
+	if (!tl->link.legacy)
 		return;
 
 	while (tx->nr_marks &&
@@ -80,7 +81,7 @@ static bool next_frame(struct rds_tcp_link *tl, struct rds_wire_hdr *wire,
 	if (!*msg && !(rds_tcp_peer_is_new(tl) && rds_link_next_ack(link, &hdr)))
 		return false;
 
-	if (rds_tcp_peer_is_legacy(tl) || !rds_extensions_enabled()) {
+	if (tl->link.legacy || !rds_extensions_enabled()) {
 		hdr.ack = 0;
 		hdr.flags &= ~RDS_HDR_ACK_REQUIRED;
 	} else if (unlikely(!tl->tx.started)) {
@@ -150,6 +151,8 @@ static bool write_some(struct rds_tcp_link *tl)
 	struct sock *sk = tl->sock->sk;
 	int budget = WRITE_BUDGET, ret = 0;
 
+	lockdep_assert_held(&tx->lock);
+
 	lock_sock(sk);
 	while (ret >= 0 && prepare_write(tl) && budget--)
 		ret = tcp_sendmsg_locked(sk, &tx->mh, msg_data_left(&tx->mh));
@@ -179,7 +182,7 @@ void rds_tcp_tx_wake(struct rds_tcp_link *tl)
 }
 
 /* TCP has had something acknowledged. The socket is locked. */
-void rds_tcp_tx_room(struct rds_tcp_link *tl)
+void rds_tcp_tx_space(struct rds_tcp_link *tl)
 {
 	if (sk_stream_is_writeable(tl->sock->sk)) {
 		clear_bit(SOCK_NOSPACE, &tl->sock->flags);
@@ -207,6 +210,8 @@ static bool tx_trylock(struct rds_tcp_tx *tx)
 /* The work item starts afresh, so it covers whoever comes meanwhile. */
 static void tx_hand_over(struct rds_tcp_link *tl)
 {
+	lockdep_assert_held(&tl->tx.lock);
+
 	rds_tcp_tx_wake(tl);
 	/* As below. */
 	rcu_read_lock();

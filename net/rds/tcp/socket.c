@@ -2,7 +2,7 @@
 /*
  * Making, tuning and ending TCP sockets.
  *
- * They are kernel sockets, which do not count as users of their namespace, so
+ * Ours are kernel sockets, which do not count as users of their namespace, so
  * no stream keeps a deleted one alive. In return none may outlive it: each
  * ends with a reset, which leaves no orphan behind.
  */
@@ -48,12 +48,13 @@ void rds_tcp_sock_size(struct sock *sk)
 	release_sock(sk);
 }
 
-/* Has a size been set since they were last applied? The socket is locked. */
+/* Has a size been set since the sizes were last applied? */
 bool rds_tcp_sock_missized(const struct sock *sk)
 {
 	int sndbuf = rds_tcp_sndbuf(sock_net(sk));
 	int rcvbuf = rds_tcp_rcvbuf(sock_net(sk));
 
+	sock_owned_by_me(sk);
 	return (sndbuf && (sndbuf != READ_ONCE(sk->sk_sndbuf) ||
 			   !(sk->sk_userlocks & SOCK_SNDBUF_LOCK))) ||
 	       (rcvbuf && (rcvbuf != READ_ONCE(sk->sk_rcvbuf) ||
@@ -71,7 +72,7 @@ void rds_tcp_sock_tune(struct sock *sk)
 }
 
 /* Keepalives watch an idle stream only, and a legacy peer has no heartbeat. */
-void rds_tcp_sock_be_impatient(struct sock *sk)
+void rds_tcp_sock_limit_retries(struct sock *sk)
 {
 	tcp_sock_set_user_timeout(sk, GIVE_UP_MS);
 }

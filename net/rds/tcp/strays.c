@@ -33,7 +33,7 @@ static bool is_stray(const struct sock *sk, const struct net *net)
  * rds_tcp_port_is_shared() - has a user bound a socket to a listener's port?
  * @listener: our socket, which listens, so that no other can be bound any more
  *
- * SO_REUSEADDR allowed it. That socket could connect to a peer's source port,
+ * SO_REUSEADDR allowed that. That socket could connect to a peer's source port,
  * and so take the peer's call by simultaneous open. No reset unbinds it.
  *
  * Return: true if the port is not ours alone.
@@ -88,7 +88,7 @@ void rds_tcp_abort_strays(struct net *net)
 	struct sock *sk;
 
 	for (slot = 0; slot <= table->ehash_mask; slot++) {
-		/* The abort takes it out of the table. */
+		/* The abort takes the socket out of the table. */
 		while ((sk = find_stray(net, table, slot))) {
 			count += !tcp_abort(sk, ECONNABORTED);
 			sock_put(sk);

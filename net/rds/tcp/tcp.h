@@ -10,8 +10,16 @@
 #include <net/sock.h>
 
 #include "frame.h"
-#include "lanes.h"
-#include "stats.h"
+#include "manager.h"
+
+enum {
+#define RDS_COUNTER(name) RDS_TCP_STAT_##name,
+#include "stats_list.h"
+#undef RDS_COUNTER
+	RDS_TCP_NR_COUNTERS
+};
+
+#define rds_tcp_stat_inc(net, name) rds_tcp_count(net, RDS_TCP_STAT_##name)
 
 /* Frames in one write. */
 #define RDS_TCP_BATCH		32
@@ -80,8 +88,8 @@ struct rds_tcp_mark {
  * @again: someone has found @lock taken
  *
  * Under the socket's lock:
- * @blocked: TCP has no room, and will call when it has
- * @starved: it has no memory, and will not call; the worker tries again
+ * @blocked: TCP's buffer is full, and TCP will call when it has space
+ * @starved: TCP has no memory, and will not call; the worker tries again
  * @started: the first frame has been taken
  * @mh: what TCP has yet to take of the batch
  * @paged: the batch's last message, if its pages are still to follow
@@ -121,15 +129,15 @@ struct rds_tcp_tx {
  * @sock: NULL if it could not be made
  * @saved: its own callbacks, for when we let go of it
  * @arrival: if the peer opened it
- * @asking: we have dialled from the larger address
+ * @from_larger: we have dialled from the larger address
  * @named: the peer is known to be new before its first frame
  * @rx: see there
  * @tx: likewise
  *
- * The lane's worker's own:
- * @asked: our request is out
+ * The path's worker's own:
+ * @request_sent: our request is out
  * @probed: so is our probe
- * @impatient: TCP has been told to give up on a legacy peer
+ * @retries_limited: TCP has been told to give up on a legacy peer
  * @quiet_until: when to probe a peer that has not spoken; 0 until it is open
  */
 struct rds_tcp_link {
@@ -137,14 +145,14 @@ struct rds_tcp_link {
 	struct socket *sock;
 	struct rds_tcp_hooks saved;
 	struct rds_tcp_arrival arrival;
-	bool asking;
+	bool from_larger;
 	bool named;
 	struct rds_tcp_rx rx;
 	struct rds_tcp_tx tx;
 
-	bool asked;
+	bool request_sent;
 	bool probed;
-	bool impatient;
+	bool retries_limited;
 	unsigned long quiet_until;
 };
 
@@ -153,20 +161,17 @@ static inline struct rds_tcp_link *rds_tcp_link(struct rds_link *link)
 	return container_of(link, struct rds_tcp_link, link);
 }
 
-/* Both are false until the first frame. The socket is locked. */
+/* Until the first frame, this and &rds_link.legacy are both false. */
 static inline bool rds_tcp_peer_is_new(const struct rds_tcp_link *tl)
 {
+	sock_owned_by_me(tl->sock->sk);
 	return tl->rx.met && !tl->link.legacy;
-}
-
-static inline bool rds_tcp_peer_is_legacy(const struct rds_tcp_link *tl)
-{
-	return tl->link.legacy;
 }
 
 /* main.c */
 extern struct rds_transport rds_tcp_transport;
 extern struct workqueue_struct *rds_tcp_workqueue;
+void rds_tcp_count(const struct net *net, unsigned int counter);
 
 /* sysctl.c */
 int rds_tcp_settings_init(void);
@@ -186,7 +191,7 @@ void rds_tcp_sock_key(const struct sock *sk, struct rds_conn_key *key);
 void rds_tcp_sock_size(struct sock *sk);
 bool rds_tcp_sock_missized(const struct sock *sk);
 void rds_tcp_sock_tune(struct sock *sk);
-void rds_tcp_sock_be_impatient(struct sock *sk);
+void rds_tcp_sock_limit_retries(struct sock *sk);
 struct rds_tcp_hooks rds_tcp_sock_hook(struct sock *sk,
 				       const struct rds_tcp_hooks *hooks,
 				       void *data);
@@ -220,7 +225,7 @@ bool rds_tcp_receive(struct rds_tcp_link *tl, gfp_t gfp);
 void rds_tcp_tx_init(struct rds_tcp_link *tl);
 void rds_tcp_tx_stop(struct rds_tcp_link *tl);
 void rds_tcp_tx_wake(struct rds_tcp_link *tl);
-void rds_tcp_tx_room(struct rds_tcp_link *tl);
+void rds_tcp_tx_space(struct rds_tcp_link *tl);
 void rds_tcp_tx_acked(struct rds_tcp_link *tl);
 bool rds_tcp_claim(struct rds_link *link);
 void rds_tcp_transmit(struct rds_link *link);

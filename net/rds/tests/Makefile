@@ -2,9 +2,10 @@
 
 obj-$(CONFIG_RDS_KUNIT_TEST) += rds_test.o
 rds_test-y := machine_test.o wire_test.o
-rds_test-y += rig.o lane_test.o delivery_test.o teardown_test.o memory_test.o
-rds_test-y += spread_test.o stall_test.o walk_test.o share_test.o
+rds_test-y += rig.o path_test.o delivery_test.o teardown_test.o memory_test.o
+rds_test-y += manager_test.o stall_test.o walk_test.o share_test.o flow_test.o
 rds_test-$(CONFIG_RDS_TCP) += tcp_test.o
+ccflags-$(if $(CONFIG_RDS_TCP),y) += -DRDS_TEST_TCP
 rds_test-$(CONFIG_RDS_RDMA) += negotiate_test.o frame_test.o
 rds_test-$(CONFIG_RDS_RDMA) += rdma_rig.o cm_test.o rdma_recv_test.o
 rds_test-$(CONFIG_RDS_RDMA) += rdma_device_test.o

@@ -27,7 +27,7 @@ static void expect_open(struct kunit *test, struct rig_link *rec,
 
 static void expect_parked(struct kunit *test, unsigned int dials)
 {
-	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rds_path *lane = rig_path(test, RIG_PEER);
 
 	rig_settle(lane);
 	KUNIT_ASSERT_EQ(test, rig_state(lane), RDS_PARKED);
@@ -102,8 +102,8 @@ static void handle_during_teardown(struct kunit *test, struct rig_event *event)
 	rig_expect_closed(test, rec, RDS_REASON_RESET);
 
 	/* The event came too late to count: the lane starts over. */
-	rig_settle(rig_lane(test, RIG_PEER));
-	KUNIT_EXPECT_EQ(test, rig_state(rig_lane(test, RIG_PEER)), RDS_CONNECTING);
+	rig_settle(rig_path(test, RIG_PEER));
+	KUNIT_EXPECT_EQ(test, rig_state(rig_path(test, RIG_PEER)), RDS_CONNECTING);
 	KUNIT_EXPECT_EQ(test, rig_drops(test, RDS_REASON_RESET), 1);
 }
 
@@ -165,7 +165,7 @@ static void event_has_its_reason(struct kunit *test)
 	} else {
 		KUNIT_ASSERT_EQ(test, rdma_rig_handle(test, rec, event_of_case(test)),
 				RDS_REASON_NONE);
-		rig_settle(rig_lane(test, RIG_PEER));
+		rig_settle(rig_path(test, RIG_PEER));
 	}
 	KUNIT_EXPECT_EQ(test, rig_stage(test, rec), RIG_STARTED);
 }
@@ -201,7 +201,7 @@ static void good_reply_opens_the_link(struct kunit *test)
 
 static void passive_established_needs_no_data(struct kunit *test)
 {
-	struct rig_link *rec = rig_offer(test, RIG_PEER);
+	struct rig_link *rec = rig_request(test, RIG_PEER);
 	struct rds_greeting hello;
 
 	expect_open(test, rec, rdma_rig_event(test, RDMA_CM_EVENT_ESTABLISHED));
@@ -227,7 +227,7 @@ static struct rig_event *reject(struct kunit *test, const u8 data[16])
 
 static void passive_reject_says_nothing_of_versions(struct kunit *test)
 {
-	expect_drop(test, rig_offer(test, RIG_PEER), reject(test, wants_3_1),
+	expect_drop(test, rig_request(test, RIG_PEER), reject(test, wants_3_1),
 		    RDS_REASON_CLOSED);
 }
 
@@ -256,7 +256,7 @@ static void version_reject_is_retried_once(struct kunit *test)
 	expect_drop(test, expect_proposal(test, 0x0301), event, RDS_REASON_VERSION);
 	expect_parked(test, 2);
 
-	rig_expire(rig_lane(test, RIG_PEER));
+	rig_expire(rig_path(test, RIG_PEER));
 	expect_proposal(test, 0x0401);
 }
 

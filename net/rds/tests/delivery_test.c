@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* In order and once: acks, resends, duplicates, restarts and tombstones. */
 
-#include "../sock.h"
+#include "../sock/sock.h"
 #include "rig.h"
 
 #define RESEND_FLAGS	(RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED)
@@ -10,21 +10,21 @@ static unsigned int queued(struct kunit *test)
 {
 	struct rig *rig = test->priv;
 
-	return READ_ONCE(rds_rs(rig->sock->sk)->snd_count);
+	return READ_ONCE(rds_rs(rig->sock->sk)->snd.count);
 }
 
-/* Open the next link that is dialled, with room for so many datagrams. */
-static struct rig_link *answer(struct kunit *test, unsigned int room)
+/* Open the next link that is dialled, which takes so many datagrams. */
+static struct rig_link *answer(struct kunit *test, unsigned int capacity)
 {
 	struct rig_link *rec = rig_dialled(test);
 	struct rig *rig = test->priv;
 
 	spin_lock_bh(&rig->lock);
-	rec->room = room;
+	rec->capacity = capacity;
 	spin_unlock_bh(&rig->lock);
 	rig_establish(test, rec);
 	rig_greet(test, rec, 1);
-	rig_frame(test, rec, room - 1);
+	rig_frame(test, rec, capacity - 1);
 	return rec;
 }
 
@@ -84,19 +84,9 @@ static void ack_frees_only_what_this_link_took(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rec->frames[1].tag, 4);
 }
 
-static struct rig_link *meet(struct kunit *test, u64 incarnation)
-{
-	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
-
-	KUNIT_ASSERT_NOT_NULL(test, rec);
-	rig_establish(test, rec);
-	rig_greet(test, rec, incarnation);
-	return rec;
-}
-
 static void wild_ack_does_not_silence_later_ones(struct kunit *test)
 {
-	struct rig_link *rec = meet(test, 1);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	rig_ack(test, rec, U64_MAX);
 	rig_send(test, RIG_PEER, 1);
@@ -112,7 +102,7 @@ static void note_write_space(struct sock *sk)
 
 static void refused_sender_is_woken_after_its_limit_rose(struct kunit *test)
 {
-	struct rig_link *rec = meet(test, 1);
+	struct rig_link *rec = rig_meet(test, 1);
 	struct rig *rig = test->priv;
 	struct sock *sk = rig->sock->sk;
 	void (*write_space)(struct sock *sk) = sk->sk_write_space;
@@ -137,13 +127,13 @@ static void refused_sender_is_woken_after_its_limit_rose(struct kunit *test)
 
 static void duplicate_is_acknowledged_but_not_delivered(struct kunit *test)
 {
-	struct rig_link *rec = meet(test, 1);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	rig_receive(test, rec, 100, 0, 1);
 	rig_receive(test, rec, 101, 0, 2);
 
 	/* A legacy peer would ignore all acks up to one from an earlier link. */
-	rec = meet(test, 1);
+	rec = rig_meet(test, 1);
 	KUNIT_EXPECT_EQ(test, rig_last_ack(test, rec), 0);
 	rig_receive(test, rec, 100, RESEND_FLAGS, 1);
 	KUNIT_EXPECT_EQ(test, rig_last_ack(test, rec), 100);
@@ -159,9 +149,9 @@ static void restarted_legacy_peer_numbers_anew(struct kunit *test)
 {
 	struct rig_link *rec;
 
-	rig_receive(test, meet(test, 0), 100, 0, 1);
-	rig_receive(test, meet(test, 0), 1, 0, 2);
-	rec = meet(test, 0);
+	rig_receive(test, rig_meet(test, 0), 100, 0, 1);
+	rig_receive(test, rig_meet(test, 0), 1, 0, 2);
+	rec = rig_meet(test, 0);
 	rig_receive(test, rec, 1, RESEND_FLAGS, 2);
 	rig_receive(test, rec, 2, RESEND_FLAGS, 3);
 	rig_expect_read(test, 1, 3);
@@ -186,7 +176,7 @@ static void expect_old_number_is_new_after_a_restart(struct kunit *test)
 {
 	const struct restart_case *c = test->param_value;
 
-	rig_receive(test, meet(test, c->after), 50, RESEND_FLAGS, 2);
+	rig_receive(test, rig_meet(test, c->after), 50, RESEND_FLAGS, 2);
 	rig_expect_read(test, 1, c->restarted ? 2 : 1);
 	KUNIT_EXPECT_EQ(test, rig_count(test, peer_restarted), c->restarted);
 }
@@ -195,24 +185,24 @@ static void incarnation_tells_a_restart(struct kunit *test)
 {
 	const struct restart_case *c = test->param_value;
 
-	rig_receive(test, meet(test, c->before), 100, 0, 1);
+	rig_receive(test, rig_meet(test, c->before), 100, 0, 1);
 	expect_old_number_is_new_after_a_restart(test);
 }
 
 static void reap(struct kunit *test, struct rig_link *rec)
 {
-	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
 
 	rig_drop(test, rec, RDS_REASON_CLOSED);
-	RIG_AWAIT(test, rig_state(lane) == RDS_IDLE);
-	rig_expire(lane);
-	RIG_AWAIT(test, READ_ONCE(lane->conn->removed));
+	RIG_AWAIT(test, rig_state(path) == RDS_IDLE);
+	rig_expire(path);
+	RIG_AWAIT(test, READ_ONCE(path->stream->conn->removed));
 }
 
 static void tombstone_stands_in_for_the_connection(struct kunit *test)
 {
 	const struct restart_case *c = test->param_value;
-	struct rig_link *rec = meet(test, c->before);
+	struct rig_link *rec = rig_meet(test, c->before);
 
 	rig_receive(test, rec, 100, 0, 1);
 	reap(test, rec);
@@ -225,22 +215,22 @@ static void returning_host_resends_no_duplicate(struct kunit *test)
 {
 	struct rig_link *rec;
 
-	rig_receive(test, meet(test, 1), 100, 0, 1);
-	rec = meet(test, 2);
+	rig_receive(test, rig_meet(test, 1), 100, 0, 1);
+	rec = rig_meet(test, 2);
 	rig_receive(test, rec, 50, 0, 2);
 	reap(test, rec);
 
-	rec = meet(test, 1);
+	rec = rig_meet(test, 1);
 	rig_receive(test, rec, 100, RDS_HDR_RESENT, 1);
 	rig_receive(test, rec, 101, RDS_HDR_RESENT, 3);
-	rig_receive(test, meet(test, 2), 50, RDS_HDR_RESENT, 2);
+	rig_receive(test, rig_meet(test, 2), 50, RDS_HDR_RESENT, 2);
 	rig_expect_read(test, 1, 3);
 }
 
 static void goodbye_leaves_no_tombstone(struct kunit *test)
 {
 	struct rds_hdr goodbye = { .control = RDS_CONTROL_GOODBYE };
-	struct rig_link *rec = meet(test, 1);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	rig_receive(test, rec, 100, RDS_HDR_ACK_REQUIRED, 1);
 	rds_link_receive_ack(rig_pin(test, rec), &goodbye);
@@ -251,7 +241,7 @@ static void goodbye_leaves_no_tombstone(struct kunit *test)
 
 static void numbers_rise_across_a_reaping(struct kunit *test)
 {
-	struct rig_link *rec = meet(test, 1);
+	struct rig_link *rec = rig_meet(test, 1);
 	u64 seq;
 
 	rig_send(test, RIG_PEER, 1);

@@ -1,19 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The pure decisions of a lane: its moves, the duel, back-off, duplicates. */
+/* The pure decisions of a path: its moves, the tie-break, back-off, duplicates. */
 
 #include <kunit/test.h>
 #include <linux/inet.h>
 #include <linux/module.h>
+#include <net/rds/wire.h>
 
-#include "../machine.h"
+#include "../path/machine.h"
 
 enum {
 	WANTED		= BIT(0),
 	EARLY		= BIT(1),
-	OFFERED		= BIT(2),
+	REQUESTED	= BIT(2),
 	INCOMPATIBLE	= BIT(3),
 	DYING		= BIT(4),
-	ALL_FACTS	= GENMASK(4, 0),
+	DRAINS		= BIT(5),
+	ALL_FACTS	= GENMASK(5, 0),
 };
 
 struct move {
@@ -32,27 +34,38 @@ static const struct move moves[] = {
 	MOVE(IDLE,	 SEND,	      WANTED | EARLY,	BACKOFF,    WAIT),
 	MOVE(IDLE,	 SEND,	      WANTED,		CONNECTING, DIAL),
 	MOVE(IDLE,	 SEND,	      0,		IDLE,	    LINGER),
-	MOVE(IDLE,	 DRAINED,     WANTED,		IDLE,	    NOTHING),
-	MOVE(IDLE,	 DRAINED,     0,		IDLE,	    LINGER),
-	MOVE(IDLE,	 OFFER,	      0,		CONNECTING, ACCEPT),
+	MOVE(IDLE,	 CANCEL,      WANTED,		IDLE,	    NOTHING),
+	MOVE(IDLE,	 CANCEL,      0,		IDLE,	    LINGER),
+	MOVE(IDLE,	 REQUEST,     0,		CONNECTING, ACCEPT),
 	MOVE(IDLE,	 TIMER,	      WANTED | EARLY,	BACKOFF,    WAIT),
 	MOVE(IDLE,	 TIMER,	      WANTED,		CONNECTING, DIAL),
 	MOVE(IDLE,	 TIMER,	      0,		IDLE,	    REAP),
 	MOVE(IDLE,	 KILL,	      0,		DEAD,	    FINISH),
 
 	MOVE(CONNECTING, ESTABLISHED, 0,		UP,	    OPEN),
-	MOVE(CONNECTING, OFFER,	      0,		CLOSING,    CLOSE),
+	MOVE(CONNECTING, REQUEST,     DRAINS,		DRAINING,   DRAIN),
+	MOVE(CONNECTING, DROP,	      DRAINS,		DRAINING,   DRAIN),
+	MOVE(CONNECTING, TIMER,	      DRAINS,		DRAINING,   DRAIN),
+	MOVE(CONNECTING, KILL,	      DRAINS,		DRAINING,   DRAIN),
+	MOVE(CONNECTING, REQUEST,     0,		CLOSING,    CLOSE),
 	MOVE(CONNECTING, DROP,	      0,		CLOSING,    CLOSE),
 	MOVE(CONNECTING, TIMER,	      0,		CLOSING,    EXPIRE),
 	MOVE(CONNECTING, KILL,	      0,		CLOSING,    CLOSE),
 
-	MOVE(UP,	 OFFER,	      0,		CLOSING,    CLOSE),
+	MOVE(UP,	 REQUEST,     DRAINS,		DRAINING,   DRAIN),
+	MOVE(UP,	 DROP,	      DRAINS,		DRAINING,   DRAIN),
+	MOVE(UP,	 KILL,	      DRAINS,		DRAINING,   DRAIN),
+	MOVE(UP,	 REQUEST,     0,		CLOSING,    CLOSE),
 	MOVE(UP,	 DROP,	      0,		CLOSING,    CLOSE),
 	MOVE(UP,	 TIMER,	      0,		UP,	    TICK),
 	MOVE(UP,	 KILL,	      0,		CLOSING,    CLOSE),
 
+	MOVE(DRAINING,	 TIMER,	      0,		DRAINING,   DRAIN),
+	MOVE(DRAINING,	 DRAINED,     0,		CLOSING,    CLOSE),
+	MOVE(DRAINING,	 KILL,	      0,		CLOSING,    CLOSE),
+
 	MOVE(CLOSING,	 CLOSED,      DYING,		DEAD,	    FINISH),
-	MOVE(CLOSING,	 CLOSED,      OFFERED,		CONNECTING, ACCEPT),
+	MOVE(CLOSING,	 CLOSED,      REQUESTED,		CONNECTING, ACCEPT),
 	MOVE(CLOSING,	 CLOSED,      INCOMPATIBLE,	PARKED,	    PARK),
 	MOVE(CLOSING,	 CLOSED,      WANTED,		BACKOFF,    WAIT),
 	MOVE(CLOSING,	 CLOSED,      0,		IDLE,	    LINGER),
@@ -60,9 +73,9 @@ static const struct move moves[] = {
 	MOVE(BACKOFF,	 SEND,	      WANTED | EARLY,	BACKOFF,    WAIT),
 	MOVE(BACKOFF,	 SEND,	      WANTED,		CONNECTING, DIAL),
 	MOVE(BACKOFF,	 SEND,	      0,		IDLE,	    LINGER),
-	MOVE(BACKOFF,	 DRAINED,     WANTED,		BACKOFF,    NOTHING),
-	MOVE(BACKOFF,	 DRAINED,     0,		IDLE,	    LINGER),
-	MOVE(BACKOFF,	 OFFER,	      0,		CONNECTING, ACCEPT),
+	MOVE(BACKOFF,	 CANCEL,      WANTED,		BACKOFF,    NOTHING),
+	MOVE(BACKOFF,	 CANCEL,      0,		IDLE,	    LINGER),
+	MOVE(BACKOFF,	 REQUEST,     0,		CONNECTING, ACCEPT),
 	MOVE(BACKOFF,	 TIMER,	      WANTED | EARLY,	BACKOFF,    WAIT),
 	MOVE(BACKOFF,	 TIMER,	      WANTED,		CONNECTING, DIAL),
 	MOVE(BACKOFF,	 TIMER,	      0,		IDLE,	    LINGER),
@@ -71,9 +84,9 @@ static const struct move moves[] = {
 	MOVE(PARKED,	 SEND,	      WANTED | EARLY,	PARKED,	    WAIT),
 	MOVE(PARKED,	 SEND,	      WANTED,		CONNECTING, DIAL),
 	MOVE(PARKED,	 SEND,	      0,		PARKED,	    LINGER),
-	MOVE(PARKED,	 DRAINED,     WANTED,		PARKED,	    NOTHING),
-	MOVE(PARKED,	 DRAINED,     0,		PARKED,	    LINGER),
-	MOVE(PARKED,	 OFFER,	      0,		CONNECTING, ACCEPT),
+	MOVE(PARKED,	 CANCEL,      WANTED,		PARKED,	    NOTHING),
+	MOVE(PARKED,	 CANCEL,      0,		PARKED,	    LINGER),
+	MOVE(PARKED,	 REQUEST,     0,		CONNECTING, ACCEPT),
 	MOVE(PARKED,	 TIMER,	      WANTED | EARLY,	PARKED,	    WAIT),
 	MOVE(PARKED,	 TIMER,	      WANTED,		CONNECTING, DIAL),
 	MOVE(PARKED,	 TIMER,	      0,		PARKED,	    REAP),
@@ -99,8 +112,9 @@ static void check_move(struct kunit *test, enum rds_state state,
 	got = rds_machine_step(state, event, (struct rds_facts){
 		.wanted = facts & WANTED,
 		.early = facts & EARLY,
-		.offered = facts & OFFERED,
+		.requested = facts & REQUESTED,
 		.incompatible = facts & INCOMPATIBLE,
+		.drains = facts & DRAINS,
 		.dying = facts & DYING,
 	});
 	KUNIT_ASSERT_EQ_MSG(test, got.state, want.state,
@@ -120,6 +134,7 @@ static const struct state_case {
 	{ "backoff", RDS_BACKOFF },
 	{ "parked", RDS_PARKED },
 	{ "dead", RDS_DEAD },
+	{ "draining", RDS_DRAINING },
 };
 
 static_assert(ARRAY_SIZE(states) == RDS_NR_STATES);
@@ -135,10 +150,10 @@ static void every_event_in_every_state(struct kunit *test)
 			check_move(test, c->state, event, facts);
 }
 
-static const struct duel_case {
+static const struct address_pair {
 	const char *smaller;
 	const char *larger;
-} duels[] = {
+} pairs[] = {
 	{ "::ffff:192.0.2.1", "::ffff:192.0.2.2" },
 	/* These would swap in host byte order, or if compared as signed. */
 	{ "::ffff:192.0.2.255", "::ffff:192.0.3.0" },
@@ -147,21 +162,21 @@ static const struct duel_case {
 	{ "2001:db8::1", "fe80::1" },
 };
 
-KUNIT_ARRAY_PARAM_DESC(duels, duels, smaller);
+KUNIT_ARRAY_PARAM_DESC(pairs, pairs, smaller);
 
 static void only_a_fresh_smaller_address_wins(struct kunit *test)
 {
-	const struct duel_case *c = test->param_value;
+	const struct address_pair *c = test->param_value;
 	struct in6_addr low, high;
 
 	KUNIT_ASSERT_TRUE(test, in6_pton(c->smaller, -1, low.s6_addr, -1, NULL));
 	KUNIT_ASSERT_TRUE(test, in6_pton(c->larger, -1, high.s6_addr, -1, NULL));
 
-	KUNIT_EXPECT_TRUE(test, rds_duel_won(&low, &high, true, false));
-	KUNIT_EXPECT_FALSE(test, rds_duel_won(&high, &low, true, false));
-	KUNIT_EXPECT_FALSE(test, rds_duel_won(&low, &low, true, false));
-	KUNIT_EXPECT_FALSE(test, rds_duel_won(&low, &high, false, false));
-	KUNIT_EXPECT_FALSE(test, rds_duel_won(&low, &high, true, true));
+	KUNIT_EXPECT_TRUE(test, rds_tiebreak_won(&low, &high, true, false));
+	KUNIT_EXPECT_FALSE(test, rds_tiebreak_won(&high, &low, true, false));
+	KUNIT_EXPECT_FALSE(test, rds_tiebreak_won(&low, &low, true, false));
+	KUNIT_EXPECT_FALSE(test, rds_tiebreak_won(&low, &high, false, false));
+	KUNIT_EXPECT_FALSE(test, rds_tiebreak_won(&low, &high, true, true));
 }
 
 static const struct backoff_case {
@@ -222,7 +237,7 @@ static void only_an_old_resend_is_a_duplicate(struct kunit *test)
 
 static struct kunit_case machine_cases[] = {
 	KUNIT_CASE_PARAM(every_event_in_every_state, states_gen_params),
-	KUNIT_CASE_PARAM(only_a_fresh_smaller_address_wins, duels_gen_params),
+	KUNIT_CASE_PARAM(only_a_fresh_smaller_address_wins, pairs_gen_params),
 	KUNIT_CASE_PARAM(backoff_doubles_up_to_a_cap, backoffs_gen_params),
 	KUNIT_CASE_PARAM(only_an_old_resend_is_a_duplicate, duplicates_gen_params),
 	{}

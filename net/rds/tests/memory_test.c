@@ -3,7 +3,7 @@
 
 #include <linux/mman.h>
 
-#include "../sock.h"
+#include "../sock/sock.h"
 #include "rig.h"
 
 #define KEY		0x1234
@@ -69,6 +69,7 @@ static int memory_init(struct kunit *test)
 	rig_start(test, NULL);
 	rig = test->priv;
 	rig->trans.memory = &fake_memory_ops;
+	rds_rs(rig->sock->sk)->mem.ops = &fake_memory_ops;
 	return 0;
 }
 
@@ -104,7 +105,7 @@ static void expect_status(struct kunit *test, u64 token, int status)
 {
 	union {
 		struct cmsghdr hdr;
-		u8 room[CMSG_SPACE(sizeof(struct rds_rdma_notify))];
+		u8 space[CMSG_SPACE(sizeof(struct rds_rdma_notify))];
 	} control = {};
 	struct rds_rdma_notify *got = CMSG_DATA(&control.hdr);
 	struct msghdr mh = {
@@ -121,14 +122,6 @@ static void expect_status(struct kunit *test, u64 token, int status)
 	KUNIT_EXPECT_EQ(test, got->status, status);
 }
 
-static struct rig_link *meet(struct kunit *test)
-{
-	struct rig_link *rec = rig_connect(test, RIG_PEER);
-
-	rig_greet(test, rec, 1);
-	return rec;
-}
-
 /* Break @rec, and open its successor to a peer of this incarnation. */
 static struct rig_link *replace(struct kunit *test, struct rig_link *rec,
 				u64 incarnation)
@@ -142,7 +135,7 @@ static struct rig_link *replace(struct kunit *test, struct rig_link *rec,
 
 static void finished_write_leaves_its_datagram_to_resend(struct kunit *test)
 {
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 	const struct rig_frame *frame;
 
 	send_write(test, 1);
@@ -158,7 +151,7 @@ static void finished_write_leaves_its_datagram_to_resend(struct kunit *test)
 
 static void interrupted_write_is_dropped_with_its_datagram(struct kunit *test)
 {
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	send_write(test, 1);
 	rig_send(test, RIG_PEER, 2);
@@ -172,32 +165,32 @@ static void interrupted_write_is_dropped_with_its_datagram(struct kunit *test)
 static void failed_write_is_unpinned_by_the_work_item(struct kunit *test)
 {
 	struct rds_sock *rs = rds_rs(((struct rig *)test->priv)->sock->sk);
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	send_write(test, 1);
 	rig_frame(test, rec, 0);
-	disable_work_sync(&rs->ops.work);
+	disable_work_sync(&rs->mem.op_work);
 	rig_op_done(test, rec, 0, RDS_RDMA_REMOTE_ERROR);
-	KUNIT_EXPECT_FALSE(test, list_empty(&rs->ops.spent));
+	KUNIT_EXPECT_FALSE(test, list_empty(&rs->mem.spent_ops));
 
-	enable_and_queue_work(system_long_wq, &rs->ops.work);
-	flush_work(&rs->ops.work);
-	KUNIT_EXPECT_TRUE(test, list_empty(&rs->ops.spent));
+	enable_and_queue_work(system_long_wq, &rs->mem.op_work);
+	flush_work(&rs->mem.op_work);
+	KUNIT_EXPECT_TRUE(test, list_empty(&rs->mem.spent_ops));
 	expect_status(test, 1, RDS_RDMA_REMOTE_ERROR);
 }
 
 static void ack_waits_for_the_device(struct kunit *test)
 {
 	struct rds_sock *rs = rds_rs(((struct rig *)test->priv)->sock->sk);
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	send_write(test, 1);
 	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
-	KUNIT_ASSERT_EQ(test, READ_ONCE(rs->snd_count), 1);
+	KUNIT_ASSERT_EQ(test, READ_ONCE(rs->snd.count), 1);
 	expect_status(test, 0, NO_STATUS);
 
 	rig_op_done(test, rec, 0, RDS_RDMA_SUCCESS);
-	KUNIT_EXPECT_EQ(test, READ_ONCE(rs->snd_count), 0);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(rs->snd.count), 0);
 	expect_status(test, 1, RDS_RDMA_SUCCESS);
 }
 
@@ -207,7 +200,7 @@ static void first_greeting_is_no_restart(struct kunit *test)
 	struct rig_link *rec = rig_connect(test, RIG_PEER);
 
 	send_write(test, 1);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	KUNIT_EXPECT_EQ(test, rec->nr_frames, 0);
 
 	rec = replace(test, rec, 1);
@@ -219,12 +212,12 @@ static void first_greeting_is_no_restart(struct kunit *test)
 
 static void restarted_peer_gets_no_old_write(struct kunit *test)
 {
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 	struct rig *rig = test->priv;
 
 	/* 1 is finished but not acknowledged, and the link never takes 2. */
 	spin_lock_bh(&rig->lock);
-	rec->room = 1;
+	rec->capacity = 1;
 	spin_unlock_bh(&rig->lock);
 	send_write(test, 1);
 	send_write(test, 2);
@@ -239,7 +232,7 @@ static void restarted_peer_gets_no_old_write(struct kunit *test)
 
 static void cancel_resets_a_link_that_keeps_the_memory(struct kunit *test)
 {
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 
 	send_write(test, 1);
 	rig_frame(test, rec, 0);
@@ -264,7 +257,7 @@ static int free_mr(struct kunit *test, u64 cookie)
 
 static void region_changes_hands_and_is_dead_once_freed(struct kunit *test)
 {
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 	struct rds_hdr hdr = { .seq = 1, .sport = RIG_PEER_PORT, .dport = RIG_PORT };
 	u64 cookie = 1;
 
@@ -284,7 +277,7 @@ static void stalled_datagram_uses_its_key_once(struct kunit *test)
 {
 	struct rds_hdr hdr = { .seq = 2, .sport = RIG_PEER_PORT, .dport = RIG_PORT };
 	struct rds_message *msg = rds_msg_alloc(0, GFP_KERNEL);
-	struct rig_link *rec = meet(test);
+	struct rig_link *rec = rig_meet(test, 1);
 	struct rig *rig = test->priv;
 	struct rds_link *link;
 

@@ -8,7 +8,7 @@
 #include <linux/kfifo.h>
 #include <linux/random.h>
 
-#include "../sock.h"
+#include "../sock/sock.h"
 #include "rdma_rig.h"
 
 #define NR_BUFS		16
@@ -66,7 +66,7 @@ static struct adapter *plug(struct kunit *test, bool dialled)
 
 	if (dialled)
 		rig_send(test, RIG_PEER, 1);
-	adapter->rec = dialled ? rig_dialled(test) : rig_offer(test, RIG_PEER);
+	adapter->rec = dialled ? rig_dialled(test) : rig_request(test, RIG_PEER);
 	rl = rds_rdma_link(rig_pin(test, adapter->rec));
 
 	INIT_KFIFO(adapter->posted);
@@ -156,7 +156,7 @@ static void establish(struct kunit *test, struct adapter *adapter)
 
 static void expect_untouched(struct kunit *test, struct adapter *adapter)
 {
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	KUNIT_ASSERT_EQ(test, rig_stage(test, adapter->rec), RIG_STARTED);
 	rig_expect_read(test, 0, 0);
 }
@@ -186,7 +186,7 @@ static void early_data_arrives_once_and_in_order(struct kunit *test)
 	rig_expect_read(test, 1, NR_BUFS);
 
 	arrive_tags(test, adapter, NR_BUFS + 1, 2 * NR_BUFS);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	rig_expect_read(test, NR_BUFS + 1, 2 * NR_BUFS);
 }
 
@@ -205,7 +205,7 @@ static void later_data_does_not_overtake(struct kunit *test)
 	arrive_tags(test, adapter, 4, 1);
 
 	WRITE_ONCE(rig->no_service, false);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	rig_expect_read(test, 1, 4);
 }
 
@@ -220,7 +220,7 @@ static void message_may_straddle_established(struct kunit *test)
 	arrive(test, adapter, 1, sent, LARGE_LEN, 0);
 	arrive(test, adapter, 1, sent, LARGE_LEN, RDS_RDMA_FRAG_SIZE);
 	establish(test, adapter);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	rig_expect_read(test, 0, 0);
 
 	arrive(test, adapter, 1, sent, LARGE_LEN, 2 * RDS_RDMA_FRAG_SIZE);
@@ -287,7 +287,7 @@ static void arrive_send(struct kunit *test, struct adapter *adapter,
 	struct ib_wc wc = { .opcode = IB_WC_RECV, .byte_len = RDS_RDMA_HDR_LEN + len };
 	struct rds_wire_hdr wire;
 
-	hdr.room = adapter->orders;
+	hdr.orders = adapter->orders;
 	rds_hdr_encode(&wire, &hdr);
 	rds_hdr_seal(&wire);
 	complete_recv(test, adapter, wc, &wire, body);
@@ -341,7 +341,7 @@ static void feign_load(struct kunit *test, struct adapter *adapter, bool heavy)
 	adapter->rx->busy_at = when;
 	adapter->rx->bulky_at = when;
 	spin_unlock_bh(&adapter->rx->lock);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 }
 
 static u8 advertised(struct adapter *adapter)
@@ -369,7 +369,7 @@ static void enlarge(struct kunit *test, struct adapter *adapter)
 		KUNIT_ASSERT_LT(test, i, 4 * DEEP_QUEUE);
 		arrive_send(test, adapter, next_hdr(adapter, RIG_PORT + 1, len),
 			    page_address(ZERO_PAGE(0)), len);
-		rig_settle(rig_lane(test, RIG_PEER));
+		rig_settle(rig_path(test, RIG_PEER));
 	}
 	KUNIT_ASSERT_EQ(test, advertised(adapter), RDS_RDMA_LARGE_ORDER);
 	KUNIT_ASSERT_EQ(test, nr_posted(adapter, RDS_RDMA_FRAG_SIZE), 0);
@@ -441,9 +441,9 @@ static void unread_messages_keep_their_bytes_but_few_buffers(struct kunit *test)
 			    data, LARGE_LEN);
 		/* The first are charged for the whole buffer that they keep. */
 		if (!i)
-			KUNIT_EXPECT_GT(test, rs->rcv_truesize, LARGE_BUF);
+			KUNIT_EXPECT_GT(test, rs->rcv.truesize, LARGE_BUF);
 	}
-	KUNIT_EXPECT_LT(test, rs->rcv_truesize, 3 * LARGE_BUF + count * PAGE_ALIGN(LARGE_LEN));
+	KUNIT_EXPECT_LT(test, rs->rcv.truesize, 3 * LARGE_BUF + count * PAGE_ALIGN(LARGE_LEN));
 
 	for (i = 0; i < count; i++) {
 		KUNIT_ASSERT_EQ(test, rig_read(test, data, LARGE_LEN), LARGE_LEN);
@@ -505,7 +505,7 @@ static void softirq_and_worker_count_datagrams(struct kunit *test)
 	struct rds_link *link;
 
 	WRITE_ONCE(rig->no_service, true);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	arrive_packed(test, adapter, each, 0);
 	arrive_packed(test, adapter, each, 0);
 	got = read_all(test);

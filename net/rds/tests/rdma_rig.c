@@ -183,7 +183,7 @@ enum rds_reason rdma_rig_handle(struct kunit *test, struct rig_link *rec,
 	KUNIT_ASSERT_NOT_NULL(test, id);
 	rdma_lock_handler(id);
 	returned = rdma_rig_handle_locked(test, id, event);
-	reason = atomic_read(&rl->link.reason);
+	reason = atomic_read(&rl->link.status.reason);
 	/* It may be about to destroy the id. Better a leak than a second time. */
 	if (!returned)
 		rl->id = NULL;

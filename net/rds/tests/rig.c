@@ -5,14 +5,13 @@
 #include <linux/net.h>
 #include <linux/socket.h>
 
-#include "../tombstone.h"
 #include "rig.h"
 
 #define TEST_NET	0xc6120000
 
 static struct rig *rig_of(const struct rds_link *link)
 {
-	return container_of(link->lane->conn->trans, struct rig, trans);
+	return container_of(rds_attempt(link)->path->trans, struct rig, trans);
 }
 
 static struct rig_link *record_find(struct rig *rig, const struct rds_link *link)
@@ -40,7 +39,7 @@ static struct rig_link *record_add(struct rig *rig, struct rds_link *link)
 	rec->link = link;
 	rec->dialled = link->dialled;
 	rec->hint = link->hint;
-	rec->room = RIG_MAX_FRAMES;
+	rec->capacity = RIG_MAX_FRAMES;
 	return rec;
 }
 
@@ -57,11 +56,11 @@ static void op_start(struct rds_link *link)
 	struct rig_link *rec;
 
 	/* However slow the machine, a handshake expires by rig_expire() only. */
-	link->lane->redial.patience = 5 * RIG_TIMEOUT;
+	rds_attempt(link)->path->redial.answer_timeout = 5 * RIG_TIMEOUT;
 	if (link->dialled && rig->ops)
 		rig->ops->init(link);
 	if (link->dialled && READ_ONCE(rig->asks))
-		rds_link_asked(link);
+		rds_link_request_sent(link);
 
 	spin_lock_bh(&rig->lock);
 	rig->nr_dials += link->dialled;
@@ -89,6 +88,8 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 		rec->map = *hdr;
 		rec->stage = RIG_OPEN;
 	}
+	if (hdr->control == RDS_CONTROL_ITEMS)
+		memcpy(rec->items, rds_msg_at(msg, 0), min_t(u32, msg->len, sizeof(rec->items)));
 	if (rds_hdr_is_map(hdr))
 		return;
 
@@ -108,7 +109,7 @@ static void op_transmit(struct rds_link *link)
 
 	spin_lock_bh(&rig->lock);
 	rec = record_find(rig, link);
-	while (rec && rec->nr_frames < rec->room) {
+	while (rec && rec->nr_frames < rec->capacity) {
 		msg = rds_link_next(link, &hdr);
 		if (msg)
 			record_message(rec, &hdr, msg);
@@ -127,7 +128,7 @@ static bool record_let_go(struct rig *rig, struct rig_link *rec)
 
 	spin_lock_bh(&rig->lock);
 	free = !rec->pins || rig->ending;
-	rec->reason = atomic_read(&rec->link->reason);
+	rec->reason = atomic_read(&rec->link->status.reason);
 	rec->closer = current;
 	rec->stage = free ? RIG_RELEASING : RIG_CLOSING;
 	if (free)
@@ -219,9 +220,10 @@ static void rig_stop(void *data)
 
 KUNIT_DEFINE_ACTION_WRAPPER(release_socket, sock_release, struct socket *);
 
-static void open_socket(struct kunit *test)
+/* Return: the new socket, which the test uses from now on. */
+struct socket *rig_open_socket(struct kunit *test, u16 port)
 {
-	struct sockaddr_in name = host_name(RIG_SELF, RIG_PORT);
+	struct sockaddr_in name = host_name(RIG_SELF, port);
 	struct rig *rig = test->priv;
 	int err, id = RDS_TRANS_GAP;
 
@@ -231,6 +233,7 @@ static void open_socket(struct kunit *test)
 					 KERNEL_SOCKPTR(&id), sizeof(id)) ?:
 	      kernel_bind(rig->sock, (struct sockaddr_unsized *)&name, sizeof(name));
 	KUNIT_ASSERT_EQ(test, err, 0);
+	return rig->sock;
 }
 
 void rig_close_socket(struct kunit *test)
@@ -263,7 +266,7 @@ void rig_start(struct kunit *test, const struct rig_ops *ops)
 
 	KUNIT_ASSERT_EQ(test, rds_transport_register(&rig->trans), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, rig_stop, rig), 0);
-	open_socket(test);
+	rig_open_socket(test, RIG_PORT);
 }
 
 int rig_init(struct kunit *test)
@@ -371,7 +374,7 @@ void rig_expect_read(struct kunit *test, u32 first, u32 count)
 KUNIT_DEFINE_ACTION_WRAPPER(put_conn, rds_conn_put, struct rds_conn *);
 
 /* Return: the first lane to @peer, whose connection is created if need be. */
-struct rds_lane *rig_lane(struct kunit *test, enum rig_host peer)
+struct rds_path *rig_path(struct kunit *test, enum rig_host peer)
 {
 	struct rds_conn_key key = rig_key(peer);
 	struct rig *rig = test->priv;
@@ -380,36 +383,36 @@ struct rds_lane *rig_lane(struct kunit *test, enum rig_host peer)
 	conn = rds_conn_get(rig->rn, &rig->trans, &key);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_conn, conn), 0);
-	return conn->lanes;
+	return conn->paths;
 }
 
-enum rds_state rig_state(struct rds_lane *lane)
+enum rds_state rig_state(struct rds_path *path)
 {
 	enum rds_state state;
 
-	spin_lock_bh(&lane->conn->lock);
-	state = lane->state;
-	spin_unlock_bh(&lane->conn->lock);
+	spin_lock_bh(path->lock);
+	state = path->state;
+	spin_unlock_bh(path->lock);
 	return state;
 }
 
 /* Let the worker do all that is due, to show that something does not happen. */
-void rig_settle(struct rds_lane *lane)
+void rig_settle(struct rds_path *path)
 {
-	rds_lane_poke(lane);
-	flush_delayed_work(&lane->work);
+	rds_path_kick(path);
+	flush_delayed_work(&path->work);
 }
 
 /* Skip the time up to the deadline of the lane's state. */
-void rig_expire(struct rds_lane *lane)
+void rig_expire(struct rds_path *path)
 {
-	rig_settle(lane);
-	disable_delayed_work_sync(&lane->work);
-	lane->redial.parked_at -= lane->deadline - jiffies;
-	lane->deadline = jiffies;
-	lane->redial.not_before = jiffies;
-	enable_delayed_work(&lane->work);
-	rds_lane_poke(lane);
+	rig_settle(path);
+	disable_delayed_work_sync(&path->work);
+	path->redial.parked_at -= path->deadline - jiffies;
+	path->deadline = jiffies;
+	path->redial.not_before = jiffies;
+	enable_delayed_work(&path->work);
+	rds_path_kick(path);
 }
 
 unsigned int rig_dials(struct kunit *test)
@@ -448,8 +451,8 @@ struct rig_link *rig_dialled(struct kunit *test)
 }
 
 /* Return: the link that @peer asks for, or NULL if the core refuses it. */
-struct rig_link *rig_try_offer(struct kunit *test, enum rig_host peer,
-			       unsigned int index, bool legacy)
+struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
+				 unsigned int index, bool legacy)
 {
 	struct rds_conn_key key = rig_key(peer);
 	struct rig *rig = test->priv;
@@ -464,25 +467,25 @@ struct rig_link *rig_try_offer(struct kunit *test, enum rig_host peer,
 	rec = record_add(rig, link);
 	spin_unlock_bh(&rig->lock);
 	if (!rec)
-		kfree(link);
+		rds_link_free(link);
 	KUNIT_ASSERT_NOT_NULL(test, rec);
 
 	if (rig->ops)
 		rig->ops->init(link);
-	if (!rds_link_offer(&rig->trans, link, index))
+	if (!rds_link_incoming(&rig->trans, link, index))
 		return rec;
 
 	spin_lock_bh(&rig->lock);
 	rec->link = NULL;
 	spin_unlock_bh(&rig->lock);
-	kfree(link);
+	rds_link_free(link);
 	return NULL;
 }
 
 /* Wait until the core has accepted a request of @peer. */
-struct rig_link *rig_offer(struct kunit *test, enum rig_host peer)
+struct rig_link *rig_request(struct kunit *test, enum rig_host peer)
 {
-	struct rig_link *rec = rig_try_offer(test, peer, 0, false);
+	struct rig_link *rec = rig_try_request(test, peer, 0, false);
 
 	KUNIT_ASSERT_NOT_NULL(test, rec);
 	RIG_AWAIT(test, rig_stage(test, rec) >= RIG_STARTED);
@@ -546,7 +549,7 @@ void rig_establish(struct kunit *test, struct rig_link *rec)
 /* Return: an open link that @peer has asked for. */
 struct rig_link *rig_connect(struct kunit *test, enum rig_host peer)
 {
-	struct rig_link *rec = rig_offer(test, peer);
+	struct rig_link *rec = rig_request(test, peer);
 
 	rig_establish(test, rec);
 	return rec;
@@ -641,6 +644,17 @@ void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation)
 	if (incarnation)
 		rds_greeting_encode(&hdr, &hello);
 	rig_receive_frame(test, rec, &hdr, page_address(ZERO_PAGE(0)));
+}
+
+/* Return: an open link on which RIG_PEER has greeted; as a legacy peer for 0. */
+struct rig_link *rig_meet(struct kunit *test, u64 incarnation)
+{
+	struct rig_link *rec = rig_try_request(test, RIG_PEER, 0, !incarnation);
+
+	KUNIT_ASSERT_NOT_NULL(test, rec);
+	rig_establish(test, rec);
+	rig_greet(test, rec, incarnation);
+	return rec;
 }
 
 void rig_receive(struct kunit *test, struct rig_link *rec, u64 seq, u8 flags,

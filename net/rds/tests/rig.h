@@ -15,7 +15,7 @@
 #include <kunit/test.h>
 #include <linux/delay.h>
 
-#include "../conn.h"
+#include "../conn/conn.h"
 
 /* The last byte of an address in 198.18.0.0/24, which is kept for testing. */
 enum rig_host {
@@ -31,7 +31,7 @@ enum rig_host {
 #define RIG_MAX_LINKS	16
 #define RIG_MAX_FRAMES	16
 
-/* Shorter than the timers of a lane that is not up, which hide a lost poke. */
+/* Shorter than the timers of a lane that is not up, which hide a lost kick. */
 #define RIG_TIMEOUT	(4 * HZ)
 
 /* Return: false if @cond did not come true in time. */
@@ -56,7 +56,7 @@ enum rig_host {
 
 /* How far the worker has come with a link. */
 enum rig_stage {
-	RIG_OFFERED,
+	RIG_REQUESTED,
 	RIG_STARTED,		/* dial or accept was called */
 	RIG_OPEN,		/* its first frame was sent */
 	RIG_CLOSING,		/* close was called, and waits while it is pinned */
@@ -82,8 +82,9 @@ struct rig_frame {
  * @hint: as the core gave it
  * @reason: why it was closed
  * @closer: the task that closes it
- * @room: how many datagrams it takes in all
+ * @capacity: how many datagrams it takes in all
  * @map: the header of its first frame
+ * @items: the beginning of its last frame of items
  * @ack: the acknowledgment in its last frame
  * @nr_frames: datagrams that it has taken
  * @frames: and those
@@ -98,8 +99,9 @@ struct rig_link {
 	u32 hint;
 	enum rds_reason reason;
 	struct task_struct *closer;
-	unsigned int room;
+	unsigned int capacity;
 	struct rds_hdr map;
+	u8 items[8];
 	u64 ack;
 	unsigned int nr_frames;
 	struct rig_frame frames[RIG_MAX_FRAMES];
@@ -165,20 +167,21 @@ int rig_try_send_cmsg(struct kunit *test, enum rig_host peer, u32 tag, int type,
 void rig_send(struct kunit *test, enum rig_host peer, u32 tag);
 int rig_read(struct kunit *test, void *data, size_t len);
 void rig_expect_read(struct kunit *test, u32 first, u32 count);
+struct socket *rig_open_socket(struct kunit *test, u16 port);
 void rig_close_socket(struct kunit *test);
 
 /* The lane */
-struct rds_lane *rig_lane(struct kunit *test, enum rig_host peer);
-enum rds_state rig_state(struct rds_lane *lane);
-void rig_settle(struct rds_lane *lane);
-void rig_expire(struct rds_lane *lane);
+struct rds_path *rig_path(struct kunit *test, enum rig_host peer);
+enum rds_state rig_state(struct rds_path *path);
+void rig_settle(struct rds_path *path);
+void rig_expire(struct rds_path *path);
 unsigned int rig_dials(struct kunit *test);
 
 /* The life of a link */
 struct rig_link *rig_dialled(struct kunit *test);
-struct rig_link *rig_try_offer(struct kunit *test, enum rig_host peer,
-			       unsigned int index, bool legacy);
-struct rig_link *rig_offer(struct kunit *test, enum rig_host peer);
+struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
+				 unsigned int index, bool legacy);
+struct rig_link *rig_request(struct kunit *test, enum rig_host peer);
 enum rig_stage rig_stage(struct kunit *test, const struct rig_link *rec);
 void rig_establish(struct kunit *test, struct rig_link *rec);
 struct rig_link *rig_connect(struct kunit *test, enum rig_host peer);
@@ -198,6 +201,7 @@ void rig_op_done(struct kunit *test, struct rig_link *rec, unsigned int index,
 void rig_receive_frame(struct kunit *test, struct rig_link *rec,
 		       const struct rds_hdr *hdr, const void *chunk);
 void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation);
+struct rig_link *rig_meet(struct kunit *test, u64 incarnation);
 void rig_receive(struct kunit *test, struct rig_link *rec, u64 seq, u8 flags,
 		 u32 tag);
 void rig_ack(struct kunit *test, struct rig_link *rec, u64 ack);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A full socket: whom it tells, and what still gets past it. */
 
-#include "../sock.h"
+#include "../sock/sock.h"
 #include "rig.h"
 
 #define NEW_PEER	1
@@ -34,20 +34,10 @@ static bool try_receive(struct kunit *test, struct rig_link *rec, u32 tag)
 	return taken;
 }
 
-static struct rig_link *meet(struct kunit *test, u64 incarnation)
-{
-	struct rig_link *rec = rig_try_offer(test, RIG_PEER, 0, !incarnation);
-
-	KUNIT_ASSERT_NOT_NULL(test, rec);
-	rig_establish(test, rec);
-	rig_greet(test, rec, incarnation);
-	return rec;
-}
-
 /* Return: a link on which datagram 1 has filled the socket. */
 static struct rig_link *fill(struct kunit *test, u64 incarnation, u64 seq)
 {
-	struct rig_link *rec = meet(test, incarnation);
+	struct rig_link *rec = rig_meet(test, incarnation);
 	struct rig *rig = test->priv;
 
 	rig_receive(test, rec, seq, 0, 1);
@@ -65,7 +55,7 @@ static void nothing_passes_the_limit_without_need(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, try_receive(test, rec, 2));
 	rig_expect_read(test, 1, 1);
 	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 2));
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	KUNIT_EXPECT_EQ(test, rig_stage(test, rec), RIG_OPEN);
 }
 
@@ -77,7 +67,7 @@ static void overdraft_lasts_until_the_ack(struct kunit *test)
 	RIG_AWAIT(test, try_receive(test, rec, 2));
 	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3));
 	rig_ack(test, rec, rig_frame(test, rec, 0)->hdr.seq);
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	KUNIT_EXPECT_FALSE(test, try_receive(test, rec, 4));
 	rig_expect_read(test, 1, 3);
 }
@@ -86,12 +76,12 @@ static void overdraft_lasts_until_the_ack(struct kunit *test)
 static void skipped_datagrams_are_taken_when_resent(struct kunit *test)
 {
 	struct rig_link *rec = fill(test, LEGACY_PEER, 10 * FIRST_SEQ);
-	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
 	struct rig *rig = test->priv;
 
 	/* The rig does not try again, so the overdraft seems to be of no use. */
 	rig_send(test, RIG_PEER, 7);
-	RIG_AWAIT(test, READ_ONCE(lane->link->skipping));
+	RIG_AWAIT(test, READ_ONCE(path->stream->carrier.skipping));
 	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 2));
 	KUNIT_EXPECT_TRUE(test, try_receive(test, rec, 3));
 	KUNIT_EXPECT_EQ(test, rig_count(test, recv_skipped), 2);
@@ -100,7 +90,7 @@ static void skipped_datagrams_are_taken_when_resent(struct kunit *test)
 	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, SZ_1M);
 	rig_expect_read(test, 1, 1);
 	rig_expect_closed(test, rec, RDS_REASON_RESEND);
-	rec = meet(test, LEGACY_PEER);
+	rec = rig_meet(test, LEGACY_PEER);
 	rig_receive(test, rec, FIRST_SEQ + 2, RDS_HDR_RESENT, 2);
 	rig_receive(test, rec, FIRST_SEQ + 3, RDS_HDR_RESENT, 3);
 	rig_expect_read(test, 2, 2);
@@ -109,9 +99,9 @@ static void skipped_datagrams_are_taken_when_resent(struct kunit *test)
 static void only_senders_hear_of_brief_congestion(struct kunit *test)
 {
 	struct rig_link *rec = rig_connect(test, RIG_PEER);
-	struct rds_lane *absent = rig_lane(test, RIG_SMALLER);
-	struct rds_lane *idle = rig_lane(test, RIG_OTHER);
-	struct rds_lane *busy = rig_lane(test, RIG_PEER);
+	struct rds_path *absent = rig_path(test, RIG_SMALLER);
+	struct rds_path *idle = rig_path(test, RIG_OTHER);
+	struct rds_path *busy = rig_path(test, RIG_PEER);
 	struct rig *rig = test->priv;
 
 	rig_greet(test, rec, NEW_PEER);
@@ -121,12 +111,12 @@ static void only_senders_hear_of_brief_congestion(struct kunit *test)
 	/* However slow the machine, this congestion is never a lasting one. */
 	disable_delayed_work_sync(&idle->work);
 	rig_receive(test, rec, 1, 0, 1);
-	KUNIT_EXPECT_TRUE(test, READ_ONCE(socket_of(test)->cong.congested));
+	KUNIT_EXPECT_TRUE(test, READ_ONCE(socket_of(test)->rcv.port.congested));
 	rig_settle(busy);
 	rig_expect_read(test, 1, 1);
 	rig_settle(busy);
-	KUNIT_EXPECT_FALSE(test, atomic_read(&idle->map_stale));
-	KUNIT_EXPECT_FALSE(test, atomic_read(&absent->map_stale));
+	KUNIT_EXPECT_FALSE(test, atomic_read(&idle->stream->map_stale));
+	KUNIT_EXPECT_FALSE(test, atomic_read(&absent->stream->map_stale));
 	KUNIT_EXPECT_EQ(test, rig_count(test, cong_update_queued), 2 + 2);
 	enable_delayed_work(&idle->work);
 

@@ -4,10 +4,11 @@
 #include <kunit/test.h>
 
 #include "../tcp/frame.h"
-#include "../tcp/lanes.h"
+#include "../tcp/manager.h"
 
 #define NEW	RDS_TCP_MEMO_NEW
 #define LEGACY	RDS_TCP_MEMO_LEGACY
+#define LOST	RDS_LANE_LOST
 #define MAP	RDS_HDR_CONG_MAP
 
 static const struct header_case {
@@ -66,20 +67,24 @@ static const struct rds_conn_key larger = { .laddr.s6_addr[15] = 1 };
 
 static const struct dial_case {
 	const char *name;
-	struct rds_lane_view view;
+	struct rds_lanes view;
 	u8 wanted;
+	struct rds_tcp_peer peer;
 } dials[] = {
-	{ "stranger, nothing to say", { &smaller, 1, .apart = ULONG_MAX }, 0 },
-	{ "stranger", { &larger, 1, .queued = 0x01, .apart = ULONG_MAX }, 0x01 },
+	{ "stranger, nothing to say", { &smaller, 1 }, 0 },
+	{ "stranger", { &larger, 1, .queued = 0x01 }, 0x01 },
+	{ "congested", { &larger, 8, NEW, .congested = true }, 0x01 },
 	{ "new peer is away", { &smaller, 8, NEW, .queued = 0x28 }, 0x01 },
 	{ "new peer is there", { &larger, 8, NEW, .queued = 0x28, .settled = 0x02 }, 0x28 },
 	{ "legacy, lowest first", { &smaller, 8, LEGACY, .settled = 0x0b }, 0x07 },
 	{ "legacy, no more than it takes", { &smaller, 2, LEGACY, .settled = 0x03 }, 0x03 },
-	{ "legacy, long gone", { &smaller, 8, LEGACY, .apart = RDS_TCP_LEGACY_TIME }, 0 },
+	{ "legacy, just gone", { &smaller, 8, LEGACY }, 0x01, { .parted = true } },
+	{ "legacy, long gone", { &smaller, 8, LEGACY, .now = RDS_TCP_LEGACY_TIME }, 0,
+	  { .parted = true } },
 	{ "legacy dials us", { &larger, 8, LEGACY, .settled = 0x01 }, 0 },
 	{ "legacy, to its own address", { &equal, 8, LEGACY, .settled = 0x01 }, 0x03 },
 	{ "legacy, from its own address", { &twin, 8, LEGACY, .settled = 0x01 }, 0 },
-	{ "legacy gets one knock", { &larger, 8, LEGACY, .queued = 0x30 }, 0x01 },
+	{ "legacy is asked once to dial", { &larger, 8, LEGACY, .queued = 0x30 }, 0x01 },
 };
 
 KUNIT_ARRAY_PARAM_DESC(dials, dials, name);
@@ -87,17 +92,20 @@ KUNIT_ARRAY_PARAM_DESC(dials, dials, name);
 static void lanes_dial_in_turn(struct kunit *test)
 {
 	const struct dial_case *c = test->param_value;
+	struct rds_tcp_peer peer = c->peer;
+	struct rds_lanes view = c->view;
 	unsigned int index;
 	u8 wanted = 0;
 
+	view.state = &peer;
 	for (index = 0; index < RDS_TCP_LANES; index++)
-		wanted |= rds_tcp_lane_wanted(&c->view, index) << index;
+		wanted |= rds_tcp_lane_wanted(&view, index) << index;
 	KUNIT_EXPECT_EQ(test, wanted, c->wanted);
 }
 
 static const struct place_case {
 	const char *name;
-	struct rds_lane_view view;
+	struct rds_lanes view;
 	struct rds_tcp_arrival arrival;
 	int lane;
 } places[] = {
@@ -121,32 +129,54 @@ static void stream_finds_its_lane(struct kunit *test)
 
 static const struct loss_case {
 	const char *name;
-	struct rds_lane_loss loss;
-	struct rds_lane_verdict verdict;
+	struct rds_lane_event loss;
+	struct rds_lane_plan plan;
 } losses[] = {
-	{ "settled", { 3, RDS_REASON_CLOSED, true, true, true, true }, { .probe = 0x05 } },
-	{ "never read", { 3, RDS_REASON_HEARTBEAT, true }, { .drop = 0x07 } },
-	{ "never answered", { 3, RDS_REASON_TIMEOUT, true } },
-	{ "the peer's", { 3, RDS_REASON_CLOSED, false, true, true, true } },
-	{ "a new peer's", { 3, RDS_REASON_HEARTBEAT, true, true, true } },
+	{ "settled", { LOST, 3, RDS_REASON_CLOSED, true, true, true, true }, { .probe = 0x05 } },
+	{ "never read", { LOST, 3, RDS_REASON_HEARTBEAT, true }, { .drop = 0x07 } },
+	{ "never answered", { LOST, 3, RDS_REASON_TIMEOUT, true } },
+	{ "the peer's", { LOST, 3, RDS_REASON_CLOSED, false, true, true, true } },
+	{ "a new peer's", { LOST, 3, RDS_REASON_HEARTBEAT, true, true, true } },
 };
 
 KUNIT_ARRAY_PARAM_DESC(losses, losses, name);
 
 static void loss_puts_lower_lanes_in_doubt(struct kunit *test)
 {
-	struct rds_lane_view view = { &smaller, 8, .settled = 0x15, .legacy = 0x17 };
+	struct rds_tcp_peer peer = {};
+	struct rds_lanes view = { &smaller, 8, .settled = 0x15, .legacy = 0x17, .state = &peer };
 	const struct loss_case *c = test->param_value;
-	struct rds_lane_verdict verdict = rds_tcp_lane_lost(&view, &c->loss);
+	struct rds_lane_plan plan = rds_tcp_lane_event(&view, &c->loss);
 
-	KUNIT_EXPECT_EQ(test, verdict.probe, c->verdict.probe);
-	KUNIT_EXPECT_EQ(test, verdict.drop, c->verdict.drop);
+	KUNIT_EXPECT_EQ(test, plan.probe, c->plan.probe);
+	KUNIT_EXPECT_EQ(test, plan.drop, c->plan.drop);
+}
+
+static u8 reset_after(struct rds_lanes *view, enum rds_lane_event_type type, int seconds)
+{
+	view->now += seconds * HZ;
+	return rds_tcp_lane_event(view, &(struct rds_lane_event){ .type = type }).reset;
+}
+
+static void lasting_legacy_map_is_fetched_again_once(struct kunit *test)
+{
+	struct rds_tcp_peer peer = {};
+	struct rds_lanes view = {
+		&smaller, 8, LEGACY, .queued = 0x09, .settled = 0x0f,
+		.legacy_peer = true, .congested = true, .state = &peer,
+	};
+
+	reset_after(&view, RDS_LANE_MAP, 0);
+	KUNIT_EXPECT_EQ(test, reset_after(&view, RDS_LANE_TICK, 1), 0);
+	KUNIT_EXPECT_EQ(test, reset_after(&view, RDS_LANE_TICK, 1), 0x04);
+	reset_after(&view, RDS_LANE_MAP, 0);
+	KUNIT_EXPECT_EQ(test, reset_after(&view, RDS_LANE_TICK, 9), 0);
 }
 
 /* Whichever path came first keeps lane 0, and no two paths share a lane. */
 static void ports_map_onto_lanes(struct kunit *test)
 {
-	struct rds_lane_view view = { &larger, .taken = 0xff, .settled = 0xff };
+	struct rds_lanes view = { &larger, .taken = 0xff, .settled = 0xff };
 	struct rds_tcp_arrival arrival = {};
 	unsigned int first, path;
 	int lane;
@@ -177,6 +207,7 @@ static struct kunit_case tcp_cases[] = {
 	KUNIT_CASE_PARAM(lanes_dial_in_turn, dials_gen_params),
 	KUNIT_CASE_PARAM(stream_finds_its_lane, places_gen_params),
 	KUNIT_CASE_PARAM(loss_puts_lower_lanes_in_doubt, losses_gen_params),
+	KUNIT_CASE(lasting_legacy_map_is_fetched_again_once),
 	KUNIT_CASE(ports_map_onto_lanes),
 	{}
 };

@@ -3,8 +3,7 @@
 
 #include <linux/irq_work.h>
 
-#include "../send.h"
-#include "../tombstone.h"
+#include "../conn/send.h"
 #include "rig.h"
 
 struct irq_drop {
@@ -30,7 +29,7 @@ static void drop_from_an_interrupt(struct kunit *test)
 	rec = rig_dialled(test);
 	drop.link = rig_pin(test, rec);
 	/* Leaves the worker asleep, so that it takes the drop to wake it. */
-	rig_settle(drop.link->lane);
+	rig_settle(rds_attempt(drop.link)->path);
 	irq_work_queue(&drop.work);
 	irq_work_sync(&drop.work);
 	rig_unpin(test, rec);
@@ -43,20 +42,20 @@ static void drop_from_an_interrupt(struct kunit *test)
 static void first_reason_is_kept(struct kunit *test)
 {
 	struct rig_link *rec = rig_connect(test, RIG_PEER);
-	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
 	struct rds_link *link = rig_pin(test, rec);
 
 	/* The lock keeps the worker from looking in between. */
-	spin_lock_bh(&lane->conn->lock);
+	spin_lock_bh(path->lock);
 	rds_link_drop(link, RDS_REASON_PROTOCOL);
 	rds_link_drop(link, RDS_REASON_IO);
-	spin_unlock_bh(&lane->conn->lock);
+	spin_unlock_bh(path->lock);
 	RIG_AWAIT(test, rig_stage(test, rec) == RIG_CLOSING);
 	rds_link_drop(link, RDS_REASON_CLOSED);
 	rig_unpin(test, rec);
 
 	rig_expect_closed(test, rec, RDS_REASON_PROTOCOL);
-	rig_settle(lane);
+	rig_settle(path);
 	KUNIT_EXPECT_EQ(test, rig_drops(test, RDS_REASON_PROTOCOL), 1);
 	KUNIT_EXPECT_EQ(test, rig_count(test, conn_reset), 1);
 }
@@ -68,7 +67,7 @@ static void closing_link_cannot_touch_its_successor(struct kunit *test)
 	struct rds_message *msg;
 	struct rds_hdr hdr;
 
-	new = rig_try_offer(test, RIG_PEER, 0, false);
+	new = rig_try_request(test, RIG_PEER, 0, false);
 	KUNIT_ASSERT_NOT_NULL(test, new);
 	RIG_AWAIT(test, rig_stage(test, old) == RIG_CLOSING);
 	rig_send(test, RIG_PEER, 1);
@@ -80,7 +79,7 @@ static void closing_link_cannot_touch_its_successor(struct kunit *test)
 	rds_msg_put(msg);
 	rig_unpin(test, old);
 
-	rig_settle(rig_lane(test, RIG_PEER));
+	rig_settle(rig_path(test, RIG_PEER));
 	KUNIT_EXPECT_EQ(test, rig_stage(test, new), RIG_STARTED);
 	rig_establish(test, new);
 	KUNIT_EXPECT_EQ(test, rig_frame(test, new, 0)->hdr.flags, 0);
@@ -101,7 +100,7 @@ KUNIT_ARRAY_PARAM_DESC(overdues, overdues, name);
 static void overdue_link_cannot_touch_its_successor(struct kunit *test)
 {
 	const struct overdue_case *c = test->param_value;
-	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
 	struct rig *rig = test->priv;
 	struct rig_link *old, *new;
 	struct rds_link *link;
@@ -110,7 +109,7 @@ static void overdue_link_cannot_touch_its_successor(struct kunit *test)
 	rig_send(test, RIG_PEER, 1);
 	old = rig_dialled(test);
 	WRITE_ONCE(rig->asks, false);
-	rig_expire(lane);
+	rig_expire(path);
 	new = rig_dialled(test);
 
 	link = rig_pin(test, old);
@@ -121,8 +120,8 @@ static void overdue_link_cannot_touch_its_successor(struct kunit *test)
 	rig_unpin(test, old);
 	rig_expect_closed(test, old, c->reason ?: RDS_REASON_REPLACED);
 
-	rig_settle(lane);
-	KUNIT_EXPECT_EQ(test, rig_state(lane), RDS_CONNECTING);
+	rig_settle(path);
+	KUNIT_EXPECT_EQ(test, rig_state(path), RDS_CONNECTING);
 	KUNIT_EXPECT_EQ(test, rig_stage(test, new), RIG_STARTED);
 	rig_establish(test, new);
 	KUNIT_EXPECT_EQ(test, rig_frame(test, new, 0)->tag, 1);
@@ -165,7 +164,7 @@ static void stuck_teardown_delays_no_other_lane(struct kunit *test)
 	rig->trans.nr_lanes = 2;
 	stuck = stick(test, RIG_PEER);
 
-	rec = rig_try_offer(test, RIG_PEER, 1, false);
+	rec = rig_try_request(test, RIG_PEER, 1, false);
 	KUNIT_ASSERT_NOT_NULL(test, rec);
 	rig_establish(test, rec);
 	rig_greet(test, rec, 1);
@@ -224,7 +223,7 @@ KUNIT_DEFINE_ACTION_WRAPPER(unregister, rds_transport_unregister,
 
 static void unload_closes_in_parallel_and_waits(struct kunit *test)
 {
-	struct rig_link *up, *connecting, *closing, *offer;
+	struct rig_link *up, *connecting, *closing, *incoming;
 	struct rig *rig = test->priv;
 	struct waiter *unload;
 
@@ -233,8 +232,8 @@ static void unload_closes_in_parallel_and_waits(struct kunit *test)
 	rig_close_socket(test);
 	up = rig_connect(test, RIG_SMALLER);
 	closing = stick(test, RIG_PEER);
-	offer = rig_try_offer(test, RIG_PEER, 0, false);
-	KUNIT_ASSERT_NOT_NULL(test, offer);
+	incoming = rig_try_request(test, RIG_PEER, 0, false);
+	KUNIT_ASSERT_NOT_NULL(test, incoming);
 	rig_pin(test, up);
 	rig_pin(test, connecting);
 
@@ -252,16 +251,14 @@ static void unload_closes_in_parallel_and_waits(struct kunit *test)
 	RIG_AWAIT(test, atomic_read(&rig->trans.nr_conns) == 1);
 	KUNIT_EXPECT_FALSE(test, completion_done(&unload->done));
 
-	rig_drop(test, offer, RDS_REASON_CLOSED);
+	rig_drop(test, incoming, RDS_REASON_CLOSED);
 	rig_unpin(test, closing);
 	RIG_AWAIT(test, completion_done(&unload->done));
 	KUNIT_EXPECT_EQ(test, rig_stage(test, closing), RIG_CLOSED);
-	KUNIT_EXPECT_EQ(test, rig_stage(test, offer), RIG_CLOSED);
-	KUNIT_EXPECT_EQ(test, offer->started, 0);
+	KUNIT_EXPECT_EQ(test, rig_stage(test, incoming), RIG_CLOSED);
+	KUNIT_EXPECT_EQ(test, incoming->started, 0);
 	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
 }
-
-KUNIT_DEFINE_ACTION_WRAPPER(tombs_exit, rds_tomb_net_exit, struct rds_net *);
 
 static void net_exit(void *rn)
 {
@@ -279,11 +276,7 @@ static struct rds_net *net_create(struct kunit *test)
 	rn->net = &init_net;
 	rn->stats = rig->rn->stats;
 	rn->sysctl = rig->rn->sysctl;
-	spin_lock_init(&rn->cong_lock);
-	INIT_LIST_HEAD(&rn->congested);
-	INIT_LIST_HEAD(&rn->cong_told);
-	KUNIT_ASSERT_EQ(test, rds_tomb_net_init(rn), 0);
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, tombs_exit, rn), 0);
+	rn->notify = rig->rn->notify;
 	KUNIT_ASSERT_EQ(test, rds_conn_net_init(rn), 0);
 	return rn;
 }
@@ -300,8 +293,8 @@ static void namespace_exit_waits_for_its_own_links(struct kunit *test)
 	conn = rds_conn_get(rn, &rig->trans, &key);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
 	/* It has no sockets, so a pong is the reason to dial. */
-	rds_send_pong(conn->lanes, RIG_PEER_PORT);
-	rig_expire(conn->lanes);
+	rds_send_pong(conn->streams, RIG_PEER_PORT);
+	rig_expire(conn->paths);
 	rds_conn_put(conn);
 	rec = rig_dialled(test);
 	rig_pin(test, rec);

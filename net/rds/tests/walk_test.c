@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Walks over queues: short batches and linear time, whatever happens between. */
 
-#include "../sock.h"
-#include "../walk.h"
+#include "../diag/walk.h"
+#include "../sock/sock.h"
 #include "rig.h"
 
 #define BATCH		RDS_WALK_BATCH
@@ -13,7 +13,7 @@
 struct tally {
 	struct rds_walk walk;
 	struct kunit *test;
-	struct rds_lane *lane;	/* NULL for the socket's inbox */
+	struct rds_stream *stream;	/* NULL for the socket's receive queue */
 	unsigned int visits;
 	unsigned int batches;
 	u32 last_tag;
@@ -34,19 +34,19 @@ static void count_visit(struct rds_walk *walk, const struct rds_message *msg)
 	tally->visits++;
 }
 
-static struct tally tally_start(struct kunit *test, struct rds_lane *lane)
+static struct tally tally_start(struct kunit *test, struct rds_stream *stream)
 {
-	return (struct tally){ .walk.visit = count_visit, .test = test, .lane = lane };
+	return (struct tally){ .walk.visit = count_visit, .test = test, .stream = stream };
 }
 
 static bool step(struct tally *tally)
 {
 	unsigned int before = tally->visits;
-	struct rds_lane *lane = tally->lane;
+	struct rds_stream *stream = tally->stream;
 	bool more;
 
-	more = lane ? rds_walk_lane(&tally->walk, lane, &lane->unsent) :
-		      rds_walk_inbox(&tally->walk, rig_rs(tally->test));
+	more = stream ? rds_walk_stream(&tally->walk, stream, RIG_PORT) :
+		      rds_walk_rcvq(&tally->walk, rig_rs(tally->test));
 	KUNIT_EXPECT_LE(tally->test, tally->visits - before, BATCH);
 	tally->batches++;
 	return more;
@@ -60,19 +60,24 @@ static void finish(struct tally *tally, unsigned int visits, unsigned int batche
 	KUNIT_EXPECT_EQ(tally->test, tally->batches, batches);
 }
 
+static struct list_head *flow_queue(struct rds_stream *stream)
+{
+	return &rds_flows_from(&stream->flows, RIG_PORT)->queue;
+}
+
 /* Each goes to the port of its tag, so that it can be cancelled alone. */
 static struct tally queue_unsent(struct kunit *test)
 {
-	struct rds_lane *lane = rig_lane(test, RIG_PEER);
+	struct rds_stream *stream = rig_path(test, RIG_PEER)->stream;
 	u32 tag;
 
 	for (tag = 1; tag <= COUNT; tag++) {
 		rig_send(test, RIG_PEER, tag);
-		spin_lock_bh(&lane->conn->lock);
-		list_last_entry(&lane->unsent, struct rds_message, node)->tx.dport = tag;
-		spin_unlock_bh(&lane->conn->lock);
+		spin_lock_bh(&stream->lock);
+		list_last_entry(flow_queue(stream), struct rds_message, node)->tx.dport = tag;
+		spin_unlock_bh(&stream->lock);
 	}
-	return tally_start(test, lane);
+	return tally_start(test, stream);
 }
 
 static void cancel(struct kunit *test, u32 tag)
@@ -88,7 +93,7 @@ static void cancel(struct kunit *test, u32 tag)
 						    KERNEL_SOCKPTR(&name), sizeof(name)), 0);
 }
 
-static void lane_takes_one_pass_and_omits_latecomers(struct kunit *test)
+static void stream_takes_one_pass_and_omits_latecomers(struct kunit *test)
 {
 	struct tally tally = queue_unsent(test);
 
@@ -97,7 +102,7 @@ static void lane_takes_one_pass_and_omits_latecomers(struct kunit *test)
 	finish(&tally, COUNT, NR_BATCHES);
 }
 
-static void lane_loses_only_what_is_cancelled(struct kunit *test)
+static void stream_loses_only_what_is_cancelled(struct kunit *test)
 {
 	struct tally tally = queue_unsent(test);
 
@@ -106,7 +111,7 @@ static void lane_loses_only_what_is_cancelled(struct kunit *test)
 	finish(&tally, COUNT - 1, 1 + NR_BATCHES);
 }
 
-static void lane_stays_linear_under_endless_cancels(struct kunit *test)
+static void stream_stays_linear_under_endless_cancels(struct kunit *test)
 {
 	struct tally tally = queue_unsent(test);
 
@@ -115,23 +120,23 @@ static void lane_stays_linear_under_endless_cancels(struct kunit *test)
 	KUNIT_EXPECT_LE(test, tally.batches, 4 * NR_BATCHES + 1);
 }
 
-static void lane_does_not_follow_a_message_to_its_other_list(struct kunit *test)
+static void stream_does_not_follow_a_message_to_its_other_list(struct kunit *test)
 {
 	struct tally tally = queue_unsent(test);
-	struct rds_lane *lane = tally.lane;
+	struct rds_stream *stream = tally.stream;
 	struct list_head *cut;
 
 	step(&tally);
 	/* As a link would take them; the rig's take too few. */
 	cut = &tally.walk.next->node;
-	spin_lock_bh(&lane->conn->lock);
-	list_cut_position(&lane->unacked, &lane->unsent, cut);
-	spin_unlock_bh(&lane->conn->lock);
+	spin_lock_bh(&stream->lock);
+	list_cut_position(&stream->unacked, flow_queue(stream), cut);
+	spin_unlock_bh(&stream->lock);
 	step(&tally);
 
-	spin_lock_bh(&lane->conn->lock);
-	list_splice_init(&lane->unacked, &lane->unsent);
-	spin_unlock_bh(&lane->conn->lock);
+	spin_lock_bh(&stream->lock);
+	list_splice_init(&stream->unacked, flow_queue(stream));
+	spin_unlock_bh(&stream->lock);
 	finish(&tally, COUNT - 1, NR_BATCHES);
 }
 
@@ -152,7 +157,7 @@ static void read_some(struct kunit *test, unsigned int count)
 		KUNIT_EXPECT_EQ(test, rig_read(test, NULL, 0), sizeof(u32));
 }
 
-static void inbox_takes_one_pass_beside_a_reader(struct kunit *test)
+static void socket_takes_one_pass_beside_a_reader(struct kunit *test)
 {
 	struct rig_link *rec = queue_unread(test);
 	struct tally tally = tally_start(test, NULL);
@@ -170,11 +175,11 @@ static void inbox_takes_one_pass_beside_a_reader(struct kunit *test)
 }
 
 static struct kunit_case walk_cases[] = {
-	KUNIT_CASE(lane_takes_one_pass_and_omits_latecomers),
-	KUNIT_CASE(lane_loses_only_what_is_cancelled),
-	KUNIT_CASE(lane_stays_linear_under_endless_cancels),
-	KUNIT_CASE(lane_does_not_follow_a_message_to_its_other_list),
-	KUNIT_CASE(inbox_takes_one_pass_beside_a_reader),
+	KUNIT_CASE(stream_takes_one_pass_and_omits_latecomers),
+	KUNIT_CASE(stream_loses_only_what_is_cancelled),
+	KUNIT_CASE(stream_stays_linear_under_endless_cancels),
+	KUNIT_CASE(stream_does_not_follow_a_message_to_its_other_list),
+	KUNIT_CASE(socket_takes_one_pass_beside_a_reader),
 	{}
 };
 

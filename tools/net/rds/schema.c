@@ -42,7 +42,7 @@ const char * const state_names[] = {
 const char * const kind_names[] = { "unproven", "privileged", NULL };
 
 static const char * const extension_names[] = {
-	"heartbeat", "goodbye", "packing", "privileged", "rest", NULL
+	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", NULL
 };
 
 static const struct field drop_fields[] = {

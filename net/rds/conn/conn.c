@@ -1,0 +1,406 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The table of connections, and their lifetime.
+ *
+ * Nobody destroys a connection. It is marked dying; each path's worker then
+ * closes its link and dies; the last one takes the connection out of the
+ * table; and the last reference frees it. Reaping, unload and namespace exit
+ * all go this way.
+ */
+
+#include <kunit/visibility.h>
+#include <linux/jhash.h>
+#include <linux/rhashtable.h>
+#include <linux/rtnetlink.h>
+#include <linux/slab.h>
+#include <linux/wait_bit.h>
+
+#include "../path/registry.h"
+#include "conn.h"
+
+/* As for TCP: our address may be folded, but all of the peer's is mixed in. */
+static u32 conn_hash(const void *data, u32 len, u32 seed)
+{
+	const struct rds_conn_key *key = data;
+	u32 peer = rds_addr_is_v4(&key->faddr) ? ipv6_addr_hash(&key->faddr) :
+						 __ipv6_addr_jhash(&key->faddr, seed);
+
+	return jhash_3words(ipv6_addr_hash(&key->laddr) ^ key->scope, peer,
+			    key->tos | key->transport << 8 | key->twin << 16, seed);
+}
+
+static int conn_differs(struct rhashtable_compare_arg *arg, const void *obj)
+{
+	const struct rds_conn_key *a = arg->key;
+	const struct rds_conn_key *b = &((const struct rds_conn *)obj)->key;
+
+	return !ipv6_addr_equal(&a->faddr, &b->faddr) ||
+	       !ipv6_addr_equal(&a->laddr, &b->laddr) || a->scope != b->scope ||
+	       a->tos != b->tos || a->transport != b->transport ||
+	       a->twin != b->twin;
+}
+
+static const struct rhashtable_params conn_params = {
+	.hashfn			= conn_hash,
+	.obj_cmpfn		= conn_differs,
+	.key_offset		= offsetof(struct rds_conn, key),
+	.key_len		= sizeof(struct rds_conn_key),
+	.head_offset		= offsetof(struct rds_conn, node),
+	.automatic_shrinking	= true,
+};
+
+/* The caller is in an RCU read section, and the result is good within it. */
+struct rds_conn *rds_conn_find(struct rds_net *rn,
+			       const struct rds_conn_key *key)
+{
+	return rhashtable_lookup(&rn->conn_table, key, conn_params);
+}
+
+static void count_down(atomic_t *count)
+{
+	if (atomic_dec_and_test(count))
+		wake_up_var(count);
+}
+
+static void conn_destroy(struct rds_conn *conn)
+{
+	kfree(conn->manager_state);
+	kfree(conn->paths);
+	kfree(conn);
+}
+
+static void conn_free(struct work_struct *work)
+{
+	struct rds_conn *conn = container_of(to_rcu_work(work), struct rds_conn, free_work);
+	struct rds_transport *trans = conn->trans;
+	struct rds_net *rn = conn->rn;
+	struct rds_path *path;
+
+	/* To queue a path's work takes a reference or RCU; both are over. */
+	rds_for_each_path(path, conn) {
+		cancel_delayed_work_sync(&path->work);
+		kfree(rds_flows_first(&path->stream->flows));
+	}
+	rds_msg_put(conn->peer_map);
+	conn_destroy(conn);
+
+	count_down(&trans->nr_conns);
+	count_down(&rn->nr_conns);
+}
+
+/* Safe in any context. */
+void rds_conn_put(struct rds_conn *conn)
+{
+	if (refcount_dec_and_test(&conn->ref))
+		queue_rcu_work(rds_workqueue, &conn->free_work);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_put);
+
+static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
+{
+	struct rds_stream *stream = &conn->streams[index];
+	struct rds_path *path = &conn->paths[index];
+
+	stream->conn = conn;
+	stream->path = path;
+	stream->tx_seq = first_seq;
+	spin_lock_init(&stream->lock);
+	INIT_LIST_HEAD(&stream->stall_node);
+	INIT_LIST_HEAD(&stream->unacked);
+	INIT_LIST_HEAD(&stream->resend);
+	INIT_LIST_HEAD(&stream->flows.turns);
+	INIT_LIST_HEAD(&stream->orphans);
+
+	path->name = (struct rds_lane_name){ conn->key, conn->id, index };
+	path->rn = conn->rn;
+	path->trans = conn->trans;
+	path->ops = &rds_stream_path_ops;
+	path->stream = stream;
+	path->lock = &conn->lock;
+	rds_path_init(path);
+}
+
+static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *trans,
+				   const struct rds_conn_key *key)
+{
+	/* A legacy peer would take a resend with a lower number for old. */
+	u64 first_seq = max(ktime_get_real_ns(), rn->seq_floor);
+	struct rds_conn *conn = kzalloc_flex(*conn, streams, trans->nr_lanes);
+	unsigned int i;
+
+	if (!conn)
+		return NULL;
+	conn->paths = kcalloc(trans->nr_lanes, sizeof(*conn->paths), GFP_KERNEL);
+	conn->manager_state = kzalloc(trans->manager ? trans->manager->state_size : 0,
+				      GFP_KERNEL);
+	if (!conn->paths || !conn->manager_state) {
+		conn_destroy(conn);
+		return NULL;
+	}
+
+	conn->key = *key;
+	conn->id = ++rn->last_conn_id;
+	conn->rn = rn;
+	conn->trans = trans;
+	refcount_set(&conn->ref, 1);
+	atomic_set(&conn->live_paths, trans->nr_lanes);
+	INIT_RCU_WORK(&conn->free_work, conn_free);
+	INIT_LIST_HEAD(&conn->told_node);
+	spin_lock_init(&conn->lock);
+	for (i = 0; i < trans->nr_lanes; i++)
+		lane_init(conn, i, first_seq);
+	rds_manager_set_width(conn, trans->manager ? 1 : trans->nr_lanes);
+	return conn;
+}
+
+static struct rds_conn *conn_create(struct rds_net *rn,
+				    struct rds_transport *trans,
+				    const struct rds_conn_key *key)
+{
+	struct rds_conn *conn;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	if (rn->closing)
+		return ERR_PTR(-ENETDOWN);
+	if (rn->nr_listed[trans->id] >= rds_sysctl(rn, max_connections)) {
+		rds_stat_inc(rn, conn_limit);
+		return ERR_PTR(-ENFILE);
+	}
+
+	conn = conn_alloc(rn, trans, key);
+	if (!conn)
+		return ERR_PTR(-ENOMEM);
+	rds_tomb_restore(conn);
+	rds_history_start(conn);
+
+	if (rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params)) {
+		conn_destroy(conn);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	list_add_tail_rcu(&conn->list, &rn->conns);
+	rds_tomb_forget(rn, key);
+	rn->nr_listed[trans->id]++;
+	atomic_inc(&rn->nr_conns);
+	atomic_inc(&trans->nr_conns);
+	rds_stat_inc(rn, conn_created);
+	/* Starts the clock that reaps the connection, should it never be used. */
+	rds_path_kick(conn->paths);
+	return conn;
+}
+
+/**
+ * rds_conn_get() - find or create a connection
+ * @rn: the namespace
+ * @trans: the transport that @key names; the caller keeps it loaded
+ * @key: the connection's name
+ *
+ * The result may be dying, which shows under its lock.
+ *
+ * Return: the connection, with a reference; or -ENFILE at the limit,
+ * -ENETDOWN or -ENOMEM as an ERR_PTR().
+ */
+struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
+			      const struct rds_conn_key *key)
+{
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	conn = rhashtable_lookup_fast(&rn->conn_table, key, conn_params);
+	if (!conn)
+		conn = conn_create(rn, trans, key);
+	if (!IS_ERR(conn))
+		refcount_inc(&conn->ref);
+	mutex_unlock(&rn->conn_lock);
+	return conn;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_get);
+
+/* Wait until a dying connection has made way for its successor. */
+void rds_conn_wait_removed(struct rds_conn *conn)
+{
+	wait_var_event(&conn->removed, READ_ONCE(conn->removed));
+}
+
+/* Called by each path's worker as its last act. */
+void rds_conn_path_died(struct rds_conn *conn)
+{
+	struct rds_net *rn = conn->rn;
+	struct rds_stream *stream;
+
+	if (!atomic_dec_and_test(&conn->live_paths))
+		return;
+
+	mutex_lock(&rn->conn_lock);
+	rhashtable_remove_fast(&rn->conn_table, &conn->node, conn_params);
+	list_del_rcu(&conn->list);
+	rn->nr_listed[conn->trans->id]--;
+	rds_for_each_stream(stream, conn)
+		rn->seq_floor = max(rn->seq_floor, stream->tx_seq);
+	if (!rn->closing) {
+		rds_tomb_leave(conn);
+		rds_history_keep(conn);
+	}
+	mutex_unlock(&rn->conn_lock);
+
+	WRITE_ONCE(conn->removed, true);
+	/* wake_up_var() looks for waiters without a lock. */
+	smp_mb();
+	wake_up_var(&conn->removed);
+	rds_conn_put(conn);
+}
+
+void rds_conn_kill_locked(struct rds_conn *conn)
+{
+	struct rds_path *path;
+
+	conn->dying = true;
+	rds_for_each_path(path, conn)
+		rds_path_kill(path);
+}
+
+/* Ask the connections of @trans, or all if NULL, to go. Does not wait. */
+static void kill_all(struct rds_net *rn, const struct rds_transport *trans)
+{
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (trans && conn->trans != trans)
+			continue;
+		spin_lock_bh(&conn->lock);
+		rds_conn_kill_locked(conn);
+		spin_unlock_bh(&conn->lock);
+	}
+	mutex_unlock(&rn->conn_lock);
+}
+
+/**
+ * rds_transport_unregister() - remove a transport and all its connections
+ * @trans: the transport; it reports no more incoming links, and no socket uses it
+ *
+ * All paths close their links in parallel; no peer is waited for. On return
+ * the core holds no pointer to the transport and runs none of its code.
+ */
+void rds_transport_unregister(struct rds_transport *trans)
+{
+	struct net *net;
+
+	rds_transport_remove(trans);
+
+	/* A namespace that has left this list kills its connections itself. */
+	down_read(&net_rwsem);
+	for_each_net(net)
+		kill_all(rds_pernet(net), trans);
+	up_read(&net_rwsem);
+
+	wait_var_event(&trans->nr_conns, !atomic_read(&trans->nr_conns));
+
+	/* Only now, as each of them may have left a record. */
+	down_read(&net_rwsem);
+	for_each_net(net)
+		rds_peers_forget(rds_pernet(net), trans);
+	up_read(&net_rwsem);
+}
+EXPORT_SYMBOL_GPL(rds_transport_unregister);
+
+/**
+ * rds_transport_defer() - have &rds_transport.service called for every link
+ * @trans: the transport
+ * @net: the namespace
+ *
+ * Context: may sleep, but waits for no link.
+ */
+void rds_transport_defer(struct rds_transport *trans, struct net *net)
+{
+	struct rds_net *rn = rds_pernet(net);
+	struct rds_conn *conn;
+	struct rds_path *path;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (conn->trans != trans)
+			continue;
+		spin_lock_bh(&conn->lock);
+		rds_for_each_path(path, conn)
+			if (path->link)
+				rds_path_kick(path);
+		spin_unlock_bh(&conn->lock);
+	}
+	mutex_unlock(&rn->conn_lock);
+}
+EXPORT_SYMBOL_GPL(rds_transport_defer);
+
+/* End the links of @conn, as an operator asks. */
+void rds_conn_reset(struct rds_conn *conn)
+{
+	struct rds_stream *stream;
+
+	spin_lock_bh(&conn->lock);
+	rds_for_each_stream(stream, conn)
+		rds_stream_reset(stream, RDS_REASON_RESET);
+	spin_unlock_bh(&conn->lock);
+}
+
+/* The same for those from @laddr to @faddr with @tos; all if @faddr is NULL. */
+void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
+			const struct in6_addr *faddr, u8 tos)
+{
+	struct rds_conn *conn;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (!ipv6_addr_equal(&conn->key.laddr, laddr))
+			continue;
+		if (faddr && (!ipv6_addr_equal(&conn->key.faddr, faddr) ||
+			      conn->key.tos != tos))
+			continue;
+		rds_conn_reset(conn);
+	}
+	mutex_unlock(&rn->conn_lock);
+}
+
+int rds_conn_net_init(struct rds_net *rn)
+{
+	int err;
+
+	mutex_init(&rn->conn_lock);
+	INIT_LIST_HEAD(&rn->conns);
+	INIT_LIST_HEAD(&rn->peers);
+	INIT_LIST_HEAD(&rn->failures);
+	spin_lock_init(&rn->cong_lock);
+	rn->cong_version = 1;
+	INIT_LIST_HEAD(&rn->congested);
+	INIT_LIST_HEAD(&rn->cong_waiters);
+	INIT_LIST_HEAD(&rn->cong_told);
+	INIT_LIST_HEAD(&rn->stalled);
+
+	err = rds_tomb_net_init(rn);
+	if (err)
+		return err;
+	err = rhashtable_init(&rn->conn_table, &conn_params);
+	if (err)
+		rds_tomb_net_exit(rn);
+	return err;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_init);
+
+void rds_conn_net_close(struct rds_net *rn)
+{
+	mutex_lock(&rn->conn_lock);
+	rn->closing = true;
+	mutex_unlock(&rn->conn_lock);
+	kill_all(rn, NULL);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_close);
+
+/* Waits for the connections that rds_conn_net_close() has asked to go. */
+void rds_conn_net_exit(struct rds_net *rn)
+{
+	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
+	rhashtable_destroy(&rn->conn_table);
+	rds_history_net_exit(rn);
+	rds_tomb_net_exit(rn);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_exit);

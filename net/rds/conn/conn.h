@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A connection: what is known of one peer, and the streams and paths that lead there. */
+#ifndef _RDS_CONN_H
+#define _RDS_CONN_H
+
+#include <linux/refcount.h>
+
+#include "cong.h"
+#include "history.h"
+#include "stream.h"
+
+/**
+ * struct rds_conn - the association of two addresses over one transport
+ * @key: its name
+ * @id: its name for operators; the namespace's list is ordered by this
+ * @node: in the namespace's table
+ * @list: on the namespace's list
+ * @rn: the namespace, which outlives it
+ * @trans: the transport, which outlives it
+ * @paths: one for each stream
+ * @ref: one for the table until every path is dead, one for each other user
+ * @live_paths: paths that have not reached RDS_DEAD
+ * @removed: it has left the table
+ * @unanswered: a bit for each stream that has sent since the peer last did. Only
+ *	a hint, which takes no lock.
+ * @free_work: frees it a grace period after the last reference
+ * @told_node: on the namespace's list, if its last map named a port
+ * @told_version: of that map; the namespace's cong_lock guards both
+ * @lock: guards the fields below, and the state of its paths. Taken from softirq,
+ *	but not by a datagram that finds its link up and its peer uncongested.
+ * @dying: takes no message and no request any more
+ * @met: the peer has spoken, so that a change of @peer_incarnation is a restart
+ * @peer_incarnation: from the last greeting; 0 for a legacy peer
+ * @peer_map: the peer's congestion map, or NULL if no port is congested
+ * @peer_map_version: of the newest map, where streams can overtake each other
+ * @peer_map_until: when the map is forgotten, if there is no link by then
+ * @history: see there
+ * @manager_state: see &struct rds_lanes, for this and the next three
+ * @memo: likewise
+ * @width: likewise
+ * @settled: likewise
+ * @misplaced: a bit for each bucket that is not on the stream where it belongs
+ * @bucket_stream: where each is; changed under that stream's lock as well
+ * @streams: @trans->nr_lanes of them
+ */
+struct rds_conn {
+	struct rds_conn_key key;
+	u64 id;
+	struct rhash_head node;
+	struct list_head list;
+	struct rds_net *rn;
+	struct rds_transport *trans;
+	struct rds_path *paths;
+	refcount_t ref;
+	atomic_t live_paths;
+	bool removed;
+	u8 unanswered;
+	struct rcu_work free_work;
+	struct list_head told_node;
+	u64 told_version;
+
+	spinlock_t lock; /* see above */
+	bool dying;
+	bool met;
+	u64 peer_incarnation;
+	struct rds_message *peer_map;
+	u64 peer_map_version;
+	unsigned long peer_map_until;
+	struct rds_history history;
+	void *manager_state;
+	u32 memo;
+	u8 width;
+	u8 settled;
+	u8 misplaced;
+	struct rds_stream *bucket_stream[RDS_MAX_LANES];
+	struct rds_stream streams[];
+};
+
+#define rds_for_each_stream(stream, conn)				\
+	for (stream = (conn)->streams;					\
+	     stream < (conn)->streams + (conn)->trans->nr_lanes; stream++)
+
+#define rds_for_each_path(path, conn)					\
+	for (path = (conn)->paths; path < (conn)->paths + (conn)->trans->nr_lanes; path++)
+
+static inline void rds_stream_lock_both(struct rds_stream *stream)
+	__acquires(&stream->conn->lock) __acquires(&stream->lock)
+{
+	spin_lock_bh(&stream->conn->lock);
+	spin_lock(&stream->lock);
+}
+
+static inline void rds_stream_unlock_both(struct rds_stream *stream)
+	__releases(&stream->lock) __releases(&stream->conn->lock)
+{
+	spin_unlock(&stream->lock);
+	spin_unlock_bh(&stream->conn->lock);
+}
+
+/* For operators: a path that needs no link stays in IDLE, but carries traffic. */
+static inline enum rds_state rds_conn_shown_state(const struct rds_conn *conn,
+						  enum rds_state state)
+{
+	return conn->trans->deliver && state == RDS_IDLE ? RDS_UP : state;
+}
+
+/* conn.c */
+struct rds_conn *rds_conn_find(struct rds_net *rn, const struct rds_conn_key *key);
+struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
+			      const struct rds_conn_key *key);
+void rds_conn_put(struct rds_conn *conn);
+void rds_conn_wait_removed(struct rds_conn *conn);
+void rds_conn_kill_locked(struct rds_conn *conn);
+void rds_conn_path_died(struct rds_conn *conn);
+void rds_conn_reset(struct rds_conn *conn);
+void rds_conn_reset_all(struct rds_net *rn, const struct in6_addr *laddr,
+			const struct in6_addr *faddr, u8 tos);
+int rds_conn_net_init(struct rds_net *rn);
+void rds_conn_net_close(struct rds_net *rn);
+void rds_conn_net_exit(struct rds_net *rn);
+
+/* manager.c; the connection is locked */
+void rds_manager_set_width(struct rds_conn *conn, unsigned int width);
+struct rds_stream *rds_manager_pick(struct rds_conn *conn, u16 sport);
+bool rds_manager_wanted(struct rds_stream *stream);
+void rds_manager_wake(struct rds_conn *conn);
+void rds_manager_event(struct rds_stream *stream, enum rds_lane_event_type type);
+void rds_manager_link_lost(struct rds_stream *stream, struct rds_link *link,
+			   enum rds_reason reason);
+enum rds_reset_step rds_manager_reset(struct rds_stream *stream, bool again);
+
+/* With @stream locked: is it where the next datagram of @bucket goes? */
+static inline bool rds_manager_stays(const struct rds_conn *conn, unsigned int bucket,
+				     const struct rds_stream *stream)
+{
+	return stream->bucket_msgs[bucket] ||
+	       (READ_ONCE(conn->bucket_stream[bucket]) == stream &&
+		!(READ_ONCE(conn->misplaced) & BIT(bucket)));
+}
+
+#endif /* _RDS_CONN_H */

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What operators see of a connection's past. Nothing here steers a path.
+ *
+ * Monitors take the lists of connections for the set of peers, as a legacy kernel
+ * frees no connection. So a peer that has been reached leaves a record.
+ *
+ * An application that cannot reach its peer tends to exit, and its connection
+ * is reaped long before an operator looks. So a connection that was failing
+ * leaves its history for a while. There are few, and a plain list serves them.
+ */
+
+#include <linux/slab.h>
+
+#include "conn.h"
+
+#define to_peer(rb) rb_entry(rb, struct rds_peer, node)
+
+/* Closing an idle link is our own economy, which a monitor must not take for a fault. */
+static u8 conn_flags(const struct rds_conn *conn)
+{
+	const struct rds_path *path;
+	u8 flags = 0;
+
+	if (conn->history.contact.idle)
+		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
+	rds_for_each_path(path, conn) {
+		if (rds_conn_shown_state(conn, path->state) == RDS_UP)
+			return RDS_INFO_CONNECTION_FLAG_CONNECTED;
+		if (path->state == RDS_CONNECTING)
+			flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
+	}
+	return flags;
+}
+
+/* All of @peer is written, its padding too. */
+void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn)
+{
+	struct rds_link *link = conn->paths->link;
+	struct rds_stream *stream = conn->streams;
+	struct rds_contact *contact = &peer->contact;
+
+	memset(peer, 0, sizeof(*peer));
+	peer->key = conn->key;
+	strscpy(peer->transport, conn->trans->name, sizeof(peer->transport));
+	spin_lock_bh(&stream->lock);
+	peer->tx_seq = rds_stream_end_seq(stream);
+	peer->rx_seq = stream->rx.next;
+	spin_unlock_bh(&stream->lock);
+	peer->flags = conn_flags(conn);
+	contact->reached = conn->history.contact.reached;
+	contact->idle = conn->history.contact.idle;
+
+	/* In the RDMA lists, only the GIDs tell up from down. */
+	if (conn->trans->describe && link && rds_link_is_open(link))
+		conn->trans->describe(link, &contact->rdma);
+	else if (contact->idle && peer->flags == RDS_INFO_CONNECTION_FLAG_CONNECTED)
+		memcpy(&contact->rdma, &conn->history.contact.rdma, sizeof(contact->rdma));
+}
+
+static int cmp_key(const void *key, const struct rb_node *node)
+{
+	return memcmp(key, &to_peer(node)->key, sizeof(struct rds_conn_key));
+}
+
+static bool peer_less(struct rb_node *a, const struct rb_node *b)
+{
+	return cmp_key(&to_peer(a)->key, b) < 0;
+}
+
+static void peer_remove(struct rds_net *rn, struct rds_peer *peer)
+{
+	rb_erase(&peer->node, &rn->peer_tree);
+	list_del(&peer->list);
+	rn->nr_peers--;
+	kfree(peer);
+}
+
+static void peer_keep(struct rds_conn *conn)
+{
+	struct rds_net *rn = conn->rn;
+	struct rds_peer *peer;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	if (!conn->history.contact.reached || conn->key.twin)
+		return;
+	peer = kmalloc_obj(*peer, GFP_KERNEL | __GFP_NOWARN);
+	if (!peer)
+		return;
+
+	rds_peer_describe(peer, conn);
+	rb_add(&peer->node, &rn->peer_tree, peer_less);
+	list_add_tail(&peer->list, &rn->peers);
+	rn->nr_peers++;
+	while (rn->nr_peers > rds_sysctl(rn, max_connections))
+		peer_remove(rn, list_first_entry(&rn->peers, struct rds_peer, list));
+}
+
+/* A connection that is not yet published takes the place of its peer's record. */
+static void peer_restore(struct rds_conn *conn)
+{
+	struct rds_contact *contact = &conn->history.contact;
+	struct rds_net *rn = conn->rn;
+	struct rb_node *node;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	node = rb_find(&conn->key, &rn->peer_tree, cmp_key);
+	if (node) {
+		memcpy(contact, &to_peer(node)->contact, sizeof(*contact));
+		peer_remove(rn, to_peer(node));
+	} else {
+		memset(contact, 0, sizeof(*contact));
+	}
+}
+
+/* Remove the records of @trans, or all if that is NULL. */
+void rds_peers_forget(struct rds_net *rn, const struct rds_transport *trans)
+{
+	struct rds_peer *peer, *next;
+
+	mutex_lock(&rn->conn_lock);
+	list_for_each_entry_safe(peer, next, &rn->peers, list)
+		if (!trans || peer->key.transport == trans->id)
+			peer_remove(rn, peer);
+	mutex_unlock(&rn->conn_lock);
+}
+
+/* @link is about to be closed; NULL if the attempt failed before there was one. */
+void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason)
+{
+	struct rds_history *history = &conn->history;
+	bool was_up = link && link->status.open;
+	struct rds_drop *drops = history->drops;
+	struct rds_drop drop = {
+		.at = get_jiffies_64(),
+		.count = 1,
+		.reason = reason,
+		.was_up = was_up,
+	};
+	unsigned int i;
+
+	lockdep_assert_held(&conn->lock);
+
+	history->contact.idle = reason == RDS_REASON_IDLE;
+	if (was_up) {
+		history->down_since = drop.at;
+		history->contact.reached = true;
+		if (conn->trans->describe)
+			conn->trans->describe(link, &history->contact.rdma);
+	}
+
+	/* The drop replaces its like, or else the oldest. */
+	for (i = 0; i < RDS_NR_DROPS; i++) {
+		if (drops[i].reason == reason && drops[i].was_up == was_up) {
+			drop.count = min(drops[i].count, U32_MAX - 1) + 1;
+			break;
+		}
+	}
+	memmove(drops + 1, drops, min(i, RDS_NR_DROPS - 1U) * sizeof(*drops));
+	drops[0] = drop;
+}
+
+static void failure_remove(struct rds_net *rn, struct rds_failure *failure)
+{
+	list_del(&failure->list);
+	rn->nr_failures--;
+	kfree(failure);
+}
+
+/* Give a connection that is not yet published its past. */
+void rds_history_start(struct rds_conn *conn)
+{
+	struct rds_net *rn = conn->rn;
+	struct rds_failure *failure;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	conn->history.down_since = get_jiffies_64();
+
+	rds_history_prune(rn);
+	list_for_each_entry(failure, &rn->failures, list) {
+		if (!memcmp(&failure->key, &conn->key, sizeof(conn->key))) {
+			conn->history = failure->history;
+			failure_remove(rn, failure);
+			break;
+		}
+	}
+	peer_restore(conn);
+}
+
+static bool ended_well(const struct rds_history *history)
+{
+	switch (history->drops[0].reason) {
+	case RDS_REASON_NONE:
+	case RDS_REASON_SHUTDOWN:
+	case RDS_REASON_RESET:
+	case RDS_REASON_REPLACED:
+	case RDS_REASON_RESYNC:
+	case RDS_REASON_RESEND:
+	case RDS_REASON_IDLE:
+		return true;
+	case RDS_REASON_CLOSED:
+		/* With anything left to send, there would be a later attempt. */
+		return history->drops[0].was_up;
+	default:
+		return false;
+	}
+}
+
+/* Every path of @conn is dead, so nothing else touches it. */
+void rds_history_keep(struct rds_conn *conn)
+{
+	struct rds_failure *failure, *before;
+	struct rds_net *rn = conn->rn;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	peer_keep(conn);
+	if (ended_well(&conn->history))
+		return;
+	failure = kmalloc_obj(*failure, GFP_KERNEL | __GFP_NOWARN);
+	if (!failure)
+		return;
+
+	failure->id = conn->id;
+	failure->key = conn->key;
+	failure->history = conn->history;
+	failure->at = get_jiffies_64();
+	list_for_each_entry_reverse(before, &rn->failures, list)
+		if (before->id < failure->id)
+			break;
+	list_add(&failure->list, &before->list);
+	rn->nr_failures++;
+	rds_history_prune(rn);
+}
+
+static struct rds_failure *failure_oldest(struct rds_net *rn)
+{
+	struct rds_failure *failure, *oldest = NULL;
+
+	list_for_each_entry(failure, &rn->failures, list)
+		if (!oldest || time_before64(failure->at, oldest->at))
+			oldest = failure;
+	return oldest;
+}
+
+/* There is no timer: whoever is about to use the list calls this. */
+void rds_history_prune(struct rds_net *rn)
+{
+	u64 life = msecs_to_jiffies(rds_sysctl(rn, keep_failed_ms));
+	struct rds_failure *failure, *next;
+	u64 now = get_jiffies_64();
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	list_for_each_entry_safe(failure, next, &rn->failures, list)
+		if (now - failure->at >= life)
+			failure_remove(rn, failure);
+	while (rn->nr_failures > rds_sysctl(rn, max_failed))
+		failure_remove(rn, failure_oldest(rn));
+}
+
+void rds_history_net_exit(struct rds_net *rn)
+{
+	struct rds_failure *failure, *next;
+
+	list_for_each_entry_safe(failure, next, &rn->failures, list)
+		failure_remove(rn, failure);
+	rds_peers_forget(rn, NULL);
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What outlives a connection: its history for operators, and its tombstone. */
+#ifndef _RDS_HISTORY_H
+#define _RDS_HISTORY_H
+
+#include "../base/netns.h"
+
+#define RDS_NR_DROPS	4
+
+struct rds_conn;
+
+/**
+ * struct rds_contact - how a peer was last seen; guarded by the connection's lock
+ * @reached: a link to it has been up, on this connection or a forerunner
+ * @idle: the last link was closed by both ends, for being idle
+ * @rdma: the transport's description of the last link that was up
+ */
+struct rds_contact {
+	bool reached;
+	bool idle;
+	struct rds6_info_rdma_connection rdma;
+};
+
+/**
+ * struct rds_peer - an entry of the RDS_INFO_* lists of connections
+ * @key: the name of its connection
+ * @transport: and that of the transport
+ * @tx_seq: the first lane's next number to send
+ * @rx_seq: and to receive
+ * @flags: RDS_INFO_CONNECTION_FLAG_*
+ * @contact: see there; its @rdma is zero unless @flags say connected
+ * @list: for a record, on the namespace's list, oldest first
+ * @node: and in its tree
+ */
+struct rds_peer {
+	struct rds_conn_key key;
+	char transport[TRANSNAMSIZ];
+	u64 tx_seq;
+	u64 rx_seq;
+	u8 flags;
+	struct rds_contact contact;
+	struct list_head list;
+	struct rb_node node;
+};
+
+/**
+ * struct rds_drop - links that ended alike
+ * @at: when the last one did, in 64-bit jiffies
+ * @count: how many did; 0 in an unused entry
+ * @reason: why
+ * @was_up: they had been open, rather than being mere attempts
+ */
+struct rds_drop {
+	u64 at;
+	u32 count;
+	u8 reason;
+	bool was_up;
+};
+
+/**
+ * struct rds_history - the past of a connection; guarded by its lock
+ * @drops: newest first. A repeat takes no new entry, so that a run of failed
+ *	attempts does not hide why the last link ended.
+ * @down_since: when it was created, or last lost an open link
+ * @attempts: handshakes begun, by either end
+ * @reconnects: links that opened, less the first of each lane
+ * @contact: see there
+ */
+struct rds_history {
+	struct rds_drop drops[RDS_NR_DROPS];
+	u64 down_since;
+	u32 attempts;
+	u32 reconnects;
+	struct rds_contact contact;
+};
+
+/**
+ * struct rds_failure - a connection that was removed while it was failing
+ * @list: on the namespace's list, which is ordered by @id
+ * @id: the one that the connection had
+ * @key: likewise
+ * @history: likewise
+ * @at: when it was removed, in 64-bit jiffies
+ */
+struct rds_failure {
+	struct list_head list;
+	u64 id;
+	struct rds_conn_key key;
+	struct rds_history history;
+	u64 at;
+};
+
+/* Under the connection's lock */
+void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason);
+void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn);
+
+/* Under the namespace's conn_lock */
+void rds_history_start(struct rds_conn *conn);
+void rds_history_keep(struct rds_conn *conn);
+void rds_history_prune(struct rds_net *rn);
+void rds_tomb_leave(const struct rds_conn *conn);
+void rds_tomb_restore(struct rds_conn *conn);
+void rds_tomb_forget(struct rds_net *rn, const struct rds_conn_key *key);
+
+void rds_peers_forget(struct rds_net *rn, const struct rds_transport *trans);
+void rds_history_net_exit(struct rds_net *rn);
+int rds_tomb_net_init(struct rds_net *rn);
+void rds_tomb_net_exit(struct rds_net *rn);
+
+#endif /* _RDS_HISTORY_H */

@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What arrives on a link. The transport reports it for an open link or one that
+ * it drains, in the order of arrival and one frame at a time, in any context but
+ * a hard interrupt. It then transmits, as an ack may have become due.
+ */
+
+#include <trace/events/rds.h>
+
+#include "conn.h"
+#include "send.h"
+
+/*
+ * The peer's address may have moved to another host, and may move back. So the
+ * numbers of the last incarnation that can still resend are set aside.
+ */
+static void swap_numbers(struct rds_stream *stream, u64 incarnation)
+{
+	bool back = incarnation && incarnation == stream->past_rx.incarnation;
+	bool keep = stream->rx.incarnation && stream->resend_possible;
+	struct rds_rx_seq old = stream->rx;
+
+	stream->rx.incarnation = incarnation;
+	WRITE_ONCE(stream->rx.next, back ? stream->past_rx.next : 0);
+	stream->resend_possible = stream->rx.next;
+	if (keep || back)
+		stream->past_rx = keep ? old : (struct rds_rx_seq){};
+}
+
+/* The peer has lost its state, or is met for the first time. */
+static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
+{
+	bool known = conn->met || conn->peer_incarnation;
+	struct rds_stream *stream;
+
+	rds_for_each_stream(stream, conn) {
+		struct rds_link *link = stream->path->link;
+
+		if (link && rds_attempt(link)->greeted)
+			rds_link_drop(link, RDS_REASON_REPLACED);
+		spin_lock(&stream->lock);
+		/* A legacy peer gets operations before it has spoken. */
+		if (conn->met || stream->sent_op)
+			rds_send_drop_old_ops(stream);
+		known |= stream->rx.next || stream->sent_op;
+		swap_numbers(stream, incarnation);
+		spin_unlock(&stream->lock);
+	}
+	if (known)
+		rds_stat_inc(conn->rn, peer_restarted);
+	/* Nothing is known of a peer that does not greet. */
+	if (!incarnation && conn->trans->manager) {
+		rds_manager_set_width(conn, 1);
+		conn->memo = 0;
+	}
+	conn->peer_incarnation = incarnation;
+	conn->peer_map_version = 0;
+}
+
+/* The peer's kernel calls from privileged ports, so these links are not its own. */
+static void drop_unproven(struct rds_conn *conn)
+{
+	struct rds_path *path;
+
+	rds_for_each_path(path, conn) {
+		if (path->link && path->link->unproven)
+			rds_link_drop(path->link, RDS_REASON_UNTRUSTED);
+		if (path->incoming && path->incoming->unproven)
+			rds_link_drop(path->incoming, RDS_REASON_UNTRUSTED);
+	}
+}
+
+/* Return: what the greeting had no space for; NULL if memory is short. */
+static struct rds_message *first_items(void)
+{
+	__be32 release = cpu_to_be32(RDS_RELEASE);
+	u8 items[sizeof(struct rds_wire_item) + sizeof(release)];
+	struct rds_message *msg = rds_msg_alloc(sizeof(items), GFP_ATOMIC | __GFP_NOWARN);
+
+	rds_item_encode(items, RDS_ITEM_RELEASE, &release, sizeof(release));
+	if (msg)
+		rds_msg_append(msg, items, sizeof(items), GFP_ATOMIC);
+	return msg;
+}
+
+/*
+ * The first frame of a link tells who the peer is now. A greeting where there
+ * was none, or none where there was one, takes a reload as well.
+ */
+static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
+			     const struct rds_hdr *hdr)
+{
+	struct rds_attempt *attempt = rds_attempt(link);
+	struct rds_conn *conn = stream->conn;
+	struct rds_greeting hello = {};
+
+	if (!link->legacy && rds_extensions_enabled())
+		rds_greeting_decode(&hello, hdr);
+	trace_rds_greeting(&stream->path->name, &hello);
+
+	spin_lock_bh(&conn->lock);
+	WRITE_ONCE(link->status.features,
+		   hello.features & (RDS_FEATURES | conn->trans->features));
+	if (hello.incarnation != conn->peer_incarnation)
+		meet_incarnation(conn, hello.incarnation);
+	conn->met = true;
+	if (rds_link_is_privileged(link))
+		drop_unproven(conn);
+
+	spin_lock(&stream->lock);
+	stream->carrier.peer_incarnation = hello.incarnation;
+	WRITE_ONCE(attempt->peer_heartbeat_ms, hello.heartbeat_ms);
+	WRITE_ONCE(attempt->greeted, true);
+	if (rds_link_has(link, RDS_FEATURE_ITEMS))
+		stream->carrier.items = first_items();
+	/* An operation may have waited for the greeting too. */
+	if (stream->carrier.items || stream->unsent.msgs)
+		rds_path_kick(stream->path);
+	rds_stream_unlock_both(stream);
+}
+
+/* Return: false if the link must end. A later release may lengthen a value. */
+static bool recv_item(struct rds_stream *stream, const struct rds_item *item)
+{
+	switch (item->type) {
+	case RDS_ITEM_RELEASE:
+		if (item->len < sizeof(__be32))
+			return false;
+		trace_rds_peer_release(&stream->path->name, be32_to_cpup(item->value));
+		return true;
+	default:
+		return !item->critical;
+	}
+}
+
+static void recv_items(struct rds_stream *stream, struct rds_link *link,
+		       struct rds_message *msg)
+{
+	struct rds_item item;
+	u32 at = 0, size;
+
+	BUILD_BUG_ON(RDS_ITEMS_MAX_LEN > RDS_MSG_INLINE_MAX);
+
+	while (at < msg->len && msg->len <= RDS_ITEMS_MAX_LEN &&
+	       (size = rds_item_decode(&item, rds_msg_at(msg, at), msg->len - at)) &&
+	       recv_item(stream, &item))
+		at += size;
+	if (at != msg->len)
+		rds_link_drop(link, RDS_REASON_PROTOCOL);
+	rds_msg_put(msg);
+}
+
+/* Count a message to port 0, and tell whether it earns a pong. */
+static bool answers_ping(struct rds_net *rn, u16 sport)
+{
+	/* A probe is part of the protocol, and its sender may wait for ever. */
+	if (sport == RDS_PORT_PING ||
+	    (sport != RDS_PORT_PROBE && !rds_sysctl(rn, ping_enable)))
+		return false;
+	rds_stat_inc(rn, recv_ping);
+	return true;
+}
+
+static void recv_heartbeat(struct rds_stream *stream, const struct rds_hdr *hdr)
+{
+	if (hdr->sport == RDS_PORT_PING && hdr->dport == RDS_PORT_PING &&
+	    (hdr->flags & RDS_HDR_BEAT) == RDS_HDR_BEAT_PING)
+		rds_send_reply(stream, RDS_PORT_PING, RDS_HDR_BEAT_PONG | RDS_HDR_ACK_REQUIRED);
+}
+
+static void recv_ping(struct rds_stream *stream, const struct rds_hdr *hdr)
+{
+	struct rds_conn *conn = stream->conn;
+
+	if (hdr->dport != RDS_PORT_PING || !answers_ping(conn->rn, hdr->sport))
+		return;
+
+	if (hdr->sport != RDS_PORT_PROBE)
+		rds_send_pong(stream, hdr->sport);
+	/* With one lane the ack is all that is wanted; see queue_probe(). */
+	else if (conn->trans->nr_lanes > 1)
+		rds_send_reply(stream, RDS_PORT_PROBE, 0);
+}
+
+static inline bool recv_datagram(struct rds_net *rn, const struct rds_conn_key *key,
+				 const struct rds_hdr *hdr, struct rds_message *msg,
+				 struct rds_stream *stream)
+{
+	struct rds_endpoint to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
+
+	msg->rx.from = rds_endpoint(&key->faddr, key->scope, hdr->sport);
+	msg->rx.seq = hdr->seq;
+	msg->rx.tos = key->tos;
+	return rn->port_ops->deliver(rn, &to, msg, rds_ext_decode(hdr), stream);
+}
+
+static bool recv_dispatch(struct rds_stream *stream, const struct rds_hdr *hdr,
+			  struct rds_message *msg)
+{
+	if (likely(hdr->dport > RDS_PORT_PROBE))
+		return recv_datagram(stream->conn->rn, &stream->conn->key, hdr, msg, stream);
+
+	recv_heartbeat(stream, hdr);
+	recv_ping(stream, hdr);
+	rds_msg_put(msg);
+	return true;
+}
+
+/* The link discards this message, to reach the acks behind it. */
+static void recv_skip(struct rds_stream *stream, const struct rds_hdr *hdr)
+{
+	recv_heartbeat(stream, hdr);
+	rds_stat_inc(stream->conn->rn, recv_skipped);
+	if (!rds_stream_is_legacy(stream) || hdr->flags & RDS_HDR_RESENT)
+		return;
+
+	/* A legacy peer may have restarted, which its resend will not show. */
+	spin_lock_bh(&stream->lock);
+	stream->rx.next = min(stream->rx.next, hdr->seq);
+	spin_unlock_bh(&stream->lock);
+}
+
+/* Return: @taken. Whoever refused the datagram kicks the worker later. */
+static bool note_stall(struct rds_attempt *attempt, bool taken)
+{
+	if (likely(taken != attempt->stalled))
+		return taken;
+
+	WRITE_ONCE(attempt->heard, jiffies);
+	WRITE_ONCE(attempt->stalled, !taken);
+	if (!taken) {
+		rds_stat_inc(attempt->path->rn, recv_limit);
+		rds_path_kick(attempt->path);
+	}
+	return taken;
+}
+
+/**
+ * rds_link_receive() - report a complete message
+ * @link: the link
+ * @hdr: its header
+ * @msg: its payload
+ *
+ * Return: true if the core has taken over the reference on @msg. False if the
+ * socket is at its limit: the stream is stalled, and the transport holds this
+ * message and all later ones until &rds_transport.service, then tries again.
+ */
+bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
+		      struct rds_message *msg)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_attempt *attempt = rds_attempt(link);
+	struct rds_conn *conn = stream->conn;
+	bool duplicate;
+
+	trace_rds_receive(&stream->path->name, hdr);
+	if (unlikely(!attempt->greeted))
+		recv_first_frame(stream, link, hdr);
+	if (unlikely(rds_hdr_is_map(hdr))) {
+		if (hdr->control == RDS_CONTROL_ITEMS && rds_link_has(link, RDS_FEATURE_ITEMS))
+			recv_items(stream, link, msg);
+		else
+			rds_cong_receive_map(stream, msg, hdr->seq);
+		return true;
+	}
+	if (unlikely(READ_ONCE(carrier->skipping))) {
+		recv_skip(stream, hdr);
+		rds_msg_put(msg);
+		return note_stall(attempt, true);
+	}
+
+	/* Before the reader wakes, as it may reply at once. */
+	if (READ_ONCE(conn->unanswered))
+		WRITE_ONCE(conn->unanswered, 0);
+	/* Only a greeting on another stream can write the number meanwhile. */
+	duplicate = rds_seq_is_duplicate(hdr, READ_ONCE(stream->rx.next),
+					 rds_stream_is_legacy(stream));
+	if (duplicate) {
+		rds_stat_inc(conn->rn, recv_drop_old_seq);
+		rds_msg_put(msg);
+	}
+	if (!note_stall(attempt, duplicate || recv_dispatch(stream, hdr, msg)))
+		return false;
+
+	spin_lock_bh(&stream->lock);
+	/* The numbers of a past incarnation say nothing of the present one's. */
+	if (!duplicate && carrier->peer_incarnation == stream->rx.incarnation) {
+		stream->rx.next = hdr->seq + 1;
+		attempt->progress = true;
+	}
+	stream->resend_possible = true;
+	rds_stream_mark_busy(stream);
+	carrier->received = max(carrier->received, hdr->seq);
+	if (hdr->flags & RDS_HDR_ACK_REQUIRED) {
+		link->status.ack_due = true;
+		rds_stat_inc(conn->rn, recv_ack_required);
+	}
+	spin_unlock_bh(&stream->lock);
+	return true;
+}
+EXPORT_SYMBOL_GPL(rds_link_receive);
+
+/**
+ * rds_local_congested() - may a socket of this host be sent no more for now?
+ * @net: its namespace
+ * @dest: its name
+ *
+ * Context: under RCU.
+ * Return: true if its port is congested.
+ */
+bool rds_local_congested(struct net *net, const struct rds_endpoint *dest)
+{
+	struct rds_net *rn = rds_pernet(net);
+
+	return rn->port_ops->congested(rn, dest);
+}
+
+/**
+ * rds_local_receive() - report a message that has come without a link
+ * @net: the namespace
+ * @key: the connection, as the receiver sees it
+ * @hdr: the header
+ * @msg: the payload; taken over. Only congestion holds such messages back.
+ *
+ * Context: as for &rds_transport.deliver.
+ */
+void rds_local_receive(struct net *net, const struct rds_conn_key *key,
+		       const struct rds_hdr *hdr, struct rds_message *msg)
+{
+	struct rds_endpoint from = rds_endpoint(&key->faddr, key->scope, hdr->sport);
+	struct rds_hdr pong = { .seq = hdr->seq, .dport = hdr->sport };
+	struct rds_net *rn = rds_pernet(net);
+	struct rds_conn_key back = *key;
+
+	if (hdr->dport != RDS_PORT_PING) {
+		recv_datagram(rn, key, hdr, msg, NULL);
+		return;
+	}
+
+	rds_msg_put(msg);
+	if (!answers_ping(rn, hdr->sport) || rds_local_congested(net, &from))
+		return;
+	msg = rds_msg_alloc(0, GFP_ATOMIC | __GFP_NOWARN);
+	if (!msg)
+		return;
+	rds_stat_inc(rn, send_queued);
+	rds_stat_inc(rn, send_pong);
+	swap(back.laddr, back.faddr);
+	recv_datagram(rn, &back, &pong, msg, NULL);
+}

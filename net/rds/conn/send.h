@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The queues of a stream, from sendmsg() to the acknowledgment. */
+#ifndef _RDS_SEND_H
+#define _RDS_SEND_H
+
+#include "stream.h"
+
+int rds_send_commit(struct rds_sender *sender, const struct rds_conn_key *key,
+		    struct rds_message *msg, bool block);
+int rds_send_commit_new(struct rds_sender *sender, struct rds_transport *trans,
+			const struct rds_conn_key *key, struct rds_message *msg, bool block);
+void rds_send_pong(struct rds_stream *stream, u16 port);
+void rds_send_reply(struct rds_stream *stream, u16 port, u8 flags);
+void rds_send_rewind(struct rds_stream *stream);
+void rds_send_purge(struct rds_stream *stream, bool own_only);
+
+/* With the connection locked */
+bool rds_send_probe(struct rds_stream *stream, bool anew);
+
+/* With the stream locked */
+void rds_send_retire(struct rds_stream *stream, struct rds_message *msg, int status);
+void rds_send_finish_op(struct rds_message *msg, int status);
+void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg);
+void rds_send_drop_old_ops(struct rds_stream *stream);
+
+/* With both */
+void rds_send_move(struct rds_stream *from, struct rds_stream *to);
+void rds_send_cancel(struct rds_stream *stream, struct rds_message *msg);
+
+#endif /* _RDS_SEND_H */

@@ -1,0 +1,397 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A stream's part in the life of its links. All but a reset runs in the path's worker. */
+
+#include <kunit/visibility.h>
+
+#include "conn.h"
+#include "send.h"
+#include "sender.h"
+
+/* Pongs and probes are no reason to dial an absent peer for ever. */
+#define OWN_MSG_TIME	(10 * HZ)
+/* A reader that needs no ack gets this long to make a stall's next step needless. */
+#define STEP_TIME	(HZ / 4)
+
+static bool stream_attach(struct rds_stream *stream, struct rds_link *link)
+{
+	if (!rds_cong_prepare_map(stream))
+		return false;
+
+	rds_stream_lock_both(stream);
+	stream->conn->history.reconnects += stream->path->redial.has_been_up;
+	stream->link = link;
+	stream->carrier.busy_at = jiffies;
+	rds_stream_unlock_both(stream);
+	return true;
+}
+
+static bool needs_link(const struct rds_stream *stream)
+{
+	return !rds_stream_is_empty(stream) || rds_cong_in_force(stream->conn);
+}
+
+static void say_goodbye(struct rds_stream *stream, struct rds_link *link)
+{
+	stream->carrier.goodbye_due = true;
+	link->status.ack_due = true;
+}
+
+static void check_idle(struct rds_stream *stream, struct rds_link *link)
+{
+	int idle_ms = rds_sysctl(stream->conn->rn, idle_timeout_ms);
+
+	if (stream->busy || needs_link(stream) || rds_link_is_held(link))
+		stream->carrier.busy_at = jiffies;
+	else if (idle_ms && rds_link_has(link, RDS_FEATURE_GOODBYE) &&
+		 jiffies - stream->carrier.busy_at >= msecs_to_jiffies(idle_ms))
+		say_goodbye(stream, link);
+	stream->busy = false;
+}
+
+/*
+ * A goodbye says "all that I sent is acknowledged", so its receiver need not
+ * remember which numbers it has seen. A link closes when both ends have said
+ * goodbye; any sequenced message in between takes that back.
+ */
+static void heard_goodbye(struct rds_stream *stream, struct rds_link *link)
+{
+	stream->resend_possible = false;
+	if (stream->carrier.goodbye_sent)
+		rds_link_drop(link, RDS_REASON_IDLE);
+	else if (!needs_link(stream))
+		say_goodbye(stream, link);
+}
+
+/* A peer without heartbeats acks the end of a burst only if it is asked. */
+static void check_tail(struct rds_stream *stream)
+{
+	struct rds_message *newest;
+
+	if (list_empty(&stream->unacked) || !stream->packets_since_request)
+		return;
+
+	newest = list_last_entry(&stream->unacked, struct rds_message, node);
+	if (newest->tx.seq == stream->carrier.tail_seq)
+		rds_send_hasten_ack(stream, newest);
+	stream->carrier.tail_seq = newest->tx.seq;
+}
+
+static void stream_tick(struct rds_stream *stream)
+{
+	struct rds_link *link = stream->path->link;
+
+	spin_lock_bh(&stream->conn->lock);
+	rds_manager_event(stream, RDS_LANE_TICK);
+	rds_cong_tick(stream);
+
+	spin_lock(&stream->lock);
+	link->status.ack_due = true;
+	check_idle(stream, link);
+	if (!rds_link_has_heartbeat(link))
+		check_tail(stream);
+	rds_stream_unlock_both(stream);
+}
+
+static unsigned long reset_wait(const struct rds_stream *stream)
+{
+	return msecs_to_jiffies(rds_sysctl(stream->conn->rn, reset_wait_ms));
+}
+
+/*
+ * A link that ends by our choice first quiesces: it takes no more messages, and
+ * ends once nothing is at stake. It may be reset because it is stuck, so it
+ * waits only so long.
+ */
+static void quiesce(struct rds_stream *stream, enum rds_reset_step step)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+
+	if (carrier->quiescing || (step != RDS_RESET_NOW && step != RDS_RESET_FLUSH))
+		return;
+	carrier->quiescing = true;
+	carrier->flush = step == RDS_RESET_FLUSH;
+	carrier->quiesce_until = jiffies + reset_wait(stream);
+}
+
+/*
+ * An RDMA operation is never repeated, so ours must finish. A peer with
+ * RDS_FEATURE_REST is asked to let its own finish, and answers when they have.
+ */
+static bool is_quiescent(struct rds_stream *stream, struct rds_link *link)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+
+	if (carrier->nr_running || (carrier->flush && !list_empty(&stream->unacked)))
+		return false;
+	if (!rds_link_has(link, RDS_FEATURE_REST))
+		return true;
+
+	if (!carrier->rest_told) {
+		carrier->rest_told = true;
+		carrier->rest_due = true;
+		link->status.ack_due = true;
+	}
+	/* The end that asked closes the link, so that its reason is the one kept. */
+	return carrier->rest_heard && carrier->reset_reason;
+}
+
+/* Return: how soon to be called again. The connection is locked. */
+static long reset_advance(struct rds_stream *stream, struct rds_link *link,
+			  enum rds_reset_step step)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	long left = HZ;
+
+	spin_lock(&stream->lock);
+	quiesce(stream, step);
+	if (carrier->quiescing) {
+		left = carrier->quiesce_until - jiffies;
+		if (is_quiescent(stream, link) || left <= 0)
+			rds_link_drop(link, carrier->reset_reason ?: RDS_REASON_CLOSED);
+	}
+	spin_unlock(&stream->lock);
+	return rds_link_dropped(link) ? LONG_MAX : left;
+}
+
+/**
+ * rds_stream_reset() - end a stream's link as soon as that loses nothing
+ * @stream: the stream, which need not have a link
+ * @reason: why
+ *
+ * Context: its connection is locked.
+ */
+void rds_stream_reset(struct rds_stream *stream, enum rds_reason reason)
+{
+	struct rds_link *link = stream->path->link;
+	enum rds_reset_step step;
+
+	lockdep_assert_held(&stream->conn->lock);
+
+	if (!link || stream->carrier.reset_reason)
+		return;
+	step = rds_manager_reset(stream, false);
+	if (step == RDS_RESET_SKIP)
+		return;
+	if (!rds_link_is_open(link) || !reset_wait(stream)) {
+		rds_link_drop(link, reason);
+		return;
+	}
+
+	stream->carrier.reset_reason = reason;
+	reset_advance(stream, link, step);
+	rds_path_kick(stream->path);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_stream_reset);
+
+static long reset_review(struct rds_stream *stream, struct rds_link *link)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	long left;
+
+	/* Whoever sets either kicks the worker. */
+	if (!data_race(carrier->reset_reason || carrier->quiescing))
+		return LONG_MAX;
+
+	spin_lock_bh(&stream->conn->lock);
+	left = reset_advance(stream, link, carrier->quiescing ? RDS_RESET_WAIT :
+					   rds_manager_reset(stream, true));
+	spin_unlock_bh(&stream->conn->lock);
+	return left;
+}
+
+/**
+ * rds_link_receive_ack() - report a frame that is no part of a message
+ * @link: the link
+ * @hdr: the frame
+ *
+ * Context: as for rds_link_receive().
+ */
+void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+
+	if (likely(!hdr->control))
+		return;
+
+	rds_stream_lock_both(stream);
+	if (hdr->control == RDS_CONTROL_GOODBYE && rds_link_has(link, RDS_FEATURE_GOODBYE)) {
+		heard_goodbye(stream, link);
+	} else if (hdr->control == RDS_CONTROL_REST && rds_link_has(link, RDS_FEATURE_REST)) {
+		stream->carrier.rest_heard = true;
+		quiesce(stream, RDS_RESET_NOW);
+		rds_path_kick(stream->path);
+	}
+	rds_stream_unlock_both(stream);
+}
+EXPORT_SYMBOL_GPL(rds_link_receive_ack);
+
+/*
+ * When a full socket refuses a datagram, the link at first just stops reading,
+ * and the transport holds the peer back. But acks and maps come the same way,
+ * and the socket's reader may be waiting for one of them. So for as long as we
+ * have anything to wait for, the link goes further, a step at a time:
+ *
+ *   overdraft  the socket takes more, while its user has memory to spare
+ *   skipping   every message is discarded, unacknowledged. When the socket has
+ *              space the link ends, and the peer resends them on the next
+ *
+ * Skipping needs no memory, but comes last: the end of a link costs a legacy
+ * peer its RDMA operations, and two ends that both skip acknowledge nothing.
+ */
+static long stall_review(struct rds_stream *stream, struct rds_link *link)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_conn *conn = stream->conn;
+	bool full, awaits_peer, peer_resends;
+
+	if (!rds_link_is_held(link) && !stream->overdraft) {
+		carrier->step_at = 0;
+		return LONG_MAX;
+	}
+
+	rds_stream_lock_both(stream);
+	full = READ_ONCE(stream->stalled_by);
+	awaits_peer = stream->queued.msgs > stream->nr_own || conn->peer_map;
+	/* Not if the peer counts what its transport has delivered as acknowledged. */
+	peer_resends = !conn->trans->drain || !rds_stream_is_legacy(stream);
+	spin_unlock(&stream->lock);
+
+	if (carrier->skipping) {
+		if (!full)
+			rds_stream_reset(stream, RDS_REASON_RESEND);
+	} else if (!full || !awaits_peer) {
+		WRITE_ONCE(stream->overdraft, false);
+		carrier->step_at = 0;
+	} else if (!READ_ONCE(rds_attempt(link)->stalled)) {
+		carrier->step_at = 0;
+	} else if (!carrier->step_at) {
+		carrier->step_at = (jiffies + STEP_TIME) ?: 1;
+	} else if (time_after_eq(jiffies, carrier->step_at)) {
+		WRITE_ONCE(carrier->skipping, stream->overdraft && peer_resends);
+		WRITE_ONCE(stream->overdraft, true);
+		carrier->step_at = 0;
+	}
+	spin_unlock_bh(&conn->lock);
+	return STEP_TIME;
+}
+
+static long stream_service(struct rds_stream *stream)
+{
+	struct rds_link *link = stream->path->link;
+	long delay = rds_orphan_expire(stream);
+
+	if (!link) {
+		WRITE_ONCE(stream->overdraft, false);
+		return delay;
+	}
+
+	delay = min(delay, stall_review(stream, link));
+	delay = min(delay, reset_review(stream, link));
+	/* A cancel that waits for the link must not wait for a reader too. */
+	if (stream->path->state == RDS_DRAINING && link->status.open)
+		rds_send_rewind(stream);
+	if (rds_link_is_open(link) && atomic_read(&stream->map_stale) &&
+	    !rds_cong_prepare_map(stream))
+		delay = min_t(long, delay, RDS_NOMEM_DELAY);
+	return delay;
+}
+
+static enum rds_reason stream_detach(struct rds_stream *stream, struct rds_link *link,
+				     enum rds_reason reason)
+{
+	spin_lock(&stream->lock);
+	stream->link = NULL;
+	/* Whichever end disconnects first, it is the same goodbye. */
+	if (reason == RDS_REASON_CLOSED && stream->carrier.goodbye_sent &&
+	    !stream->resend_possible)
+		reason = RDS_REASON_IDLE;
+	spin_unlock(&stream->lock);
+
+	if (link)
+		rds_manager_link_lost(stream, link, reason);
+	rds_history_drop(stream->conn, link, reason);
+	return reason;
+}
+
+static void expire_own(struct rds_stream *stream)
+{
+	if (time_after(jiffies, stream->path->redial.down_since + OWN_MSG_TIME))
+		rds_send_purge(stream, true);
+}
+
+static void stream_closed(struct rds_stream *stream, bool was_open)
+{
+	if (was_open)
+		rds_send_rewind(stream);
+	expire_own(stream);
+
+	rds_stream_lock_both(stream);
+	rds_msg_put(stream->carrier.map);
+	rds_msg_put(stream->carrier.items);
+	stream->carrier = (struct rds_carrier){};
+	stream->busy = false;
+	spin_unlock(&stream->lock);
+	rds_cong_link_lost(stream, was_open);
+	spin_unlock_bh(&stream->conn->lock);
+}
+
+static bool is_unused(struct rds_stream *stream)
+{
+	const struct rds_path *path = stream->path;
+
+	return (path->state == RDS_IDLE || path->state == RDS_PARKED) &&
+	       !path->incoming && !rds_manager_wanted(stream) &&
+	       (stream->conn->key.twin || rds_stream_is_empty(stream));
+}
+
+static void stream_idle(struct rds_stream *stream)
+{
+	struct rds_conn *conn = stream->conn;
+	struct rds_stream *other;
+	bool unused;
+
+	/* The stream may have been waiting for its turn to dial. */
+	expire_own(stream);
+
+	rds_stream_lock_both(stream);
+	/* Without links, traffic shows in no state. */
+	unused = !(stream->busy && conn->trans->deliver);
+	stream->busy = false;
+	spin_unlock(&stream->lock);
+	rds_for_each_stream(other, conn)
+		unused &= is_unused(other);
+	if (unused && !conn->dying) {
+		rds_stat_inc(conn->rn, conn_reaped);
+		rds_conn_kill_locked(conn);
+	}
+	spin_unlock_bh(&conn->lock);
+}
+
+static void stream_changed(struct rds_stream *stream, enum rds_state previous)
+{
+	if (stream->path->state == RDS_CONNECTING) {
+		spin_lock_bh(&stream->conn->lock);
+		stream->conn->history.attempts++;
+		spin_unlock_bh(&stream->conn->lock);
+	}
+	stream->conn->rn->notify(stream, previous);
+}
+
+static void stream_dead(struct rds_stream *stream)
+{
+	rds_send_purge(stream, false);
+	rds_cong_forget_stream(stream);
+	rds_conn_path_died(stream->conn);
+}
+
+const struct rds_path_ops rds_stream_path_ops = {
+	.wanted		= rds_manager_wanted,
+	.open		= stream_attach,
+	.tick		= stream_tick,
+	.detach		= stream_detach,
+	.closed		= stream_closed,
+	.service	= stream_service,
+	.idle		= stream_idle,
+	.changed	= stream_changed,
+	.dead		= stream_dead,
+};

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A stream: one ordered, exactly-once sequence each way. Users know it as a lane. */
+#ifndef _RDS_STREAM_H
+#define _RDS_STREAM_H
+
+#include <linux/hash.h>
+
+#include "../path/path.h"
+#include "flow.h"
+
+struct rds_total {
+	unsigned long msgs;
+	u64 bytes;
+};
+
+/**
+ * struct rds_rx_seq - how far a stream has come with one life of the peer
+ * @incarnation: that life; 0 for a legacy peer
+ * @next: the number expected next
+ */
+struct rds_rx_seq {
+	u64 incarnation;
+	u64 next;
+};
+
+/**
+ * struct rds_carrier - a stream's state on its present link; zeroed after each
+ * @map: the congestion map to send next, or NULL
+ * @items: the frame of items to send next, or NULL
+ * @map_sent: the link has had its first frame
+ * @goodbye_due: the next ack frame says goodbye
+ * @goodbye_sent: one has, and no sequenced message has passed since
+ * @skipping: sequenced messages are discarded; see stall_review()
+ * @nr_running: messages whose operations the link has not reported
+ * @peer_incarnation: from the link's greeting; the receive path's own
+ * @received: the number to acknowledge
+ * @tail_seq: the newest unacknowledged number at the last tick
+ * @busy_at: when a tick last found the stream in use
+ * @step_at: when a stall goes its next step, or 0
+ *
+ * For a link that ends by choice; the first two are guarded by the connection's lock:
+ * @reset_reason: why we have chosen so, or 0
+ * @quiescing: the link takes no more messages; either lock is enough to read
+ * @flush: and ends only once all are acknowledged
+ * @rest_due: the next ack frame says that our operations are done
+ * @rest_told: that has been due
+ * @rest_heard: the peer has said the same
+ * @quiesce_until: when the link ends in any case
+ */
+struct rds_carrier {
+	struct rds_message *map;
+	struct rds_message *items;
+	bool map_sent;
+	bool goodbye_due;
+	bool goodbye_sent;
+	bool skipping;
+	unsigned int nr_running;
+	u64 peer_incarnation;
+	u64 received;
+	u64 tail_seq;
+	unsigned long busy_at;
+	unsigned long step_at;
+
+	enum rds_reason reset_reason;
+	bool quiescing;
+	bool flush;
+	bool rest_due;
+	bool rest_told;
+	bool rest_heard;
+	unsigned long quiesce_until;
+};
+
+/**
+ * struct rds_stream - numbers, acks and resends; knows no address
+ * @conn: the connection that contains it
+ * @path: carries it
+ * @overdraft: set by the worker: full sockets take its datagrams
+ * @map_stale: a local port has changed since the last map was built
+ *
+ * Guarded by the namespace's cong_lock:
+ * @map_version: of the last map built for its link; 0 without one
+ * @stall_node: on the namespace's list of stalled streams
+ * @stalled_by: what it waits for there, or NULL; only compared
+ *
+ * @lock: guards the rest, its messages, and the acks in its link's status.
+ *	Taken from softirq, and under the connection's lock.
+ * @link: the path's link, from just before it opens until it is being closed.
+ *	Without one, queueing a datagram takes the connection's lock too.
+ * @carrier: see there
+ * @unacked: numbered messages that the link has taken, in order
+ * @resend: numbered messages that it has not; they follow @unacked
+ * @flows: datagrams that have no number yet; they follow @resend
+ * @orphans: the messages of closed sockets among all these, by time of close
+ * @queued: what the three queues hold
+ * @unsent: what @resend and @flows hold
+ * @bucket_msgs: the datagrams in @queued, by rds_port_bucket()
+ * @nr_own: the rest, which the kernel made, such as pongs and probes
+ * @tx_seq: the next number to give
+ * @lost_seq: rds_stream_end_seq() when the last open link ended
+ * @probe: the last probe while it is queued, else NULL
+ * @reply: likewise, the last answer to a probe or a heartbeat
+ * @request_seq: number of the last message that was made only to get an ack
+ * @packets_since_request: messages sent without asking for an ack
+ * @bytes_since_request: and their payload
+ * @probe_is_old: a link has ended since @probe was queued
+ * @sent_op: a link has taken an operation
+ * @busy: a sequenced message has passed since the worker last looked
+ * @resend_possible: the peer may still resend something that we delivered
+ * @rx: for the peer's present life
+ * @past_rx: for an earlier one that may come back and resend, or zero
+ */
+struct rds_stream {
+	struct rds_conn *conn;
+	struct rds_path *path;
+	bool overdraft;
+	atomic_t map_stale;
+
+	u64 map_version;
+	struct list_head stall_node;
+	const void *stalled_by;
+
+	spinlock_t lock; /* see above */
+	struct rds_link *link;
+	struct rds_carrier carrier;
+	struct list_head unacked;
+	struct list_head resend;
+	struct rds_flows flows;
+	struct list_head orphans;
+	struct rds_total queued;
+	struct rds_total unsent;
+	unsigned int bucket_msgs[RDS_MAX_LANES];
+	unsigned int nr_own;
+	u64 tx_seq;
+	u64 lost_seq;
+	struct rds_message *probe;
+	struct rds_message *reply;
+	u64 request_seq;
+	int packets_since_request;
+	s64 bytes_since_request;
+	bool probe_is_old;
+	bool sent_op;
+	bool busy;
+	bool resend_possible;
+	struct rds_rx_seq rx;
+	struct rds_rx_seq past_rx;
+};
+
+/* The source ports of one bucket share a stream. */
+static inline unsigned int rds_port_bucket(u16 sport)
+{
+	return hash_32(sport, ilog2(RDS_MAX_LANES));
+}
+
+static inline struct rds_stream *rds_link_stream(struct rds_link *link)
+{
+	return rds_attempt(link)->path->stream;
+}
+
+/* With the connection's lock alone, this misses no datagram of a linkless stream. */
+static inline bool rds_stream_is_empty(const struct rds_stream *stream)
+{
+	return !data_race(stream->queued.msgs); /* see above */
+}
+
+/* The next number after all that is queued. It only grows, as a cancel skips one. */
+static inline u64 rds_stream_end_seq(const struct rds_stream *stream)
+{
+	return stream->tx_seq + stream->flows.nr_msgs;
+}
+
+/* Is @msg, or does it announce, an operation from before the last link ended? */
+static inline bool rds_stream_op_is_old(const struct rds_stream *stream,
+					const struct rds_message *msg)
+{
+	return msg->tx.seq < stream->lost_seq && (msg->tx.ops || msg->tx.ext == RDS_EXT_RDMA);
+}
+
+/* Has the present link brought no greeting? Only a legacy peer has no incarnation. */
+static inline bool rds_stream_is_legacy(const struct rds_stream *stream)
+{
+	return !stream->carrier.peer_incarnation;
+}
+
+/* Does a full socket keep the link from delivering? */
+static inline bool rds_link_is_held(struct rds_link *link)
+{
+	return READ_ONCE(rds_attempt(link)->stalled) ||
+	       READ_ONCE(rds_link_stream(link)->carrier.skipping);
+}
+
+/* A sequenced message is passing, in either direction: no goodbye holds. */
+static inline void rds_stream_mark_busy(struct rds_stream *stream)
+{
+	stream->busy = true;
+	stream->carrier.goodbye_due = false;
+	stream->carrier.goodbye_sent = false;
+}
+
+/* stream.c */
+extern const struct rds_path_ops rds_stream_path_ops;
+void rds_stream_reset(struct rds_stream *stream, enum rds_reason reason);
+
+#endif /* _RDS_STREAM_H */

@@ -1,0 +1,302 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What a link takes from its stream, and what it reports of that later. */
+
+#include <trace/events/rds.h>
+
+#include "conn.h"
+#include "send.h"
+
+/* The first map of a link carries the greeting. */
+static struct rds_message *next_control(struct rds_stream *stream, struct rds_link *link,
+					struct rds_hdr *hdr)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_conn *conn = stream->conn;
+	struct rds_message *msg = NULL;
+	struct rds_greeting hello = {
+		.incarnation = conn->rn->incarnation,
+		.heartbeat_ms = rds_attempt(link)->heartbeat_ms,
+		.features = RDS_FEATURES | conn->trans->features,
+	};
+
+	*hdr = (struct rds_hdr){ .flags = RDS_HDR_CONG_MAP };
+	if (!carrier->map) {
+		hdr->control = RDS_CONTROL_ITEMS;
+		swap(msg, carrier->items);
+	} else {
+		swap(msg, carrier->map);
+		if (!link->legacy && rds_extensions_enabled()) {
+			if (conn->trans->nr_lanes > 1)
+				hdr->seq = msg->tx.seq;
+			if (!carrier->map_sent)
+				rds_greeting_encode(hdr, &hello);
+		}
+		carrier->map_sent = true;
+	}
+	hdr->len = msg->len;
+	return msg;
+}
+
+static bool ack_request_due(struct rds_stream *stream, const struct rds_link *link,
+			    const struct rds_message *msg)
+{
+	struct rds_net *rn = stream->conn->rn;
+
+	/* Where replies carry the acks, there is no need to ask for any. */
+	if (list_is_first(&msg->node, &stream->unacked)) {
+		stream->packets_since_request = 0;
+		stream->bytes_since_request = 0;
+	}
+	stream->packets_since_request += !link->gathering;
+	stream->bytes_since_request += msg->len;
+	if (!(msg->tx.flags & RDS_HDR_ACK_REQUIRED) &&
+	    stream->packets_since_request <= rds_sysctl(rn, max_unacked_packets) &&
+	    stream->bytes_since_request <= rds_sysctl(rn, max_unacked_bytes))
+		return false;
+
+	stream->packets_since_request = 0;
+	stream->bytes_since_request = 0;
+	rds_stat_inc(rn, send_ack_required);
+	return true;
+}
+
+/* Return: the next message, numbered and moved to the unacknowledged; or NULL. */
+static struct rds_message *take_message(struct rds_stream *stream, struct rds_link *link)
+{
+	struct rds_message *msg;
+
+	msg = list_first_entry_or_null(&stream->resend, struct rds_message, node) ?:
+	      rds_flows_peek(&stream->flows);
+	if (!msg || unlikely(stream->carrier.quiescing))
+		return NULL;
+	/*
+	 * The greeting tells whose memory an operation reaches, and so whether
+	 * its cookie has outlived the last link.
+	 */
+	if (unlikely(!READ_ONCE(rds_attempt(link)->greeted)) && !link->legacy &&
+	    (msg->tx.ops || rds_stream_op_is_old(stream, msg)))
+		return NULL;
+
+	if (unlikely(msg->tx.numbered)) {
+		list_move_tail(&msg->node, &stream->unacked);
+	} else {
+		rds_flows_take(&stream->flows, msg, &stream->unacked);
+		msg->tx.seq = stream->tx_seq++;
+		msg->tx.numbered = true;
+	}
+	stream->unsent.msgs--;
+	stream->unsent.bytes -= msg->len;
+	return msg;
+}
+
+static struct rds_message *next_message(struct rds_stream *stream, struct rds_link *link,
+					struct rds_hdr *hdr)
+{
+	struct rds_message *msg = take_message(stream, link);
+	struct rds_conn *conn = stream->conn;
+
+	if (!msg)
+		return NULL;
+	if (msg->tx.ops) {
+		msg->tx.running = true;
+		stream->carrier.nr_running++;
+		stream->sent_op = true;
+	}
+	if (!(READ_ONCE(conn->unanswered) & BIT(link->index)))
+		WRITE_ONCE(conn->unanswered, READ_ONCE(conn->unanswered) | BIT(link->index));
+
+	*hdr = (struct rds_hdr){
+		.seq = msg->tx.seq,
+		.len = msg->len,
+		.sport = msg->tx.sport,
+		.dport = msg->tx.dport,
+		.flags = msg->tx.flags,
+	};
+	if (msg->tx.ext)
+		rds_ext_encode(hdr, msg->tx.ext, msg->tx.cookie);
+	if (!msg->tx.silent && ack_request_due(stream, link, msg))
+		hdr->flags |= RDS_HDR_ACK_REQUIRED;
+	if (hdr->flags & RDS_HDR_RESENT)
+		rds_stat_inc(conn->rn, send_resent);
+
+	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
+	return rds_msg_get(msg);
+}
+
+/*
+ * Only what arrived on this very link is acknowledged: a legacy peer ignores
+ * every later ack below a number that it has been told.
+ */
+static void piggyback_ack(struct rds_stream *stream, struct rds_link *link,
+			  struct rds_hdr *hdr)
+{
+	hdr->ack = stream->carrier.received;
+	link->status.ack_due = stream->carrier.rest_due | stream->carrier.goodbye_due;
+}
+
+/**
+ * rds_link_next() - take the next message to transmit
+ * @link: the link
+ * @hdr: receives its header
+ *
+ * The transport sends the messages whole, in the order in which it took them,
+ * each after its operations, or drops the link. The core resends on the next
+ * link what it must.
+ *
+ * Context: any but hard interrupt; one caller at a time for a link.
+ * Return: the payload, with a reference for the caller; NULL if there is
+ * nothing to send or the link is not open.
+ */
+struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_message *msg;
+
+	/* Whoever adds to any of these on another CPU transmits as well. */
+	if (data_race(!stream->unsent.msgs && !carrier->map && !carrier->items)) {
+		rds_stat_inc(stream->conn->rn, send_queue_empty);
+		return NULL;
+	}
+
+	spin_lock_bh(&stream->lock);
+	if (unlikely(!rds_link_is_open(link)))
+		msg = NULL;
+	else if (unlikely(carrier->map || carrier->items))
+		msg = next_control(stream, link, hdr);
+	else
+		msg = next_message(stream, link, hdr);
+	if (msg && !msg->tx.silent) {
+		piggyback_ack(stream, link, hdr);
+		trace_rds_send(&stream->path->name, hdr);
+	}
+	spin_unlock_bh(&stream->lock);
+	return msg;
+}
+EXPORT_SYMBOL_GPL(rds_link_next);
+
+/**
+ * rds_link_next_ack() - take an ack that no message has carried
+ * @link: the link
+ * @hdr: receives the frame, which has no payload
+ *
+ * Context: as for rds_link_next().
+ * Return: true if there is a frame to send.
+ */
+bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+	struct rds_carrier *carrier = &stream->carrier;
+	bool due;
+
+	if (!rds_link_owes_ack(link))
+		return false;
+
+	spin_lock_bh(&stream->lock);
+	due = rds_link_is_open(link) && carrier->map_sent && link->status.ack_due;
+	if (due) {
+		*hdr = (struct rds_hdr){};
+		if (carrier->rest_due) {
+			hdr->control = RDS_CONTROL_REST;
+			carrier->rest_due = false;
+		} else if (carrier->goodbye_due) {
+			hdr->control = RDS_CONTROL_GOODBYE;
+			carrier->goodbye_due = false;
+			carrier->goodbye_sent = true;
+		}
+		piggyback_ack(stream, link, hdr);
+	}
+	spin_unlock_bh(&stream->lock);
+	return due;
+}
+EXPORT_SYMBOL_GPL(rds_link_next_ack);
+
+/**
+ * rds_link_unanswered() - is the next message likely to be part of a burst?
+ * @link: the link
+ *
+ * Context: any; the answer is only a hint.
+ * Return: true if its stream has taken a message since one last arrived. That
+ * counts on any stream, as a reply takes that of its own source port.
+ */
+bool rds_link_unanswered(struct rds_link *link)
+{
+	return READ_ONCE(rds_link_stream(link)->conn->unanswered) & BIT(link->index);
+}
+EXPORT_SYMBOL_GPL(rds_link_unanswered);
+
+/*
+ * An ack frees only what the current link has taken, whatever it claims. It
+ * can overtake the completion of an operation, whose message then waits.
+ */
+static void retire_acked(struct rds_stream *stream, struct rds_link *link)
+{
+	struct rds_message *msg, *next;
+
+	list_for_each_entry_safe(msg, next, &stream->unacked, node) {
+		if (msg->tx.seq > link->status.acked || msg->tx.running)
+			break;
+		rds_send_retire(stream, msg, RDS_RDMA_SUCCESS);
+		rds_attempt(link)->progress = true;
+	}
+	if (unlikely(stream->carrier.quiescing) && !stream->carrier.nr_running)
+		rds_path_kick(stream->path);
+}
+
+/**
+ * rds_link_heard() - report a sound header, before anything else is done to it
+ * @link: the link
+ * @ack: the acknowledgment in it
+ *
+ * Context: as for rds_link_receive().
+ */
+void rds_link_heard(struct rds_link *link, u64 ack)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+
+	WRITE_ONCE(rds_attempt(link)->heard, jiffies);
+	/* Even a lower ack counts, or one wild ack would silence the rest. */
+	if (!ack || ack == link->status.acked)
+		return;
+
+	trace_rds_ack(&stream->path->name, ack);
+	spin_lock_bh(&stream->lock);
+	link->status.acked = ack;
+	retire_acked(stream, link);
+	spin_unlock_bh(&stream->lock);
+}
+EXPORT_SYMBOL_GPL(rds_link_heard);
+
+/**
+ * rds_link_op_done() - report that the device is done with an operation
+ * @link: the link that took it
+ * @op: the operation; the core takes it back
+ * @status: RDS_RDMA_*
+ *
+ * The transport reports every operation that it took, once and in order, at
+ * the latest from &rds_transport.close. None is ever sent again: after a
+ * success its message is resent alone, and after a failure not at all.
+ *
+ * Context: any but hard interrupt.
+ */
+void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+	struct rds_message *msg = op->msg;
+
+	spin_lock_bh(&stream->lock);
+	if (msg->tx.cancelled && status == RDS_RDMA_DROPPED)
+		status = RDS_RDMA_CANCELED;
+	rds_send_finish_op(msg, status);
+	rds_attempt(link)->progress = true;
+
+	if (!msg->tx.ops) {
+		msg->tx.running = false;
+		stream->carrier.nr_running--;
+		if (msg->tx.failed || msg->tx.cancelled || msg->tx.silent)
+			rds_send_retire(stream, msg, status);
+		retire_acked(stream, link);
+	}
+	spin_unlock_bh(&stream->lock);
+}
+EXPORT_SYMBOL_GPL(rds_link_op_done);

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* What operators can ask: RDS_INFO_*, and Documentation/netlink/specs/rds.yaml. */
+#ifndef _RDS_DIAG_H
+#define _RDS_DIAG_H
+
+#include <linux/netlink.h>
+
+#include "../base/netns.h"
+
+int rds_info_query(struct rds_net *rn, int name, char __user *val, int __user *lenp);
+void rds_nl_notify(struct rds_stream *stream, enum rds_state previous);
+int rds_nl_init(void);
+void rds_nl_exit(void);
+
+/**
+ * struct rds_nl_cursor - where the next batch of a dump begins
+ * @id: the lowest id or index that is still to come
+ * @transport: whose objects those are
+ * @core_done: the core's own, which come first, have been listed
+ */
+struct rds_nl_cursor {
+	u64 id;
+	unsigned int transport;
+	bool core_done;
+};
+
+static inline struct rds_nl_cursor *rds_nl_cursor(struct netlink_callback *cb)
+{
+	BUILD_BUG_ON(sizeof(struct rds_nl_cursor) > sizeof(cb->ctx));
+	return (struct rds_nl_cursor *)cb->ctx;
+}
+
+/* What a dump returns: a full buffer only means that there is more to come. */
+static inline int rds_nl_dump_result(const struct sk_buff *skb, int err)
+{
+	return err == -EMSGSIZE && skb->len ? skb->len : err;
+}
+
+void *rds_nl_dump_header(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd);
+int rds_nl_finish(struct sk_buff *skb, void *header, int err);
+int rds_nl_put_addr(struct sk_buff *skb, int type_v4, int type_v6,
+		    const struct in6_addr *addr);
+
+#endif /* _RDS_DIAG_H */

@@ -1,0 +1,432 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Connections over netlink: their dump, their events, reset and unpark. */
+
+#include "../conn/conn.h"
+#include "diag.h"
+#include "netlink_gen.h"
+
+/* With so few, the largest connection fits into the smallest dump buffer. */
+#define MAX_PORTS	64
+/* Enough for a name, one lane and one drop. */
+#define EVENT_SIZE	768
+
+static_assert(RDS_EXTENSION_HEARTBEAT == RDS_FEATURE_HEARTBEAT);
+static_assert(RDS_EXTENSION_GOODBYE == RDS_FEATURE_GOODBYE);
+static_assert(RDS_EXTENSION_PACKING == RDS_FEATURE_PACK);
+static_assert(RDS_EXTENSION_PRIVILEGED == RDS_FEATURE_PRIVILEGED);
+static_assert(RDS_EXTENSION_REST == RDS_FEATURE_REST);
+static_assert(RDS_EXTENSION_ITEMS == RDS_FEATURE_ITEMS);
+
+/* A connection is in the state of its lane that ranks highest. */
+static const struct {
+	u8 shown;
+	u8 rank;
+} states[RDS_NR_STATES] = {
+	[RDS_DEAD]		= { RDS_CONN_STATE_DEAD, 0 },
+	[RDS_IDLE]		= { RDS_CONN_STATE_IDLE, 1 },
+	[RDS_PARKED]		= { RDS_CONN_STATE_PARKED, 2 },
+	[RDS_BACKOFF]		= { RDS_CONN_STATE_BACKOFF, 3 },
+	[RDS_CLOSING]		= { RDS_CONN_STATE_CLOSING, 4 },
+	[RDS_DRAINING]		= { RDS_CONN_STATE_CLOSING, 4 },
+	[RDS_CONNECTING]	= { RDS_CONN_STATE_CONNECTING, 5 },
+	[RDS_UP]		= { RDS_CONN_STATE_UP, 6 },
+};
+
+static u32 shown_state(const struct rds_conn *conn, enum rds_state state)
+{
+	return states[rds_conn_shown_state(conn, state)].shown;
+}
+
+static u64 ms_since(u64 then)
+{
+	return jiffies64_to_msecs(get_jiffies_64() - then);
+}
+
+static int put_conn_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, RDS_A_CONN_PAD);
+}
+
+static int put_lane_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, RDS_A_LANE_PAD);
+}
+
+static int put_name(struct sk_buff *skb, u64 id, const struct rds_conn_key *key)
+{
+	if (put_conn_u64(skb, RDS_A_CONN_ID, id) ||
+	    nla_put_u32(skb, RDS_A_CONN_TRANSPORT, key->transport) ||
+	    rds_nl_put_addr(skb, RDS_A_CONN_LOCAL_IPV4, RDS_A_CONN_LOCAL_IPV6,
+			    &key->laddr) ||
+	    rds_nl_put_addr(skb, RDS_A_CONN_PEER_IPV4, RDS_A_CONN_PEER_IPV6,
+			    &key->faddr) ||
+	    (key->scope && nla_put_u32(skb, RDS_A_CONN_IFINDEX, key->scope)) ||
+	    nla_put_u32(skb, RDS_A_CONN_TOS, key->tos) ||
+	    (key->twin && nla_put_flag(skb, RDS_A_CONN_TWIN)))
+		return -EMSGSIZE;
+	return 0;
+}
+
+static int put_drop(struct sk_buff *skb, const struct rds_drop *drop)
+{
+	struct nlattr *nest = nla_nest_start(skb, RDS_A_CONN_DROPS);
+
+	if (!nest ||
+	    nla_put_string(skb, RDS_A_DROP_REASON, rds_reason_name(drop->reason)) ||
+	    nla_put_string(skb, RDS_A_DROP_TEXT, rds_reason_text(drop->reason)) ||
+	    (drop->was_up && nla_put_flag(skb, RDS_A_DROP_WAS_UP)) ||
+	    nla_put_u32(skb, RDS_A_DROP_COUNT, drop->count) ||
+	    nla_put_u64_64bit(skb, RDS_A_DROP_AGE_MS, ms_since(drop->at),
+			      RDS_A_DROP_PAD))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int put_history(struct sk_buff *skb, const struct rds_history *history,
+		       u32 state, u64 entered)
+{
+	unsigned int i;
+
+	if (nla_put_u32(skb, RDS_A_CONN_STATE, state) ||
+	    put_conn_u64(skb, RDS_A_CONN_AGE_MS, ms_since(entered)) ||
+	    nla_put_u32(skb, RDS_A_CONN_ATTEMPTS, history->attempts) ||
+	    nla_put_u32(skb, RDS_A_CONN_RECONNECTS, history->reconnects))
+		return -EMSGSIZE;
+	if (state != RDS_CONN_STATE_UP &&
+	    put_conn_u64(skb, RDS_A_CONN_DOWN_MS, ms_since(history->down_since)))
+		return -EMSGSIZE;
+
+	for (i = 0; i < RDS_NR_DROPS && history->drops[i].count; i++)
+		if (put_drop(skb, &history->drops[i]))
+			return -EMSGSIZE;
+	return 0;
+}
+
+static int put_link(struct sk_buff *skb, struct rds_link *link)
+{
+	struct rds_transport *trans = rds_attempt(link)->path->trans;
+	unsigned long heard = READ_ONCE(rds_attempt(link)->heard);
+	struct rds_link_report report = {};
+
+	if (trans->report)
+		trans->report(link, &report);
+
+	if ((link->dialled && nla_put_flag(skb, RDS_A_LANE_DIALLED)) ||
+	    (rds_link_is_held(link) && nla_put_flag(skb, RDS_A_LANE_STALLED)) ||
+	    put_lane_u64(skb, RDS_A_LANE_SILENT_MS,
+			 jiffies64_to_msecs(jiffies - heard)) ||
+	    (rds_attempt(link)->greeted &&
+	     nla_put_u32(skb, RDS_A_LANE_EXTENSIONS, link->status.features)) ||
+	    (report.version &&
+	     nla_put_u32(skb, RDS_A_LANE_VERSION, report.version)) ||
+	    (report.frag_size &&
+	     nla_put_u32(skb, RDS_A_LANE_FRAG_SIZE, report.frag_size)) ||
+	    (report.device[0] &&
+	     nla_put_string(skb, RDS_A_LANE_DEVICE, report.device)))
+		return -EMSGSIZE;
+	return 0;
+}
+
+static int put_stream(struct sk_buff *skb, struct rds_stream *stream)
+{
+	const struct rds_total *all = &stream->queued, *unsent = &stream->unsent;
+	int err;
+
+	spin_lock(&stream->lock);
+	err = put_lane_u64(skb, RDS_A_LANE_TX_SEQ, rds_stream_end_seq(stream)) ?:
+	      put_lane_u64(skb, RDS_A_LANE_RX_SEQ, stream->rx.next) ?:
+	      put_lane_u64(skb, RDS_A_LANE_UNSENT_MSGS, unsent->msgs) ?:
+	      put_lane_u64(skb, RDS_A_LANE_UNSENT_BYTES, unsent->bytes) ?:
+	      put_lane_u64(skb, RDS_A_LANE_UNACKED_MSGS, all->msgs - unsent->msgs) ?:
+	      put_lane_u64(skb, RDS_A_LANE_UNACKED_BYTES, all->bytes - unsent->bytes);
+	spin_unlock(&stream->lock);
+	return err;
+}
+
+static int put_retry(struct sk_buff *skb, const struct rds_path *path)
+{
+	/* The worker's own; at worst the deadline is about to be moved. */
+	long left = data_race(path->deadline) - jiffies;
+
+	if (path->state != RDS_BACKOFF &&
+	    (path->state != RDS_PARKED || rds_stream_is_empty(path->stream)))
+		return 0;
+	return put_lane_u64(skb, RDS_A_LANE_RETRY_MS, jiffies_to_msecs(max(left, 0L)));
+}
+
+/* To operators, a path and the stream that it carries are one lane. */
+static int put_lane(struct sk_buff *skb, struct rds_path *path)
+{
+	struct nlattr *nest = nla_nest_start(skb, RDS_A_CONN_LANES);
+
+	lockdep_assert_held(path->lock);
+
+	if (!nest ||
+	    nla_put_u32(skb, RDS_A_LANE_INDEX, path->name.index) ||
+	    nla_put_u32(skb, RDS_A_LANE_STATE, shown_state(path->stream->conn, path->state)) ||
+	    put_lane_u64(skb, RDS_A_LANE_AGE_MS, ms_since(path->entered)) ||
+	    put_retry(skb, path) ||
+	    put_stream(skb, path->stream))
+		return -EMSGSIZE;
+	if (path->link && rds_link_is_open(path->link) && put_link(skb, path->link))
+		return -EMSGSIZE;
+	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int put_congested_ports(struct sk_buff *skb, struct rds_conn *conn)
+{
+	int count, port = -1;
+
+	for (count = 0; count < MAX_PORTS; count++) {
+		port = rds_cong_next_peer_port(conn, port + 1);
+		if (port < 0)
+			break;
+		if (nla_put_u32(skb, RDS_A_CONN_CONGESTED_PORTS, port))
+			return -EMSGSIZE;
+	}
+	return 0;
+}
+
+static int put_peer_kind(struct sk_buff *skb, struct rds_conn *conn)
+{
+	bool known = false, privileged = true;
+	struct rds_path *path;
+
+	rds_for_each_path(path, conn) {
+		struct rds_link *link = path->link;
+
+		/* A peer that we have dialled tells in its first frame. */
+		if (!link || !rds_link_is_open(link) ||
+		    (link->dialled && !rds_attempt(link)->greeted))
+			continue;
+		known = true;
+		privileged &= rds_link_is_privileged(link);
+	}
+	if (!known)
+		return 0;
+	return nla_put_u32(skb, RDS_A_CONN_PEER_KIND,
+			   privileged ? RDS_PEER_KIND_PRIVILEGED :
+					RDS_PEER_KIND_UNPROVEN);
+}
+
+static const struct rds_path *best_path(const struct rds_conn *conn)
+{
+	const struct rds_path *path, *best = conn->paths;
+
+	rds_for_each_path(path, conn)
+		if (states[path->state].rank > states[best->state].rank ||
+		    (path->state == best->state &&
+		     time_before64(path->entered, best->entered)))
+			best = path;
+	return best;
+}
+
+static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
+{
+	const struct rds_path *best = best_path(conn);
+	struct rds_path *path;
+
+	if (put_name(skb, conn->id, &conn->key) ||
+	    put_history(skb, &conn->history, shown_state(conn, best->state),
+			best->entered) ||
+	    put_peer_kind(skb, conn))
+		return -EMSGSIZE;
+	rds_for_each_path(path, conn)
+		if (put_lane(skb, path))
+			return -EMSGSIZE;
+	return put_congested_ports(skb, conn);
+}
+
+static int dump_conn(struct sk_buff *skb, struct netlink_callback *cb,
+		     struct rds_conn *conn)
+{
+	void *header = rds_nl_dump_header(skb, cb, RDS_CMD_CONN_GET);
+	int err;
+
+	if (!header)
+		return -EMSGSIZE;
+	spin_lock_bh(&conn->lock);
+	err = put_conn(skb, conn);
+	spin_unlock_bh(&conn->lock);
+	return rds_nl_finish(skb, header, err);
+}
+
+/* List the failures from the cursor up to @end, and move the cursor there. */
+static int dump_failures(struct sk_buff *skb, struct netlink_callback *cb,
+			 struct rds_net *rn, u64 end)
+{
+	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
+	struct rds_failure *failure;
+	void *header;
+	int err;
+
+	if (cursor->id >= end)
+		return 0;
+
+	list_for_each_entry(failure, &rn->failures, list) {
+		if (failure->id < cursor->id)
+			continue;
+		if (failure->id >= end)
+			break;
+
+		cursor->id = failure->id;
+		header = rds_nl_dump_header(skb, cb, RDS_CMD_CONN_GET);
+		if (!header)
+			return -EMSGSIZE;
+		err = put_name(skb, failure->id, &failure->key) ?:
+		      put_history(skb, &failure->history, RDS_CONN_STATE_FAILED,
+				  failure->at);
+		if (rds_nl_finish(skb, header, err))
+			return err;
+	}
+	cursor->id = end;
+	return 0;
+}
+
+/* The two lists are merged, as a connection may move over between batches. */
+static int dump_conns(struct sk_buff *skb, struct netlink_callback *cb,
+		      struct rds_net *rn)
+{
+	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
+	struct rds_conn *conn;
+	int err;
+
+	list_for_each_entry(conn, &rn->conns, list) {
+		if (conn->id < cursor->id)
+			continue;
+		err = dump_failures(skb, cb, rn, conn->id) ?:
+		      dump_conn(skb, cb, conn);
+		if (err)
+			return err;
+		cursor->id = conn->id + 1;
+	}
+	return dump_failures(skb, cb, rn, U64_MAX);
+}
+
+int rds_nl_conn_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct rds_net *rn = rds_pernet(sock_net(skb->sk));
+	int err;
+
+	mutex_lock(&rn->conn_lock);
+	rds_history_prune(rn);
+	err = dump_conns(skb, cb, rn);
+	mutex_unlock(&rn->conn_lock);
+	return rds_nl_dump_result(skb, err);
+}
+
+static int put_event(struct sk_buff *skb, struct rds_path *path,
+		     enum rds_state previous)
+{
+	struct rds_conn *conn = path->stream->conn;
+
+	if (put_name(skb, conn->id, &conn->key) ||
+	    nla_put_u32(skb, RDS_A_CONN_PREVIOUS_STATE,
+			shown_state(conn, previous)) ||
+	    put_lane(skb, path))
+		return -EMSGSIZE;
+	if (path->state != RDS_CLOSING)
+		return 0;
+
+	/* The history's newest entry may be another lane's by now. */
+	return put_drop(skb, &(struct rds_drop){
+		.at = path->entered,
+		.count = 1,
+		.reason = path->redial.reason,
+		.was_up = previous == RDS_UP,
+	});
+}
+
+/* The path's worker has acted on a new state. A loss shows as ENOBUFS. */
+void rds_nl_notify(struct rds_stream *stream, enum rds_state previous)
+{
+	struct rds_conn *conn = stream->conn;
+	struct net *net = conn->rn->net;
+	struct sk_buff *skb;
+	void *header;
+	int err;
+
+	if (!genl_has_listeners(&rds_nl_family, net, RDS_NLGRP_CONN))
+		return;
+
+	skb = genlmsg_new(EVENT_SIZE, GFP_KERNEL);
+	header = skb ? genlmsg_put(skb, 0, 0, &rds_nl_family, 0,
+				   RDS_CMD_CONN_CHANGE_NTF) : NULL;
+	if (!header)
+		goto lost;
+
+	spin_lock_bh(&conn->lock);
+	err = put_event(skb, stream->path, previous);
+	spin_unlock_bh(&conn->lock);
+	if (rds_nl_finish(skb, header, err))
+		goto lost;
+
+	genlmsg_multicast_netns(&rds_nl_family, net, skb, 0, RDS_NLGRP_CONN,
+				GFP_KERNEL);
+	return;
+
+lost:
+	nlmsg_free(skb);
+	genl_set_err(&rds_nl_family, net, 0, RDS_NLGRP_CONN, -ENOBUFS);
+}
+
+static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
+{
+	struct rds_conn *conn;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	list_for_each_entry(conn, &rn->conns, list)
+		if (conn->id == id)
+			return conn;
+	return NULL;
+}
+
+static int conn_kick(struct sk_buff *skb, struct genl_info *info, bool reset)
+{
+	struct net *net = genl_info_net(info);
+	struct rds_net *rn = rds_pernet(net);
+	struct rds_conn *conn;
+	struct rds_path *path;
+
+	/* Not the spec's admin-perm, which asks the initial user namespace. */
+	if (!netlink_ns_capable(skb, net->user_ns, CAP_NET_ADMIN)) {
+		GENL_SET_ERR_MSG(info, "changing a connection needs CAP_NET_ADMIN");
+		return -EPERM;
+	}
+	if (GENL_REQ_ATTR_CHECK(info, RDS_A_CONN_ID)) {
+		GENL_SET_ERR_MSG(info, "the id of a connection is required");
+		return -EINVAL;
+	}
+
+	mutex_lock(&rn->conn_lock);
+	conn = conn_by_id(rn, nla_get_u64(info->attrs[RDS_A_CONN_ID]));
+	if (!conn) {
+		mutex_unlock(&rn->conn_lock);
+		NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[RDS_A_CONN_ID],
+				    "no live connection has this id");
+		return -ENOENT;
+	}
+
+	if (reset)
+		rds_conn_reset(conn);
+	spin_lock_bh(&conn->lock);
+	rds_for_each_path(path, conn)
+		if (path->state == RDS_PARKED)
+			rds_path_demand(path);
+	spin_unlock_bh(&conn->lock);
+	mutex_unlock(&rn->conn_lock);
+	return 0;
+}
+
+int rds_nl_conn_reset_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return conn_kick(skb, info, true);
+}
+
+int rds_nl_conn_unpark_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return conn_kick(skb, info, false);
+}

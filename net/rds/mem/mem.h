@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A socket's use of its program's memory: regions, operations and zero copy. */
+#ifndef _RDS_MEM_H
+#define _RDS_MEM_H
+
+#include "../base/account.h"
+#include "../base/netns.h"
+
+/**
+ * struct rds_notice - a completion, for the program to read; freed with kfree()
+ * @node: the reader's own
+ * @token: the program's name for the operation, or its zero-copy cookie
+ * @status: RDS_RDMA_*
+ * @zerocopy: which of the two it is
+ */
+struct rds_notice {
+	struct list_head node;
+	u64 token;
+	int status;
+	bool zerocopy;
+};
+
+/**
+ * struct rds_mem - the memory of one socket, which sets the first five fields
+ * @rn: the namespace
+ * @account: who is charged
+ * @local: the socket's name
+ * @ops: those of its transport, once it is bound; may be NULL
+ * @notify: takes a completion over. Called with softirqs off.
+ * @lock: guards the next three; taken from softirq. Whoever takes a region off
+ *	them owns it, and releases it.
+ * @regions: the live ones, by key
+ * @spent_regions: use-once regions that have been used
+ * @spent_ops: finished operations whose pages are still pinned
+ * @region_work: releases @spent_regions, which sleeps
+ * @op_work: and @spent_ops, which must not wait for a device
+ */
+struct rds_mem {
+	struct rds_net *rn;
+	struct rds_account *account;
+	const struct rds_endpoint *local;
+	const struct rds_memory_ops *ops;
+	void (*notify)(struct rds_mem *mem, struct rds_notice *notice);
+
+	spinlock_t lock; /* see above */
+	struct rb_root regions;
+	struct list_head spent_regions;
+	struct list_head spent_ops;
+	struct work_struct region_work;
+	struct work_struct op_work;
+};
+
+/* pins.c */
+bool rds_range_wraps(const struct rds_iovec *range);
+u64 rds_range_pages(const struct rds_iovec *range);
+int rds_pins_get(struct rds_mem *mem, struct rds_pins *pins,
+		 const struct rds_iovec *ranges, unsigned int count, bool writable);
+void rds_pins_put(struct rds_mem *mem, struct rds_pins *pins);
+
+/* region.c */
+void rds_mem_init(struct rds_mem *mem);
+void rds_mem_close(struct rds_mem *mem);
+int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args, u64 *cookie);
+int rds_region_free(struct rds_mem *mem, u64 cookie);
+bool rds_region_advertise(struct rds_mem *mem, u64 cookie);
+void rds_region_used(struct rds_mem *mem, u32 key);
+
+/* op.c */
+struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *args,
+			       bool recverr);
+struct rds_op *rds_op_atomic(struct rds_mem *mem, int cmsg_type,
+			     const struct rds_atomic_args *args, bool recverr);
+void rds_op_free(struct rds_mem *mem, struct rds_op *op);
+void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status);
+void rds_op_work(struct work_struct *work);
+
+/* zcopy.c */
+struct rds_message *rds_zcopy_build(struct iov_iter *from, u32 len, bool lend);
+void rds_zcopy_set_cookie(struct rds_message *msg, u32 cookie);
+void rds_zcopy_abandon(struct rds_message *msg);
+void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg);
+
+#endif /* _RDS_MEM_H */

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Pinned pages, charged to the user against sysctls of our own.
+ * RLIMIT_MEMLOCK is far below what existing programs register.
+ */
+
+#include <linux/mm.h>
+#include <linux/slab.h>
+
+#include "mem.h"
+
+#define PIN_BATCH	32
+
+bool rds_range_wraps(const struct rds_iovec *range)
+{
+	u64 end = range->addr + range->bytes;
+
+	return end < range->addr || end > ULONG_MAX - PAGE_SIZE;
+}
+
+/* Return: the pages that a range touches; 0 if it is empty or absurd. */
+u64 rds_range_pages(const struct rds_iovec *range)
+{
+	if (!range->bytes || range->bytes > U32_MAX || rds_range_wraps(range))
+		return 0;
+	return PFN_UP(offset_in_page(range->addr) + range->bytes);
+}
+
+/* Return: the entry after the range's last, or an ERR_PTR(). */
+static struct scatterlist *pin_range(struct rds_pins *pins,
+				     struct scatterlist *sg,
+				     struct rds_iovec range)
+{
+	unsigned int flags = FOLL_LONGTERM | (pins->writable ? FOLL_WRITE : 0);
+	struct page *pages[PIN_BATCH];
+	int i, count;
+
+	while (range.bytes) {
+		count = min_t(u64, rds_range_pages(&range), PIN_BATCH);
+		count = pin_user_pages_fast(range.addr & PAGE_MASK, count, flags,
+					    pages);
+		if (count <= 0)
+			return ERR_PTR(count ?: -EFAULT);
+
+		for (i = 0; i < count; i++, sg = sg_next(sg)) {
+			unsigned int offset = offset_in_page(range.addr);
+			u32 len = min_t(u64, range.bytes, PAGE_SIZE - offset);
+
+			sg_set_page(sg, pages[i], len, offset);
+			pins->nr_pinned++;
+			pins->bytes += len;
+			range.addr += len;
+			range.bytes -= len;
+		}
+	}
+	return sg;
+}
+
+static void unpin(struct rds_pins *pins)
+{
+	struct scatterlist *sg;
+	unsigned int i;
+
+	for_each_sg(pins->sgt.sgl, sg, pins->nr_pinned, i) {
+		struct page *page = sg_page(sg);
+
+		unpin_user_pages_dirty_lock(&page, 1, pins->writable);
+	}
+	sg_free_table(&pins->sgt);
+	*pins = (struct rds_pins){};
+}
+
+/* Step over the entries that share a folio, up to @max. Return: their number. */
+static unsigned int next_run(struct scatterlist **sg, unsigned int max,
+			     struct folio **folio)
+{
+	unsigned int count = 0;
+
+	*folio = page_folio(sg_page(*sg));
+	do {
+		*sg = sg_next(*sg);
+	} while (++count < max && page_folio(sg_page(*sg)) == *folio);
+	return count;
+}
+
+/* The pool of hugetlb pages is set aside already, so a pin there costs no more. */
+static bool counts_whole(struct folio *folio)
+{
+	return folio_test_large(folio) && !folio_test_hugetlb(folio);
+}
+
+/* The first @count entries. */
+static void uncharge(struct rds_mem *mem, struct rds_pins *pins, unsigned int count)
+{
+	struct scatterlist *sg = pins->sgt.sgl;
+	struct folio *folio;
+	unsigned int run;
+	long pages = 0;
+
+	for (; count; count -= run) {
+		run = next_run(&sg, count, &folio);
+		pages += counts_whole(folio) ?
+			 rds_account_unpin_folio(mem->account, folio, run) : run;
+	}
+	rds_account_sub(mem->account, RDS_PINNED_PAGES, pages);
+}
+
+static int charge(struct rds_mem *mem, struct rds_pins *pins)
+{
+	struct scatterlist *sg = pins->sgt.sgl;
+	long pages = 0, cost = 0;
+	unsigned int done, run;
+	struct folio *folio;
+
+	for (done = 0; done < pins->nr_pinned; done += run) {
+		run = next_run(&sg, pins->nr_pinned - done, &folio);
+		cost = counts_whole(folio) ?
+		       rds_account_pin_folio(mem->account, folio, run) : run;
+		if (cost < 0)
+			break;
+		pages += cost;
+	}
+	if (rds_account_add(mem->account, RDS_PINNED_PAGES, pages) && cost >= 0)
+		return 0;
+
+	uncharge(mem, pins, done);
+	if (cost < 0)
+		return cost;
+	rds_stat_inc(mem->rn, pin_limit);
+	return -EDQUOT;
+}
+
+/**
+ * rds_pins_get() - pin and charge ranges of the caller's memory
+ * @mem: the socket whose owner is charged
+ * @pins: zeroed; holds nothing after a failure
+ * @ranges: each with some rds_range_pages(), and few enough to count in an int
+ * @count: their number
+ * @writable: the device will write them
+ *
+ * Return: 0, -EDQUOT, -ENOMEM, -EFAULT, or -EOPNOTSUPP for memory that cannot
+ * be pinned for long.
+ */
+int rds_pins_get(struct rds_mem *mem, struct rds_pins *pins,
+		 const struct rds_iovec *ranges, unsigned int count,
+		 bool writable)
+{
+	unsigned int i, pages = 0;
+	struct scatterlist *sg;
+	int err;
+
+	for (i = 0; i < count; i++)
+		pages += rds_range_pages(&ranges[i]);
+	if (sg_alloc_table(&pins->sgt, pages, GFP_KERNEL_ACCOUNT)) {
+		*pins = (struct rds_pins){};
+		return -ENOMEM;
+	}
+
+	pins->writable = writable;
+	for (i = 0, sg = pins->sgt.sgl; i < count && !IS_ERR(sg); i++)
+		sg = pin_range(pins, sg, ranges[i]);
+	/* Not before, as the cost depends on the folios. */
+	err = PTR_ERR_OR_ZERO(sg) ?: charge(mem, pins);
+	if (err)
+		unpin(pins);
+	return err;
+}
+
+/*
+ * No device can reach the pages any more. Harmless on pins that hold nothing.
+ * Context: may sleep if they are writable.
+ */
+void rds_pins_put(struct rds_mem *mem, struct rds_pins *pins)
+{
+	if (!pins->sgt.sgl)
+		return;
+
+	might_sleep_if(pins->writable);
+	uncharge(mem, pins, pins->nr_pinned);
+	unpin(pins);
+}

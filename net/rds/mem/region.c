@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Regions. One belongs to a socket and a device, never to a link, so holding
+ * it delays no reconnect. Its pages stay pinned until its key is dead.
+ */
+
+#include <linux/mm.h>
+#include <linux/rds_ext.h>
+#include <linux/slab.h>
+#include <trace/events/rds.h>
+
+#include "mem.h"
+
+/* A key may clash with that of a region whose device has gone. */
+#define KEY_ATTEMPTS	4
+
+#define to_mr(rb) rb_entry(rb, struct rds_mr, node)
+
+static int cmp_key(const void *key, const struct rb_node *node)
+{
+	u32 a = *(const u32 *)key, b = to_mr(node)->key;
+
+	return a < b ? -1 : a > b;
+}
+
+static int cmp_mr(struct rb_node *a, const struct rb_node *b)
+{
+	return cmp_key(&to_mr(a)->key, b);
+}
+
+static struct rds_mr *mr_find(struct rds_mem *mem, u32 key)
+{
+	struct rb_node *node = rb_find(&key, &mem->regions, cmp_key);
+
+	lockdep_assert_held(&mem->lock);
+	return node ? to_mr(node) : NULL;
+}
+
+/*
+ * Keys are reissued, so it is the other half that tells a stale cookie. Return
+ * the region that @cookie points into, or NULL.
+ */
+static struct rds_mr *mr_find_cookie(struct rds_mem *mem, u64 cookie)
+{
+	struct rds_mr *mr = mr_find(mem, lower_32_bits(cookie));
+
+	return mr && upper_32_bits(cookie) - mr->base < mr->pins.bytes ? mr : NULL;
+}
+
+static u64 mr_cookie(const struct rds_mr *mr)
+{
+	return (u64)mr->base << 32 | mr->key;
+}
+
+/* A region also costs a key of the device, however few its pages. */
+static struct rds_mr *mr_alloc(struct rds_mem *mem)
+{
+	bool allowed = rds_account_add(mem->account, RDS_REGIONS, 1);
+	struct rds_mr *mr = allowed ? kzalloc_obj(*mr, GFP_KERNEL_ACCOUNT) : NULL;
+
+	if (mr)
+		return mr;
+	rds_account_sub(mem->account, RDS_REGIONS, 1);
+	if (!allowed)
+		rds_stat_inc(mem->rn, region_limit);
+	return ERR_PTR(allowed ? -ENOMEM : -EDQUOT);
+}
+
+static void mr_free(struct rds_mem *mem, struct rds_mr *mr)
+{
+	rds_pins_put(mem, &mr->pins);
+	rds_account_sub(mem->account, RDS_REGIONS, 1);
+	kfree(mr);
+}
+
+static void mr_release(struct rds_mem *mem, struct rds_mr *mr)
+{
+	mem->ops->revoke(mr);
+	trace_rds_region_revoke(mem->local, mr);
+	mr_free(mem, mr);
+}
+
+static void release_spent(struct work_struct *work)
+{
+	struct rds_mem *mem = container_of(work, struct rds_mem, region_work);
+	struct rds_mr *mr, *next;
+	LIST_HEAD(spent);
+
+	spin_lock_bh(&mem->lock);
+	list_splice_init(&mem->spent_regions, &spent);
+	spin_unlock_bh(&mem->lock);
+
+	list_for_each_entry_safe(mr, next, &spent, spent_node)
+		mr_release(mem, mr);
+}
+
+/* On success another thread may free @mr at once, so @cookie is taken here. */
+static int mr_publish(struct rds_mem *mem, struct rds_mr *mr, u64 *cookie)
+{
+	int attempt, err;
+	bool clash;
+
+	for (attempt = 0; attempt < KEY_ATTEMPTS; attempt++) {
+		err = mem->ops->expose(mem->rn->net, mem->local, mr);
+		if (err)
+			return err;
+		trace_rds_region_expose(mem->local, mr);
+		*cookie = mr_cookie(mr);
+
+		spin_lock_bh(&mem->lock);
+		clash = rb_find_add(&mr->node, &mem->regions, cmp_mr);
+		spin_unlock_bh(&mem->lock);
+		if (!clash)
+			return 0;
+		mem->ops->revoke(mr);
+		trace_rds_region_revoke(mem->local, mr);
+	}
+	return -EBUSY;
+}
+
+static int check_range(const struct rds_iovec *range)
+{
+	u64 pages = rds_range_pages(range);
+
+	if (rds_range_wraps(range))
+		return -EINVAL;
+	if (!can_do_mlock())
+		return -EPERM;
+	if (!pages)
+		return -EINVAL;
+	return pages > RDS_MR_MAX_PAGES ? -EMSGSIZE : 0;
+}
+
+/**
+ * rds_region_create() - open a range of the caller's memory to peers
+ * @mem: of the socket that will own it, which is bound
+ * @args: the user's request
+ * @cookie: receives what names the region; so does the user, if asked for
+ *
+ * Return: 0 with the cookie usable, or an error with nothing left behind.
+ */
+int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
+		      u64 *cookie)
+{
+	struct rds_mr *mr;
+	int err;
+
+	if (!mem->ops)
+		return -EOPNOTSUPP;
+	err = check_range(&args->vec);
+	if (err)
+		return err;
+
+	mr = mr_alloc(mem);
+	if (IS_ERR(mr))
+		return PTR_ERR(mr);
+	mr->use_once = args->flags & RDS_RDMA_USE_ONCE;
+	err = rds_pins_get(mem, &mr->pins, &args->vec, 1,
+			   !(args->flags & RDS_RDMA_READ_ONLY));
+	if (!err)
+		err = mr_publish(mem, mr, cookie);
+	if (err) {
+		mr_free(mem, mr);
+		return err;
+	}
+
+	if (args->cookie_addr &&
+	    copy_to_user(u64_to_user_ptr(args->cookie_addr), cookie,
+			 sizeof(*cookie))) {
+		rds_region_free(mem, *cookie);
+		return -EFAULT;
+	}
+	return 0;
+}
+
+/* The key is dead on return; without a match, so are those of used-up regions. */
+int rds_region_free(struct rds_mem *mem, u64 cookie)
+{
+	struct rds_mr *mr;
+
+	spin_lock_bh(&mem->lock);
+	mr = mr_find(mem, lower_32_bits(cookie));
+	if (mr && mr_cookie(mr) != cookie)
+		mr = NULL;
+	if (mr)
+		rb_erase(&mr->node, &mem->regions);
+	spin_unlock_bh(&mem->lock);
+
+	if (!mr) {
+		/* The region may have been used up a moment ago. */
+		flush_work(&mem->region_work);
+		return -EINVAL;
+	}
+	mr_release(mem, mr);
+	return 0;
+}
+
+/* The user sends a cookie again, or its tail. Return: false if it names nothing. */
+bool rds_region_advertise(struct rds_mem *mem, u64 cookie)
+{
+	struct rds_mr *mr;
+
+	spin_lock_bh(&mem->lock);
+	mr = mr_find_cookie(mem, cookie);
+	if (mr)
+		mem->ops->sync(mr, false);
+	spin_unlock_bh(&mem->lock);
+	return mr;
+}
+
+/* A peer says that it has used @key. Context: under RCU. */
+void rds_region_used(struct rds_mem *mem, u32 key)
+{
+	struct rds_mr *mr;
+
+	spin_lock_bh(&mem->lock);
+	mr = mr_find(mem, key);
+	if (mr)
+		mem->ops->sync(mr, true);
+	if (mr && mr->use_once) {
+		WRITE_ONCE(mr->used_up, true);
+		rb_erase(&mr->node, &mem->regions);
+		list_add_tail(&mr->spent_node, &mem->spent_regions);
+		queue_work(rds_workqueue, &mem->region_work);
+	}
+	spin_unlock_bh(&mem->lock);
+}
+
+void rds_mem_init(struct rds_mem *mem)
+{
+	spin_lock_init(&mem->lock);
+	INIT_LIST_HEAD(&mem->spent_regions);
+	INIT_WORK(&mem->region_work, release_spent);
+	INIT_LIST_HEAD(&mem->spent_ops);
+	INIT_WORK(&mem->op_work, rds_op_work);
+}
+
+/* The socket has no message queued any more. Every key is dead on return. */
+void rds_mem_close(struct rds_mem *mem)
+{
+	struct rb_root live = RB_ROOT;
+	struct rds_mr *mr, *next;
+
+	flush_work(&mem->op_work);
+	/* With none live, nothing can queue the work again. */
+	spin_lock_bh(&mem->lock);
+	swap(live, mem->regions);
+	spin_unlock_bh(&mem->lock);
+	flush_work(&mem->region_work);
+
+	rbtree_postorder_for_each_entry_safe(mr, next, &live, node)
+		mr_release(mem, mr);
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* A path: two addresses, a transport, and the worker that makes links between them. */
+#ifndef _RDS_PATH_H
+#define _RDS_PATH_H
+
+#include "../base/netns.h"
+#include "machine.h"
+#include "redial.h"
+
+/**
+ * struct rds_attempt - a link, with what its transport does not see
+ * @path: the path; NULL until an incoming link has been given one
+ * @established: set once, from any context, for the worker to read
+ * @progress: the link has carried something; set by the path's owner
+ * @rcu: &rds_transport.transmit may follow the link's end
+ * @link: last, as the transport's own fields follow it
+ *
+ * Written by the worker:
+ * @request_sent: see rds_link_request_sent()
+ * @drained: &rds_transport.drain has returned true
+ * @since: when the present step began, in jiffies
+ * @heartbeat_ms: the silence after which we give the link up
+ *
+ * Written by the receive path:
+ * @greeted: the peer's first frame has come
+ * @stalled: the link is not reading, so the peer's silence proves nothing
+ * @peer_heartbeat_ms: from the peer's greeting, or 0
+ * @heard: when the last frame came
+ */
+struct rds_attempt {
+	struct rds_path *path;
+	bool established;
+	bool progress;
+
+	bool request_sent;
+	bool drained;
+	unsigned long since;
+	u32 heartbeat_ms;
+
+	bool greeted;
+	bool stalled;
+	u32 peer_heartbeat_ms;
+	unsigned long heard;
+
+	struct rcu_head rcu;
+	struct rds_link link;
+};
+
+#define rds_attempt(l) container_of(l, struct rds_attempt, link)
+
+/**
+ * struct rds_path_ops - how a path's worker reaches the stream that it carries
+ * @wanted: is there a reason to dial? The path is locked.
+ * @open: the link is about to carry frames. Returns false if memory is short.
+ * @tick: a heartbeat is due
+ * @detach: @link, which may be NULL, has ceased to be the path's. The path is
+ *	locked. Returns the reason to count.
+ * @closed: that link has stopped calling
+ * @service: the worker is about to serve the link, or to sleep. Returns how soon
+ *	to be called again.
+ * @idle: the path has had nothing to do for a while
+ * @changed: the worker has acted on a new state
+ * @dead: the worker's last act
+ */
+struct rds_path_ops {
+	bool (*wanted)(struct rds_stream *stream);
+	bool (*open)(struct rds_stream *stream, struct rds_link *link);
+	void (*tick)(struct rds_stream *stream);
+	enum rds_reason (*detach)(struct rds_stream *stream, struct rds_link *link,
+				  enum rds_reason reason);
+	void (*closed)(struct rds_stream *stream, bool was_open);
+	long (*service)(struct rds_stream *stream);
+	void (*idle)(struct rds_stream *stream);
+	void (*changed)(struct rds_stream *stream, enum rds_state previous);
+	void (*dead)(struct rds_stream *stream);
+};
+
+/**
+ * struct rds_path - a way to a peer; its owner sets the first six fields
+ * @name: its addresses, and its name for operators
+ * @rn: the namespace
+ * @trans: the transport
+ * @ops: see there
+ * @stream: their argument; opaque here
+ * @lock: shared with the other paths to the peer, which are judged together
+ * @work: the worker, and through its delay the path's only timer
+ *
+ * Guarded by @lock; only the worker writes the first two:
+ * @state: where the machine is
+ * @link: the current link; NULL unless connecting, up or draining
+ * @incoming: the peer's request, which waits for the worker
+ * @entered: when @state last changed, in 64-bit jiffies
+ * @dialled_at: when our current attempt began; meaningless if not @dialling
+ * @dialling: the current link is our own attempt, or will be in a moment
+ * @demanded: see rds_path_demand()
+ * @cancelled: the reason to dial may have gone
+ * @dying: see rds_path_kill()
+ *
+ * The worker's own:
+ * @reported: the last state that &rds_path_ops.changed was called for
+ * @late: an attempt that missed its deadline, kept to see if it is answered
+ * @deadline: of the state, in jiffies
+ * @redial: when to dial next
+ */
+struct rds_path {
+	struct rds_lane_name name;
+	struct rds_net *rn;
+	struct rds_transport *trans;
+	const struct rds_path_ops *ops;
+	struct rds_stream *stream;
+	spinlock_t *lock; /* see above */
+	struct delayed_work work;
+
+	enum rds_state state;
+	struct rds_link *link;
+	struct rds_link *incoming;
+	u64 entered;
+	unsigned long dialled_at;
+	bool dialling;
+	bool demanded;
+	bool cancelled;
+	bool dying;
+
+	enum rds_state reported;
+	struct rds_link *late;
+	unsigned long deadline;
+	struct rds_redial redial;
+};
+
+/* How soon the worker tries again what failed for want of memory. */
+#define RDS_NOMEM_DELAY	(HZ / 50)
+
+void rds_path_init(struct rds_path *path);
+void rds_path_kick(struct rds_path *path);
+
+/* With the path locked */
+void rds_path_demand(struct rds_path *path);
+void rds_path_kill(struct rds_path *path);
+int rds_path_take_incoming(struct rds_path *path, struct rds_link *link);
+
+/* Does the peer owe us frames unasked? One that promised a greeting owes that. */
+static inline bool rds_link_has_heartbeat(struct rds_link *link)
+{
+	if (READ_ONCE(rds_attempt(link)->greeted))
+		return rds_link_has(link, RDS_FEATURE_HEARTBEAT);
+	return !READ_ONCE(link->legacy);
+}
+
+/* Under RCU. Return: true if the caller must transmit once it may sleep. */
+static inline bool rds_link_start_tx(struct rds_transport *trans, struct rds_link *link)
+{
+	if (trans->claim)
+		return trans->claim(link);
+	trans->transmit(link);
+	return false;
+}
+
+#endif /* _RDS_PATH_H */

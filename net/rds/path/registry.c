@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The transports that are loaded, and the choice among them. */
+
+#include <linux/module.h>
+
+#include "../base/netns.h"
+#include "registry.h"
+
+/* Guards transports[]. */
+static DEFINE_MUTEX(transports_lock);
+static struct rds_transport *transports[RDS_NR_TRANSPORTS];
+
+/**
+ * rds_transport_register() - let sockets use a transport
+ * @trans: the transport
+ *
+ * Sockets may bind at once, so this is the last step of loading. A transport
+ * may report incoming links earlier, and then unregisters even after a failure.
+ *
+ * Return: 0, -EINVAL for a malformed table, or -EEXIST if its id is taken.
+ */
+int rds_transport_register(struct rds_transport *trans)
+{
+	int err = 0;
+
+	if (trans->id >= RDS_NR_TRANSPORTS || !trans->nr_lanes ||
+	    trans->nr_lanes > RDS_MAX_LANES ||
+	    (!trans->counters && trans->nr_counters > RDS_NET_COUNTERS))
+		return -EINVAL;
+
+	mutex_lock(&transports_lock);
+	if (transports[trans->id])
+		err = -EEXIST;
+	else
+		transports[trans->id] = trans;
+	mutex_unlock(&transports_lock);
+	return err;
+}
+EXPORT_SYMBOL_GPL(rds_transport_register);
+
+/* No socket can choose @trans any more. */
+void rds_transport_remove(struct rds_transport *trans)
+{
+	mutex_lock(&transports_lock);
+	if (transports[trans->id] == trans)
+		transports[trans->id] = NULL;
+	mutex_unlock(&transports_lock);
+}
+
+/**
+ * rds_transport_counters() - find a transport's counters
+ * @trans: the transport
+ * @net: the namespace that they are for
+ *
+ * Return: a per-CPU array, good until the namespace's last link has closed.
+ */
+u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
+				     const struct net *net)
+{
+	return trans->counters ?: &rds_pernet(net)->stats->transport[trans->id][0];
+}
+EXPORT_SYMBOL_GPL(rds_transport_counters);
+
+/* Return: the transport with this id, pinned, or NULL. */
+struct rds_transport *rds_transport_get(unsigned int id)
+{
+	struct rds_transport *trans;
+
+	mutex_lock(&transports_lock);
+	trans = transports[id];
+	if (trans && !try_module_get(trans->owner))
+		trans = NULL;
+	mutex_unlock(&transports_lock);
+	return trans;
+}
+
+void rds_transport_put(struct rds_transport *trans)
+{
+	if (trans)
+		module_put(trans->owner);
+}
+
+/*
+ * Return: the best transport that owns an address, pinned; NULL if none does;
+ * or an ERR_PTR() if one cannot tell, since a socket keeps its choice for good.
+ */
+struct rds_transport *rds_transport_for(struct net *net,
+					const struct rds_endpoint *local)
+{
+	struct rds_transport *best = NULL, *trans;
+	int id, owned = 0;
+
+	for (id = RDS_NR_TRANSPORTS - 1; id >= 0 && owned >= 0; id--) {
+		trans = rds_transport_get(id);
+		if (trans && (!best || trans->priority > best->priority) &&
+		    rds_transport_serves(trans, net)) {
+			owned = trans->owns(net, local);
+			if (owned > 0)
+				swap(best, trans);
+		}
+		rds_transport_put(trans);
+	}
+	if (owned >= 0)
+		return best;
+	rds_transport_put(best);
+	return ERR_PTR(owned);
+}

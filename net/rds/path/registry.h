@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The transports that are loaded. */
+#ifndef _RDS_REGISTRY_H
+#define _RDS_REGISTRY_H
+
+#include <net/rds/transport.h>
+
+struct rds_transport *rds_transport_get(unsigned int id);
+struct rds_transport *rds_transport_for(struct net *net,
+					const struct rds_endpoint *local);
+void rds_transport_put(struct rds_transport *trans);
+void rds_transport_remove(struct rds_transport *trans);
+
+static inline bool rds_transport_serves(const struct rds_transport *trans,
+					const struct net *net)
+{
+	return !trans->init_net_only || net_eq(net, &init_net);
+}
+
+#endif /* _RDS_REGISTRY_H */

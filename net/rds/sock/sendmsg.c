@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * sendmsg(). It has one commit point, rds_send_commit(): before it an error
+ * has no effect, and after it the call returns the full length.
+ */
+
+#include "../base/message.h"
+#include "../conn/send.h"
+#include "../path/registry.h"
+#include "bind.h"
+#include "calls.h"
+#include "poll.h"
+
+/* Flags that ask for nothing which RDS does not do anyway are welcome. */
+#define SEND_FLAGS (MSG_DONTWAIT | MSG_ZEROCOPY | MSG_NOSIGNAL | MSG_MORE | \
+		    MSG_EOR | MSG_BATCH | MSG_CMSG_COMPAT)
+
+#define cmsg_holds(cmsg, type) ((cmsg)->cmsg_len >= CMSG_LEN(sizeof(type)))
+
+/* Before any work is done. Return: 0, -EINVAL, or -EMSGSIZE for a transfer. */
+static int cmsg_check(struct msghdr *mh)
+{
+	const struct rds_rdma_args *args;
+	struct cmsghdr *cmsg;
+	int err = 0;
+
+	for_each_cmsghdr(cmsg, mh) {
+		if (!CMSG_OK(mh, cmsg))
+			return -EINVAL;
+		if (cmsg->cmsg_level != SOL_RDS ||
+		    cmsg->cmsg_type != RDS_CMSG_RDMA_ARGS)
+			continue;
+		if (!cmsg_holds(cmsg, *args))
+			return -EINVAL;
+		args = CMSG_DATA(cmsg);
+		if (args->remote_vec.bytes > RDS_MAX_PAYLOAD)
+			err = -EMSGSIZE;
+	}
+	return err;
+}
+
+/*
+ * A datagram may carry a cookie, or follow a transfer and an atomic, but not
+ * both: its header holds one kind. A zero-copy cookie counts as a cookie.
+ */
+struct cmsgs {
+	bool mapped;	/* this call has created the cookie's region */
+	struct cmsghdr *cookie;
+	struct cmsghdr *transfer;
+	struct cmsghdr *atomic;
+};
+
+static int sort_cmsg(struct cmsgs *found, struct cmsghdr *cmsg)
+{
+	struct cmsghdr **slot;
+	bool whole = true;
+
+	switch (cmsg->cmsg_type) {
+	case RDS_CMSG_RDMA_MAP:
+		slot = &found->cookie;
+		whole = cmsg_holds(cmsg, struct rds_get_mr_args);
+		break;
+	case RDS_CMSG_RDMA_DEST:
+		slot = &found->cookie;
+		whole = cmsg_holds(cmsg, rds_rdma_cookie_t);
+		break;
+	case RDS_CMSG_ZCOPY_COOKIE:
+		slot = &found->cookie;
+		whole = cmsg_holds(cmsg, u32);
+		break;
+	case RDS_CMSG_RDMA_ARGS:
+		slot = &found->transfer;
+		break;
+	case RDS_CMSG_ATOMIC_FADD:
+	case RDS_CMSG_ATOMIC_CSWP:
+	case RDS_CMSG_MASKED_ATOMIC_FADD:
+	case RDS_CMSG_MASKED_ATOMIC_CSWP:
+		slot = &found->atomic;
+		whole = cmsg_holds(cmsg, struct rds_atomic_args);
+		break;
+	default:
+		return -EINVAL;
+	}
+
+	if (!whole || *slot)
+		return -EINVAL;
+	*slot = cmsg;
+	return found->cookie && (found->transfer || found->atomic) ? -EINVAL : 0;
+}
+
+static int apply_cookie(struct rds_sock *rs, struct cmsgs *found, struct rds_message *msg)
+{
+	struct cmsghdr *cmsg = found->cookie;
+	int err;
+
+	if (cmsg->cmsg_type == RDS_CMSG_RDMA_MAP) {
+		err = rds_region_create(&rs->mem, CMSG_DATA(cmsg), &msg->tx.cookie);
+		found->mapped = !err;
+	} else {
+		memcpy(&msg->tx.cookie, CMSG_DATA(cmsg), sizeof(msg->tx.cookie));
+		err = rds_region_advertise(&rs->mem, msg->tx.cookie) ? 0 : -EINVAL;
+	}
+	msg->tx.ext = RDS_EXT_RDMA_DEST;
+	return err;
+}
+
+/* Put @op, which may be an ERR_PTR(), ahead of those that @msg has. */
+static int push_op(struct rds_sock *rs, struct rds_message *msg, struct rds_op *op)
+{
+	if (IS_ERR(op))
+		return PTR_ERR(op);
+
+	msg->tx.silent = op->silent && !msg->len &&
+			 (!msg->tx.ops || msg->tx.silent);
+	op->msg = msg;
+	op->next = msg->tx.ops;
+	msg->tx.ops = op;
+	if (!rds_op_is_atomic(op)) {
+		msg->tx.ext = RDS_EXT_RDMA;
+		msg->tx.cookie = op->key;
+	}
+	return op->notice && !rds_rcvq_admits_notice(rs) ? -EDQUOT : 0;
+}
+
+/* Attach to @msg what @mh asks for. Unless @msg is then queued, cmsg_undo() follows. */
+static int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *found,
+		      struct rds_message *msg)
+{
+	bool lends, recverr = READ_ONCE(rs->recverr);
+	struct cmsghdr *cmsg;
+	int err = 0;
+
+	for_each_cmsghdr(cmsg, mh) {
+		if (cmsg->cmsg_level == SOL_RDS)
+			err = sort_cmsg(found, cmsg);
+		if (err)
+			return err;
+	}
+
+	lends = found->cookie && found->cookie->cmsg_type == RDS_CMSG_ZCOPY_COOKIE;
+	if (lends != !!msg->tx.zcopy)
+		return -EINVAL;
+	if (lends && !rds_rcvq_admits_notice(rs))
+		return -EDQUOT;
+	if (lends)
+		rds_zcopy_set_cookie(msg, *(u32 *)CMSG_DATA(found->cookie));
+	else if (found->cookie)
+		return apply_cookie(rs, found, msg);
+	if (found->atomic)
+		err = push_op(rs, msg, rds_op_atomic(&rs->mem, found->atomic->cmsg_type,
+						     CMSG_DATA(found->atomic), recverr));
+	if (found->transfer && !err)
+		err = push_op(rs, msg,
+			      rds_op_transfer(&rs->mem, CMSG_DATA(found->transfer), recverr));
+	return err;
+}
+
+static void cmsg_undo(struct rds_sock *rs, const struct cmsgs *found, struct rds_message *msg)
+{
+	struct rds_op *op;
+
+	if (found->mapped)
+		rds_region_free(&rs->mem, msg->tx.cookie);
+	while ((op = msg->tx.ops)) {
+		msg->tx.ops = op->next;
+		rds_op_free(&rs->mem, op);
+	}
+}
+
+static int get_destination(struct rds_sock *rs, const struct msghdr *mh,
+			   struct rds_endpoint *dest)
+{
+	bool known = true;
+
+	if (mh->msg_namelen) {
+		int err = rds_name_read(rs, dest, mh->msg_name, mh->msg_namelen);
+
+		if (err)
+			return err;
+	} else {
+		lock_sock(rds_sk(rs));
+		*dest = rs->peer;
+		known = rs->connected;
+		release_sock(rds_sk(rs));
+	}
+
+	if (!known || !rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	if (rds_addr_is_v4(&dest->addr) != rds_addr_is_v4(&rs->local.addr))
+		return -EOPNOTSUPP;
+	if (dest->scope && rs->local.scope && dest->scope != rs->local.scope)
+		return -EINVAL;
+	/* A loopback source stays on this host, whatever its transport. */
+	if (rds_addr_is_loopback(&rs->local.addr) && !rds_addr_is_loopback(&dest->addr) &&
+	    !rds_addr_is_local(rs->rn->net, dest))
+		return -ENETUNREACH;
+	return 0;
+}
+
+static struct rds_conn_key make_key(struct rds_sock *rs,
+				    const struct rds_endpoint *dest)
+{
+	/* Pairs with the release below; the TOS is constant from then on. */
+	if (unlikely(!smp_load_acquire(&rs->tos_fixed))) {
+		lock_sock(rds_sk(rs));
+		smp_store_release(&rs->tos_fixed, true); /* see above */
+		release_sock(rds_sk(rs));
+	}
+
+	return (struct rds_conn_key){
+		.laddr = rs->local.addr,
+		.faddr = dest->addr,
+		.scope = rs->local.scope ?: dest->scope,
+		.tos = rs->tos,
+		.transport = rs->trans->id,
+	};
+}
+
+static bool stays_local(struct rds_sock *rs, const struct rds_endpoint *dest)
+{
+	return rs->trans->remote_only && rs->trans->owns(rs->rn->net, dest);
+}
+
+/* The transport has no such connection yet, or hands the address to another. */
+static int commit_new(struct rds_sock *rs, struct rds_conn_key key,
+		      struct rds_message *msg, bool block)
+{
+	struct rds_endpoint dest = rds_endpoint(&key.faddr, key.scope, 0);
+	struct rds_transport *trans;
+	int err;
+
+	/* No receiver gets lent pages, even if the address has just come here. */
+	if (msg->nr_lent || !stays_local(rs, &dest))
+		return rds_send_commit_new(&rs->snd, rs->trans, &key, msg, block);
+
+	key.transport = rs->trans->local_id;
+	err = rds_send_commit(&rs->snd, &key, msg, block);
+	if (err != -ESTALE)
+		return err;
+	trans = rds_transport_get(key.transport);
+	err = trans ? rds_send_commit_new(&rs->snd, trans, &key, msg, block) : -ENETUNREACH;
+	rds_transport_put(trans);
+	return err;
+}
+
+/* Both waits return as wait_event_interruptible_timeout() does. */
+static long wait_for_port(struct rds_sock *rs, unsigned int wakeups, long timeo)
+{
+	rds_stat_inc(rs->rn, cong_send_blocked);
+	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
+				READ_ONCE(rs->snd.waiter.wakeups) != wakeups, timeo);
+}
+
+static long wait_for_space(struct rds_sock *rs, long timeo)
+{
+	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
+						rds_sender_poll(&rs->snd), timeo);
+}
+
+static void note_full(struct rds_sock *rs)
+{
+	rds_stat_inc(rs->rn, send_queue_full);
+	if (READ_ONCE(rs->snd.bytes) < rds_sndbuf(&rs->snd))
+		rds_stat_inc(rs->rn, send_limit);
+}
+
+static int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
+			  struct rds_message *msg, long timeo)
+{
+	for (;;) {
+		unsigned int wakeups = READ_ONCE(rs->snd.waiter.wakeups);
+		int err = rds_send_commit(&rs->snd, key, msg, timeo);
+
+		if (unlikely(err == -ESTALE))
+			err = commit_new(rs, *key, msg, timeo);
+		if (err == -EAGAIN)
+			note_full(rs);
+		else if (err != -ENOBUFS)
+			return err;
+
+		if (!timeo) {
+			if (err == -ENOBUFS) {
+				rds_stat_inc(rs->rn, cong_send_error);
+				rds_poll_refused(rs, wakeups);
+			}
+			return err;
+		}
+
+		timeo = err == -ENOBUFS ? wait_for_port(rs, wakeups, timeo) :
+					  wait_for_space(rs, timeo);
+		if (timeo <= 0)
+			return timeo ?: -ETIMEDOUT;
+	}
+}
+
+static struct rds_message *build_message(struct rds_sock *rs, struct msghdr *mh,
+					 const struct rds_endpoint *dest, u32 len)
+{
+	if (!(mh->msg_flags & MSG_ZEROCOPY) ||
+	    !sock_flag(rds_sk(rs), SOCK_ZEROCOPY))
+		return rds_msg_from_iter(&mh->msg_iter, len);
+	if (!rs->trans->zerocopy)
+		return ERR_PTR(-EOPNOTSUPP);
+	/*
+	 * A local reader could hold the pages for as long as it likes. So could
+	 * one in another namespace, if TCP's ack were all that we waited for.
+	 */
+	return rds_zcopy_build(&mh->msg_iter, len,
+			       rds_extensions_enabled() && !stays_local(rs, dest));
+}
+
+int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
+{
+	struct sock *sk = sock->sk;
+	struct rds_sock *rs = rds_rs(sk);
+	struct cmsgs cmsgs = {};
+	struct rds_endpoint dest;
+	struct rds_conn_key key;
+	struct rds_message *msg;
+	int err;
+
+	if (mh->msg_flags & ~SEND_FLAGS || rds_sock_is_restricted(sk))
+		return -EOPNOTSUPP;
+	err = get_destination(rs, mh, &dest);
+	if (err)
+		return err;
+	err = cmsg_check(mh);
+	if (err)
+		return err;
+	if (len > RDS_MAX_PAYLOAD || len > rds_sndbuf(&rs->snd))
+		return -EMSGSIZE;
+
+	msg = build_message(rs, mh, &dest, len);
+	if (IS_ERR(msg))
+		return PTR_ERR(msg);
+	msg->tx.sport = rs->local.port;
+	msg->tx.dport = dest.port;
+	err = cmsg_apply(rs, mh, &cmsgs, msg);
+	if (err)
+		goto undo;
+
+	if (unlikely(READ_ONCE(rs->snd.waiter.pending)))
+		rds_poll_acted(rs, RDS_CONG_MONITOR_MASK(dest.port));
+	key = make_key(rs, &dest);
+	err = commit_or_wait(rs, &key, msg,
+			     sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT));
+	if (err)
+		goto undo;
+	rds_stat_add(rs->rn, copy_from_user, len);
+	return len;
+
+undo:
+	cmsg_undo(rs, &cmsgs, msg);
+	rds_zcopy_abandon(msg);
+	iov_iter_revert(&mh->msg_iter, len);
+	rds_msg_put(msg);
+	return err;
+}

@@ -1,0 +1,160 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Flows take turns and keep their order; frames of items go ahead of them. */
+
+#include <linux/sizes.h>
+
+#include "rig.h"
+
+#define OTHER_PORT	(RIG_PORT + 2)
+
+KUNIT_DEFINE_ACTION_WRAPPER(put_message, rds_msg_put, struct rds_message *);
+
+static struct rds_message *add(struct kunit *test, struct rds_flows *flows, u16 port, u32 len)
+{
+	struct rds_message *msg = rds_msg_alloc(len, GFP_KERNEL);
+
+	KUNIT_ASSERT_NOT_NULL(test, msg);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_message, msg), 0);
+	msg->tx.sport = port;
+	KUNIT_ASSERT_EQ(test, rds_flows_add(flows, msg), 0);
+	return msg;
+}
+
+static void flows_share_by_bytes(struct kunit *test)
+{
+	struct rds_flows flows = { .turns = LIST_HEAD_INIT(flows.turns) };
+	u32 sent[2] = {}, i;
+	struct rds_message *msg;
+	LIST_HEAD(taken);
+
+	for (i = 0; i < 8; i++)
+		add(test, &flows, 0, SZ_64K);
+	for (i = 0; i < 128; i++)
+		add(test, &flows, 1, SZ_4K);
+
+	while ((msg = rds_flows_peek(&flows))) {
+		sent[msg->tx.sport] += msg->len;
+		rds_flows_take(&flows, msg, &taken);
+		KUNIT_EXPECT_LE(test, abs((int)(sent[0] - sent[1])), SZ_64K + SZ_16K);
+	}
+	KUNIT_EXPECT_EQ(test, sent[0] + sent[1], SZ_1M);
+	KUNIT_EXPECT_TRUE(test, list_is_singular(&flows.turns));
+	kfree(rds_flows_first(&flows));
+}
+
+static void answer_and_expect(struct kunit *test, const u32 *tags, unsigned int count)
+{
+	struct rig_link *rec = rig_dialled(test);
+	unsigned int i;
+
+	rig_establish(test, rec);
+	for (i = 0; i < count; i++) {
+		KUNIT_EXPECT_EQ(test, rig_frame(test, rec, i)->tag, tags[i]);
+		KUNIT_EXPECT_EQ(test, rec->frames[i].hdr.seq, rec->frames[0].hdr.seq + i);
+	}
+}
+
+static void numbers_follow_the_turns(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct socket *first = rig->sock;
+
+	rig_send(test, RIG_PEER, 1);
+	rig_open_socket(test, OTHER_PORT);
+	rig_send(test, RIG_PEER, 2);
+	rig->sock = first;
+	rig_send(test, RIG_PEER, 3);
+	answer_and_expect(test, (u32[]){ 1, 3, 2 }, 3);
+}
+
+static void socket_stays_behind_the_orphans_of_its_port(struct kunit *test)
+{
+	struct rds_stream *stream = rig_path(test, RIG_PEER)->stream;
+
+	rig_send(test, RIG_PEER, 1);
+	rig_send(test, RIG_PEER, 2);
+	rig_close_socket(test);
+	/* The turn ends between the two. */
+	spin_lock_bh(&stream->lock);
+	rds_flows_from(&stream->flows, RIG_PORT)->deficit = 1;
+	spin_unlock_bh(&stream->lock);
+
+	rig_open_socket(test, RIG_PORT);
+	rig_send(test, RIG_PEER, 3);
+	rig_open_socket(test, OTHER_PORT);
+	rig_send(test, RIG_PEER, 4);
+	answer_and_expect(test, (u32[]){ 1, 4, 2, 3 }, 4);
+}
+
+static void release_follows_the_greeting(struct kunit *test)
+{
+	struct rig_link *rec = rig_meet(test, 1);
+	struct rds_item item;
+
+	rig_settle(rig_path(test, RIG_PEER));
+	KUNIT_ASSERT_EQ(test, rds_item_decode(&item, rec->items, sizeof(rec->items)), 8);
+	KUNIT_EXPECT_EQ(test, item.type, RDS_ITEM_RELEASE);
+	KUNIT_EXPECT_EQ(test, be32_to_cpup(item.value), RDS_RELEASE);
+
+	rec = rig_meet(test, 0);
+	rig_settle(rig_path(test, RIG_PEER));
+	KUNIT_EXPECT_NULL(test, memchr_inv(rec->items, 0, sizeof(rec->items)));
+}
+
+static const struct items_case {
+	const char *name;
+	u32 len;
+	u8 bytes[16];
+	bool refused;
+} frames[] = {
+	{ "none", 0 },
+	{ "unknown, then known", 16, { 0x7f, 0xff, 0, 1, 9, 0, 0, 0, 0x80, 1, 0, 4 } },
+	{ "lengthened", 12, { 0, 1, 0, 8 } },
+	{ "unknown and critical", 8, { 0, 9, 0, 0, 0x80, 9 }, true },
+	{ "shortened", 8, { 0, 1, 0, 3 }, true },
+	{ "beyond the frame", 8, { 0, 9, 0, 5 }, true },
+	{ "unpadded", 5, { 0, 9, 0, 1 }, true },
+	{ "half a head", 2, {}, true },
+	{ "oversize", RDS_ITEMS_MAX_LEN + 4, {}, true },
+};
+
+KUNIT_ARRAY_PARAM_DESC(frames, frames, name);
+
+static void items_are_skipped_or_end_the_link(struct kunit *test)
+{
+	const struct items_case *c = test->param_value;
+	u8 *payload = kunit_kzalloc(test, RDS_MSG_CHUNK, GFP_KERNEL);
+	struct rig_link *rec = rig_meet(test, 1);
+	struct rds_hdr hdr = {
+		.len = c->len,
+		.flags = RDS_HDR_CONG_MAP,
+		.control = RDS_CONTROL_ITEMS,
+	};
+
+	KUNIT_ASSERT_NOT_NULL(test, payload);
+	memcpy(payload, c->bytes, sizeof(c->bytes));
+	rig_receive_frame(test, rec, &hdr, payload);
+	if (c->refused) {
+		rig_expect_closed(test, rec, RDS_REASON_PROTOCOL);
+	} else {
+		rig_receive(test, rec, 1, 0, 7);
+		rig_expect_read(test, 7, 1);
+	}
+}
+
+static struct kunit_case flow_cases[] = {
+	KUNIT_CASE(flows_share_by_bytes),
+	KUNIT_CASE(numbers_follow_the_turns),
+	KUNIT_CASE(socket_stays_behind_the_orphans_of_its_port),
+	KUNIT_CASE(release_follows_the_greeting),
+	KUNIT_CASE_PARAM(items_are_skipped_or_end_the_link, frames_gen_params),
+	{}
+};
+
+static struct kunit_suite flow_suite = {
+	.name = "rds_flow",
+	.init = rig_init,
+	.test_cases = flow_cases,
+};
+
+kunit_test_suite(flow_suite);

@@ -1,8 +1,0 @@
-// SPDX-License-Identifier: GPL-2.0
-/* The tracepoints of the core. */
-
-#include "conn.h"
-#include "sock.h"
-
-#define CREATE_TRACE_POINTS
-#include <trace/events/rds.h>
