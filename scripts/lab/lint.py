@@ -14,6 +14,7 @@ from pathlib import Path
 import build
 import kernels
 import ktap
+import layers
 import ynl
 from checks import run_checks
 from host import CACHE, ENV, TOP, LabError, run
@@ -25,9 +26,9 @@ _ROOTS = ("net", "include", "compat", "samples", "tools", "scripts", ".ci")
 _LIST_MACROS = "MACRO_ARG_REUSE MACRO_ARG_UNUSED"
 _CHECKPATCH_EXCUSES = {
     "include/net/rds/reason.h": _LIST_MACROS,
-    "net/rds/stats.c": _LIST_MACROS,
+    "net/rds/base/stats.c": _LIST_MACROS,
     # Nor can a for-each macro.
-    "net/rds/conn.h": "MACRO_ARG_REUSE",
+    "net/rds/conn/conn.h": "MACRO_ARG_REUSE",
     # These stand in for macros of the kernel's that do the same.
     "compat/*.h": "MACRO_ARG_REUSE MACRO_ARG_UNUSED",
     # These define the kernel's own macros and types, which it checks for.
@@ -114,6 +115,21 @@ def sparse() -> None:
         if output := build.kbuild(kernel, tree, "W=1", "KCFLAGS=-Werror",
                                   "C=2"):
             raise LabError(output.replace(f"{tree}/", ""))
+        stamp.touch()
+
+
+def layering() -> None:
+    """It needs objects, which sparse() has usually just built."""
+    kernel = kernels.CHECKING
+    with kernel.use(), build.mirror(f"sparse-{kernel.release()}",
+                                    *build.MODULE_SOURCES) as tree:
+        stamp = _stamp(Path(layers.__file__).read_text(),
+                       build.sources(*build.MODULE_SOURCES))
+        if stamp.exists():
+            return
+        build.kbuild(kernel, tree, "W=1", "KCFLAGS=-Werror")
+        if findings := layers.violations(tree):
+            raise LabError("\n".join(findings))
         stamp.touch()
 
 
@@ -206,8 +222,8 @@ def rdsctl_completion() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    checkpatch, sparse, shellcheck, flake8, mypy, sphinx, differences,
-    netlink_spec, reasons, rdsctl_manual, rdsctl_completion)
+    checkpatch, sparse, layering, shellcheck, flake8, mypy, sphinx,
+    differences, netlink_spec, reasons, rdsctl_manual, rdsctl_completion)
 
 
 def run_all() -> ktap.Tally:
