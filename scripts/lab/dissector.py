@@ -54,6 +54,7 @@ EXPECTED = {
     "an offer to rest": "kind=map greeting.rest=1",
     "a rest": f"kind=rest control=2 /ip.src={A4}",
     "the answer to a rest": f"kind=rest /ip.src={B4}",
+    "a frame of items": "kind=items len=8 item.type=1 item.critical=0",
     "a goodbye": "kind=goodbye control=1",
     "mainline's reply": "kind=reply cm.tos=6 cm.version=4.1 cm.marked=0",
     "mainline's request": f"kind=request cm.src={B4} cm.tos=7 cm.version=3.1 "

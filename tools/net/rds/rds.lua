@@ -19,7 +19,7 @@ local QUERY_VERSION, ANSWER_LANE = "255.0", 254
 local GREETING_MAGIC = "NG"
 
 local FLAG_MAP = 0x01
-local CONTROLS = { [1] = "goodbye", [2] = "rest" }
+local CONTROLS = { [1] = "goodbye", [2] = "rest", [3] = "items" }
 local PORT_PING, PORT_PROBE = 0, 1
 local MAX_PORTS_SHOWN = 256
 
@@ -73,6 +73,10 @@ field("uint32", "ext.rdma_bytes", "Bytes transferred")
 field("uint16", "ext.paths", "Paths")
 field("uint32", "ext.generation", "Generation", base.HEX)
 
+field("uint16", "item.type", "Item", base.DEC, { "Release" }, 0x7fff)
+flag("item.critical", "Critical", 16, 0x8000)
+field("bytes", "item.value", "Value")
+
 field("uint8", "greeting", "Greeting, version")
 field("uint16", "greeting.features", "Features", base.HEX)
 flag("greeting.heartbeat", "Heartbeat", 16, 0x0001)
@@ -80,6 +84,7 @@ flag("greeting.goodbye", "Goodbye", 16, 0x0002)
 flag("greeting.packing", "Packing", 16, 0x0004)
 flag("greeting.privileged", "Privileged ports", 16, 0x0008)
 flag("greeting.rest", "Rest", 16, 0x0010)
+flag("greeting.items", "Items", 16, 0x0020)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -144,7 +149,7 @@ end
 local function kind_of(h, flags, control)
 	if flags:uint() == FLAG_MAP then
 		if h.len > 0 or not h.lane then
-			return "map"
+			return CONTROLS[control] == "items" and "items" or "map"
 		end
 		return h.lane == ANSWER_LANE and "query_answer" or "lane_request"
 	elseif h.dport ~= PORT_PING and h.sport ~= PORT_PING then
@@ -217,7 +222,7 @@ local function add_greeting(tree, area)
 
 	add_bits(item, "greeting.features", area(4, 2),
 		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
-		   "greeting.privileged", "greeting.rest" })
+		   "greeting.privileged", "greeting.rest", "greeting.items" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -248,6 +253,21 @@ local function add_extensions(tree, area)
 			body = body + part[2]
 		end
 		at = at + 1 + len
+	end
+end
+
+local function add_items(tree, range)
+	local at = 0
+
+	while at + 4 <= range:len() do
+		local len = range(at + 2, 2):uint()
+		local item = tree:add(f["item.type"], range(at, 2))
+
+		item:add(f["item.critical"], range(at, 2))
+		if len > 0 and at + 4 + len <= range:len() then
+			item:add(f["item.value"], range(at + 4, len))
+		end
+		at = at + 4 + len + -len % 4
 	end
 end
 
@@ -345,6 +365,8 @@ local function add_payload(tree, range, h, offset)
 	tree:add(f.payload, range)
 	if h.kind == "map" and offset + range:len() <= 8192 then
 		add_ports(tree, range, offset)
+	elseif h.kind == "items" and offset == 0 then
+		add_items(tree, range)
 	end
 end
 
