@@ -50,7 +50,7 @@ struct rds_zcopy;
  * @tx.dport: destination port
  * @tx.flags: RDS_HDR_* for its next transmission
  * @tx.ext: RDS_EXT_*
- * @tx.numbered: it has left its flow
+ * @tx.numbered: @tx.seq is its number on the wire, and the message is in no flow
  * @tx.silent: only its operations are sent; constant, and for transports too
  * @tx.running: a link has taken @tx.ops
  * @tx.failed: one of them did not succeed

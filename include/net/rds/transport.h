@@ -119,7 +119,7 @@ enum rds_tos_use {
  * @init_net_only: the transport serves no other namespace
  * @features: RDS_FEATURE_* that it announces besides RDS_FEATURES
  * @remote_only: datagrams to an address that it owns go by another transport
- * @local_id: which is this one
+ * @local_id: the RDS_TRANS_* of that other transport
  * @no_soft_limit: its sockets are congested by their memory alone, not SO_RCVBUF
  * @zerocopy: it can send messages that consist of the user's pages
  * @link_size: of the structure that begins with &struct rds_link

@@ -57,7 +57,7 @@ struct rds_wire_hdr {
 
 /**
  * struct rds_hdr - a frame header in host order
- * @seq: number of the message on its lane; 0 in maps and acks
+ * @seq: number of the message on its lane; a map's version or 0; 0 in acks
  * @ack: last number that the sender received on this link, or 0
  * @len: payload bytes of the whole message
  * @sport: source port

@@ -64,7 +64,7 @@ void rds_cong_tick(struct rds_stream *stream);
 bool rds_cong_prepare_map(struct rds_stream *stream);
 void rds_cong_forget_stream(struct rds_stream *stream);
 
-/* Streams that they hold up; under cong_lock */
+/* Streams that a full socket or a new address holds up; under cong_lock */
 void rds_cong_stall(struct rds_stream *stream, const void *by);
 void rds_cong_unstall(struct rds_net *rn, const void *by);
 

@@ -40,7 +40,7 @@
  * @width: likewise
  * @settled: likewise
  * @misplaced: a bit for each bucket that is not on the stream where it belongs
- * @bucket_stream: where each is; changed under that stream's lock as well
+ * @bucket_stream: each bucket's stream; changed under the old stream's lock too
  * @streams: @trans->nr_lanes of them
  */
 struct rds_conn {
@@ -97,11 +97,13 @@ static inline void rds_stream_unlock_both(struct rds_stream *stream)
 	spin_unlock_bh(&stream->conn->lock);
 }
 
-/* For operators: a path that needs no link stays in IDLE, but carries traffic. */
-static inline enum rds_state rds_conn_shown_state(const struct rds_conn *conn,
+/* For operators, a link drains in its last state, and a linkless transport is up. */
+static inline enum rds_state rds_path_shown_state(const struct rds_path *path,
 						  enum rds_state state)
 {
-	return conn->trans->deliver && state == RDS_IDLE ? RDS_UP : state;
+	if (state == RDS_DRAINING)
+		return path->link->status.open ? RDS_UP : RDS_CONNECTING;
+	return path->trans->deliver && state == RDS_IDLE ? RDS_UP : state;
 }
 
 /* conn.c */
@@ -129,7 +131,7 @@ void rds_manager_link_lost(struct rds_stream *stream, struct rds_link *link,
 			   enum rds_reason reason);
 enum rds_reset_step rds_manager_reset(struct rds_stream *stream, bool again);
 
-/* With @stream locked: is it where the next datagram of @bucket goes? */
+/* Does the next datagram of @bucket go to @stream, which is locked? */
 static inline bool rds_manager_stays(const struct rds_conn *conn, unsigned int bucket,
 				     const struct rds_stream *stream)
 {

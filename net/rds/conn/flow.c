@@ -64,6 +64,16 @@ struct rds_flow *rds_flows_get(struct rds_flows *flows, u16 port)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_flows_get);
 
+static int msg_cost(const struct rds_message *msg)
+{
+	int bytes = sizeof(struct rds_wire_hdr) + msg->len;
+	const struct rds_op *op;
+
+	for (op = msg->tx.ops; op; op = op->next)
+		bytes += op->pins.bytes;
+	return bytes;
+}
+
 /* @flow is not the only one. Free it if it is empty, and find whose turn it is. */
 static void flow_settle(struct rds_flows *flows, struct rds_flow *flow)
 {
@@ -72,21 +82,19 @@ static void flow_settle(struct rds_flows *flows, struct rds_flow *flow)
 		rb_erase(&flow->node, &flows->by_port);
 		kfree(flow);
 	}
-	while ((flow = rds_flows_first(flows))->deficit <= 0) {
+	/* A flow saves up beforehand, as it may be gone before it could repay. */
+	while ((flow = rds_flows_first(flows))->deficit < msg_cost(rds_flows_peek(flows))) {
 		flow->deficit += QUANTUM;
 		list_move_tail(&flow->turn, &flows->turns);
 	}
 }
 
-/* The flow whose turn it is has sent @msg. Pass the turn on if that has used it up. */
+/* Charge @msg to the first flow, and pass the turn on once its deficit is spent. */
 void rds_flows_charge(struct rds_flows *flows, const struct rds_message *msg)
 {
 	struct rds_flow *flow = rds_flows_first(flows);
-	const struct rds_op *op;
 
-	flow->deficit -= sizeof(struct rds_wire_hdr) + msg->len;
-	for (op = msg->tx.ops; op; op = op->next)
-		flow->deficit -= op->pins.bytes;
+	flow->deficit -= msg_cost(msg);
 	flow_settle(flows, flow);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_flows_charge);

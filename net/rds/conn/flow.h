@@ -39,7 +39,7 @@ struct rds_flow *rds_flows_get(struct rds_flows *flows, u16 port);
 void rds_flows_charge(struct rds_flows *flows, const struct rds_message *msg);
 void rds_flows_remove(struct rds_flows *flows, struct rds_message *msg);
 
-/* Return: the flow whose turn it is, or NULL. Its owner frees the last one. */
+/* Return: the flow whose turn it is, or NULL. The owner of @flows frees the last. */
 static inline struct rds_flow *rds_flows_first(struct rds_flows *flows)
 {
 	return list_first_entry_or_null(&flows->turns, struct rds_flow, turn);

@@ -25,9 +25,11 @@ static u8 conn_flags(const struct rds_conn *conn)
 	if (conn->history.contact.idle)
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
 	rds_for_each_path(path, conn) {
-		if (rds_conn_shown_state(conn, path->state) == RDS_UP)
+		enum rds_state state = rds_path_shown_state(path, path->state);
+
+		if (state == RDS_UP)
 			return RDS_INFO_CONNECTION_FLAG_CONNECTED;
-		if (path->state == RDS_CONNECTING)
+		if (state == RDS_CONNECTING)
 			flags = RDS_INFO_CONNECTION_FLAG_CONNECTING;
 	}
 	return flags;

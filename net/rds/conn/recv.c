@@ -2,7 +2,7 @@
 /*
  * What arrives on a link. The transport reports it for an open link or one that
  * it drains, in the order of arrival and one frame at a time, in any context but
- * a hard interrupt. It then transmits, as an ack may have become due.
+ * a hard interrupt. The transport then transmits, as an ack may have become due.
  */
 
 #include <trace/events/rds.h>
@@ -242,7 +242,7 @@ static bool note_stall(struct rds_attempt *attempt, bool taken)
  * @msg: its payload
  *
  * Return: true if the core has taken over the reference on @msg. False if the
- * socket is at its limit: the stream is stalled, and the transport holds this
+ * socket is full or not yet bound: the stream stalls, and the transport holds this
  * message and all later ones until &rds_transport.service, then tries again.
  */
 bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,

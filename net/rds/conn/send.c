@@ -42,25 +42,23 @@ static inline void stream_count(struct rds_stream *stream, const struct rds_mess
 	rds_stream_mark_busy(stream);
 }
 
-/* Queue @msg behind those of its port. Return: 0 or -ENOMEM. */
-static inline int stream_add(struct rds_stream *stream, struct rds_message *msg)
-{
-	int err;
-
-	msg->tx.seq = rds_stream_end_seq(stream);
-	err = rds_flows_add(&stream->flows, msg);
-	if (likely(!err))
-		stream_count(stream, msg);
-	return err;
-}
-
-/* Queue @msg ahead of all flows. */
+/* Number @msg now, and queue it behind the resends but ahead of all flows. */
 static void stream_add_numbered(struct rds_stream *stream, struct rds_message *msg)
 {
 	msg->tx.seq = stream->tx_seq++;
 	msg->tx.numbered = true;
 	list_add_tail(&msg->node, &stream->resend);
 	stream_count(stream, msg);
+}
+
+/* Queue @msg behind those of its port. Without memory for a flow, there are none. */
+static inline void stream_add(struct rds_stream *stream, struct rds_message *msg)
+{
+	msg->tx.seq = rds_stream_end_seq(stream);
+	if (unlikely(rds_flows_add(&stream->flows, msg)))
+		stream_add_numbered(stream, msg);
+	else
+		stream_count(stream, msg);
 }
 
 static inline void stream_remove(struct rds_stream *stream, struct rds_message *msg)
@@ -120,12 +118,7 @@ static inline int queue_datagram(struct rds_stream *stream, struct rds_sender *s
 
 	if (err)
 		return err;
-	err = stream_add(stream, msg);
-	if (unlikely(err)) {
-		rds_sender_remove(sender, msg);
-		return err;
-	}
-
+	stream_add(stream, msg);
 	rds_stat_inc(sender->rn, send_queued);
 	if (msg->tx.ext == RDS_EXT_RDMA)
 		rds_stat_inc(sender->rn, send_rdma);
@@ -276,12 +269,10 @@ static struct rds_message *send_own(struct rds_stream *stream, u16 sport, u16 dp
 	msg->tx.flags = flags;
 
 	/* Any program can ask for pongs, so only what is for a kernel goes ahead. */
-	if (dport <= RDS_PORT_PROBE) {
+	if (dport <= RDS_PORT_PROBE)
 		stream_add_numbered(stream, msg);
-	} else if (stream_add(stream, msg)) {
-		rds_msg_put(msg);
-		return NULL;
-	}
+	else
+		stream_add(stream, msg);
 	rds_stat_inc(stream->conn->rn, send_queued);
 	rds_path_kick(stream->path);
 	return msg;

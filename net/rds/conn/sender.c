@@ -226,7 +226,7 @@ void rds_sender_remove(struct rds_sender *sender, struct rds_message *msg)
 
 typedef void visit_fn(struct rds_stream *stream, struct rds_message *msg, void *data);
 
-/* An ack may take @msg off its stream, but only the connection's lock moves it. */
+/* An ack may retire @msg at any time; a change of stream needs the connection's lock. */
 static void visit_one(struct rds_conn *conn, struct rds_message *msg, visit_fn *visit,
 		      void *data)
 {
@@ -483,7 +483,7 @@ long rds_orphan_expire(struct rds_stream *stream)
 	long left = LONG_MAX;
 
 	/* Whoever adds the first kicks the worker. */
-	while (!list_empty(&stream->orphans)) {
+	while (!data_race(list_empty(&stream->orphans))) {
 		rds_stream_lock_both(stream);
 		left = expire_oldest(stream);
 		rds_stream_unlock_both(stream);

@@ -99,7 +99,7 @@ static unsigned long reset_wait(const struct rds_stream *stream)
 
 /*
  * A link that ends by our choice first quiesces: it takes no more messages, and
- * ends once nothing is at stake. It may be reset because it is stuck, so it
+ * ends once nothing is at stake. A stuck link may be the cause, so the reset
  * waits only so long.
  */
 static void quiesce(struct rds_stream *stream, enum rds_reset_step step)

@@ -29,7 +29,7 @@ struct rds_rx_seq {
  * @items: the frame of items to send next, or NULL
  * @map_sent: the link has had its first frame
  * @goodbye_due: the next ack frame says goodbye
- * @goodbye_sent: one has, and no sequenced message has passed since
+ * @goodbye_sent: a goodbye is out, and no sequenced message has passed since
  * @skipping: sequenced messages are discarded; see stall_review()
  * @nr_running: messages whose operations the link has not reported
  * @peer_incarnation: from the link's greeting; the receive path's own
@@ -38,12 +38,12 @@ struct rds_rx_seq {
  * @busy_at: when a tick last found the stream in use
  * @step_at: when a stall goes its next step, or 0
  *
- * For a link that ends by choice; the first two are guarded by the connection's lock:
+ * For a link that ends by choice; the connection's lock alone guards the first:
  * @reset_reason: why we have chosen so, or 0
  * @quiescing: the link takes no more messages; either lock is enough to read
  * @flush: and ends only once all are acknowledged
  * @rest_due: the next ack frame says that our operations are done
- * @rest_told: that has been due
+ * @rest_told: @rest_due has been set once on this link
  * @rest_heard: the peer has said the same
  * @quiesce_until: when the link ends in any case
  */
@@ -80,22 +80,22 @@ struct rds_carrier {
  * Guarded by the namespace's cong_lock:
  * @map_version: of the last map built for its link; 0 without one
  * @stall_node: on the namespace's list of stalled streams
- * @stalled_by: what it waits for there, or NULL; only compared
+ * @stalled_by: the socket or new address that stalls it, or NULL; only compared
  *
- * @lock: guards the rest, its messages, and the acks in its link's status.
+ * @lock: guards the rest, the queued messages, and the acks in the link's status.
  *	Taken from softirq, and under the connection's lock.
  * @link: the path's link, from just before it opens until it is being closed.
  *	Without one, queueing a datagram takes the connection's lock too.
  * @carrier: see there
  * @unacked: numbered messages that the link has taken, in order
- * @resend: numbered messages that it has not; they follow @unacked
+ * @resend: numbered messages that the link has yet to take; they follow @unacked
  * @flows: datagrams that have no number yet; they follow @resend
  * @orphans: the messages of closed sockets among all these, by time of close
  * @queued: what the three queues hold
  * @unsent: what @resend and @flows hold
  * @bucket_msgs: the datagrams in @queued, by rds_port_bucket()
  * @nr_own: the rest, which the kernel made, such as pongs and probes
- * @tx_seq: the next number to give
+ * @tx_seq: the next number to give; a datagram gets one when a link first takes it
  * @lost_seq: rds_stream_end_seq() when the last open link ended
  * @probe: the last probe while it is queued, else NULL
  * @reply: likewise, the last answer to a probe or a heartbeat
@@ -162,7 +162,7 @@ static inline bool rds_stream_is_empty(const struct rds_stream *stream)
 	return !data_race(stream->queued.msgs); /* see above */
 }
 
-/* The next number after all that is queued. It only grows, as a cancel skips one. */
+/* The number after all that is queued. Never falls, as a cancel skips a number. */
 static inline u64 rds_stream_end_seq(const struct rds_stream *stream)
 {
 	return stream->tx_seq + stream->flows.nr_msgs;

@@ -226,7 +226,7 @@ bool rds_link_unanswered(struct rds_link *link)
 EXPORT_SYMBOL_GPL(rds_link_unanswered);
 
 /*
- * An ack frees only what the current link has taken, whatever it claims. It
+ * An ack frees only what the current link has taken, whatever its number. An ack
  * can overtake the completion of an operation, whose message then waits.
  */
 static void retire_acked(struct rds_stream *stream, struct rds_link *link)

@@ -27,14 +27,18 @@ static const struct {
 	[RDS_PARKED]		= { RDS_CONN_STATE_PARKED, 2 },
 	[RDS_BACKOFF]		= { RDS_CONN_STATE_BACKOFF, 3 },
 	[RDS_CLOSING]		= { RDS_CONN_STATE_CLOSING, 4 },
-	[RDS_DRAINING]		= { RDS_CONN_STATE_CLOSING, 4 },
 	[RDS_CONNECTING]	= { RDS_CONN_STATE_CONNECTING, 5 },
 	[RDS_UP]		= { RDS_CONN_STATE_UP, 6 },
 };
 
-static u32 shown_state(const struct rds_conn *conn, enum rds_state state)
+static u32 shown_state(const struct rds_path *path, enum rds_state state)
 {
-	return states[rds_conn_shown_state(conn, state)].shown;
+	return states[rds_path_shown_state(path, state)].shown;
+}
+
+static int rank(const struct rds_path *path)
+{
+	return states[rds_path_shown_state(path, path->state)].rank;
 }
 
 static u64 ms_since(u64 then)
@@ -164,7 +168,7 @@ static int put_lane(struct sk_buff *skb, struct rds_path *path)
 
 	if (!nest ||
 	    nla_put_u32(skb, RDS_A_LANE_INDEX, path->name.index) ||
-	    nla_put_u32(skb, RDS_A_LANE_STATE, shown_state(path->stream->conn, path->state)) ||
+	    nla_put_u32(skb, RDS_A_LANE_STATE, shown_state(path, path->state)) ||
 	    put_lane_u64(skb, RDS_A_LANE_AGE_MS, ms_since(path->entered)) ||
 	    put_retry(skb, path) ||
 	    put_stream(skb, path->stream))
@@ -216,9 +220,8 @@ static const struct rds_path *best_path(const struct rds_conn *conn)
 	const struct rds_path *path, *best = conn->paths;
 
 	rds_for_each_path(path, conn)
-		if (states[path->state].rank > states[best->state].rank ||
-		    (path->state == best->state &&
-		     time_before64(path->entered, best->entered)))
+		if (rank(path) > rank(best) ||
+		    (rank(path) == rank(best) && time_before64(path->entered, best->entered)))
 			best = path;
 	return best;
 }
@@ -229,7 +232,7 @@ static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
 	struct rds_path *path;
 
 	if (put_name(skb, conn->id, &conn->key) ||
-	    put_history(skb, &conn->history, shown_state(conn, best->state),
+	    put_history(skb, &conn->history, shown_state(best, best->state),
 			best->entered) ||
 	    put_peer_kind(skb, conn))
 		return -EMSGSIZE;
@@ -324,7 +327,7 @@ static int put_event(struct sk_buff *skb, struct rds_path *path,
 
 	if (put_name(skb, conn->id, &conn->key) ||
 	    nla_put_u32(skb, RDS_A_CONN_PREVIOUS_STATE,
-			shown_state(conn, previous)) ||
+			shown_state(path, previous)) ||
 	    put_lane(skb, path))
 		return -EMSGSIZE;
 	if (path->state != RDS_CLOSING)

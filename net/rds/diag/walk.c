@@ -4,7 +4,7 @@
  * off, and a user decides how long a queue is.
  *
  * Between two batches a reference on the next message marks the place. A walk
- * visits no message twice, and none that was queued after it began.
+ * visits no message twice, and stops at the number that ended the stream as it began.
  */
 
 #include <kunit/visibility.h>

@@ -16,7 +16,7 @@ struct rds_sock;
  * @last: the newest message of a socket when the walk began; referenced
  * @next_seq: the number that @next had on its stream
  * @first_seq: a stream's messages below this have been visited
- * @end_seq: and those from here on came after the walk began
+ * @end_seq: rds_stream_end_seq() when the walk began; it stops there
  * @batches: how many more a stream may take
  *
  * Call the walk's function until it returns false, which releases all.

@@ -27,7 +27,7 @@ struct rds_notice {
  * @local: the socket's name
  * @ops: those of its transport, once it is bound; may be NULL
  * @notify: takes a completion over. Called with softirqs off.
- * @lock: guards the next three; taken from softirq. Whoever takes a region off
+ * @lock: guards the next three; taken from softirq. Whoever takes an entry off
  *	them owns it, and releases it.
  * @regions: the live ones, by key
  * @spent_regions: use-once regions that have been used

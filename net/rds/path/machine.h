@@ -13,7 +13,7 @@ enum rds_event {
 	RDS_EV_REQUEST,		/* the peer's request waits */
 	RDS_EV_ESTABLISHED,	/* the handshake succeeded */
 	RDS_EV_DROP,		/* the link has a reason to end */
-	RDS_EV_DRAINED,		/* it has nothing more to deliver */
+	RDS_EV_DRAINED,		/* the dropped link has nothing more to deliver */
 	RDS_EV_CLOSED,		/* the link is gone */
 	RDS_EV_TIMER,		/* the state's deadline has passed */
 	RDS_EV_KILL,		/* the connection must go */

@@ -364,7 +364,8 @@ static void path_enter(struct rds_path *path, struct rds_step step)
 
 	if (step.state != path->state) {
 		trace_rds_lane_state(&path->name, path->state, step.state);
-		path->entered = get_jiffies_64();
+		if (step.state != RDS_DRAINING)
+			path->entered = get_jiffies_64();
 		WRITE_ONCE(path->state, step.state);
 	}
 	if (step.action == RDS_DO_DIAL) {

@@ -55,7 +55,7 @@ struct rds_attempt {
  * @tick: a heartbeat is due
  * @detach: @link, which may be NULL, has ceased to be the path's. The path is
  *	locked. Returns the reason to count.
- * @closed: that link has stopped calling
+ * @closed: the detached link makes no more upcalls
  * @service: the worker is about to serve the link, or to sleep. Returns how soon
  *	to be called again.
  * @idle: the path has had nothing to do for a while
@@ -89,7 +89,7 @@ struct rds_path_ops {
  * @state: where the machine is
  * @link: the current link; NULL unless connecting, up or draining
  * @incoming: the peer's request, which waits for the worker
- * @entered: when @state last changed, in 64-bit jiffies
+ * @entered: when @state last changed other than to drain, in 64-bit jiffies
  * @dialled_at: when our current attempt began; meaningless if not @dialling
  * @dialling: the current link is our own attempt, or will be in a moment
  * @demanded: see rds_path_demand()

@@ -143,7 +143,7 @@ static void review_work(struct work_struct *work)
 
 /*
  * Nothing but congestion holds a local sender back. So a socket turns congested
- * here, ahead of the datagram, or each empty one would take one more.
+ * here, ahead of the datagram, or every empty socket would take one datagram.
  */
 static bool port_congested(struct rds_net *rn, const struct rds_endpoint *ep)
 {
@@ -324,7 +324,7 @@ unsigned int rds_rcvq_next_size(struct rds_sock *rs)
  * rds_rcvq_admits_notice() - may a send ask for a status or a zero-copy cookie?
  * @rs: the sender
  *
- * Only unread ones count. Those still to come are bounded by the send queue, and
+ * Only unread notices count. Those to come are bounded by the send queue, and
  * none of them is ever dropped.
  *
  * Return: false if the user has to read some first.

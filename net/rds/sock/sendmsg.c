@@ -105,7 +105,7 @@ static int apply_cookie(struct rds_sock *rs, struct cmsgs *found, struct rds_mes
 }
 
 /* Put @op, which may be an ERR_PTR(), ahead of those that @msg has. */
-static int push_op(struct rds_sock *rs, struct rds_message *msg, struct rds_op *op)
+static int push_op(struct rds_message *msg, struct rds_op *op)
 {
 	if (IS_ERR(op))
 		return PTR_ERR(op);
@@ -119,7 +119,17 @@ static int push_op(struct rds_sock *rs, struct rds_message *msg, struct rds_op *
 		msg->tx.ext = RDS_EXT_RDMA;
 		msg->tx.cookie = op->key;
 	}
-	return op->notice && !rds_rcvq_admits_notice(rs) ? -EDQUOT : 0;
+	return 0;
+}
+
+/* Could the send leave something for its own socket to read? */
+static bool asks_for_notice(const struct cmsgs *found, bool recverr)
+{
+	const struct rds_atomic_args *atomic = found->atomic ? CMSG_DATA(found->atomic) : NULL;
+	const struct rds_rdma_args *rdma = found->transfer ? CMSG_DATA(found->transfer) : NULL;
+
+	return (atomic && (recverr || atomic->flags & RDS_RDMA_NOTIFY_ME)) ||
+	       (rdma && (recverr || rdma->flags & RDS_RDMA_NOTIFY_ME));
 }
 
 /* Attach to @msg what @mh asks for. Unless @msg is then queued, cmsg_undo() follows. */
@@ -140,18 +150,17 @@ static int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *foun
 	lends = found->cookie && found->cookie->cmsg_type == RDS_CMSG_ZCOPY_COOKIE;
 	if (lends != !!msg->tx.zcopy)
 		return -EINVAL;
-	if (lends && !rds_rcvq_admits_notice(rs))
+	if ((lends || asks_for_notice(found, recverr)) && !rds_rcvq_admits_notice(rs))
 		return -EDQUOT;
 	if (lends)
 		rds_zcopy_set_cookie(msg, *(u32 *)CMSG_DATA(found->cookie));
 	else if (found->cookie)
 		return apply_cookie(rs, found, msg);
 	if (found->atomic)
-		err = push_op(rs, msg, rds_op_atomic(&rs->mem, found->atomic->cmsg_type,
-						     CMSG_DATA(found->atomic), recverr));
+		err = push_op(msg, rds_op_atomic(&rs->mem, found->atomic->cmsg_type,
+						 CMSG_DATA(found->atomic), recverr));
 	if (found->transfer && !err)
-		err = push_op(rs, msg,
-			      rds_op_transfer(&rs->mem, CMSG_DATA(found->transfer), recverr));
+		err = push_op(msg, rds_op_transfer(&rs->mem, CMSG_DATA(found->transfer), recverr));
 	return err;
 }
 

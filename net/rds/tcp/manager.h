@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* TCP's path manager, which holds the rules for legacy peers. All of it is pure. */
+/* TCP's path manager, which holds the rules for legacy peers. No lock, clock or I/O. */
 #ifndef _RDS_TCP_MANAGER_H
 #define _RDS_TCP_MANAGER_H
 

@@ -42,6 +42,31 @@ static void flows_share_by_bytes(struct kunit *test)
 	kfree(rds_flows_first(&flows));
 }
 
+/* Each large datagram is the only one of its flow, which so leaves no debt behind. */
+static void flow_gains_nothing_by_running_empty(struct kunit *test)
+{
+	struct rds_flows flows = { .turns = LIST_HEAD_INIT(flows.turns) };
+	u32 sent[2] = {}, i;
+	struct rds_message *msg;
+	LIST_HEAD(taken);
+
+	for (i = 0; i < 128; i++)
+		add(test, &flows, 1, SZ_4K);
+	add(test, &flows, 0, SZ_128K);
+	while (sent[0] < SZ_256K) {
+		msg = rds_flows_peek(&flows);
+		sent[msg->tx.sport] += msg->len;
+		rds_flows_take(&flows, msg, &taken);
+		if (!msg->tx.sport)
+			add(test, &flows, 0, SZ_128K);
+	}
+	KUNIT_EXPECT_GE(test, sent[1], SZ_256K - SZ_32K);
+
+	while ((msg = rds_flows_peek(&flows)))
+		rds_flows_remove(&flows, msg);
+	kfree(rds_flows_first(&flows));
+}
+
 static void answer_and_expect(struct kunit *test, const u32 *tags, unsigned int count)
 {
 	struct rig_link *rec = rig_dialled(test);
@@ -144,6 +169,7 @@ static void items_are_skipped_or_end_the_link(struct kunit *test)
 
 static struct kunit_case flow_cases[] = {
 	KUNIT_CASE(flows_share_by_bytes),
+	KUNIT_CASE(flow_gains_nothing_by_running_empty),
 	KUNIT_CASE(numbers_follow_the_turns),
 	KUNIT_CASE(socket_stays_behind_the_orphans_of_its_port),
 	KUNIT_CASE(release_follows_the_greeting),
