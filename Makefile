@@ -132,7 +132,8 @@ test: test-packages
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
 test-full: test-packages
-	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz BOUNDS="0 1 2/1")
+	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz \
+		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
 
 test-install: test-packages

@@ -6,19 +6,22 @@ TOP := ../../..
 O ?= $(TOP)/.build
 RDS := $(TOP)/net/rds
 
-# Each is DISTURBANCES or DISTURBANCES/DETOURS.
-BOUNDS ?= 0 1 2/0
+# Each is DISTURBANCES or DISTURBANCES/DETOURS; for TCP's scenarios, after "tcp:".
+BOUNDS ?= 0 1 2/0 tcp:0/3 tcp:1/1
 # For each fuzz target.
 SECONDS ?= 60
 CLANG ?= clang-14
 
-MODEL_REAL := addr conn keepalive lane link machine pace recv redial rest \
-	      send spread tombstone wire rdma/link rdma/listen rdma/negotiate
+MODEL_REAL := $(addprefix base/,addr wire) \
+	      $(addprefix path/,link machine path redial) \
+	      $(addprefix conn/,cong conn flow manager recv send stream tombstone xmit) \
+	      $(addprefix rdma/,link listen negotiate) \
+	      $(addprefix tcp/,frame manager)
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
 WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
 
-FUZZ_REAL := addr wire rdma/frame rdma/negotiate tcp/frame
+FUZZ_REAL := base/addr base/wire rdma/frame rdma/negotiate tcp/frame
 FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 

@@ -4,13 +4,13 @@
 #include "world.h"
 
 /* The longest deadline of a handshake, which one lost packet can use up. */
-#define PATIENCE	20000
+#define HANDSHAKE_TIME	20000
 /* Every datagram is delivered and acknowledged. */
-#define DELIVERY_TIME	(PATIENCE + 10000)
+#define DELIVERY_TIME	(HANDSHAKE_TIME + 10000)
 /* Two nodes of ours have closed their link and freed their connections. */
 #define REAP_TIME	(DELIVERY_TIME + 15000)
 /* An incompatible peer has been recognised... */
-#define PARK_TIME	(PATIENCE + PARK_AFTER + 3000)
+#define PARK_TIME	(HANDSHAKE_TIME + PARK_AFTER + 3000)
 /* ...and from then on gets at most one request for each version in this time. */
 #define SILENCE		30000
 /* It is watched through two rare retries. */
@@ -30,39 +30,80 @@ static bool incompatible(void)
 	return max(world.nodes[0].kind, world.nodes[1].kind) >= REPLIES_3_0;
 }
 
-void check_delivery(u16 sport)
+void check_delivery(unsigned int number)
 {
 	struct ledger *ledger = &world.nodes[!self].ledger;
-	unsigned int number = sport - FIRST_PORT;
+	u8 *next = &ledger->next[socket_of(number)];
 
 	note("delivers datagram %u", number);
-	if (number < ledger->next)
+	/* A cancel lets the socket change lanes, though the datagram may yet arrive. */
+	if (world.tcp && ledger->excused & ~ledger->delivered & BIT(number) && number < *next) {
+		ledger->delivered |= BIT(number);
+		return;
+	}
+	if (number < *next && !world.crossed)
 		violation("datagram %u is delivered %s", number,
 			  ledger->delivered & BIT(number) ? "twice" : "out of order");
 	if (!(ledger->delivered & BIT(number)))
 		slowest_delivery = max(slowest_delivery, calm_for(world.now));
 	ledger->delivered |= BIT(number);
-	ledger->next = number + 1;
+	*next = number + 1;
 }
 
-void check_acknowledged(u16 sport)
+void check_acknowledged(unsigned int number)
 {
 	const struct ledger *ledger = &this_node()->ledger;
-	unsigned int number = sport - FIRST_PORT;
 
-	if (sport >= FIRST_PORT &&
-	    !((ledger->delivered | ledger->excused) & BIT(number)))
+	if (!((ledger->delivered | ledger->excused) & BIT(number)) && !world.crossed)
 		violation("datagram %u is lost: freed, but never delivered", number);
 }
 
 /* The manual's exception: resends of a legacy sender that has restarted. */
-void check_discarded(u16 sport)
+void check_discarded(unsigned int number)
 {
 	struct node *sender = &world.nodes[!self];
 
 	note("discards a duplicate");
-	if (sender->kind != OURS && sender->boots > 1 && sport >= FIRST_PORT)
-		sender->ledger.excused |= BIT(sport - FIRST_PORT);
+	if (sender->kind != OURS && sender->boots > 1)
+		sender->ledger.excused |= BIT(number);
+}
+
+/* The node no longer knows what it has delivered, so a resend is new to it. */
+void check_receiver_forgets(void)
+{
+	memset(world.nodes[!self].ledger.next, 0, NR_SOCKETS);
+}
+
+/* The node goes down. A legacy peer has already freed what waits in its sockets. */
+void check_unread_lost(void)
+{
+	for (unsigned int i = 0; i < world.nr_packets && !is_ours(!self); i++) {
+		const struct packet *packet = &world.packets[i];
+
+		if (packet->to == self && packet->type == PKT_UNREAD &&
+		    be16_to_cpu(packet->frame.wire.dport) == DATA_PORT)
+			world.nodes[!self].ledger.excused |= BIT(packet->frame.payload[0]);
+	}
+}
+
+/* A numbered frame has passed. The numbers of two lanes belong together for good. */
+void check_pairing(unsigned int channel)
+{
+	const u8 *lane = world.channels[channel].lane;
+
+	if (!lane[0] || !lane[1])
+		return;
+	for (unsigned int i = 0; i < NR_LANES; i++) {
+		bool same_at_a = lane[0] == i + 1, same_at_b = lane[1] == world.pairing[i];
+
+		if (!world.pairing[i] || same_at_a == same_at_b)
+			continue;
+		if (!world.may_cross)
+			violation("lanes cross: a's %u meets b's %u, but %u has met %u",
+				  lane[0] - 1, lane[1] - 1, i, world.pairing[i] - 1);
+		world.crossed = true;
+	}
+	world.pairing[lane[0] - 1] = lane[1];
 }
 
 void check_request(void)
@@ -78,31 +119,128 @@ void check_request(void)
 	world.has_parked = true;
 }
 
-/* Holds after every move. */
-void check_state(void)
+static void check_links(void)
 {
 	unsigned int open = 0;
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++)
-		open += transport_is_open(i, self);
-	if (open > 1)
-		violation("two links can deliver");
+	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++) {
+		struct rds_link *link = world.tcp ? world.channels[i].owner[self] :
+						    rdma_link_at(i, self);
+
+		/* A dropped link delivers over TCP until it is closed. */
+		if (!link || !(world.tcp ? link->status.open : rds_link_is_open(link)))
+			continue;
+		if (open & BIT(link->index))
+			violation("two links can deliver");
+		open |= BIT(link->index);
+	}
+}
+
+/*
+ * No port is congested twice, or for as long as a map outlives its link. A
+ * legacy peer's maps have no version, so an older one may well come last.
+ */
+static void check_congestion(void)
+{
+	struct application *app = &this_node()->app;
+	const struct rds_conn *conn;
+	bool warned = app->warned;
+
+	app->warned = false;
+	if (!world.nodes[!self].app.port.congested || !is_ours(self) || !is_ours(!self))
+		return;
+	conn = node_conn(self);
+	app->warned = conn && conn->peer_map;
+	if (warned && !app->warned)
+		violation("the peer's congestion is forgotten while it lasts");
+}
+
+static unsigned int nr_sound_lanes(void)
+{
+	unsigned int count = 0;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++) {
+		const struct channel *chan = &world.channels[i];
+		const struct rds_link *link = chan->owner[!is_ours(0)];
+
+		count += !chan->broken && chan->lane[0] && chan->lane[1] &&
+			 link && !rds_link_dropped(link) &&
+			 chan->state[0] == END_UP && chan->state[1] == END_UP;
+	}
+	return count;
+}
+
+/*
+ * Once a link has broken, lanes can cross if two are
+ * down at once and the end that accepts them does not, or not yet, go by port.
+ */
+static void excuse_crossing(void)
+{
+	unsigned int legacy = is_ours(0);
+	const struct rds_conn *conn = node_conn(1);
+	bool by_port;
+
+	if (!world.has_broken || is_ours(legacy))
+		return;
+	by_port = world.nodes[legacy].kind == LEGACY_BY_PORT &&
+		  (legacy ? world.nodes[1].legacy_tcp.width : conn && conn->memo);
+	world.may_cross |= !by_port && nr_sound_lanes() < NR_LANES - 1;
+}
+
+/* Holds after every move. */
+void check_state(void)
+{
+	check_links();
+	check_congestion();
+	excuse_crossing();
 }
 
 static bool has_queued(unsigned int index)
 {
 	const struct node *node = &world.nodes[index];
 	const struct rds_conn *conn = node_conn(index);
+	const struct rds_stream *stream;
+	bool queued = false;
 
-	return node->legacy.nr_queued || (conn && !rds_lane_is_empty(conn->lanes));
+	if (!is_ours(index) && !world.tcp)
+		return node->legacy.queue.count;
+	for (unsigned int i = 0; i < NR_LANES && !is_ours(index); i++)
+		queued |= node->legacy_tcp.lanes[i].queue.count;
+	if (conn)
+		rds_for_each_stream(stream, conn)
+			queued |= !rds_stream_is_empty(stream);
+	return queued;
 }
 
-static bool is_linked(unsigned int index)
+static bool is_blocked(unsigned int index)
 {
+	const struct node *node = &world.nodes[index];
 	const struct rds_conn *conn = node_conn(index);
 
-	return world.nodes[index].legacy.state == LEGACY_UP ||
-	       (conn && conn->lanes[0].state == RDS_UP);
+	return node->app.nr_blocked || (conn && conn->peer_map) ||
+	       (world.tcp && !is_ours(index) && node->legacy_tcp.peer_congested);
+}
+
+/* Are all lanes up, with nothing more to happen? */
+static bool is_linked(unsigned int index)
+{
+	const struct node *node = &world.nodes[index];
+	const struct rds_conn *conn = node_conn(index);
+	const struct rds_path *path;
+
+	if (node->app.send_at != NEVER || node->app.read_at != NEVER || is_blocked(index))
+		return false;
+	if (!is_ours(index) && !world.tcp)
+		return node->legacy.state == LEGACY_UP;
+	if (!is_ours(index))
+		return node->legacy_due == NEVER;
+	if (!conn)
+		return false;
+	rds_for_each_path(path, conn)
+		if (path->name.index < conn->width &&
+		    (path->state != RDS_UP || path->stream->carrier.reset_reason))
+			return false;
+	return !node->listener.count;
 }
 
 static void check_ledgers(void)
@@ -112,7 +250,10 @@ static void check_ledgers(void)
 
 		if (has_queued(i))
 			violation("stuck: %c still has something queued", 'a' + i);
-		if ((ledger->delivered | ledger->excused) != BIT(ledger->nr_sent) - 1)
+		if (is_blocked(i))
+			violation("the senders of %c stay blocked", 'a' + i);
+		if ((ledger->delivered | ledger->excused) != BIT(ledger->nr_sent) - 1 &&
+		    !world.crossed)
 			violation("a datagram of %c is lost", 'a' + i);
 	}
 }

@@ -1,44 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The connection managers and the cable. A channel has three streams towards
- * each end: CM messages, frames and local events. Each keeps its own order, and
- * nothing else is ordered. A packet takes no time unless it is made late.
+ * The cable. A channel has several queues towards each end: CM messages, frames
+ * or TCP segments, and local events. Each keeps its own order, and nothing else
+ * is ordered. A packet takes no time unless it is made late.
  */
 
 #include "world.h"
 
-/* How long an adapter resends a frame before it reports an error. */
-#define RETRY_TIME	2500
-
-static unsigned int stream_of(const struct packet *packet)
+static unsigned int queue_of(const struct packet *packet)
 {
-	unsigned int class = max_t(u8, packet->type, PKT_DREQ);
+	unsigned int class = packet->type;
 
-	return (packet->channel * NR_NODES + packet->to) << 3 | class;
+	if (class < PKT_RESOLVED)
+		class = class < PKT_FRAME ? PKT_REQ : PKT_FRAME;
+	return (packet->channel * NR_NODES + packet->to) << 4 | class;
 }
 
-static bool end_exists(u8 state)
+/* Sorted by queue, so that the order of unrelated sends leaves no trace. */
+struct packet *fabric_enqueue(unsigned int channel, unsigned int to, enum packet_type type)
 {
-	return state != END_NONE && state != END_GONE;
-}
-
-/* Sorted by stream, so that the order of unrelated sends leaves no trace. */
-static struct packet *enqueue(unsigned int channel, unsigned int to,
-			      enum packet_type type, u32 delay)
-{
-	struct packet new = {
-		.due = delay ? world.now + delay : 0,
-		.channel = channel,
-		.to = to,
-		.type = type,
-	};
+	struct packet new = { .channel = channel, .to = to, .type = type };
 	struct packet *at = world.packets + world.nr_packets;
 
 	if (world.nr_packets++ == MAX_PACKETS)
 		violation("more than %d packets are in flight", MAX_PACKETS);
-	for (; at > world.packets && stream_of(at - 1) > stream_of(&new); at--)
+	for (; at > world.packets && queue_of(at - 1) > queue_of(&new); at--)
 		*at = at[-1];
-	*at = new;
+	memset(at, 0, sizeof(*at));
+	memcpy(at, &new, offsetof(struct packet, data));
 	return at;
 }
 
@@ -50,146 +39,73 @@ void fabric_lose(unsigned int index)
 
 static void report_error(unsigned int channel, unsigned int to, u32 delay)
 {
+	u32 due = delay ? world.now + delay : 0;
+
 	for (unsigned int i = 0; i < world.nr_packets; i++) {
 		struct packet *packet = &world.packets[i];
 
 		if (packet->channel == channel && packet->to == to &&
 		    packet->type == PKT_ERROR) {
-			packet->due = min(packet->due, world.now + delay);
+			packet->due = min(packet->due, due);
 			return;
 		}
 	}
-	enqueue(channel, to, PKT_ERROR, delay);
+	fabric_enqueue(channel, to, PKT_ERROR)->due = due;
 }
 
-/* Begin an attempt. Return: its channel. */
-unsigned int fabric_open(void)
+/* Begin an attempt, with our end in @state. Return: its channel. */
+unsigned int fabric_open(enum end_state state)
 {
 	for (unsigned int i = 0; i < CHANNELS_PER_NODE; i++) {
 		unsigned int channel = self * CHANNELS_PER_NODE + i;
 
 		if (world.channels[channel].state[self] != END_NONE)
 			continue;
-		world.channels[channel].state[self] = END_RESOLVING;
-		enqueue(channel, self, PKT_RESOLVED, 0);
+		world.channels[channel].state[self] = state;
 		return channel;
 	}
 	violation("more than %d attempts at once", CHANNELS_PER_NODE);
 }
 
-/* Send a CM message. The CM ignores one that does not fit the end's state. */
-void fabric_send(unsigned int channel, enum packet_type type, u8 status,
-		 const void *data, size_t len)
+void fabric_send_frame(unsigned int channel, const struct frame *frame)
 {
-	u8 *state = &world.channels[channel].state[self];
 	struct packet *packet;
 
-	if (*state == END_OVER)
+	if (world.tcp && world.channels[channel].state[self] != END_UP)
 		return;
-	if (type == PKT_REQ)
-		*state = END_ASKING;
-	else if (type == PKT_REP)
-		*state = END_REPLIED;
-	else
-		*state = type == PKT_RTU ? END_UP : END_OVER;
-	if (is_away(self))
-		return;
-
-	packet = enqueue(channel, !self, type, 0);
-	packet->status = status;
-	if (len)
-		memcpy(packet->data, data, len);
+	packet = fabric_enqueue(channel, !self, PKT_FRAME);
+	packet->frame = *frame;
 	trace_packet("sends", packet);
 }
 
-void fabric_send_frame(unsigned int channel, const struct rds_hdr *hdr)
-{
-	struct packet *packet = enqueue(channel, !self, PKT_FRAME, 0);
-
-	rds_hdr_encode(&packet->frame, hdr);
-	trace_packet("sends", packet);
-}
-
-static void end_vanishes(unsigned int channel)
+void fabric_end_vanishes(unsigned int channel)
 {
 	struct channel *chan = &world.channels[channel];
+	bool has_heartbeat = is_ours(!self) && (is_ours(self) || !world.tcp);
 
 	chan->state[self] = END_GONE;
-	chan->id[self] = NULL;
-	/* A legacy node has no heartbeat. Its next send would tell it. */
-	if (world.nodes[!self].kind != OURS && end_exists(chan->state[!self]))
+	chan->owner[self] = NULL;
+	/* TCP's keepalive would tell the other end, or its next send. */
+	if (!has_heartbeat && end_exists(chan->state[!self]))
 		report_error(channel, !self, CM_GIVE_UP);
 }
 
-/* Destroy our end, at whatever stage. */
-void fabric_close(unsigned int channel)
-{
-	switch (world.channels[channel].state[self]) {
-	case END_ASKING:
-		fabric_send(channel, PKT_REJ, IB_CM_REJ_TIMEOUT, NULL, 0);
-		break;
-	case END_ASKED:
-	case END_REPLIED:
-		fabric_send(channel, PKT_REJ, IB_CM_REJ_CONSUMER_DEFINED, NULL, 0);
-		break;
-	case END_UP:
-		fabric_send(channel, PKT_DREQ, 0, NULL, 0);
-		break;
-	}
-	end_vanishes(channel);
-}
-
-/* Would the packet be delivered next in its stream, once it is due? */
+/* Would the packet be delivered next in its queue, once it is due? */
 bool fabric_is_next(unsigned int index)
 {
 	const struct packet *packet = &world.packets[index];
-	const struct node *to = &world.nodes[packet->to];
+	const struct rds_link *link;
 
-	if (index && stream_of(packet - 1) == stream_of(packet))
+	if (packet->type == PKT_UNREAD || (index && queue_of(packet - 1) == queue_of(packet)))
 		return false;
-	if (packet->type != PKT_FRAME)
+	if (packet->type != PKT_FRAME || world.tcp)
 		return true;
-	if (to->kind == OURS)
-		return transport_is_open(packet->channel, packet->to);
-	return world.channels[packet->channel].state[packet->to] == END_UP;
-}
+	if (!is_ours(packet->to))
+		return world.channels[packet->channel].state[packet->to] == END_UP;
 
-/* Return: false if the CM keeps the packet to itself. */
-static bool cm_receive(const struct packet *packet)
-{
-	u8 *state = &world.channels[packet->channel].state[self];
-
-	if (*state == END_GONE)
-		return false;
-
-	switch (packet->type) {
-	case PKT_REQ:
-		*state = END_ASKED;
-		if (!this_node()->unloading)
-			return true;
-		fabric_send(packet->channel, PKT_REJ, IB_CM_REJ_INVALID_SERVICE_ID,
-			    NULL, 0);
-		fabric_close(packet->channel);
-		return false;
-	case PKT_REP:
-		if (*state != END_ASKING)
-			return false;
-		fabric_send(packet->channel, PKT_RTU, 0, NULL, 0);
-		return true;
-	case PKT_RTU:
-		if (*state != END_REPLIED)
-			return false;
-		*state = END_UP;
-		return true;
-	case PKT_REJ:
-	case PKT_DREQ:
-		if (!end_exists(*state) || *state == END_OVER)
-			return false;
-		*state = END_OVER;
-		return true;
-	default:
-		return true;
-	}
+	/* Until then frames are held, which is the same as not having arrived. */
+	link = rdma_link_at(packet->channel, packet->to);
+	return link && rds_link_is_open(link);
 }
 
 void fabric_deliver(unsigned int index)
@@ -198,15 +114,13 @@ void fabric_deliver(unsigned int index)
 
 	fabric_lose(index);
 	trace_packet("gets", &packet);
-	if (!cm_receive(&packet))
-		return;
-	if (this_node()->kind == OURS)
-		transport_receive(&packet);
-	else
-		legacy_receive(&packet);
+	if (world.tcp && tcp_input(&packet))
+		(is_ours(self) ? tcp_receive : tcp_legacy_receive)(&packet);
+	else if (!world.tcp && cm_receive(&packet))
+		(is_ours(self) ? rdma_receive : rdma_legacy_receive)(&packet);
 }
 
-/* The queue pairs fail. This node hears at once, the other when it sends. */
+/* No frame passes any more. This node hears at once, the other when it sends. */
 void fabric_break(unsigned int channel)
 {
 	world.channels[channel].broken = true;
@@ -217,10 +131,14 @@ void fabric_break(unsigned int channel)
 void fabric_cut_off(bool forget)
 {
 	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++) {
+		if (forget)
+			world.channels[i].lane[self] = 0;
 		if (!end_exists(world.channels[i].state[self]))
 			continue;
 		if (forget)
-			end_vanishes(i);
+			fabric_end_vanishes(i);
+		else if (world.tcp)
+			fabric_break(i);
 		else
 			world.channels[i].state[self] = END_OVER;
 	}
@@ -229,12 +147,20 @@ void fabric_cut_off(bool forget)
 static bool can_arrive(const struct packet *packet)
 {
 	const struct channel *chan = &world.channels[packet->channel];
+	bool local = packet->type >= PKT_RESOLVED;
 
-	if (packet->type == PKT_FRAME && chan->broken)
+	if (chan->state[packet->to] == END_GONE)
 		return false;
-	if (is_away(packet->to) && packet->due < world.nodes[packet->to].away_until)
+	if (local && world.tcp)
+		return true;
+	if (!local && packet->type >= PKT_FRAME && chan->broken)
 		return false;
-	return chan->state[packet->to] != END_GONE;
+	return !is_away(packet->to) || packet->due >= world.nodes[packet->to].away_until;
+}
+
+static bool is_resent(enum packet_type type)
+{
+	return type == PKT_FRAME || type == PKT_SYN || type == PKT_SYN_ACK;
 }
 
 /* After each move: forget what can have no effect any more. */
@@ -244,6 +170,7 @@ void fabric_tidy(void)
 
 	while (i < world.nr_packets) {
 		struct packet packet = world.packets[i];
+		struct channel *chan = &world.channels[packet.channel];
 
 		if (can_arrive(&packet)) {
 			busy |= BIT(packet.channel);
@@ -251,8 +178,9 @@ void fabric_tidy(void)
 			continue;
 		}
 		fabric_lose(i);
-		if (packet.type == PKT_FRAME &&
-		    end_exists(world.channels[packet.channel].state[!packet.to])) {
+		if (is_resent(packet.type) && end_exists(chan->state[!packet.to])) {
+			/* TCP delivers nothing that follows a gap. */
+			chan->broken |= world.tcp && chan->state[packet.to] != END_GONE;
 			report_error(packet.channel, !packet.to, RETRY_TIME);
 			i = 0;
 		}

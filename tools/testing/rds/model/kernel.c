@@ -7,6 +7,7 @@
 /* jiffies wraps within the first seconds of every run. */
 #define FIRST_JIFFY	(-2000UL)
 #define MAX_DEFERRED	8
+#define ZERO_SIZE_PTR	((void *)16)
 
 struct world world;
 unsigned int self;
@@ -27,9 +28,10 @@ struct net *current_net(void)
 	return &this_node()->net;
 }
 
+/* No two lives of a node see the same time of day. */
 u64 ktime_get_real_ns(void)
 {
-	return (world.now + 1) * 1000000ULL;
+	return (world.now + 1) * 1000000ULL + (this_node()->boots - 1) * 1000;
 }
 
 /* A fixed point of the range, but another for each node, as chance would do. */
@@ -45,6 +47,8 @@ void *kzalloc(size_t size, gfp_t gfp)
 
 	if (gfp & GFP_KERNEL)
 		might_sleep();
+	if (!size)
+		return ZERO_SIZE_PTR;
 	if (gfp && allocation_fails())
 		return NULL;
 
@@ -67,7 +71,7 @@ void kfree(const void *p)
 	struct heap *heap = &world.heaps[self];
 	size_t at = ((const u8 *)p - heap->bytes) / HEAP_GRAIN;
 
-	if (!p)
+	if (p <= ZERO_SIZE_PTR)
 		return;
 	if (at >= HEAP_GRAINS || !heap->length[at])
 		violation("memory is freed twice");
@@ -93,6 +97,16 @@ size_t kernel_heap_top(const struct heap *heap)
 	if (at)
 		at += heap->length[at - 1] - 1;
 	return offsetof(struct heap, bytes) + at * HEAP_GRAIN;
+}
+
+/* @to is a heap in use, or a mere place to keep one. */
+void kernel_heap_copy(struct heap *to, const struct heap *from, bool in_use)
+{
+	size_t top = kernel_heap_top(from), old_top = in_use ? kernel_heap_top(to) : 0;
+
+	memcpy(to, from, top);
+	if (old_top > top)
+		memset((void *)to + top, POISON, old_top - top);
 }
 
 unsigned int kernel_nr_blocks(unsigned int node)
@@ -142,13 +156,30 @@ static struct timer *timer_find(const struct delayed_work *work)
 	return NULL;
 }
 
+/* Timers are sorted by address, so that the order of their setting leaves no trace. */
+static struct timer *timer_add(struct delayed_work *work)
+{
+	struct timer *timer = timer_find(NULL);
+
+	assert(timer);
+	for (; timer > this_node()->timers && timer[-1].work > work; timer--)
+		*timer = timer[-1];
+	timer->work = work;
+	return timer;
+}
+
+static void timer_remove(struct timer *timer)
+{
+	for (; timer < this_node()->timers + MAX_WORKS - 1; timer++)
+		*timer = timer[1];
+	memset(timer, 0, sizeof(*timer));
+}
+
 void mod_delayed_work(struct workqueue_struct *wq, struct delayed_work *work,
 		      unsigned long delay)
 {
-	struct timer *timer = timer_find(work) ?: timer_find(NULL);
+	struct timer *timer = timer_find(work) ?: timer_add(work);
 
-	assert(timer);
-	timer->work = work;
 	timer->due = min_t(u64, world.now + delay, NEVER);
 }
 
@@ -164,7 +195,7 @@ void cancel_delayed_work_sync(struct delayed_work *work)
 	struct timer *timer = timer_find(work);
 
 	if (timer)
-		memset(timer, 0, sizeof(*timer));
+		timer_remove(timer);
 }
 
 void queue_rcu_work(struct workqueue_struct *wq, struct rcu_work *work)
@@ -181,7 +212,7 @@ struct work_struct *current_work(void)
 void kernel_run_timer(struct timer *timer)
 {
 	cpu.work = &timer->work->work;
-	memset(timer, 0, sizeof(*timer));
+	timer_remove(timer);
 	cpu.work->func(cpu.work);
 	cpu.work = NULL;
 }

@@ -9,7 +9,7 @@
 
 #include "moves.h"
 
-#define MAX_BOUNDS	8
+#define MAX_BOUNDS	16
 
 static const struct scenario scenarios[] = {
 	{ { OURS, OURS },		{ 1, 0 } },
@@ -23,22 +23,48 @@ static const struct scenario scenarios[] = {
 	{ { OURS, REPLIES_3_0 },	{ 1, 0 } },
 	{ { OURS, REJECTS_ALL },	{ 1, 0 } },
 	{ { OURS, SPEAKS_5_1 },		{ 1, 0 } },
+	{ { OURS, OURS },		{ 2, 0 }, { 1, 0 }, { READS, CONGESTS } },
+
+	{ { OURS, OURS },		{ 1, 1 }, { 2, 1 }, .tcp = true },
+	{ { OURS, OURS },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
+	{ { OURS, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
+	{ { OURS, OURS },		{ 1, 0 }, { 1, 2 }, { READS, STALLS }, true },
+	{ { OURS, LEGACY },		{ 1, 1 }, { 2, 2 }, .tcp = true },
+	{ { LEGACY, OURS },		{ 1, 1 }, { 2, 2 }, .tcp = true },
+	{ { OURS, LEGACY_BY_PORT },	{ 0, 3 }, { 1, 0 }, .tcp = true },
+	{ { LEGACY_BY_PORT, OURS },	{ 0, 3 }, { 3, 0 }, .tcp = true },
+	{ { OURS, LEGACY },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
+	{ { LEGACY, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
+	{ { LEGACY, OURS },		{ 1, 0 }, { 2, 0 }, { READS, CONGESTS }, true },
+	{ { OURS, LEGACY },		{ 0, 3 }, { 1, 0 }, { STALLS, READS }, true },
 };
 
 /* A search that never gets to these has proved little. */
 #define LANDMARK(name) { #name, RDS_STAT_##name }
 #define DROP(id) { "a drop for " #id, RDS_STAT_DROPS + RDS_REASON_##id - 1 }
 
-static const struct {
+struct landmark {
 	const char *name;
 	unsigned int counter;
-} landmarks[] = {
+};
+
+static const struct landmark rdma_landmarks[] = {
 	LANDMARK(conn_reaped), LANDMARK(conn_parked), LANDMARK(link_duel_won),
 	LANDMARK(link_slow_peer), LANDMARK(peer_restarted), LANDMARK(send_resent),
 	LANDMARK(tombstone_created), LANDMARK(recv_drop_old_seq),
+	LANDMARK(cong_send_blocked),
 	DROP(SHUTDOWN), DROP(REPLACED), DROP(IDLE), DROP(TIMEOUT), DROP(VERSION),
 	DROP(REFUSED), DROP(BUSY), DROP(NO_LISTENER), DROP(DEVICE), DROP(IO),
-	DROP(RESOURCES),
+	DROP(RESOURCES), {}
+};
+
+static const struct landmark tcp_landmarks[] = {
+	LANDMARK(conn_reaped), LANDMARK(link_duel_won), LANDMARK(peer_restarted),
+	LANDMARK(send_resent), LANDMARK(recv_drop_old_seq), LANDMARK(recv_limit),
+	LANDMARK(recv_skipped), LANDMARK(cong_send_blocked),
+	DROP(SHUTDOWN), DROP(RESET), DROP(REPLACED), DROP(IDLE), DROP(TIMEOUT),
+	DROP(CLOSED), DROP(BUSY), DROP(NO_LISTENER), DROP(RESOURCES), DROP(RESYNC),
+	DROP(RESEND), {}
 };
 
 static unsigned int nr_results, nr_failures;
@@ -50,11 +76,23 @@ static void result(bool ok)
 	printf("%sok %u ", ok ? "" : "not ", ++nr_results);
 }
 
+static void end_result(unsigned long states_before)
+{
+	puts(states_seen == states_before ? " # SKIP no bound is for this transport" : "");
+}
+
 static void print_scenario(const struct scenario *scenario)
 {
-	printf("a (%s) sends %u, b (%s) sends %u\n",
-	       kind_names[scenario->kind[0]], scenario->sends[0],
-	       kind_names[scenario->kind[1]], scenario->sends[1]);
+	static const char * const readers[] = {
+		[READS] = "", [LAGS] = " and lags",
+		[CONGESTS] = " and congests", [STALLS] = " and stalls",
+	};
+
+	printf("scenario %zu, %s:", scenario - scenarios + 1, scenario->tcp ? "TCP" : "RDMA");
+	for (unsigned int n = 0; n < NR_NODES; n++)
+		printf("%s %c (%s) sends %u%s", n ? "," : "", 'a' + n,
+		       kind_names[scenario->kind[n]], scenario->sends[n] + scenario->later[n],
+		       readers[scenario->reader[n]]);
 }
 
 static void test_scenario(const struct scenario *scenario,
@@ -65,7 +103,8 @@ static void test_scenario(const struct scenario *scenario,
 
 	slowest_delivery = 0;
 	for (unsigned int i = 0; i < nr_bounds && !broken; i++)
-		broken = search(scenario, bounds[i]);
+		if (bounds[i].tcp == scenario->tcp)
+			broken = search(scenario, bounds[i]);
 	if (broken)
 		search_print_trace();
 	else
@@ -73,31 +112,47 @@ static void test_scenario(const struct scenario *scenario,
 		       states_seen - before, slowest_delivery);
 	result(!broken);
 	print_scenario(scenario);
+	end_result(before);
 }
 
-static void test_landmarks(void)
+/* Run the scenarios of one transport, and see that they have got everywhere. */
+static void test_transport(bool tcp, const struct bound *bounds, unsigned int nr_bounds)
 {
+	const struct landmark *mark = tcp ? tcp_landmarks : rdma_landmarks;
+	unsigned long before = states_seen;
 	bool ok = true;
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(landmarks); i++) {
-		if (counters.value[landmarks[i].counter])
+	memset(&counters, 0, sizeof(counters));
+	for (unsigned int i = 0; i < ARRAY_SIZE(scenarios); i++)
+		if (scenarios[i].tcp == tcp)
+			test_scenario(&scenarios[i], bounds, nr_bounds);
+
+	for (; mark->name && states_seen != before; mark++) {
+		if (counters.value[mark->counter])
 			continue;
-		printf("# never seen: %s\n", landmarks[i].name);
+		printf("# never seen: %s\n", mark->name);
 		ok = false;
 	}
-	printf("# %lu states in all\n", states_seen);
+	printf("# %lu states in all\n", states_seen - before);
 	result(ok);
-	puts("the search reaches the rare paths");
+	printf("%s: the search reaches the rare paths", tcp ? "TCP" : "RDMA");
+	end_result(before);
 }
 
 static void test_sabotage(const struct sabotage *sabotage, bool verbose)
 {
-	const struct bound bound = { .disturbances = 1 };
-	const char *broken = NULL;
+	const struct scenario *scenario = &sabotage->scenario;
+	const char *broken = search(scenario, sabotage->bound);
+
+	if (broken) {
+		search_print_trace();
+		result(false);
+		printf("a scenario is sound until its fault is put in: %s\n", sabotage->name);
+		return;
+	}
 
 	*sabotage->active = true;
-	for (unsigned int i = 0; i < ARRAY_SIZE(scenarios) && !broken; i++)
-		broken = search(&scenarios[i], bound);
+	broken = search(scenario, sabotage->bound);
 	if (broken && verbose)
 		search_print_trace();
 	else
@@ -110,7 +165,7 @@ static void test_sabotage(const struct sabotage *sabotage, bool verbose)
 
 static void __noreturn misused(void)
 {
-	fputs("usage: model [-v] [-s SCENARIO] DISTURBANCES[/DETOURS]...\n"
+	fputs("usage: model [-v] [-s SCENARIO] [tcp:]DISTURBANCES[/DETOURS]...\n"
 	      "  -s  run only the scenario with this number\n"
 	      "  -v  print the traces of the faults that are put in on purpose\n",
 	      stderr);
@@ -128,11 +183,12 @@ static int parse_count(const char *text, char **end)
 
 static struct bound parse_bound(char *text)
 {
-	struct bound bound = { parse_count(text, &text), -1 };
+	struct bound bound = { .detours = -1, .tcp = !strncmp(text, "tcp:", 4) };
 
+	bound.disturbances = parse_count(bound.tcp ? text + 4 : text, &text);
 	if (*text == '/')
 		bound.detours = parse_count(text + 1, &text);
-	/* Each may be a send, after the two that a scenario can begin with. */
+	/* Each may be a send, besides the three of a scenario. */
 	if (*text || bound.disturbances > MAX_DATAGRAMS - 3)
 		misused();
 	return bound;
@@ -163,15 +219,14 @@ int main(int argc, char **argv)
 
 	setlinebuf(stdout);
 	printf("KTAP version 1\n1..%zu\n",
-	       only ? 1 : ARRAY_SIZE(scenarios) + 1 + nr_sabotages);
+	       only ? 1 : ARRAY_SIZE(scenarios) + 2 + nr_sabotages);
 	if (only) {
 		test_scenario(&scenarios[only - 1], bounds, nr_bounds);
 		return !!nr_failures;
 	}
 
-	for (unsigned int i = 0; i < ARRAY_SIZE(scenarios); i++)
-		test_scenario(&scenarios[i], bounds, nr_bounds);
-	test_landmarks();
+	test_transport(false, bounds, nr_bounds);
+	test_transport(true, bounds, nr_bounds);
 	for (unsigned int i = 0; i < nr_sabotages; i++)
 		test_sabotage(&sabotages[i], verbose);
 	return !!nr_failures;

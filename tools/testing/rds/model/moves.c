@@ -46,7 +46,7 @@ void preemption_point(void)
 
 	note("the worker is interrupted at point %u", chances);
 	if (current->twist == TWIST_SEND) {
-		node_send();
+		app_send();
 		return;
 	}
 	skip = current->twist_index;
@@ -90,8 +90,10 @@ static void list_ordinary(struct list *list)
 			if (node->timers[i].work)
 				add_when(list, node->timers[i].due,
 					 (struct move){ MOVE_WORK, n, i });
-		add_when(list, node->legacy.timer,
-			 (struct move){ MOVE_LEGACY_TIMER, n });
+		add_when(list, node->legacy_due, (struct move){ MOVE_LEGACY_TIMER, n });
+		add_when(list, node->app.send_at, (struct move){ MOVE_SEND_LATER, n });
+		add_when(list, node->app.woken ? 0 : NEVER, (struct move){ MOVE_RESUME, n });
+		add_when(list, node->app.read_at, (struct move){ MOVE_READ, n });
 	}
 	for (u8 i = 0; i < world.nr_packets; i++)
 		if (fabric_is_next(i))
@@ -133,10 +135,10 @@ static void list_packet_faults(struct list *list, u8 index)
 	const struct packet *packet = &world.packets[index];
 	struct move move = { MOVE_LOSE, packet->to, index };
 
-	if (packet->type > PKT_FRAME || !packet_is_ready(index))
+	if (packet->type >= PKT_RESOLVED || !packet_is_ready(index))
 		return;
-	/* A frame is lost only with its link. */
-	if (packet->type != PKT_FRAME)
+	/* A frame or a segment is lost only with its link. */
+	if (packet->type < PKT_FRAME)
 		add(list, move);
 	move.type = MOVE_DELAY;
 	for (unsigned int i = 0; i < ARRAY_SIZE(delays); i++) {
@@ -162,6 +164,10 @@ static void list_node_faults(struct list *list, u8 n)
 		add(list, (struct move){ MOVE_UPGRADE, n, .time = BOOT_TIME });
 		return;
 	}
+	if (world.tcp && is_ours(!n))
+		add(list, (struct move){ MOVE_DOWNGRADE, n, .time = BOOT_TIME });
+	if (world.tcp && node_conn(n))
+		add(list, (struct move){ MOVE_RESET, n });
 	add(list, (struct move){ MOVE_CANCEL, n });
 	add(list, (struct move){ MOVE_RELOAD, n });
 	for (unsigned int i = 0; i < ARRAY_SIZE(absences); i++)
@@ -190,17 +196,60 @@ unsigned int moves_list(struct move *moves)
 	return list.count;
 }
 
-static void disturb(const struct move *move)
+static void restart(enum kind kind, u32 time)
+{
+	note("restarts as %s", kind_names[kind]);
+	this_node()->away_until = world.now + time;
+	node_boot(kind);
+}
+
+static bool breaks_links(const struct move *move)
+{
+	/* A reset takes care, once the node knows that its peer has several lanes. */
+	if (move->type == MOVE_RESET)
+		return node_conn(move->node)->width == 1;
+	return move->type >= MOVE_BREAK || move->twist == TWIST_NO_MEMORY;
+}
+
+static void count_disturbance(const struct move *move)
+{
+	world.disturbances_left--;
+	world.calm_since = max(world.calm_since, world.now + move->time);
+	world.has_broken |= world.tcp && breaks_links(move);
+}
+
+static void act(const struct move *move)
 {
 	struct node *node = this_node();
 
 	switch (move->type) {
+	case MOVE_WORK:
+		kernel_run_timer(&node->timers[move->index]);
+		break;
+	case MOVE_LEGACY_TIMER:
+		(world.tcp ? tcp_legacy_timer : rdma_legacy_timer)();
+		break;
+	case MOVE_SEND_LATER:
+		app_send_later();
+		break;
+	case MOVE_RESUME:
+		app_resume();
+		break;
+	case MOVE_READ:
+		app_read();
+		break;
+	case MOVE_DELIVER:
+		fabric_deliver(move->index);
+		break;
+	case MOVE_WAIT:
+		world.now = move->time;
+		break;
 	case MOVE_SEND:
-		node_send();
+		app_send();
 		break;
 	case MOVE_CANCEL:
 		note("application cancels");
-		node_cancel();
+		app_cancel();
 		break;
 	case MOVE_LOSE:
 		trace_packet("never gets", &world.packets[move->index]);
@@ -214,16 +263,29 @@ static void disturb(const struct move *move)
 		note("link %u breaks", move->index);
 		fabric_break(move->index);
 		break;
+	case MOVE_RESET:
+		note("operator resets the connection");
+		rds_conn_reset(node_conn(self));
+		break;
 	case MOVE_REMOVE_DEVICE:
 		note("loses its device for %u ms", move->time);
 		node->away_until = world.now + move->time;
-		transport_remove_device();
+		if (world.tcp)
+			fabric_cut_off(false);
+		else
+			rdma_remove_device();
 		break;
 	case MOVE_CRASH:
+		restart(node->kind, move->time);
+		break;
 	case MOVE_UPGRADE:
-		note("restarts%s", move->type == MOVE_UPGRADE ? " as one of ours" : "");
-		node->away_until = world.now + move->time;
-		node_boot(move->type == MOVE_UPGRADE ? OURS : node->kind);
+		restart(OURS, move->time);
+		break;
+	case MOVE_DOWNGRADE:
+		restart(LEGACY, move->time);
+		/* Its peer, which used to name them, takes the lanes for the same. */
+		for (unsigned int i = 0; i < NR_LANES; i++)
+			world.pairing[i] = i + 1;
 		break;
 	case MOVE_RELOAD:
 		note("begins to unload");
@@ -242,29 +304,18 @@ bool move_make(const struct move *move)
 	struck = false;
 	if (move->detour && world.detours_left > 0)
 		world.detours_left--;
-	if (move->type > MOVE_WAIT || move->twist) {
-		world.disturbances_left--;
-		world.calm_since = max(world.calm_since, world.now + move->time);
-	}
+	if (move->type > MOVE_WAIT || move->twist)
+		count_disturbance(move);
 
 	kernel_enter(move->node);
-	if (move->type == MOVE_WORK)
-		kernel_run_timer(&this_node()->timers[move->index]);
-	else if (move->type == MOVE_LEGACY_TIMER)
-		legacy_timer();
-	else if (move->type == MOVE_DELIVER)
-		fabric_deliver(move->index);
-	else if (move->type == MOVE_WAIT)
-		world.now = move->time;
-	else
-		disturb(move);
+	act(move);
 	current = NULL;
 	kernel_leave();
 	node_finish_unload();
 
 	/* The manual's exception: without a tombstone, a resend is new. */
 	if (evicted != counters.value[RDS_STAT_tombstone_evicted])
-		world.nodes[!self].ledger.next = 0;
+		check_receiver_forgets();
 	fabric_tidy();
 	check_state();
 	return !move->twist || struck;
@@ -276,12 +327,18 @@ void moves_begin(const struct scenario *scenario, struct bound bound)
 	memset(&world, 0, sizeof(world));
 	world.disturbances_left = bound.disturbances;
 	world.detours_left = bound.detours;
+	world.tcp = scenario->tcp;
 
 	for (unsigned int n = 0; n < NR_NODES; n++) {
 		kernel_enter(n);
 		node_boot(scenario->kind[n]);
+		kernel_leave();
+	}
+	for (unsigned int n = 0; n < NR_NODES; n++) {
+		kernel_enter(n);
+		app_plan(scenario->later[n], scenario->reader[n]);
 		for (unsigned int i = 0; i < scenario->sends[n]; i++)
-			node_send();
+			app_send();
 		kernel_leave();
 	}
 }

@@ -5,12 +5,15 @@
 
 #include "world.h"
 
-#define MAX_MOVES	160
+#define MAX_MOVES	200
 
 enum move_type {
 	/* The ordinary course of things */
 	MOVE_WORK,
 	MOVE_LEGACY_TIMER,
+	MOVE_SEND_LATER,
+	MOVE_RESUME,
+	MOVE_READ,
 	MOVE_DELIVER,
 	MOVE_WAIT,
 	/* Disturbances */
@@ -18,10 +21,12 @@ enum move_type {
 	MOVE_CANCEL,
 	MOVE_LOSE,
 	MOVE_DELAY,
+	MOVE_RESET,
 	MOVE_BREAK,
 	MOVE_REMOVE_DEVICE,
 	MOVE_CRASH,
 	MOVE_UPGRADE,
+	MOVE_DOWNGRADE,
 	MOVE_RELOAD,
 };
 
@@ -59,20 +64,28 @@ struct move {
  * struct scenario - where a search begins
  * @kind: of the nodes; a has the smaller address
  * @sends: how many datagrams each has queued
+ * @later: and how many it sends afterwards, one at a time
+ * @reader: what their receiving sockets do
+ * @tcp: the transport is TCP rather than RDMA
  */
 struct scenario {
 	enum kind kind[NR_NODES];
 	unsigned int sends[NR_NODES];
+	unsigned int later[NR_NODES];
+	enum reader reader[NR_NODES];
+	bool tcp;
 };
 
 /**
  * struct bound - how far it goes
  * @disturbances: at most so many in a run
  * @detours: and so many departures from the first in line; -1 for any number
+ * @tcp: the scenarios that it is for
  */
 struct bound {
 	int disturbances;
 	int detours;
+	bool tcp;
 };
 
 /* moves.c */
@@ -91,6 +104,8 @@ struct sabotage {
 	const char *name;
 	const char *symptom;
 	bool *active;
+	struct scenario scenario;
+	struct bound bound;
 };
 
 extern const struct sabotage sabotages[];

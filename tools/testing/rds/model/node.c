@@ -1,21 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A node's application, and what stands in for the socket layer above the code
- * under test. There is one socket, datagrams are empty, and nothing congests.
- */
+/* The life of a node, and the messages that its transports share with the core. */
 
-#include "cong.h"
-#include "send.h"
-#include "sock.h"
-#include "tombstone.h"
+#include "base/message.h"
 #include "world.h"
 
-#define DATA_PORT	4000
+/* It is the largest of the union, which node_boot() clears through it. */
+static_assert(sizeof(struct legacy_tcp) >= sizeof(struct legacy) &&
+	      sizeof(struct legacy_tcp) >= sizeof(struct listener));
 
 /* Totals of a whole search, and no part of a state. */
 struct rds_stats counters;
-
-static struct rds_sock the_socket;
 
 static const struct rds_sysctls settings = {
 	.reconnect_min_delay_ms	= 4,
@@ -26,25 +20,35 @@ static const struct rds_sysctls settings = {
 	.heartbeat_timeout_ms	= 10000,
 	.idle_timeout_ms	= 2000,
 	.park_after_ms		= PARK_AFTER,
+	.reset_wait_ms		= 2000,
 	.max_connections	= 2,
 	.max_tombstones		= 1,
-	.max_pongs		= 2,
+	.max_pongs		= 4,
 };
 
-static struct rds_conn_key key_of(unsigned int node)
+struct rds_transport *node_transport(void)
+{
+	return world.tcp ? &tcp_transport : &rds_rdma_transport;
+}
+
+struct rds_conn_key node_key(unsigned int node)
 {
 	return (struct rds_conn_key){
 		.laddr = address_of(node),
 		.faddr = address_of(!node),
-		.transport = RDS_TRANS_IB,
+		.transport = node_transport()->id,
 	};
 }
 
 struct rds_conn *node_conn(unsigned int node)
 {
-	struct rds_conn_key key = key_of(node);
+	struct rds_conn_key key = node_key(node);
 
 	return rds_conn_find(&world.nodes[node].rn, &key);
+}
+
+static void notify(struct rds_stream *stream, enum rds_state previous)
+{
 }
 
 /* Start afresh, whatever was there. */
@@ -52,18 +56,21 @@ void node_boot(enum kind kind)
 {
 	struct node *node = this_node();
 
+	check_unread_lost();
 	fabric_cut_off(true);
 	kernel_boot();
 	node->kind = kind;
 	node->boots++;
 	node->unloading = false;
-	memset(node->outbox, 0, sizeof(node->outbox));
-	memset(&node->legacy, 0, sizeof(node->legacy));
-	node->legacy.timer = NEVER;
+	memset(&node->legacy_tcp, 0, sizeof(node->legacy_tcp));
+	node->legacy_due = NEVER;
 
 	/* Its queue is gone, and so is its memory of what it has delivered. */
 	node->ledger.excused = BIT(node->ledger.nr_sent) - 1;
-	world.nodes[!self].ledger.next = 0;
+	check_receiver_forgets();
+	/* The pairing starts afresh, and would miss a crossing that is under way. */
+	memset(world.pairing, 0, sizeof(world.pairing));
+	world.crossed |= world.may_cross;
 
 	memset(&node->rn, 0, sizeof(node->rn));
 	node->net.rds = &node->rn;
@@ -71,69 +78,20 @@ void node_boot(enum kind kind)
 	node->rn.incarnation = node->boots * NR_NODES + self;
 	node->rn.stats = &counters;
 	node->rn.sysctl = settings;
+	node->rn.port_ops = &app_port_ops;
+	node->rn.notify = notify;
 	rds_conn_net_init(&node->rn);
-	rds_tomb_net_init(&node->rn);
-}
-
-/* Return: false if sendmsg() would have failed or waited. */
-static bool commit(u16 sport)
-{
-	struct rds_conn_key key = key_of(self);
-	struct rds_message *msg;
-	struct rds_conn *conn;
-	int err;
-
-	conn = rds_conn_get(&this_node()->rn, &rds_rdma_transport, &key);
-	if (IS_ERR(conn))
-		return false;
-	msg = rds_msg_alloc(0, 0);
-	msg->tx.sport = sport;
-	msg->tx.dport = DATA_PORT;
-	err = rds_send_commit(conn, &the_socket, msg, false, NULL);
-	if (err)
-		rds_msg_put(msg);
-	rds_conn_put(conn);
-	return !err;
-}
-
-void node_send(void)
-{
-	struct ledger *ledger = &this_node()->ledger;
-	u16 sport = FIRST_PORT + ledger->nr_sent;
-
-	assert(ledger->nr_sent < MAX_DATAGRAMS);
-	note("application sends datagram %u", ledger->nr_sent);
-	if (this_node()->kind != OURS) {
-		legacy_send(sport, DATA_PORT);
-	} else if (!commit(sport)) {
-		note("the send fails");
-		return;
-	}
-	ledger->nr_sent++;
-}
-
-void node_cancel(void)
-{
-	struct node *node = this_node();
-
-	for (unsigned int i = 0; i < MAX_DATAGRAMS; i++) {
-		struct rds_message *msg = node->outbox[i];
-		struct rds_conn *conn;
-
-		if (!msg)
-			continue;
-		node->ledger.excused |= BIT(i);
-		conn = msg->tx.lane->conn;
-		spin_lock_bh(&conn->lock);
-		rds_send_cancel(msg->tx.lane, msg);
-		spin_unlock_bh(&conn->lock);
-	}
+	app_start();
+	if (world.tcp && kind == OURS)
+		tcp_listen();
 }
 
 void node_unload(void)
 {
-	node_cancel();
+	app_exit();
 	this_node()->unloading = true;
+	if (world.tcp)
+		tcp_unlisten();
 	rds_conn_net_close(&this_node()->rn);
 }
 
@@ -145,17 +103,40 @@ void node_finish_unload(void)
 	if (!node->unloading || atomic_read(&node->rn.nr_conns))
 		return;
 
-	mutex_lock(&node->rn.conn_lock);
-	rds_tomb_net_exit(&node->rn);
-	mutex_unlock(&node->rn.conn_lock);
 	rds_conn_net_exit(&node->rn);
 	kernel_leave();
 	if (kernel_nr_blocks(self))
 		violation("unloading leaks memory");
 	note("has unloaded, and loads again");
 	node_boot(OURS);
-	/* No two loads see the same time of day. */
-	node->away_until = max(node->away_until, world.now + 1);
+}
+
+/* As rds_link_next(). The payload goes to @frame, which is otherwise zeroed. */
+bool node_next_frame(struct rds_link *link, struct rds_hdr *hdr, struct frame *frame)
+{
+	struct rds_message *msg = rds_link_next(link, hdr);
+
+	memset(frame, 0, sizeof(*frame));
+	if (msg)
+		memcpy(frame->payload, rds_msg_at(msg, 0), msg->len);
+	rds_msg_put(msg);
+	return msg;
+}
+
+/* As rds_link_receive(). */
+bool node_receive(struct rds_link *link, const struct rds_hdr *hdr, const struct frame *frame)
+{
+	u64 duplicates = counters.value[RDS_STAT_recv_drop_old_seq];
+	struct rds_message *msg = rds_msg_alloc(hdr->len, 0);
+
+	rds_msg_append(msg, frame->payload, hdr->len, 0);
+	if (!rds_link_receive(link, hdr, msg)) {
+		rds_msg_put(msg);
+		return false;
+	}
+	if (duplicates != counters.value[RDS_STAT_recv_drop_old_seq] && hdr->dport == DATA_PORT)
+		check_discarded(frame->payload[0]);
+	return true;
 }
 
 struct rds_net *rds_pernet(const struct net *net)
@@ -170,65 +151,36 @@ bool rds_extensions_enabled(void)
 
 struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
 {
-	struct rds_message *msg = kzalloc(sizeof(*msg), gfp);
+	struct rds_message *msg = kzalloc(sizeof(*msg) + len, gfp);
 
-	if (msg)
+	assert(len <= MAX_PAYLOAD);
+	if (msg) {
 		refcount_set(&msg->ref, 1);
+		msg->len = len;
+	}
 	return msg;
+}
+
+struct rds_message *rds_msg_zeroed(u32 len)
+{
+	return rds_msg_alloc(len, GFP_KERNEL) ?: ERR_PTR(-ENOMEM);
+}
+
+void *rds_msg_at(struct rds_message *msg, u32 offset)
+{
+	WARN_ON_ONCE(offset > msg->len);
+	return (void *)msg->vec + offset;
+}
+
+int rds_msg_append(struct rds_message *msg, const void *data, u32 len, gfp_t gfp)
+{
+	memcpy(rds_msg_at(msg, msg->filled), data, len);
+	msg->filled += len;
+	return 0;
 }
 
 void rds_msg_put(struct rds_message *msg)
 {
 	if (msg && refcount_dec_and_test(&msg->ref))
 		kfree(msg);
-}
-
-int rds_outbox_add(struct rds_sock *rs, struct rds_lane *lane,
-		   struct rds_message *msg, bool block)
-{
-	msg->tx.rs = rs;
-	msg->tx.lane = lane;
-	this_node()->outbox[msg->tx.sport - FIRST_PORT] = msg;
-	return 0;
-}
-
-void rds_outbox_remove(struct rds_sock *rs, struct rds_message *msg)
-{
-	this_node()->outbox[msg->tx.sport - FIRST_PORT] = NULL;
-	check_acknowledged(msg->tx.sport);
-}
-
-struct rds_sock *rds_bind_lookup(struct rds_net *rn, const struct rds_endpoint *ep)
-{
-	return &the_socket;
-}
-
-bool rds_inbox_admits(struct rds_sock *rs, const struct rds_message *msg,
-		      struct rds_lane *lane)
-{
-	return true;
-}
-
-int rds_inbox_add(struct rds_sock *rs, struct rds_message *msg)
-{
-	check_delivery(msg->rx.from.port);
-	rds_msg_put(msg);
-	return 0;
-}
-
-bool rds_cong_prepare_map(struct rds_lane *lane)
-{
-	struct rds_message *map = rds_msg_alloc(0, GFP_KERNEL);
-
-	if (!map)
-		return false;
-	atomic_set(&lane->map_stale, 0);
-	swap(lane->link->map, map);
-	rds_msg_put(map);
-	return true;
-}
-
-void rds_cong_receive_map(struct rds_link *link, struct rds_message *map, u64 version)
-{
-	rds_msg_put(map);
 }

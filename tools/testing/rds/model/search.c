@@ -83,6 +83,13 @@ static u64 hash_world(void)
 	return sum ?: 1;
 }
 
+static void copy_world(struct world *to, const struct world *from)
+{
+	memcpy(to, from, PACKETS_AT + from->nr_packets * sizeof(struct packet));
+	for (unsigned int n = 0; n < NR_NODES; n++)
+		kernel_heap_copy(&to->heaps[n], &from->heaps[n], to == &world);
+}
+
 static u64 *slot_of(u64 hash)
 {
 	size_t at = hash & (nr_slots - 1);
@@ -143,14 +150,14 @@ static void explore(void)
 	count = moves_list(level->moves);
 	level->world.now = world.now;
 	if (count > 1)
-		level->world = world;
+		copy_world(&level->world, &world);
 
 	depth++;
 	for (level->move = level->moves; level->move < level->moves + count;) {
 		bool made;
 
 		if (!first)
-			world = level->world;
+			copy_world(&world, &level->world);
 		first = false;
 		made = move_make(level->move);
 		if (made)

@@ -10,6 +10,7 @@ bool tracing;
 const char * const kind_names[NR_KINDS] = {
 	[OURS]		= "ours",
 	[LEGACY]	= "legacy",
+	[LEGACY_BY_PORT] = "legacy, by port",
 	[LEGACY_3_1]	= "3.1 only",
 	[REPLIES_3_0]	= "replies 3.0",
 	[REJECTS_ALL]	= "rejects all",
@@ -51,14 +52,22 @@ static void trace_frame(const char *verb, const struct packet *packet)
 {
 	struct rds_hdr hdr;
 
-	rds_hdr_decode(&hdr, &packet->frame);
-	if (hdr.seq)
-		trace_line("%s seq %llu%s, ack %llu, on link %u", verb, hdr.seq,
+	rds_hdr_decode(&hdr, &packet->frame.wire);
+	if (rds_hdr_is_map(&hdr) && (hdr.control || !hdr.len))
+		trace_line("%s %s on link %u", verb, hdr.len ? "items" : "a lane request",
+			   packet->channel);
+	else if (rds_hdr_is_map(&hdr))
+		trace_line("%s map %llu (%s), ack %llu, on link %u", verb, hdr.seq,
+			   get_unaligned_as(u64, packet->frame.payload) ? "congested" : "free",
+			   hdr.ack, packet->channel);
+	else if (hdr.seq)
+		trace_line("%s seq %llu%s%s, ack %llu, on link %u", verb, hdr.seq,
+			   hdr.sport == RDS_PORT_PROBE ? " (probe)" :
+			   hdr.dport == RDS_PORT_PROBE ? " (reply)" : "",
 			   hdr.flags & RDS_HDR_RESENT ? " (resent)" : "", hdr.ack,
 			   packet->channel);
 	else
 		trace_line("%s %sack %llu, on link %u", verb,
-			   rds_hdr_is_map(&hdr) ? "a map, " :
 			   hdr.control == RDS_CONTROL_GOODBYE ? "goodbye, " : "",
 			   hdr.ack, packet->channel);
 }
@@ -68,6 +77,8 @@ void trace_packet(const char *verb, const struct packet *packet)
 	static const char * const names[] = {
 		[PKT_REQ] = "REQ", [PKT_REP] = "REP", [PKT_RTU] = "RTU",
 		[PKT_REJ] = "REJ", [PKT_DREQ] = "DREQ",
+		[PKT_SYN] = "SYN", [PKT_SYN_ACK] = "SYN-ACK",
+		[PKT_ACK] = "ACK", [PKT_RST] = "RST",
 		[PKT_RESOLVED] = "a route", [PKT_ERROR] = "an error",
 	};
 	struct rds_rdma_hello hello;
@@ -86,20 +97,22 @@ void trace_packet(const char *verb, const struct packet *packet)
 	}
 }
 
-/* Say so if the lane of the node that has moved is in another state. */
+/* Say so if a lane of the node that has moved is in another state. */
 void trace_states(void)
 {
-	static const char * const names[RDS_NR_STATES + 1] = {
+	static const char * const names[RDS_NR_STATES] = {
 		[RDS_IDLE] = "idle", [RDS_CONNECTING] = "connecting",
-		[RDS_UP] = "up", [RDS_CLOSING] = "closing",
-		[RDS_BACKOFF] = "backing off", [RDS_PARKED] = "parked",
-		[RDS_DEAD] = "dead", [RDS_NR_STATES] = "without a connection",
+		[RDS_UP] = "up", [RDS_DRAINING] = "draining", [RDS_CLOSING] = "closing",
+		[RDS_BACKOFF] = "backing off", [RDS_PARKED] = "parked", [RDS_DEAD] = "dead",
 	};
-	static const char *last[NR_NODES];
+	static const char *last[NR_NODES][NR_LANES];
 	const struct rds_conn *conn = node_conn(self);
-	const char *name = names[conn ? conn->lanes[0].state : RDS_NR_STATES];
 
-	if (this_node()->kind == OURS && name != last[self])
-		trace_line("is %s", name);
-	last[self] = name;
+	for (unsigned int i = 0; i < node_transport()->nr_lanes && is_ours(self); i++) {
+		const char *name = conn ? names[conn->paths[i].state] : "gone";
+
+		if (name != last[self][i])
+			trace_line("lane %u is %s", i, name);
+		last[self][i] = name;
+	}
 }

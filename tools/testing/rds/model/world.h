@@ -7,29 +7,37 @@
 #ifndef _MODEL_WORLD_H
 #define _MODEL_WORLD_H
 
-#include "conn.h"
+#include "conn/conn.h"
+#include "conn/sender.h"
 #include "rdma/transport.h"
 
 #define NR_NODES		2
-#define CHANNELS_PER_NODE	6
-#define MAX_PACKETS		40
+#define NR_LANES		3	/* over TCP */
+#define CHANNELS_PER_NODE	8
+#define MAX_PACKETS		64
 #define MAX_DATAGRAMS		8	/* of one node, in a whole run */
-#define MAX_WORKS		4
+#define MAX_WORKS		(NR_LANES + 1)
 #define HEAP_GRAIN		64
-#define HEAP_GRAINS		128
+#define HEAP_GRAINS		160
 #define NEVER			UINT_MAX
 
-/* The source port of a datagram is its name. */
-#define FIRST_PORT		100
+/* A datagram holds its number. Two sockets send them, in turns of two. */
+#define NR_SOCKETS		2
+#define FIRST_PORT		9
+#define DATA_PORT		40
+#define MAX_PAYLOAD		8
 
 /* Times are in ms. These two are a tenth of what they are on a real node. */
 #define CM_GIVE_UP		7000
 #define PARK_AFTER		9000
+/* How long an adapter or TCP resends before it reports an error. */
+#define RETRY_TIME		2500
 
 enum kind {
 	OURS,
-	LEGACY,		/* mainline */
-	LEGACY_3_1,	/* the same, but rejects any other proposal */
+	LEGACY,		/* mainline; over TCP, it tells lanes by their arrival */
+	LEGACY_BY_PORT,	/* the same, but by their source port */
+	LEGACY_3_1,	/* mainline, but rejects any other proposal */
 	REPLIES_3_0,	/* the incompatible ones begin here */
 	REJECTS_ALL,
 	SPEAKS_5_1,	/* says so, in a typed reject */
@@ -43,11 +51,22 @@ enum packet_type {
 	PKT_RTU,
 	PKT_REJ,
 	PKT_DREQ,
-	/* Between the queue pairs, in order */
+	/* Between the queue pairs or the TCP sockets, in order */
 	PKT_FRAME,
+	PKT_SYN,
+	PKT_SYN_ACK,
+	PKT_ACK,
+	PKT_RST,
 	/* From a node's own stack */
 	PKT_RESOLVED,
 	PKT_ERROR,
+	/* A frame that waits in a TCP socket */
+	PKT_UNREAD,
+};
+
+struct frame {
+	struct rds_wire_hdr wire;
+	u8 payload[MAX_PAYLOAD];
 };
 
 struct packet {
@@ -58,7 +77,8 @@ struct packet {
 	u8 status;
 	union {
 		u8 data[RDS_RDMA_HELLO_MAX];
-		struct rds_wire_hdr frame;
+		struct frame frame;
+		u64 acked;
 	};
 };
 
@@ -75,9 +95,13 @@ enum end_state {
 
 /* One attempt to connect, with an end at each node. */
 struct channel {
-	struct rdma_cm_id *id[NR_NODES];
+	void *owner[NR_NODES];		/* the CM id, or the TCP link */
 	u8 state[NR_NODES];
 	bool broken;
+	/* TCP only */
+	bool privileged;
+	u8 port;
+	u8 lane[NR_NODES];		/* plus one; 0 until it has one */
 };
 
 struct timer {
@@ -92,23 +116,76 @@ struct heap {
 
 struct legacy_message {
 	u32 seq;
-	u16 sport;
-	u16 dport;
+	u8 sport;
+	u8 dport;
+	u8 number;
 	bool begun;
 	bool on_link;
+};
+
+struct legacy_queue {
+	u32 last_seq;
+	u32 count;
+	struct legacy_message msgs[MAX_DATAGRAMS];
 };
 
 struct legacy {
 	enum { LEGACY_DOWN, LEGACY_CONNECTING, LEGACY_UP } state;
 	unsigned int channel;
-	u32 timer;
 	u32 ceiling;
-	u32 last_seq;
 	u64 expected;
 	u64 received;
 	u64 acked;
-	unsigned int nr_queued;
-	struct legacy_message queue[MAX_DATAGRAMS];
+	struct legacy_queue queue;
+};
+
+struct legacy_lane {
+	bool linked;		/* its channel may still be connecting */
+	u8 channel;
+	u64 expected;
+	struct legacy_queue queue;
+};
+
+struct legacy_tcp {
+	u8 width;		/* 0 until the peer has said */
+	bool probed;
+	bool peer_congested;
+	struct legacy_lane lanes[NR_LANES];
+};
+
+/* The TCP connections that a node of ours has accepted and given no lane yet. */
+struct listener {
+	struct delayed_work work;
+	struct mutex lock; /* keeps packets from interrupting the work */
+	u8 count;
+	struct caller {
+		u8 channel;
+		bool reported;
+		u32 since;
+	} callers[CHANNELS_PER_NODE];
+};
+
+/* What the receiving socket does when it is given the peer's second datagram. */
+enum reader {
+	READS,
+	LAGS,		/* its port is congested for an instant */
+	CONGESTS,	/* or for some seconds */
+	STALLS,		/* for as long, it takes nothing, not even this one */
+};
+
+struct application {
+	enum reader reader;
+	u8 nr_later;		/* datagrams that it has yet to send, one at a time */
+	u8 nr_blocked;		/* and those that wait for a wake-up */
+	bool woken;
+	bool full;
+	bool warned;		/* it has been seen to know of the peer's congestion */
+	u32 send_at;
+	u32 read_at;
+	struct rds_endpoint name;
+	struct rds_port port;
+	struct rds_sender sender;
+	struct rds_message *queued[MAX_DATAGRAMS];
 };
 
 /* What has become of a node's datagrams; a bit for each. */
@@ -116,7 +193,7 @@ struct ledger {
 	u8 nr_sent;
 	u8 delivered;
 	u8 excused;	/* cancelled, or the sender has restarted */
-	u8 next;	/* the lowest that the receiver may still be given */
+	u8 next[NR_SOCKETS];	/* the lowest that the receiver may still be given */
 };
 
 struct node {
@@ -125,10 +202,15 @@ struct node {
 	u32 away_until;		/* its device is gone, or it is booting */
 	bool unloading;
 	struct ledger ledger;
-	struct legacy legacy;
+	struct application app;
+	u32 legacy_due;
+	union {
+		struct legacy legacy;
+		struct legacy_tcp legacy_tcp;
+		struct listener listener;
+	};
 	struct net net;
 	struct rds_net rn;
-	struct rds_message *outbox[MAX_DATAGRAMS];
 	struct timer timers[MAX_WORKS];
 };
 
@@ -137,6 +219,11 @@ struct world {
 	u32 calm_since;		/* when the last disturbance ended */
 	u32 requests[2];	/* when an incompatible peer was last dialled */
 	bool has_parked;
+	bool tcp;
+	u8 pairing[NR_LANES];	/* for each lane of a, that of b plus one; or 0 */
+	bool has_broken;	/* a disturbance may have broken a TCP link */
+	bool may_cross;		/* the manual allows the pairing to change */
+	bool crossed;		/* and it has, so that no promise of delivery holds */
 	int disturbances_left;
 	int detours_left;	/* negative if there is no limit */
 	struct node nodes[NR_NODES];
@@ -168,20 +255,35 @@ static inline struct in6_addr address_of(unsigned int node)
 	return addr;
 }
 
+static inline bool is_ours(unsigned int node)
+{
+	return world.nodes[node].kind == OURS;
+}
+
+static inline bool end_exists(u8 state)
+{
+	return state != END_NONE && state != END_GONE;
+}
+
+static inline unsigned int socket_of(unsigned int number)
+{
+	return number / 2 % NR_SOCKETS;
+}
+
 /* kernel.c */
 void kernel_boot(void);
 void kernel_enter(unsigned int node);
 void kernel_leave(void);
 void kernel_run_timer(struct timer *timer);
 size_t kernel_heap_top(const struct heap *heap);
+void kernel_heap_copy(struct heap *to, const struct heap *from, bool in_use);
 unsigned int kernel_nr_blocks(unsigned int node);
 
 /* fabric.c */
-unsigned int fabric_open(void);
-void fabric_send(unsigned int channel, enum packet_type type, u8 status,
-		 const void *data, size_t len);
-void fabric_send_frame(unsigned int channel, const struct rds_hdr *hdr);
-void fabric_close(unsigned int channel);
+struct packet *fabric_enqueue(unsigned int channel, unsigned int to, enum packet_type type);
+unsigned int fabric_open(enum end_state state);
+void fabric_send_frame(unsigned int channel, const struct frame *frame);
+void fabric_end_vanishes(unsigned int channel);
 bool fabric_is_next(unsigned int index);
 void fabric_deliver(unsigned int index);
 void fabric_lose(unsigned int index);
@@ -189,32 +291,86 @@ void fabric_break(unsigned int channel);
 void fabric_cut_off(bool forget);
 void fabric_tidy(void);
 
-/* transport.c */
-bool transport_is_open(unsigned int channel, unsigned int node);
-void transport_receive(const struct packet *packet);
-void transport_remove_device(void);
+/* legacy_queue.c */
+void legacy_queue_add(struct legacy_queue *queue, u8 sport, u8 dport, u8 number);
+bool legacy_queue_next(struct legacy_queue *queue, struct rds_hdr *hdr, struct frame *frame);
+void legacy_queue_ack(struct legacy_queue *queue, u64 ack);
+void legacy_queue_rewind(struct legacy_queue *queue);
+
+/* rdma_cm.c */
+unsigned int cm_open(void);
+void cm_send(unsigned int channel, enum packet_type type, u8 status,
+	     const void *data, size_t len);
+void cm_close(unsigned int channel);
+bool cm_receive(const struct packet *packet);
+
+/* rdma.c */
+struct rds_link *rdma_link_at(unsigned int channel, unsigned int node);
+void rdma_receive(const struct packet *packet);
+void rdma_remove_device(void);
+
+/* rdma_legacy.c */
+void rdma_legacy_send(unsigned int number);
+void rdma_legacy_receive(const struct packet *packet);
+void rdma_legacy_timer(void);
+
+/* tcp_socket.c */
+unsigned int tcp_connect(u8 port);
+struct frame *tcp_peek(unsigned int channel);
+void tcp_consume(unsigned int channel);
+void tcp_abort(unsigned int channel);
+void tcp_close(unsigned int channel);
+bool tcp_input(const struct packet *packet);
+
+/* tcp.c */
+extern struct rds_transport tcp_transport;
+
+void tcp_listen(void);
+void tcp_unlisten(void);
+void tcp_receive(const struct packet *packet);
+
+/* tcp_legacy.c */
+bool tcp_legacy_send(unsigned int number);
+void tcp_legacy_receive(const struct packet *packet);
+void tcp_legacy_timer(void);
+void tcp_legacy_send_map(unsigned int lane);
 
 /* node.c */
 extern struct rds_stats counters;
 
 void node_boot(enum kind kind);
-void node_send(void);
-void node_cancel(void);
 void node_unload(void);
 void node_finish_unload(void);
+struct rds_transport *node_transport(void);
+struct rds_conn_key node_key(unsigned int node);
 struct rds_conn *node_conn(unsigned int node);
+bool node_next_frame(struct rds_link *link, struct rds_hdr *hdr, struct frame *frame);
+bool node_receive(struct rds_link *link, const struct rds_hdr *hdr,
+		  const struct frame *frame);
 
-/* legacy.c */
-void legacy_send(u16 sport, u16 dport);
-void legacy_receive(const struct packet *packet);
-void legacy_timer(void);
+/* app.c */
+extern const struct rds_port_ops app_port_ops;
+
+void app_start(void);
+void app_plan(unsigned int nr_later, enum reader reader);
+void app_send(void);
+void app_send_later(void);
+void app_resume(void);
+void app_wake(void);
+bool app_take(unsigned int number);
+void app_read(void);
+void app_cancel(void);
+void app_exit(void);
 
 /* checks.c */
 extern u32 slowest_delivery;
 
-void check_delivery(u16 sport);
-void check_acknowledged(u16 sport);
-void check_discarded(u16 sport);
+void check_delivery(unsigned int number);
+void check_acknowledged(unsigned int number);
+void check_discarded(unsigned int number);
+void check_receiver_forgets(void);
+void check_unread_lost(void);
+void check_pairing(unsigned int channel);
 void check_request(void);
 void check_state(void);
 bool check_quiet(u32 until);

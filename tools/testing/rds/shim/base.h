@@ -16,6 +16,7 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
+#include <linux/rtnetlink.h>
 #include <linux/types.h>
 
 typedef __u8 u8;
@@ -32,6 +33,8 @@ typedef __s64 s64;
 #define __maybe_unused		__attribute__((unused))
 #define fallthrough		__attribute__((__fallthrough__))
 #define __counted_by(member)
+#define __acquires(lock)
+#define __releases(lock)
 #define __force
 #define __init
 #define __percpu
@@ -54,6 +57,7 @@ typedef __s64 s64;
 #define U16_MAX			UINT16_MAX
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
+#define SZ_16K			0x4000
 #define BITS_PER_BYTE		8
 #define BIT(n)			(1UL << (n))
 #define GENMASK(high, low)	((~0UL >> (63 - (high))) & (~0UL << (low)))
@@ -66,6 +70,8 @@ typedef __s64 s64;
 #define upper_32_bits(n)	((u32)((u64)(n) >> 32))
 #define div_u64(n, d)		((u64)(n) / (d))
 #define ilog2(n)		(63 - __builtin_clzll(n))
+#define __ffs64(n)		__builtin_ctzll(n)
+#define __fls			ilog2
 #define ffz(n)			__builtin_ctzl(~(unsigned long)(n))
 #define is_power_of_2(n)	(__builtin_popcountl(n) == 1)
 #define rounddown_pow_of_two(n)	(1UL << (63 - __builtin_clzll(n)))
@@ -88,6 +94,8 @@ typedef __s64 s64;
 #define be16_to_cpu	be16toh
 #define be32_to_cpu	be32toh
 #define be64_to_cpu	be64toh
+#define be32_to_cpup(p)	be32toh(get_unaligned_as(u32, p))
+#define le64_to_cpup(p)	le64toh(get_unaligned_as(u64, p))
 
 #define get_unaligned_as(type, p)	({ type v_; memcpy(&v_, p, sizeof(v_)); v_; })
 #define get_unaligned_be16(p)		be16toh(get_unaligned_as(u16, p))
@@ -113,11 +121,23 @@ static inline __sum16 ip_fast_csum(const void *data, unsigned int words)
 #define __ipv6_addr_type(a)		IN6_IS_ADDR_LINKLOCAL(a)
 #define ipv6_addr_v4mapped(a)		IN6_IS_ADDR_V4MAPPED(a)
 #define ipv6_addr_any(a)		IN6_IS_ADDR_UNSPECIFIED(a)
+#define ipv6_addr_loopback(a)		IN6_IS_ADDR_LOOPBACK(a)
+#define ipv6_addr_v4mapped_loopback(a)	(ipv6_addr_v4mapped(a) && (a)->s6_addr[12] == 127)
 #define ipv6_addr_is_multicast(a)	IN6_IS_ADDR_MULTICAST(a)
 #define ipv6_addr_cmp(a, b)		memcmp(a, b, sizeof(struct in6_addr))
 #define ipv6_addr_equal(a, b)		(!ipv6_addr_cmp(a, b))
 #define ipv4_is_multicast(a)		IN_MULTICAST(ntohl(a))
 #define ipv4_is_lbcast(a)		((a) == INADDR_BROADCAST)
+
+/* No address is local. */
+struct net;
+struct net_device;
+
+#define inet_addr_type(net, addr)	0
+#define ipv6_chk_addr(net, addr, dev, strict)	((void)(dev), 0)
+#define dev_get_by_index_rcu(net, index)	NULL
+#define rcu_read_lock()			((void)0)
+#define rcu_read_unlock()		((void)0)
 
 static inline void ipv6_addr_set_v4mapped(__be32 v4, struct in6_addr *addr)
 {

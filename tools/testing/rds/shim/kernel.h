@@ -8,6 +8,12 @@
 
 #include "base.h"
 #include "list.h"
+#include "rbtree.h"
+
+/* No port of the model is above 63, so a congestion map can be one word. */
+#include <net/rds/wire.h>
+#undef RDS_CONG_MAP_LEN
+#define RDS_CONG_MAP_LEN	8
 
 void __noreturn __printf(1, 2) violation(const char *format, ...);
 
@@ -48,7 +54,7 @@ static inline void no_log(const char *format, ...) {}
 #define time_before(a, b)	time_after(b, a)
 #define time_after_eq(a, b)	(!time_before(a, b))
 #define time_before_eq(a, b)	(!time_after(a, b))
-#define hash_32(value, bits)	((u32)(value) >> (32 - (bits)))
+#define hash_32(value, bits)	((u32)(value) % BIT(bits))
 #define reciprocal_scale(v, n)	((u32)((u64)(v) * (n) >> 32))
 
 typedef s64 ktime_t;
@@ -83,6 +89,7 @@ typedef atomic_t refcount_t;
 #define atomic_dec(a)		((a)->counter--)
 #define atomic_inc_return(a)	(++(a)->counter)
 #define atomic_dec_and_test(a)	(!--(a)->counter)
+#define atomic_xchg(a, v)	__sync_lock_test_and_set(&(a)->counter, v)
 #define refcount_set		atomic_set
 #define refcount_inc(r)		((void)WARN_ON_ONCE(atomic_inc(r) <= 0))
 #define refcount_dec_and_test	atomic_dec_and_test
@@ -114,12 +121,11 @@ void might_sleep(void);
 #define spin_lock_init			mutex_init
 #define spin_lock(l)			lock_take(l, true)
 #define spin_unlock(l)			lock_release(l, true)
+#define spin_lock_nested(l, class)	spin_lock(l)
 #define spin_lock_bh			spin_lock
 #define spin_unlock_bh			spin_unlock
 #define lockdep_assert_held(l)		((void)WARN_ON_ONCE(!(l)->held))
 #define lockdep_assert_not_held(l)	((void)WARN_ON_ONCE((l)->held))
-#define rcu_read_lock()			((void)0)
-#define rcu_read_unlock()		((void)0)
 #define cond_resched			might_sleep
 #define wake_up_var(var)		((void)0)
 /* Nothing else runs meanwhile, so a wait would never end. */
@@ -138,6 +144,8 @@ typedef unsigned int gfp_t;
 void *kzalloc(size_t size, gfp_t gfp);
 #define kzalloc_flex(obj, member, count) \
 	kzalloc(struct_size(&(obj), member, count), GFP_KERNEL)
+#define kmalloc_obj(obj, gfp)	kzalloc(sizeof(obj), gfp)
+#define kcalloc(n, size, gfp)	kzalloc((n) * (size), gfp)
 void kfree(const void *p);
 void kfree_after_grace(const void *p);
 
@@ -216,6 +224,19 @@ struct net {
 struct net *current_net(void);
 
 #define init_net		(*current_net())
+#define net_eq(a, b)		((a) == (b))
+#define for_each_net(net)	for (net = current_net(); net; net = NULL)
+#define down_read(sem)		((void)0)
+#define up_read(sem)		((void)0)
+
+/* Sockets */
+
+struct sock {
+	int sk_sndbuf;
+	void (*sk_state_change)(struct sock *sk);
+};
+
+#define sk_wake_async(sk, how, band)	((void)0)
 
 /* Types that the headers mention, and that the code under test leaves alone */
 
@@ -228,13 +249,9 @@ struct netlink_callback { u8 ctx[48]; };
 struct page_frag {};
 struct proto;
 struct xarray {};
-struct rb_node {};
-struct rb_root {};
 struct rcu_head {};
 struct sg_table {};
 struct sk_buff { unsigned int len; };
-struct sock { int sk_sndbuf, sk_rcvbuf; };
-struct inet_sock { struct sock sk; };
 struct file;
 struct iov_iter;
 struct page;

@@ -24,19 +24,19 @@ static struct rdma_cm_id *id_create(unsigned int channel, void *context)
 	id->channel = channel;
 	rds_endpoint_write(&local, &id->route.addr.src_addr);
 	rds_endpoint_write(&peer, &id->route.addr.dst_addr);
-	world.channels[channel].id[self] = id;
+	world.channels[channel].owner[self] = id;
 	return id;
 }
 
 static void id_destroy(struct rdma_cm_id *id)
 {
-	fabric_close(id->channel);
+	cm_close(id->channel);
 	kfree(id);
 }
 
 int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason)
 {
-	fabric_send(id->channel, PKT_REJ, reason, data, len);
+	cm_send(id->channel, PKT_REJ, reason, data, len);
 	return 0;
 }
 
@@ -44,7 +44,7 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason)
 enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 {
 	rl->id->context = rl;
-	return rds_link_offer(&rds_rdma_transport, &rl->link, 0) ? RDS_RDMA_REFUSE_BUSY : 0;
+	return rds_link_incoming(&rds_rdma_transport, &rl->link, 0) ? RDS_RDMA_REFUSE_BUSY : 0;
 }
 
 enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
@@ -74,11 +74,10 @@ static void send_hello(struct rds_rdma_link *rl, enum packet_type type)
 	if (type == PKT_REQ && rds_link_dropped(link))
 		return;
 
-	fabric_send(rl->id->channel, type, 0, data,
-		    rds_rdma_hello_encode(data, &hello));
+	cm_send(rl->id->channel, type, 0, data, rds_rdma_hello_encode(data, &hello));
 	if (type == PKT_REQ) {
 		check_request();
-		rds_link_asked(link);
+		rds_link_request_sent(link);
 	} else {
 		rl->answered = true;
 	}
@@ -92,7 +91,7 @@ static void model_dial(struct rds_link *link)
 	if (is_away(self))
 		rds_link_drop(link, RDS_REASON_ADDRESS);
 	else
-		rl->id = id_create(fabric_open(), rl);
+		rl->id = id_create(cm_open(), rl);
 }
 
 static void model_accept(struct rds_link *link)
@@ -105,7 +104,8 @@ static bool model_service(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);
 
-	if (rl->route_ready && !link->asked && !rds_link_dropped(link))
+	if (rl->route_ready && !rds_attempt(link)->request_sent &&
+	    !rds_link_dropped(link))
 		send_hello(rl, PKT_REQ);
 	return true;
 }
@@ -113,13 +113,13 @@ static bool model_service(struct rds_link *link)
 static void model_transmit(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);
-	struct rds_message *msg;
+	struct frame frame;
 	struct rds_hdr hdr;
 
 	spin_lock_bh(&rl->tx.lock);
-	while ((msg = rds_link_next(link, &hdr)) || rds_link_next_ack(link, &hdr)) {
-		fabric_send_frame(rl->id->channel, &hdr);
-		rds_msg_put(msg);
+	while (node_next_frame(link, &hdr, &frame) || rds_link_next_ack(link, &hdr)) {
+		rds_hdr_encode(&frame.wire, &hdr);
+		fabric_send_frame(rl->id->channel, &frame);
 	}
 	spin_unlock_bh(&rl->tx.lock);
 }
@@ -131,7 +131,7 @@ static void model_close(struct rds_link *link)
 	if (!rds_link_in_worker(link))
 		violation("a link is closed outside its worker");
 	preemption_point();
-	note("closes a link: %s", rds_reason_name(atomic_read(&link->reason)));
+	note("closes a link: %s", rds_reason_name(atomic_read(&link->status.reason)));
 	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	if (rl->id)
@@ -151,28 +151,24 @@ struct rds_transport rds_rdma_transport = {
 	.close		= model_close,
 };
 
-/* Until then frames are held, which is the same as not having arrived. */
-bool transport_is_open(unsigned int channel, unsigned int node)
+struct rds_link *rdma_link_at(unsigned int channel, unsigned int node)
 {
-	const struct rdma_cm_id *id = world.channels[channel].id[node];
+	const struct rdma_cm_id *id = world.channels[channel].owner[node];
 
-	return id && id->context && rds_link_is_open(id->context);
+	return id ? id->context : NULL;
 }
 
-static void receive_frame(struct rds_link *link, const struct rds_wire_hdr *wire)
+static void receive_frame(struct rds_link *link, const struct frame *frame)
 {
-	u64 duplicates = counters.value[RDS_STAT_recv_drop_old_seq];
 	struct rds_hdr hdr;
 
-	rds_hdr_decode(&hdr, wire);
+	rds_hdr_decode(&hdr, &frame->wire);
 	rds_link_heard(link, hdr.ack);
 	if (hdr.seq || rds_hdr_is_map(&hdr))
-		rds_link_receive(link, &hdr, rds_msg_alloc(0, 0));
+		node_receive(link, &hdr, frame);
 	else
 		rds_link_receive_ack(link, &hdr);
 
-	if (duplicates != counters.value[RDS_STAT_recv_drop_old_seq])
-		check_discarded(hdr.sport);
 	if (rds_link_owes_ack(link))
 		model_transmit(link);
 }
@@ -192,9 +188,9 @@ static void raise_event(struct rdma_cm_id *id, enum rdma_cm_event_type type,
 		id_destroy(id);
 }
 
-void transport_receive(const struct packet *packet)
+void rdma_receive(const struct packet *packet)
 {
-	struct rdma_cm_id *id = world.channels[packet->channel].id[self];
+	struct rdma_cm_id *id = world.channels[packet->channel].owner[self];
 
 	switch (packet->type) {
 	case PKT_RESOLVED:
@@ -226,11 +222,11 @@ void transport_receive(const struct packet *packet)
 	}
 }
 
-void transport_remove_device(void)
+void rdma_remove_device(void)
 {
 	fabric_cut_off(false);
 	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++)
-		if (world.channels[i].id[self])
-			raise_event(world.channels[i].id[self],
+		if (world.channels[i].owner[self])
+			raise_event(world.channels[i].owner[self],
 				    RDMA_CM_EVENT_DEVICE_REMOVAL, NULL);
 }

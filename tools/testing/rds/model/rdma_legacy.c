@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A model of the other nodes, from what they do on the wire. Mainline knows no
+ * The other nodes over RDMA, from what they do on the wire. Mainline knows no
  * address order, rejects every request unless it is down, tears down a working
  * link on a request, and redials for ever. The incompatible kinds only answer.
  */
@@ -24,34 +24,23 @@ static void send_hello(enum packet_type type, u16 version)
 	};
 	u8 data[RDS_RDMA_HELLO_MAX];
 
-	fabric_send(this_legacy()->channel, type, 0, data,
-		    rds_rdma_hello_encode(data, &hello));
+	cm_send(this_legacy()->channel, type, 0, data, rds_rdma_hello_encode(data, &hello));
 }
 
-static void send_frame(struct rds_hdr hdr)
+static void send_frame(struct rds_hdr hdr, struct frame frame)
 {
 	hdr.ack = this_legacy()->received;
-	fabric_send_frame(this_legacy()->channel, &hdr);
+	rds_hdr_encode(&frame.wire, &hdr);
+	fabric_send_frame(this_legacy()->channel, &frame);
 }
 
 static void transmit(void)
 {
-	struct legacy *old = this_legacy();
+	struct frame frame;
+	struct rds_hdr hdr;
 
-	for (unsigned int i = 0; i < old->nr_queued; i++) {
-		struct legacy_message *msg = &old->queue[i];
-
-		if (msg->on_link)
-			continue;
-		send_frame((struct rds_hdr){
-			.seq = msg->seq,
-			.sport = msg->sport,
-			.dport = msg->dport,
-			.flags = msg->begun ? RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED : 0,
-		});
-		msg->begun = true;
-		msg->on_link = true;
-	}
+	while (legacy_queue_next(&this_legacy()->queue, &hdr, &frame))
+		send_frame(hdr, frame);
 }
 
 static void begin_link(unsigned int channel)
@@ -60,7 +49,7 @@ static void begin_link(unsigned int channel)
 
 	old->state = LEGACY_CONNECTING;
 	old->channel = channel;
-	old->timer = world.now + CM_GIVE_UP;
+	this_node()->legacy_due = world.now + CM_GIVE_UP;
 }
 
 static void open_link(void)
@@ -68,9 +57,10 @@ static void open_link(void)
 	struct legacy *old = this_legacy();
 
 	old->state = LEGACY_UP;
-	old->timer = NEVER;
+	this_node()->legacy_due = NEVER;
 	old->ceiling = 0;
-	send_frame((struct rds_hdr){ .flags = RDS_HDR_CONG_MAP });
+	send_frame((struct rds_hdr){ .flags = RDS_HDR_CONG_MAP, .len = RDS_CONG_MAP_LEN },
+		   (struct frame){});
 	transmit();
 }
 
@@ -78,44 +68,38 @@ static void end_link(void)
 {
 	struct legacy *old = this_legacy();
 
-	fabric_close(old->channel);
+	cm_close(old->channel);
 	old->state = LEGACY_DOWN;
 	old->channel = 0;
 	old->received = 0;
 	old->acked = 0;
-	for (unsigned int i = 0; i < old->nr_queued; i++)
-		old->queue[i].on_link = false;
+	legacy_queue_rewind(&old->queue);
 
 	if (this_node()->kind >= REPLIES_3_0) {
-		old->timer = NEVER;
+		this_node()->legacy_due = NEVER;
 		return;
 	}
-	old->timer = world.now + get_random_u32_inclusive(0, old->ceiling);
+	this_node()->legacy_due = world.now + get_random_u32_inclusive(0, old->ceiling);
 	old->ceiling = clamp_t(u32, 2 * old->ceiling, 4, MAX_CEILING);
 }
 
-void legacy_timer(void)
+void rdma_legacy_timer(void)
 {
 	if (this_legacy()->state == LEGACY_DOWN)
-		begin_link(fabric_open());
+		begin_link(cm_open());
 	else
 		end_link();
 }
 
-void legacy_send(u16 sport, u16 dport)
+void rdma_legacy_send(unsigned int number)
 {
 	struct legacy *old = this_legacy();
 
-	assert(old->nr_queued < MAX_DATAGRAMS);
-	old->queue[old->nr_queued++] = (struct legacy_message){
-		.seq = ++old->last_seq,
-		.sport = sport,
-		.dport = dport,
-	};
+	legacy_queue_add(&old->queue, FIRST_PORT + socket_of(number), DATA_PORT, number);
 	if (old->state == LEGACY_UP)
 		transmit();
-	else if (old->timer == NEVER)
-		old->timer = world.now;
+	else if (this_node()->legacy_due == NEVER)
+		this_node()->legacy_due = world.now;
 }
 
 static void reject(unsigned int channel)
@@ -127,8 +111,8 @@ static void reject(unsigned int channel)
 		data.min_version = cpu_to_be16(0x0501);
 		data.max_version = cpu_to_be16(0x0501);
 	}
-	fabric_send(channel, PKT_REJ, IB_CM_REJ_CONSUMER_DEFINED, &data, sizeof(data));
-	fabric_close(channel);
+	cm_send(channel, PKT_REJ, IB_CM_REJ_CONSUMER_DEFINED, &data, sizeof(data));
+	cm_close(channel);
 }
 
 static void on_request(const struct packet *packet)
@@ -166,15 +150,10 @@ static void on_ack(u64 ack)
 	if (ack <= old->acked)
 		return;
 	old->acked = ack;
-	while (old->nr_queued && old->queue[0].on_link && old->queue[0].seq <= ack) {
-		check_acknowledged(old->queue[0].sport);
-		memmove(old->queue, old->queue + 1,
-			--old->nr_queued * sizeof(old->queue[0]));
-		memset(&old->queue[old->nr_queued], 0, sizeof(old->queue[0]));
-	}
+	legacy_queue_ack(&old->queue, ack);
 }
 
-static void on_frame(const struct rds_wire_hdr *wire)
+static void on_frame(const struct frame *frame)
 {
 	struct legacy *old = this_legacy();
 	struct rds_hdr hdr;
@@ -182,7 +161,7 @@ static void on_frame(const struct rds_wire_hdr *wire)
 	if (this_node()->kind == REPLIES_3_0)
 		violation("a frame is sent to a peer of version 3.0");
 
-	rds_hdr_decode(&hdr, wire);
+	rds_hdr_decode(&hdr, &frame->wire);
 	on_ack(hdr.ack);
 	if (!hdr.seq)
 		return;
@@ -193,13 +172,13 @@ static void on_frame(const struct rds_wire_hdr *wire)
 		if (hdr.sport == RDS_PORT_PROBE)
 			violation("a probe makes mainline warn");
 		else if (hdr.dport != RDS_PORT_PING)
-			check_delivery(hdr.sport);
+			check_delivery(frame->payload[0]);
 	}
 	if (hdr.flags & RDS_HDR_ACK_REQUIRED)
-		send_frame((struct rds_hdr){});
+		send_frame((struct rds_hdr){}, (struct frame){});
 }
 
-void legacy_receive(const struct packet *packet)
+void rdma_legacy_receive(const struct packet *packet)
 {
 	switch (packet->type) {
 	case PKT_RESOLVED:

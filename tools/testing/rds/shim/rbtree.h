@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The kernel's search trees, never balanced: each is a chain of right children. */
+#ifndef _SHIM_RBTREE_H
+#define _SHIM_RBTREE_H
+
+struct rb_node {
+	struct rb_node *rb_left, *rb_right;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
+};
+
+#define rb_entry container_of
+
+static inline void rb_add(struct rb_node *node, struct rb_root *root,
+			  bool (*less)(struct rb_node *, const struct rb_node *))
+{
+	struct rb_node **link = &root->rb_node;
+
+	while (*link && !less(node, *link))
+		link = &(*link)->rb_right;
+	*node = (struct rb_node){ .rb_right = *link };
+	*link = node;
+}
+
+static inline void rb_erase(struct rb_node *node, struct rb_root *root)
+{
+	struct rb_node **link = &root->rb_node;
+
+	while (*link != node)
+		link = &(*link)->rb_right;
+	*link = node->rb_right;
+}
+
+#endif /* _SHIM_RBTREE_H */
