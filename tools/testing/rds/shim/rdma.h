@@ -69,7 +69,8 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason);
 
 /* What the transport's headers mention */
 
-#define DECLARE_PER_CPU(type, name)	extern __typeof__(type) name
+/* Only counters are per-CPU. */
+#define DECLARE_PER_CPU(type, name)	extern u64 name
 
 enum dma_data_direction { DMA_BIDIRECTIONAL, DMA_TO_DEVICE };
 
