@@ -5,7 +5,6 @@
 
 #include "../base/netns.h"
 #include "machine.h"
-#include "redial.h"
 
 /**
  * struct rds_attempt - a link, with what its transport does not see
@@ -76,6 +75,38 @@ struct rds_path_ops {
 };
 
 /**
+ * struct rds_redial - what a path has learnt from its past links
+ * @not_before: no dial until then, in jiffies
+ * @answer_timeout: how long a peer may take to answer
+ * @refused_since: start of an unbroken run of RDS_REASON_REFUSED
+ * @down_since: when the path was created or last had an open link
+ * @parked_at: when it was last parked
+ * @park_wait: for how long; 0 if it has not been since the last open link
+ * @failures: links in a row that came to nothing
+ * @hint: for the transport's next attempt
+ * @reason: why the last link ended
+ * @incompatible: that link showed that dialling is hopeless
+ * @has_been_up: the path has had an open link
+ * @paced: the path counts in &rds_net.nr_paced
+ * @complained: the log's last word on this path is a failure
+ */
+struct rds_redial {
+	unsigned long not_before;
+	unsigned long answer_timeout;
+	unsigned long refused_since;
+	unsigned long down_since;
+	unsigned long parked_at;
+	unsigned long park_wait;
+	unsigned int failures;
+	u32 hint;
+	enum rds_reason reason;
+	bool incompatible;
+	bool has_been_up;
+	bool paced;
+	bool complained;
+};
+
+/**
  * struct rds_path - a way to a peer; its owner sets the first six fields
  * @name: its addresses, and its name for operators
  * @rn: the namespace
@@ -137,6 +168,19 @@ void rds_path_kick(struct rds_path *path);
 void rds_path_demand(struct rds_path *path);
 void rds_path_kill(struct rds_path *path);
 int rds_path_take_incoming(struct rds_path *path, struct rds_link *link);
+
+/* redial.c; for the worker */
+bool rds_link_was_answered(const struct rds_link *link);
+void rds_redial_log_refusal(const struct rds_conn_key *key,
+			    enum rds_reason reason);
+void rds_redial_init(struct rds_redial *rd);
+void rds_redial_dialled(struct rds_path *path, ktime_t start);
+void rds_redial_opened(struct rds_path *path, const struct rds_attempt *attempt);
+void rds_redial_closed(struct rds_path *path, const struct rds_link *link,
+		       enum rds_reason reason);
+void rds_redial_answered_late(struct rds_path *path, const struct rds_link *link);
+unsigned long rds_redial_park(struct rds_path *path);
+void rds_redial_stop(struct rds_path *path);
 
 /* Does the peer owe us frames unasked? One that promised a greeting owes that. */
 static inline bool rds_link_has_heartbeat(struct rds_link *link)
