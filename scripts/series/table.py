@@ -239,8 +239,8 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "caller device link listen negotiate stats* "
-                "transport")),
+          + _in("net/rds/rdma", "caller device link listen negotiate ops "
+                "stats*")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
         Receives are posted before the handshake, and what arrives before the

@@ -16,7 +16,7 @@
 
 #include "caller.h"
 #include "stats.h"
-#include "transport.h"
+#include "ops.h"
 
 /* Long enough for the CM to resend a query once. */
 #define HOLD_TIME	(6 * HZ)

@@ -8,7 +8,7 @@
 #include "caller.h"
 #include "listen.h"
 #include "stats.h"
-#include "transport.h"
+#include "ops.h"
 
 #define LISTEN_BACKLOG		128
 

@@ -6,7 +6,7 @@
 
 #include "caller.h"
 #include "listen.h"
-#include "transport.h"
+#include "ops.h"
 
 module_param_named(rds_ib_retry_count, rds_rdma_retry_count, uint, 0444);
 MODULE_PARM_DESC(rds_ib_retry_count, "Resends of a packet before its link fails (0-7)");

@@ -8,7 +8,7 @@
 
 #include "../rdma/listen.h"
 #include "../rdma/stats.h"
-#include "../rdma/transport.h"
+#include "../rdma/ops.h"
 #include "rig.h"
 
 /* An event, and a buffer for its private data: the most that the CM passes up. */

@@ -9,7 +9,7 @@
 
 #include "conn/conn.h"
 #include "conn/sender.h"
-#include "rdma/transport.h"
+#include "rdma/ops.h"
 
 #define NR_NODES		2
 #define NR_LANES		3	/* over TCP */

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef _RDS_RDMA_TRANSPORT_H
-#define _RDS_RDMA_TRANSPORT_H
+#ifndef _RDS_RDMA_OPS_H
+#define _RDS_RDMA_OPS_H
 
 #include "link.h"
 
@@ -17,4 +17,4 @@ enum rds_reason rds_rdma_resolve(struct rdma_cm_id *id, const struct rds_conn_ke
 int rds_rdma_qp_create(struct rds_rdma_link *rl, struct ib_qp_init_attr *attr);
 void rds_rdma_qp_destroy(struct rds_rdma_link *rl);
 
-#endif /* _RDS_RDMA_TRANSPORT_H */
+#endif /* _RDS_RDMA_OPS_H */

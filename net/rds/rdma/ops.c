@@ -6,7 +6,7 @@
 #include <linux/wait_bit.h>
 
 #include "stats.h"
-#include "transport.h"
+#include "ops.h"
 
 /* The CM does not probe a neighbour again before this is up, so keep it low. */
 #define ADDR_TIMEOUT_MS		1000
