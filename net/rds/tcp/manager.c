@@ -104,7 +104,7 @@ static u8 check_map(const struct rds_lanes *lanes, unsigned int index)
 	u8 idle = lanes->settled & ~lanes->queued;
 
 	if (!lanes->congested || !lanes->legacy_peer || !peer->map_doubted ||
-	    lanes->now - peer->map_at < DOUBT_TIME)
+	    lanes->width == 1 || lanes->now - peer->map_at < DOUBT_TIME)
 		return 0;
 
 	peer->map_doubted = false;
@@ -122,7 +122,7 @@ struct rds_lane_plan rds_tcp_lane_event(const struct rds_lanes *lanes,
 	if (event->type == RDS_LANE_TICK)
 		return (struct rds_lane_plan){ .reset = check_map(lanes, event->index) };
 
-	peer->map_doubted = lanes->width > 1 && !peer->map_requested;
+	peer->map_doubted = !peer->map_requested;
 	peer->map_requested = false;
 	peer->map_at = lanes->now;
 	return (struct rds_lane_plan){};

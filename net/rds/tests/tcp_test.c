@@ -162,11 +162,13 @@ static void lasting_legacy_map_is_fetched_again_once(struct kunit *test)
 {
 	struct rds_tcp_peer peer = {};
 	struct rds_lanes view = {
-		&smaller, 8, LEGACY, .queued = 0x09, .settled = 0x0f,
+		&smaller, 1, LEGACY, .queued = 0x09, .settled = 0x0f,
 		.legacy_peer = true, .congested = true, .state = &peer,
 	};
 
+	/* The map comes before the peer has said how many lanes it takes. */
 	reset_after(&view, RDS_LANE_MAP, 0);
+	view.width = 8;
 	KUNIT_EXPECT_EQ(test, reset_after(&view, RDS_LANE_TICK, 1), 0);
 	KUNIT_EXPECT_EQ(test, reset_after(&view, RDS_LANE_TICK, 1), 0x04);
 	reset_after(&view, RDS_LANE_MAP, 0);
