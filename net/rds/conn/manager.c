@@ -6,7 +6,7 @@
  *
  * A bucket of source ports belongs on stream (bucket % width). But order holds
  * only within a stream, so after the width has grown, a bucket stays where it is
- * until nothing of it is outstanding.
+ * until nothing of it is outstanding, not even a datagram that was cancelled.
  */
 
 #include "conn.h"
@@ -34,7 +34,8 @@ struct rds_stream *rds_manager_pick(struct rds_conn *conn, u16 sport)
 
 	if (conn->misplaced & BIT(bucket)) {
 		spin_lock(&stream->lock);
-		if (!stream->bucket_msgs[bucket])
+		if (!stream->bucket_msgs[bucket] &&
+		    stream->cancelled_seq <= (stream->link ? rds_link_acked(stream->link) : 0))
 			bucket_place(conn, bucket, &conn->streams[bucket % conn->width]);
 		spin_unlock(&stream->lock);
 	}

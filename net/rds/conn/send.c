@@ -502,6 +502,8 @@ void rds_send_cancel(struct rds_stream *stream, struct rds_message *msg)
 		return;
 	}
 
+	if (msg->tx.flags & RDS_HDR_RESENT)
+		stream->cancelled_seq = max(stream->cancelled_seq, msg->tx.seq);
 	rds_send_retire(stream, msg, RDS_RDMA_CANCELED);
 	if (!stream->link && rds_stream_is_empty(stream)) {
 		stream->path->cancelled = true;

@@ -97,6 +97,7 @@ struct rds_carrier {
  * @nr_own: the rest, which the kernel made, such as pongs and probes
  * @tx_seq: the next number to give; a datagram gets one when a link first takes it
  * @lost_seq: rds_stream_end_seq() when the last open link ended
+ * @cancelled_seq: the highest number that was sent, and cancelled before its ack
  * @probe: the last probe while it is queued, else NULL
  * @reply: likewise, the last answer to a probe or a heartbeat
  * @request_seq: number of the last message that was made only to get an ack
@@ -132,6 +133,7 @@ struct rds_stream {
 	unsigned int nr_own;
 	u64 tx_seq;
 	u64 lost_seq;
+	u64 cancelled_seq;
 	struct rds_message *probe;
 	struct rds_message *reply;
 	u64 request_seq;

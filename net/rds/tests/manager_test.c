@@ -75,6 +75,22 @@ static void port_moves_only_with_nothing_outstanding(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_frame(test, answer(test, HOME_LANE), 0)->tag, 4);
 }
 
+static void port_stays_behind_a_cancelled_datagram(struct kunit *test)
+{
+	struct socket *sock = ((struct rig *)test->priv)->sock;
+	struct rig_link *first = accept_lane(test, 0, 1);
+
+	rig_send(test, RIG_PEER, 1);
+	rig_frame(test, first, 0);
+	settle(test, first, LANES);
+	KUNIT_ASSERT_EQ(test, sock->ops->setsockopt(sock, SOL_RDS, RDS_CANCEL_SENT_TO,
+						    KERNEL_SOCKPTR(NULL), 0), 0);
+	rig_send(test, RIG_PEER, 2);
+	rig_ack(test, first, rig_frame(test, first, 1)->hdr.seq);
+	rig_send(test, RIG_PEER, 3);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, answer(test, HOME_LANE), 0)->tag, 3);
+}
+
 static void messages_leave_a_lane_that_the_peer_gives_up(struct kunit *test)
 {
 	struct rig_link *low = accept_lane(test, 0, 1), *high;
@@ -233,6 +249,7 @@ static void restart_ends_the_links_of_the_old_peer(struct kunit *test)
 
 static struct kunit_case manager_cases[] = {
 	KUNIT_CASE(port_moves_only_with_nothing_outstanding),
+	KUNIT_CASE(port_stays_behind_a_cancelled_datagram),
 	KUNIT_CASE(messages_leave_a_lane_that_the_peer_gives_up),
 	KUNIT_CASE(each_doubt_sends_a_probe),
 	KUNIT_CASE(probe_is_answered_at_max_pongs),

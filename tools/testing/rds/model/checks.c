@@ -36,11 +36,6 @@ void check_delivery(unsigned int number)
 	u8 *next = &ledger->next[socket_of(number)];
 
 	note("delivers datagram %u", number);
-	/* A cancel lets the socket change lanes, though the datagram may yet arrive. */
-	if (world.tcp && ledger->excused & ~ledger->delivered & BIT(number) && number < *next) {
-		ledger->delivered |= BIT(number);
-		return;
-	}
 	if (number < *next && !world.crossed)
 		violation("datagram %u is delivered %s", number,
 			  ledger->delivered & BIT(number) ? "twice" : "out of order");
