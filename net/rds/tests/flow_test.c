@@ -63,7 +63,7 @@ static void flow_gains_nothing_by_running_empty(struct kunit *test)
 	KUNIT_EXPECT_GE(test, sent[1], SZ_256K - SZ_32K);
 
 	while ((msg = rds_flows_peek(&flows)))
-		rds_flows_remove(&flows, msg);
+		rds_flows_take(&flows, msg, &taken);
 	kfree(rds_flows_first(&flows));
 }
 
