@@ -43,7 +43,8 @@ $(OUTPUT)/rds_peer: LDLIBS += -lrdmacm -libverbs
 $(OUTPUT)/rds_abi: $(ABI_CASES) control.c datagram.c pins.c
 # rds_abi.c includes its cases, so they stay off the command line as headers do.
 $(OUTPUT)/rds_abi: LOCAL_HDRS += $(ABI_CASES)
-$(OUTPUT)/rds_abi: CFLAGS += -Wno-unused-parameter -Wno-sign-compare
+# kselftest_harness.h is not clean under -Wextra.
+$(OUTPUT)/rds_abi: CFLAGS += -Wno-extra
 $(addprefix $(OUTPUT)/,rds_abi rds_info rds_netlink): genl.c
 $(OUTPUT)/rds_pins: pins.c
 $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c

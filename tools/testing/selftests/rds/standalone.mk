@@ -19,7 +19,7 @@ else ifeq ($(wildcard $(KSELFTEST)/kselftest/ktap_helpers.sh),)
 $(error KSRC=$(KSRC) is not the source of Linux 6.12 or later)
 else
 PROGRAMS := $(TEST_GEN_FILES)
-CFLAGS += -isystem $(KSELFTEST)
+CFLAGS += -I$(KSELFTEST)
 endif
 
 NEED_KSRC := Set KSRC to the absolute path of a kernel source tree

@@ -169,23 +169,45 @@ static void case_teardown(struct __test_metadata *metadata, struct case_state *s
 }
 
 /* All fixtures are alike. A script selects those that its node is prepared for. */
-#define ABI_FIXTURE(name)						\
-	FIXTURE(name) { struct case_state state; };			\
-	FIXTURE_SETUP(name) { case_setup(_metadata, &self->state); }	\
-	FIXTURE_TEARDOWN_PARENT(name) { case_teardown(_metadata, &self->state); }
 
 /* api/abi.sh: over either transport, or over one. */
-ABI_FIXTURE(any)
-ABI_FIXTURE(rdma)
-ABI_FIXTURE(tcp)
+FIXTURE(any) { struct case_state state; };
+FIXTURE_SETUP(any) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(any) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(rdma) { struct case_state state; };
+FIXTURE_SETUP(rdma) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(rdma) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(tcp) { struct case_state state; };
+FIXTURE_SETUP(tcp) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(tcp) { case_teardown(_metadata, &self->state); }
+
 /* api/loading.sh: with rds.inet=1, and with no transport loaded. */
-ABI_FIXTURE(inet)
-ABI_FIXTURE(core_only)
+FIXTURE(inet) { struct case_state state; };
+FIXTURE_SETUP(inet) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(inet) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(core_only) { struct case_state state; };
+FIXTURE_SETUP(core_only) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(core_only) { case_teardown(_metadata, &self->state); }
+
 /* api/memory.sh */
-ABI_FIXTURE(unread)
-ABI_FIXTURE(cgroup)
-ABI_FIXTURE(pinning)
-ABI_FIXTURE(huge)
+FIXTURE(unread) { struct case_state state; };
+FIXTURE_SETUP(unread) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(unread) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(cgroup) { struct case_state state; };
+FIXTURE_SETUP(cgroup) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(cgroup) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(pinning) { struct case_state state; };
+FIXTURE_SETUP(pinning) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(pinning) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(huge) { struct case_state state; };
+FIXTURE_SETUP(huge) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(huge) { case_teardown(_metadata, &self->state); }
 
 /* The harness works within one translation unit only. */
 #include "abi/congestion.c"

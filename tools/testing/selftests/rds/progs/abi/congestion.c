@@ -33,7 +33,7 @@ static uint64_t take_update(int fd, int flags)
 	if (datagram_receive(fd, &d, flags))
 		return 0;
 	mask = datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(*mask));
-	ASSERT_TRUE(mask);
+	ASSERT_NE(mask, NULL);
 	return *mask;
 }
 

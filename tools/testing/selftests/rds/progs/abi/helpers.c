@@ -333,7 +333,7 @@ int take_status(int fd, uint64_t token)
 
 	EXPECT_EQ(datagram_receive(fd, &d, 0), 0);
 	note = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_STATUS, sizeof(*note));
-	ASSERT_TRUE(note);
+	ASSERT_NE(note, NULL);
 	EXPECT_EQ(datagram_count_cmsgs(&d), 1);
 	EXPECT_EQ(d.hdr.msg_namelen, 0);
 	EXPECT_EQ(note->user_token, token);

@@ -272,7 +272,7 @@ static int take_cookies(int fd)
 	if (datagram_receive(fd, &d, MSG_DONTWAIT))
 		return 0;
 	done = datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION, sizeof(*done));
-	ASSERT_TRUE(done);
+	ASSERT_NE(done, NULL);
 	return done->num;
 }
 

@@ -210,7 +210,7 @@ TEST_F(rdma, statuses_come_first_then_congestion_updates_then_data)
 
 	EXPECT_EQ(take_status(p.tx, 5), RDS_RDMA_CANCELED);
 	EXPECT_EQ(datagram_receive(p.tx, &d, 0), 0);
-	EXPECT_TRUE(datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(uint64_t)));
+	EXPECT_NE(datagram_find(&d, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(uint64_t)), NULL);
 	EXPECT_EQ(d.hdr.msg_namelen, 0);
 	EXPECT_EQ(take(p.tx, 0), 7);
 }
@@ -280,7 +280,7 @@ static void check_stamp(int level, int option, int type, int unit_ns)
 	EXPECT_EQ(datagram_count_cmsgs(&d), 0);
 	EXPECT_EQ(datagram_receive(p.rx, &d, 0), 2);
 	stamp = datagram_find(&d, SOL_SOCKET, type, 2 * sizeof(*stamp));
-	ASSERT_TRUE(stamp);
+	ASSERT_NE(stamp, NULL);
 	EXPECT_TRUE(stamp[0] * 1000000000 + stamp[1] * unit_ns >= before);
 	EXPECT_TRUE(stamp[0] * 1000000000 + stamp[1] * unit_ns <= after);
 	set_int_option(p.rx, level, option, 0);
@@ -331,7 +331,7 @@ TEST_F(any, latency_traces_follow_the_request)
 	elapsed = clock_ns(CLOCK_MONOTONIC);
 	trace = take_trace(&p, &d);
 	elapsed = clock_ns(CLOCK_MONOTONIC) - elapsed;
-	ASSERT_TRUE(trace);
+	ASSERT_NE(trace, NULL);
 	EXPECT_FALSE(memcmp(trace, "\3\2\0\1\0\0\0\0", 8));
 	EXPECT_TRUE(trace->rx_trace[0] >= GLANCE_MS * 900000);
 	/* The kernel's trace clock is not quite ours. */
@@ -340,12 +340,12 @@ TEST_F(any, latency_traces_follow_the_request)
 
 	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 2, 1, 1 } }), 0);
 	trace = take_trace(&p, &d);
-	ASSERT_TRUE(trace);
+	ASSERT_NE(trace, NULL);
 	EXPECT_FALSE(memcmp(trace, "\1\2\0\0\0\0\0\0", 8));
 	EXPECT_TRUE(!trace->rx_trace[1] && !trace->rx_trace[2]);
 
 	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){}), 0);
-	EXPECT_FALSE(take_trace(&p, &d));
+	EXPECT_NULL(take_trace(&p, &d));
 }
 
 TEST_F(any, latency_traces_refuse_bad_requests)
@@ -356,7 +356,7 @@ TEST_F(any, latency_traces_refuse_bad_requests)
 	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 2 } }), 0);
 	EXPECT_ERRNO(setsockopt(p.rx, SOL_RDS, SO_RDS_MSG_RXPATH_LATENCY, "\0\0\0\0", 5), EFAULT);
 	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 4, {} }), EFAULT);
-	EXPECT_TRUE(take_trace(&p, &d));
+	EXPECT_NE(take_trace(&p, &d), NULL);
 	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 1, { 3 } }), EFAULT);
 	EXPECT_EQ(!!take_trace(&p, &d), differs("trace-error", true, false));
 }
@@ -369,7 +369,7 @@ TEST_F(any, latency_traces_on_loopback)
 
 	EXPECT_ERRNO(set_trace(p.rx, (struct rds_rx_trace_so){ 2, { 0, 1 } }), 0);
 	trace = take_trace(&p, &d);
-	ASSERT_TRUE(trace);
+	ASSERT_NE(trace, NULL);
 	EXPECT_EQ(trace->rx_trace[0], 0);
 	EXPECT_EQ(trace->rx_trace[1] > clock_ns(CLOCK_MONOTONIC) / 2ULL,
 		  differs("loop-trace", false, true));

@@ -145,8 +145,8 @@ TEST_F(any, a_cancelled_zero_copy_send_completes_with_the_next_datagram)
 	await_readable(p.tx);
 	EXPECT_EQ(send_to(p.rx, &p.from, 1, 0), 1);
 	EXPECT_EQ(datagram_receive(p.tx, &d, 0), 1);
-	EXPECT_TRUE(datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION,
-				  sizeof(struct rds_zcopy_cookies)));
+	EXPECT_NE(datagram_find(&d, SOL_RDS, RDS_CMSG_ZCOPY_COMPLETION,
+				sizeof(struct rds_zcopy_cookies)), NULL);
 }
 
 static struct pair pair_lending_here(void)
