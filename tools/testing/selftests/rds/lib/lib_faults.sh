@@ -96,11 +96,16 @@ expect_rise()
 	rose "$@" || fail "$1 rose by $RISE on ${3:-a}, not $2"
 }
 
-# expect_few_timeouts ATTEMPTS [a|b]: a loaded machine may let one attempt in ten
+# expect_few_timeouts CONNECTS [a|b]: a loaded machine may let one connect in ten
 # time out, but no more. Sets TIMEOUTS.
 expect_few_timeouts()
 {
-	expect_rise drop_timeout "<= ($1 + 9) / 10" "${2:-a}" && TIMEOUTS=$RISE
+	local most=$((($1 + 9) / 10))
+
+	# On a checking kernel, a sound RDMA handshake takes about as long as the
+	# first attempt may, so each connect can need a second one.
+	[[ $RDS_TRANSPORT != rdma ]] || ((RDS_MARGIN < 10)) || most=$1
+	expect_rise drop_timeout "<= $most" "${2:-a}" && TIMEOUTS=$RISE
 }
 
 # State of node a
