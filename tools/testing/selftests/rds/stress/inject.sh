@@ -11,6 +11,7 @@ source "$(dirname "$0")/../lib/lib_load.sh"
 MODULE_DIR=${RDS_MODULE_DIR:-/lib/modules/$(uname -r)/updates}
 declare -A CODE
 CAN_FAIL_CALLS=true
+CALLS_LEFT_OUT=false
 
 # A fixture: where each module's code lies, from its first function to its last.
 code_begin()
@@ -38,7 +39,7 @@ plan()
 	local order="second=$((2 + RDS_SEED % RDS_STRIDE)) stride=$RDS_STRIDE"
 
 	if [[ $2 == @(call|option) ]] && ! $CAN_FAIL_CALLS; then
-		echo "no CM or verbs call is failed: rds_rdma was built without fail_nth"
+		CALLS_LEFT_OUT=true
 		return
 	fi
 	STEPS+=("sweep stage=$1 fail=$2 depth=$RDS_DEPTH $order ${*:3}")
@@ -50,6 +51,12 @@ carry_out()
 	job_wait sweep
 	job_output sweep | grep '^swept'
 	job_said sweep ' faults=[1-9]' || fail "no fault has struck"
+}
+
+# A case that could fail only allocations has not passed.
+skip_if_partial()
+{
+	! $CALLS_LEFT_OUT || skip "rds_rdma was built without fail_nth"
 }
 
 # at_work STAGE
@@ -70,6 +77,7 @@ at_work()
 	done
 	[[ $RDS_TRANSPORT != rdma ]] || plan "$1" call
 	carry_out
+	skip_if_partial
 }
 
 module_keys()
@@ -86,6 +94,7 @@ registering()
 	plan register task "$(module_keys rds_rdma)"
 	plan register call "$(module_keys rds_rdma)"
 	carry_out
+	skip_if_partial
 }
 
 in_namespace()
@@ -114,6 +123,7 @@ loading()
 		insmod "$MODULE_DIR/$module.ko"
 	done
 	rds_ping "$A4" "$B4"
+	skip_if_partial
 }
 
 add_case "bind" at_work bind
