@@ -43,7 +43,8 @@ def _includes(top: Path) -> Iterator[str]:
 def _symbols(top: Path) -> Iterator[str]:
     """A prototype in a public header would get past the other check."""
     objects = [path.with_suffix(".o") for folder in _BELOW
-               for path in sorted((top / "net/rds" / folder).glob("*.c"))]
+               for path in sorted((top / "net/rds" / folder).glob("*.c"))
+               if not path.name.endswith(".mod.c")]
     table = [(Path(file.rstrip(":")), name, kind) for file, name, kind, *_ in
              map(str.split, run("nm", "-AgP", *objects).splitlines())]
     homes = {name: file.parent.name for file, name, kind in table
