@@ -23,7 +23,8 @@ class Patch(NamedTuple):
     def needs(self) -> list[str]:
         """The paths that it expects in the kernel's tree."""
         return [*self.removes.split(),
-                *(edit.path for edit in self.edits if edit.path != _INDEX)]
+                *(edit.path for edit in self.edits
+                  if not edit.path.startswith(_MANUAL))]
 
 
 def _in(folder: str, names: str) -> str:
@@ -32,7 +33,7 @@ def _in(folder: str, names: str) -> str:
                    for name in names.split())
 
 
-_INDEX = "Documentation/networking/rds/index.rst"
+_MANUAL = "Documentation/networking/rds"
 _SELFTESTS = "tools/testing/selftests/rds"
 
 # What serves only the build outside a kernel tree.
@@ -324,9 +325,8 @@ PATCHES = (
         Describe the guarantees, the API, the settings, the protocol and the
         design. Also list the new files in MAINTAINERS.
         """, "Documentation/networking/rds/*", edits=(
-        Edit(_INDEX, r"^   install\n", ""),
-        Edit("Documentation/networking/rds/internals/index.rst",
-             r"^   packaging\n", ""),
+        Edit(f"{_MANUAL}/index.rst", r"^   install\n", ""),
+        Edit(f"{_MANUAL}/internals/index.rst", r"^   packaging\n", ""),
         Edit("Documentation/networking/index.rst", r"^   radiotap-headers\n",
              r"\g<0>   rds/index\n"),
         Edit("MAINTAINERS", r"^F:\tnet/rds/\n(F:.*\n)*", "".join(
