@@ -40,7 +40,7 @@ In QEMU guests (these install the Debian packages that they lack):
   test       linters, KUnit and selftests
   test-full  the same with full counts and more pairs of kernels
   kunit      KUnit alone
-  lint       checkpatch, sparse, shellcheck, flake8, mypy and Sphinx alone
+  lint       checkpatch, sparse, layering, shellcheck, flake8, mypy, Sphinx
   shell      a shell on one of two guests
   bench      compare speed and memory with mainline; T selects rows
   soak       mixed load under random faults, for SECONDS and DATAGRAMS
