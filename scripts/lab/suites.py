@@ -61,12 +61,12 @@ RACES = "duel drops removal exercise"
 # the second checking pair then tends to follow the first, not to starve it.
 SUITES = (
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
-    Suite("checking,ours", f"{WIRE} qperf {LOCAL} abi rdma incompatible "
-                           f"{RACES} inject"),
+    Suite("checking,ours", f"stream ping congestion local abi rdma {RACES} "
+                           "inject"),
     Suite("ours,ours", f"{SCRIPTED} restart absent scale"),
     Suite("ours,ours", f"checker qperf {LOCAL} samples rdma_faults loading "
                        f"modules upgrade packing {TOOLS} dissector"),
-    Suite("checking,ours", "stream abi tcp_faults drops", "tcp"),
+    Suite("checking,ours", "stream drops", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma backlog orphans {ANY_PEER} "
                              "abi_peer"),
     Suite("ours,ours", f"{TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
@@ -108,8 +108,8 @@ _VOLUME = (
 # make test-full adds these.
 FULL_SUITES = (
     *_VOLUME,
-    Suite("checking,ours", "negotiation frames limits restart absent "
-                           f"samples rdma_faults loading {TOOLS}"),
+    Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
+                           f"absent samples rdma_faults loading {TOOLS}"),
     Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
     Suite("checking,ours", f"{MEETINGS} tcp_trust resets", "tcp"),
     Suite("ours,stock-6.12-oldest", "orphans"),
@@ -118,9 +118,9 @@ FULL_SUITES = (
     Suite("checking,checking", WIRE),
     Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
     Suite("checking,stock-6.1", WIRE),
-    Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} tcp_peer",
-          "tcp"),
-    Suite("checking,ours", f"samples qperf {TCP_NEUTRAL}", "tcp"),
+    Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} "
+                           f"{TCP_FAULTS}", "tcp"),
+    Suite("checking,ours", f"abi samples qperf {TCP_NEUTRAL}", "tcp"),
     Suite("ours,ours", TCP_NEUTRAL, "tcp"),
     Suite("ours", "upstream"),
     Suite("ours,stock-6.12", "cable tcp_netns", "tcp"),
