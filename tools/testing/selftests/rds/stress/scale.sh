@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # The last tenth of many sockets or connections costs what the first tenth did,
-# and many absent peers cost little.
+# and many absent peers cost little. What a round trip costs beside them is for
+# the benchmark, which counts instructions.
 
 source "$(dirname "$0")/../lib/lib_faults.sh"
 
@@ -57,7 +58,6 @@ grows()
 	measure_memory all
 
 	compare_times item
-	compare_times round_trip
 	first=$(((MEMORY[tenth] - MEMORY[none]) * 1024 / tenth))
 	all=$(((MEMORY[all] - MEMORY[tenth]) * 1024 / (9 * tenth)))
 	echo "memory: $first bytes each for the first $tenth, then $all"
