@@ -19,7 +19,8 @@ import report
 from guest import Purpose
 from host import LAB, LabError, run, run_main, say
 from pair import Options, Pair, booted
-from workloads import CLOCK_ROWS, COUNT_ROWS, VARIANTS, Results, Row
+from workloads import (CLOCK_ROWS, COUNT_ROWS, SHARING_ROWS, VARIANTS, Results,
+                       Row)
 
 BENCH = f"{build.SELFTESTS}/bench"
 LIMIT = 900
@@ -51,13 +52,17 @@ def _load(pair: Pair, variant: str) -> None:
         _output(pair, f"{where} rds_switch {_MODULES[variant]}")
 
 
-def _measure(pair: Pair, row: Row, variant: str, step: str) -> float:
-    transport = "verbs" if variant == "verbs" else row.transport
-    output = _output(pair, f"{step} {transport} {row.arguments}")
+def _command(row: Row, variant: str, profile: bool) -> str:
+    return " ".join(["bench_profile" if profile else row.step,
+                     "verbs" if variant == "verbs" else row.transport,
+                     row.arguments])
+
+
+def _figure(row: Row, output: str, profile: bool) -> float:
     found = re.search(rf"^{row.unit}=(-?\d+)$", output, re.M)
     if not found:
         raise LabError(f"{row.name}: no result in:\n{output}")
-    if step == "bench_profile":
+    if profile:
         print(report.profile(output, int(found[1])), flush=True)
     return int(found[1])
 
@@ -74,14 +79,19 @@ def _run(args: argparse.Namespace, rows: Sequence[Row], program: Path,
 
     with booted(["ours"] * guests, options, commands=4) as pair:
         for variant in args.variants:
+            # Rows with one command are figures of the same runs.
+            outputs: dict[str, list[str]] = {}
             for n, row in enumerate(r for r in rows if variant in r.variants):
                 # Connections that earlier rows left would spoil some.
                 if not n or row.fresh:
                     _load(pair, variant)
+                command = _command(row, variant, args.profile)
+                if command not in outputs:
+                    outputs[command] = [_output(pair, command)
+                                        for _ in range(runs)]
                 results[row][variant] = statistics.median(
-                    _measure(pair, row, variant,
-                             "bench_profile" if args.profile else row.step)
-                    for _ in range(runs))
+                    _figure(row, output, args.profile)
+                    for output in outputs[command])
                 say(f"{row.name}, {variant}: {results[row][variant]:,.0f}")
         if problems := pair.check("true"):
             pair.show_consoles()
@@ -89,18 +99,24 @@ def _run(args: argparse.Namespace, rows: Sequence[Row], program: Path,
     return results
 
 
+def _show(title: str, results: Results, rows: Sequence[Row]) -> None:
+    if some := {row: results[row] for row in rows if results.get(row)}:
+        print(report.table(title, some), flush=True)
+
+
 def _bench(args: argparse.Namespace, program: Path) -> int:
     misses = []
     if "count" in args.methods:
-        results = _run(args, COUNT_ROWS, program, Purpose.COUNT, 1, 1)
-        print(report.table("Instructions for each operation", results),
-              flush=True)
+        results = _run(args, COUNT_ROWS + SHARING_ROWS, program,
+                       Purpose.COUNT, 1, 1)
+        _show("Instructions for each operation", results, COUNT_ROWS)
+        _show("Instructions, with sockets that compete", results, SHARING_ROWS)
         misses = report.misses(results)
         if args.plot:
             args.plot.write_text(report.plot(results))
     if "clock" in args.methods:
         results = _run(args, CLOCK_ROWS, program, Purpose.TIME, 2, 2)
-        print(report.table("Nanoseconds, with two CPUs in a guest", results))
+        _show("Nanoseconds, with two CPUs in a guest", results, CLOCK_ROWS)
     for miss in misses:
         print(f"MISSED {miss}")
     return int(bool(misses))

@@ -23,17 +23,20 @@ GUEST_MODULES = """
     crc32_generic rdma_rxe rdma_cm rdma_ucm rds rds_rdma rds_tcp
     sch_netem sch_ingress cls_u32 act_gact veth dummy tcp_diag
 """.split()
+# The benchmark, which boots only Debian's kernel, limits the rate of a link.
+STOCK_MODULES = [*GUEST_MODULES, "sch_tbf"]
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
 
-def collect_modules(available: list[Path], into: Path) -> None:
-    """Copy GUEST_MODULES, uncompressed: emulated xz is slow."""
+def collect_modules(available: list[Path], into: Path,
+                    names: list[str] = GUEST_MODULES) -> None:
+    """Copy the modules named, uncompressed: emulated xz is slow."""
     by_name = {path.name.split(".")[0].replace("-", "_"): path
                for path in available}
-    wanted = [name for name in GUEST_MODULES if name in by_name]
+    wanted = [name for name in names if name in by_name]
     (into / "net/rds").mkdir(parents=True)
     for name in wanted:
         data = by_name[name].read_bytes()
@@ -104,12 +107,12 @@ class Stock(Kernel):
 
     def modules(self) -> Path:
         root = debian.unpacked(self._package("image"))
-        target = root / f"guest-modules-{digest(str(GUEST_MODULES))}"
+        target = root / f"guest-modules-{digest(str(STOCK_MODULES))}"
         with lock(f"modules-{self.name}"):
             if not target.exists():
                 with creating(target) as partial:
                     available = root.glob("**/lib/modules/**/*.ko*")
-                    collect_modules(list(available), partial)
+                    collect_modules(list(available), partial, STOCK_MODULES)
         return target
 
     def kdir(self) -> Path:

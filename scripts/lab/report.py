@@ -4,7 +4,7 @@
 import re
 from collections import Counter
 
-from workloads import MAX_GROWTH, MAX_IDLE_KIB, Results
+from workloads import Results, Row
 
 _COLUMNS = ("mainline", "ours", "plain", "verbs")
 _COLOURS = {"ours": "#1b6ca8", "plain": "#8fc1e3", "verbs": "#999999"}
@@ -17,17 +17,20 @@ def _ratio(costs: dict[str, float], variant: str) -> float | None:
     return None
 
 
-def _cell(costs: dict[str, float], variant: str) -> str:
+def _cell(row: Row, costs: dict[str, float], variant: str) -> str:
     if variant not in costs:
         return ""
-    ratio = _ratio(costs, variant) if variant != "mainline" else None
+    compared = variant != "mainline" and row.unit != "spread"
+    ratio = _ratio(costs, variant) if compared else None
     return f"{costs[variant]:,.0f}" + (f" ({ratio:.2f})" if ratio else "")
 
 
 def table(title: str, results: Results) -> str:
     """A table in reStructuredText."""
-    rows = [["Workload", *map(str.capitalize, _COLUMNS)]]
-    rows += [[row.name, *(_cell(costs, each) for each in _COLUMNS)]
+    columns = [each for each in _COLUMNS
+               if any(each in costs for costs in results.values())]
+    rows = [["Workload", *map(str.capitalize, columns)]]
+    rows += [[row.name, *(_cell(row, costs, each) for each in columns)]
              for row, costs in results.items() if costs]
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = [" ".join([name.ljust(widths[0]),
@@ -46,10 +49,10 @@ def misses(results: Results) -> list[str]:
         for variant, least in (("ours", row.ratio), ("plain", 1)):
             if (ratio := _ratio(costs, variant)) and ratio < least:
                 found.append(f"{row.name}, {variant}: {ratio:.3f} < {least}")
-        if ours.get(row.base) and ours[row.name] > ours[row.base] * MAX_GROWTH:
-            found.append(f"{row.name}: over {MAX_GROWTH} times {row.base}")
-        if row.unit == "kib" and ours[row.name] > MAX_IDLE_KIB:
-            found.append(f"{row.name}: over {MAX_IDLE_KIB}")
+        if ours.get(row.base) and ours[row.name] > ours[row.base] * row.growth:
+            found.append(f"{row.name}: over {row.growth:.2f} times {row.base}")
+        if row.most is not None and ours[row.name] > row.most:
+            found.append(f"{row.name}: over {row.most}")
     return found
 
 

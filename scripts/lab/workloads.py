@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """What the benchmark measures, and what it expects."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 # "plain" is ours with the extensions off. Mainline's modules come last, as
@@ -10,6 +11,9 @@ _RDS = ("ours", "plain", "mainline")
 
 MAX_IDLE_KIB = 400
 MAX_GROWTH = 1.1
+MIN_P99_RATIO = 10
+MIN_RATE_KEPT = 0.9
+MAX_SPREAD_PERCENT = 10
 
 
 class Row(NamedTuple):
@@ -18,8 +22,10 @@ class Row(NamedTuple):
     arguments: str                      # of rds_bench
     variants: tuple[str, ...] = _RDS
     ratio: float = 1                    # the least for mainline over ours
-    base: str = ""                      # the row that it may barely exceed
-    unit: str = "ns"
+    base: str = ""                      # the row that it may barely exceed,
+    growth: float = MAX_GROWTH          # and by what factor
+    most: int | None = None             # the most for ours
+    unit: str = "ns"                    # which of rds_bench's results
     fresh: bool = False                 # needs freshly loaded modules
     step: str = "bench_alone"           # of guest/bench.sh
 
@@ -53,15 +59,42 @@ def _senders(base: Row, count: int) -> Row:
                f"-j {count} {base.arguments}", ("ours", "mainline"))
 
 
+def _competing(transport: str, ports: Sequence[int], work: str) -> Row:
+    return Row("", transport, f"-p {','.join(map(str, ports))} {work}",
+               ("ours", "mainline"), ratio=0)
+
+
+def _mixed(title: str, transport: str, ports: Sequence[int],
+           ratio: float = MIN_P99_RATIO,
+           step: str = "bench_alone") -> tuple[Row, ...]:
+    run = _competing(transport, ports[:2],
+                     "-s 262144 -n 200 mixed")._replace(step=step)
+    alone = run._replace(name=f"{title}: stream alone", unit="alone")
+    return (
+        run._replace(name=f"{title}: median", unit="median"),
+        run._replace(name=f"{title}: 99th percentile", unit="p99",
+                     ratio=ratio),
+        alone,
+        run._replace(name=f"{title}: stream beside", unit="beside",
+                     base=alone.name, growth=1 / MIN_RATE_KEPT))
+
+
+def _shares(title: str, transport: str, ports: Sequence[int],
+            count: int) -> Row:
+    run = _competing(transport, ports, f"-s 65536 -n {count} shares")
+    return run._replace(name=f"{title}: spread, %", unit="spread",
+                        most=MAX_SPREAD_PERCENT)
+
+
 _STREAM = _row("rdma", "stream", 64, 16384, 3)
 _RTT = _row("rdma", "rtt", 64, 1024, 1.2)
 
 COUNT_ROWS = (
     Row("Idle RDMA connection, KiB", "rdma", "-c 32 -n 32 -m 5 rtt",
-        unit="kib", fresh=True),
+        most=MAX_IDLE_KIB, unit="kib", fresh=True),
     Row("The same 55 s after bulk, KiB", "rdma",
-        "-c 16 -s 262144 -n 96 -m 55 stream", ("ours", "plain"), unit="kib",
-        fresh=True),
+        "-c 16 -s 262144 -n 96 -m 55 stream", ("ours", "plain"),
+        most=MAX_IDLE_KIB, unit="kib", fresh=True),
     _STREAM,
     _row("rdma", "stream", 1024, 4096, 1.6),
     _row("rdma", "stream", 3072, 1700),
@@ -86,6 +119,23 @@ COUNT_ROWS = (
     _scaled(_RTT, "-c", 16, "connections"),
     _scaled(_STREAM, "-c", 256, "connections"),
     _scaled(_RTT, "-c", 256, "connections"),
+)
+
+# TCP's lanes go by a hash of the source port. These ports fall as named under
+# our hash and under that of mainline's 6.12.
+_ONE_LANE = (2000, 2021, 2089, 2102, 2157, 2165, 2178, 2212)
+_OWN_LANES = (2000, 2001, 2002, 2004, 2005, 2006, 2012, 2029)
+
+SHARING_ROWS = (
+    *_mixed("RDMA mixed", "rdma", _ONE_LANE),
+    *_mixed("TCP mixed, one lane", "tcp", _ONE_LANE),
+    *_mixed("TCP mixed, one lane, 1 Gbit/s", "tcp", _ONE_LANE,
+            step="bench_slow_link"),
+    # With a lane of its own, mainline's request is behind no backlog either.
+    *_mixed("TCP mixed, two lanes", "tcp", _OWN_LANES, 1),
+    _shares("RDMA shares", "rdma", _ONE_LANE, 400),
+    _shares("TCP shares, one lane", "tcp", _ONE_LANE, 1000),
+    _shares("TCP shares, eight lanes", "tcp", _OWN_LANES, 1000),
 )
 
 _ACROSS = (

@@ -32,6 +32,15 @@ bench_alone()
 	fi
 }
 
+# bench_slow_link tcp ARGUMENT...: the same at 1 Gbit/s towards the server. A
+# bare veth takes all that the one CPU can send, so little ever queues for it.
+bench_slow_link()
+{
+	bench_make_netns && modprobe sch_tbf &&
+		tc qdisc add dev near root tbf rate 1gbit burst 128k limit 16m &&
+		bench_alone "$@" && tc qdisc del dev near root
+}
+
 # bench_across TRANSPORT ARGUMENT...: the server on node b.
 bench_across()
 {

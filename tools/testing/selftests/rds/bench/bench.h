@@ -11,18 +11,26 @@ enum workload {
 	WORK_MMSG,
 	WORK_READ,
 	WORK_WRITE,
+	WORK_MIXED,
+	WORK_SHARES,
 	NR_WORKLOADS
 };
 
 #define MAX_WINDOW	256U
+#define MAX_PAIRS	32
+/* Several windows, so that neither buffer is what is measured. */
+#define SOCKET_BUFFER	(4 << 20)
 
 struct job {
 	enum workload workload;
 	union addr client, server;
+	const char *server_netns;
 	unsigned int size;
 	unsigned int window;		/* messages in a round */
 	unsigned int sockets;		/* of each thread; rounds take turns */
 	unsigned int connections;	/* over which the sockets are spread */
+	uint16_t ports[MAX_PAIRS];	/* of the pairs of sockets that compete */
+	unsigned int nr_ports;
 };
 
 static inline bool job_streams(const struct job *job)
@@ -39,5 +47,11 @@ struct engine {
 };
 
 extern const struct engine socket_engine, verbs_engine;
+
+/* WORK_MIXED and WORK_SHARES have no rounds, and both ends in one process. */
+void sharing_run(const struct job *job, unsigned int count);
+
+uint64_t now_ns(void);
+void enter_server_netns(const struct job *job);
 
 #endif

@@ -31,6 +31,8 @@ static const char usage[] =
 "  stream       up to 256 messages or 512 KiB, and a reply of one byte\n"
 "  mmsg         the same with sendmmsg() and recvmmsg()\n"
 "  read, write  the client offers a region; the server transfers, and replies\n"
+"  mixed        64-byte round trips on the second port, a stream on the first\n"
+"  shares       a stream on each port\n"
 "\n"
 "  -r ROLE      client or server; give both the same options, and start the\n"
 "               server first. Without it, both run on this host\n"
@@ -42,8 +44,13 @@ static const char usage[] =
 "  -c COUNT     RDMA connections that take turns, by type of service (1)\n"
 "  -j THREADS   senders at once, with sockets of their own (1)\n"
 "  -m SECONDS   then rest, and report the memory of each end of a connection\n"
+"  -p PORT,...  for mixed and shares, which run on one host and take -N, -t,\n"
+"               -s and -n besides\n"
 "\n"
-"Prints ns=NANOSECONDS for one operation, and with -m, kib=KIBIBYTES.";
+"Prints ns=NANOSECONDS for one operation, and with -m, kib=KIBIBYTES. mixed\n"
+"prints the round trips' median and p99, and the time for a message of the stream\n"
+"alone and beside them. shares prints spread=PERCENT, by which the largest share\n"
+"exceeds the smallest.";
 
 static const char * const workload_names[NR_WORKLOADS] = {
 	[WORK_RTT] = "rtt",
@@ -51,23 +58,31 @@ static const char * const workload_names[NR_WORKLOADS] = {
 	[WORK_MMSG] = "mmsg",
 	[WORK_READ] = "read",
 	[WORK_WRITE] = "write",
+	[WORK_MIXED] = "mixed",
+	[WORK_SHARES] = "shares",
 };
 
 static struct job job = { .size = 64, .sockets = 1, .connections = 1 };
 static const struct engine *engine = &socket_engine;
-static unsigned int threads = 1, warm_rounds, timed_rounds, rest_seconds;
-static const char *role, *server_netns;
+static unsigned int operations = 10000, threads = 1, warm_rounds, timed_rounds, rest_seconds;
+static const char *role;
 
 static void *ends[MAX_THREADS];
 static pthread_barrier_t warm;
 static uint64_t started_ns;
 
-static uint64_t now_ns(void)
+uint64_t now_ns(void)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+void enter_server_netns(const struct job *job)
+{
+	if (job->server_netns && setns(open(job->server_netns, O_RDONLY), CLONE_NEWNET))
+		err(EXIT_FAILURE, "enter %s", job->server_netns);
 }
 
 /* Unlike MemFree, this includes the pages on each CPU's own free lists. */
@@ -130,8 +145,7 @@ static void run_threads(void *(*run)(void *end))
 
 static void run_server(int ready_fd)
 {
-	if (server_netns && setns(open(server_netns, O_RDONLY), CLONE_NEWNET))
-		err(EXIT_FAILURE, "enter %s", server_netns);
+	enter_server_netns(&job);
 	open_ends(true);
 	dprintf(ready_fd, "ready\n");
 	run_threads(server_thread);
@@ -188,12 +202,21 @@ static unsigned int parse_count(const char *text, unsigned int max)
 	return count;
 }
 
-static void plan(unsigned int count)
+static void parse_ports(char *list)
+{
+	while (list) {
+		if (job.nr_ports == MAX_PAIRS)
+			errx(EXIT_USAGE, "too many ports");
+		job.ports[job.nr_ports++] = parse_count(strsep(&list, ","), UINT16_MAX);
+	}
+}
+
+static void plan(void)
 {
 	job.window = job_streams(&job) ? WINDOW_BYTES / job.size : 1;
 	job.window = MIN(MAX(job.window, 1), MAX_WINDOW);
 	job.sockets = MAX(job.sockets, job.connections);
-	timed_rounds = howmany(count, job.window);
+	timed_rounds = howmany(operations, job.window);
 	/* Every connection comes up before the clock starts. */
 	warm_rounds = MAX(timed_rounds / 4 + 1, job.connections);
 }
@@ -201,16 +224,15 @@ static void plan(unsigned int count)
 static void parse(int argc, char **argv)
 {
 	const char *transport = "rdma";
-	unsigned int count = 10000;
 	int option;
 
-	while ((option = getopt(argc, argv, "r:N:t:s:n:k:c:j:m:")) != -1) {
+	while ((option = getopt(argc, argv, "r:N:t:s:n:k:c:j:m:p:")) != -1) {
 		switch (option) {
 		case 'r':
 			role = optarg;
 			break;
 		case 'N':
-			server_netns = optarg;
+			job.server_netns = optarg;
 			break;
 		case 't':
 			transport = optarg;
@@ -219,7 +241,7 @@ static void parse(int argc, char **argv)
 			job.size = parse_count(optarg, RDS_MAX_DATAGRAM);
 			break;
 		case 'n':
-			count = parse_count(optarg, INT_MAX);
+			operations = parse_count(optarg, INT_MAX);
 			break;
 		case 'k':
 			job.sockets = parse_count(optarg, MAX_SOCKETS);
@@ -232,6 +254,9 @@ static void parse(int argc, char **argv)
 			break;
 		case 'm':
 			rest_seconds = parse_count(optarg, 3600);
+			break;
+		case 'p':
+			parse_ports(optarg);
 			break;
 		default:
 			errx(EXIT_USAGE, "%s", usage);
@@ -249,7 +274,7 @@ static void parse(int argc, char **argv)
 	if (!strcmp(transport, "verbs"))
 		engine = &verbs_engine;
 	setenv("RDS_TRANSPORT", transport, 1);
-	plan(count);
+	plan();
 }
 
 int main(int argc, char **argv)
@@ -262,9 +287,11 @@ int main(int argc, char **argv)
 		setrlimit(RLIMIT_NOFILE, &files);
 	}
 
-	if (!role)
+	if (job.workload == WORK_MIXED || job.workload == WORK_SHARES)
+		sharing_run(&job, operations);
+	else if (!role)
 		return run_both();
-	if (!strcmp(role, "server"))
+	else if (!strcmp(role, "server"))
 		run_server(STDOUT_FILENO);
 	else
 		run_client();

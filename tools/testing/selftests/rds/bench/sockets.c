@@ -9,8 +9,6 @@
 #define CLIENT_PORT	2000
 #define SERVER_PORT	33500
 #define NR_PORTS	(SERVER_PORT - CLIENT_PORT)
-/* Several windows, so that neither buffer is what is measured. */
-#define SOCKET_BUFFER	(4 << 20)
 
 struct channel {
 	int fd;
