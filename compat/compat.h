@@ -80,6 +80,10 @@
 #include "alloc.h"
 #endif
 
+#ifndef HAVE_REQUIRE_COHERENT
+#include "dma.h"
+#endif
+
 #ifndef HAVE_SYSCTL_SIZE
 #include "sysctl.h"
 #endif

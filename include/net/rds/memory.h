@@ -29,6 +29,7 @@ struct rds_pins {
 /**
  * struct rds_mr - a range that peers may access; belongs to one socket
  * @pins: the range; peers may write it only if it is writable
+ * @use_once: the first transfer that names it uses it up
  * @used_up: the bytes are the user's again; revoking must not touch them
  * @key: set by the transport: the low half of the cookie
  * @base: and the high half, which is the address of the first byte for peers
@@ -36,13 +37,13 @@ struct rds_pins {
  */
 struct rds_mr {
 	struct rds_pins pins;
+	bool use_once;
 	bool used_up;
 	u32 key;
 	u32 base;
 	void *handle;
 
 	/* private: */
-	bool use_once;
 	struct rb_node node;
 	struct list_head spent_node;
 };

@@ -83,17 +83,19 @@ struct rds_link_report {
 };
 
 /**
- * struct rds_device_report - an adapter that the transport uses
+ * struct rds_device_report - an adapter that the transport uses or has declined
  * @name: as its own subsystem shows it
  * @index: likewise; constant, and unique within the transport
  * @links: links and attempts that hold anything on it
  * @atomics: sockets can start atomic operations on it
+ * @declined: why the transport does not use it, as a constant text; else NULL
  */
 struct rds_device_report {
 	char name[RDS_DEVICE_NAME_LEN];
 	u32 index;
 	u32 links;
 	bool atomics;
+	const char *declined;
 };
 
 /**
