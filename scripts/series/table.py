@@ -151,13 +151,13 @@ PATCHES = (
         The first redial is immediate, and later ones back off. A peer that
         speaks no common version is parked, and costs nothing until there is a
         reason to try it again.
-        """, _in("net/rds/path", "link machine path redial")),
+        """, _in("net/rds/path", "dialler link machine path redial")),
 
     Patch("net/rds: add the state of a network namespace", """
         Each namespace has its own tables, sysctls and counters. The old
         sysctls keep their names. The new ones bound what a peer or a user can
         make the kernel hold, so only the initial user namespace may set them.
-        """, _in("net/rds/base", "account message netns stats*")),
+        """, _in("net/rds/base", "account message netns port_tree stats*")),
 
     Patch("net/rds: add connections and streams", """
         A connection is what is known of a peer. It has streams, each an
@@ -178,7 +178,8 @@ PATCHES = (
 
         A socket that closes leaves its datagrams to the kernel, for a bounded
         time and under a cap on their memory.
-        """, _in("net/rds/conn", "flow send sender xmit")),
+        """,
+          _in("net/rds/conn", "flow hold replay send sender sndbuf xmit")),
 
     Patch("net/rds: add the receive path and congestion control", """
         Only a lane's current link delivers, and duplicates are dropped by
@@ -189,7 +190,9 @@ PATCHES = (
         sends.
 
         Loopback needs no link, and queues straight to the receiver.
-        """, _in("net/rds/conn", "cong recv") + "net/rds/loop/*"),
+        """,
+          _in("net/rds/conn", "cong items peer_map recv refusal wait")
+          + "net/rds/loop/*"),
 
     Patch("net/rds: add regions and RDMA operations", """
         A region belongs to a socket and a device rather than to a link,
@@ -252,7 +255,7 @@ PATCHES = (
         queue pair that each device connects to itself, so registration waits
         for no peer.
         """, "net/rds/rdma/Makefile "
-          + _in("net/rds/rdma", "frame main mr recv send"),
+          + _in("net/rds/rdma", "frame limit main mr recv send"),
           option="RDS_RDMA"),
 
     Patch("net/rds: add the TCP transport", """

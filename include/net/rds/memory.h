@@ -44,6 +44,7 @@ struct rds_mr {
 	void *handle;
 
 	/* private: */
+	struct in6_addr peer;
 	struct rb_node node;
 	struct list_head spent_node;
 };
@@ -56,6 +57,9 @@ enum rds_op_type {
 	RDS_OP_MASKED_FADD,
 	RDS_OP_MASKED_CSWP,
 };
+
+/* For rds_link_op_done(), besides RDS_RDMA_*. */
+#define RDS_OP_UNSTARTED	(-1)
 
 /**
  * struct rds_op - a read, write or atomic that precedes its message

@@ -33,13 +33,13 @@ struct rds_zcopy;
  *	a larger receive buffer
  * @pinned: its pages are the user's, and held by a pin rather than a reference
  * @born: when it was allocated, if any socket traces latency; else 0
- * @node: on a flow's or a stream's queue when outgoing, on a socket's when incoming
+ * @node: on a queue of its stream when outgoing, on a socket's when incoming
  * @tx: the core's own, while outgoing; guarded by its stream's lock
  * @tx.owner_node: on the sender's list, under the sender's lock; or on the
  *	stream's list of orphans
  * @tx.stream: while it is the sender's, else NULL; either lock is enough to read
  * @tx.sender: who is charged; NULL for an orphan, and if the kernel made it
- * @tx.share: the part of the sender's buffer that it counts against, or NULL
+ * @tx.share: the part of the sender's buffer that it counts against
  * @tx.account: who is charged for an orphan
  * @tx.ops: its unfinished operations; a transport reads this as it takes it
  * @tx.zcopy: the completion that the sender is owed, or NULL
@@ -52,10 +52,12 @@ struct rds_zcopy;
  * @tx.ext: RDS_EXT_*
  * @tx.numbered: @tx.seq is its number on the wire, and the message is in no flow
  * @tx.silent: only its operations are sent; constant, and for transports too
- * @tx.running: a link has taken @tx.ops
- * @tx.failed: one of them did not succeed
  * @tx.cancelled: it leaves as soon as no link uses the sender's memory
  * @tx.orphan: its socket has closed
+ * @tx.held: it waits in a hold, as its port is full
+ * @tx.refused: the peer discards it; it joins a hold when its link is done with it
+ * @tx.running: a link has taken @tx.ops
+ * @tx.failed: one of them did not succeed
  * @rx: the core's own, once delivered; constant
  * @rx.from: the sender
  * @rx.seq: its number on the stream
@@ -97,10 +99,12 @@ struct rds_message {
 			u8 ext;
 			bool numbered;
 			bool silent;
-			bool running;
-			bool failed;
 			bool cancelled;
 			bool orphan;
+			bool held;
+			bool refused:1;
+			bool running:1;
+			bool failed:1;
 		} tx;
 		struct {
 			struct rds_endpoint from;

@@ -38,6 +38,8 @@
  *	before rds_link_incoming(); see &enum rds_caller_policy.
  * @gathering: set by the transport if the last message that it took shared a
  *	packet with the one before, so that they count as one for acks
+ * @full: set by the transport while it has enough to keep its device busy; it is
+ *	then given no datagram, but still what goes ahead of those
  * @status: written by the core, and read through the functions below
  * @status.reason: see rds_link_dropped()
  * @status.open: see rds_link_is_open()
@@ -58,6 +60,7 @@ struct rds_link {
 	bool legacy;
 	bool unproven;
 	bool gathering;
+	bool full;
 	struct {
 		atomic_t reason;
 		bool open;
@@ -75,11 +78,19 @@ struct rds_link {
  * @device: the adapter or interface that carries it
  * @version: of the protocol, with the major in the high byte
  * @frag_size: the most payload that one frame carries
+ * @rtt_us: the smoothed round trip, as the transport sees it
+ * @mtu: of the path, in the transport's own terms
+ * @qp_num: of our queue pair
+ * @retransmits: packets that the transport has sent again
  */
 struct rds_link_report {
 	char device[RDS_DEVICE_NAME_LEN];
 	u16 version;
 	u32 frag_size;
+	u32 rtt_us;
+	u32 mtu;
+	u32 qp_num;
+	u32 retransmits;
 };
 
 /**

@@ -57,7 +57,7 @@ struct rds_wire_hdr {
 
 /**
  * struct rds_hdr - a frame header in host order
- * @seq: number of the message on its lane; a map's version or 0; 0 in acks
+ * @seq: number of the message on its lane; else a version of congestion, or 0
  * @ack: last number that the sender received on this link, or 0
  * @len: payload bytes of the whole message
  * @sport: source port
@@ -126,9 +126,12 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_PRIVILEGED	BIT(3)
 #define RDS_FEATURE_REST	BIT(4)
 #define RDS_FEATURE_ITEMS	BIT(5)
+#define RDS_FEATURE_PORTS	BIT(6)
+#define RDS_FEATURE_REPLAY	BIT(7)
 /* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
-				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS)
+				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS | \
+				 RDS_FEATURE_PORTS)
 
 #define RDS_GREETING_MAGIC	0x4e47	/* "NG" */
 #define RDS_GREETING_VERSION	1
@@ -166,6 +169,26 @@ bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
 #define RDS_ITEM_CRITICAL	0x8000
 /* The sender's RDS_RELEASE, as a __be32. */
 #define RDS_ITEM_RELEASE	1
+/* A list of &struct rds_wire_change. */
+#define RDS_ITEM_CHANGES	2
+/* A &struct rds_wire_refusal. */
+#define RDS_ITEM_REFUSAL	3
+/* The number in the last refusal that the sender has acted on, as a __be64. */
+#define RDS_ITEM_CONFIRMATION	4
+/* The number that the sender expects next, as a __be64. */
+#define RDS_ITEM_POSITION	5
+
+struct rds_wire_change {
+	__be16 port;
+	u8 congested;
+	u8 zero;
+};
+
+struct rds_wire_refusal {
+	__be64 seq;
+	__be16 port;
+	__be16 zero;
+} __packed;
 
 /* The value follows. The next item begins at a multiple of four bytes. */
 struct rds_wire_item {

@@ -54,7 +54,8 @@ extern unsigned int rds_net_id;
  * @sysctl_table: and its table
  *
  * Of path/:
- * @nr_paced: paths that share the budget for dialling absent peers
+ * @diallers: see &struct rds_dialler; guarded by @conn_lock
+ * @nr_pacing: those that share the budget for dialling absent peers
  * @dial_us_sum: the time that the last few dials of any path took
  *
  * Of conn/:
@@ -80,10 +81,11 @@ extern unsigned int rds_net_id;
  * @closing: no connection may be created
  * @cong_lock: guards the fields from here to @departures, and each
  *	&struct rds_port and &struct rds_waiter
- * @cong_version: counts the changes to @congested, from 1
+ * @cong_version: counts the changes to @congested and to what peers know of it, from 1
  * @congested: our ports that are congested
- * @cong_waiters: senders that wait for a congested port
- * @cong_told: connections whose peers have been told of one of ours
+ * @local_waits: senders that wait for one of them without a link
+ * @cong_waiters: senders that wait for some port, and are in no such tree
+ * @cong_told: connections whose last map for all ports named one
  * @stalled: streams that wait for a socket to take their next datagram
  *
  * Of sock/:
@@ -105,7 +107,8 @@ struct rds_net {
 	struct ctl_table_header *sysctl_header;
 	struct ctl_table *sysctl_table;
 
-	atomic_t nr_paced;
+	struct list_head diallers;
+	atomic_t nr_pacing;
 	u32 dial_us_sum;
 
 	const struct rds_port_ops *port_ops;
@@ -129,6 +132,7 @@ struct rds_net {
 	spinlock_t cong_lock; /* see above */
 	u64 cong_version;
 	struct list_head congested;
+	struct rb_root local_waits;
 	struct list_head cong_waiters;
 	struct list_head cong_told;
 	struct list_head stalled;

@@ -32,6 +32,7 @@ RDS_COUNTER(recv_bytes_freed_fromsock)
 RDS_COUNTER(conn_created)
 RDS_COUNTER(conn_reaped)
 RDS_COUNTER(conn_limit)			/* refused at max_connections */
+RDS_COUNTER(conn_user_limit)		/* or at a user's share of that */
 RDS_COUNTER(conn_parked)
 RDS_COUNTER(link_dialled)
 RDS_COUNTER(link_accepted)
@@ -45,9 +46,16 @@ RDS_COUNTER(orphan_queued)		/* datagrams left by a close */
 RDS_COUNTER(orphan_expired)
 RDS_COUNTER(orphan_limit)		/* met max_orphan_bytes */
 RDS_COUNTER(send_resent)
+RDS_COUNTER(recv_refused)		/* a full port has sent datagrams back */
+RDS_COUNTER(send_refused)		/* a peer's port has done so */
+RDS_COUNTER(cong_change_queued)		/* one port, for one peer */
+RDS_COUNTER(cong_change_received)	/* lists of them */
 RDS_COUNTER(recv_overdraft)		/* taken beyond the hard limit */
 RDS_COUNTER(recv_skipped)		/* to reach the acks behind them */
 RDS_COUNTER(send_rdma_failed)		/* atomics too */
+RDS_COUNTER(send_rdma_interrupted)	/* left for the next link */
+RDS_COUNTER(send_rdma_paused)		/* a socket's, after refused ones */
+RDS_COUNTER(region_wrong_peer)		/* named by a peer that was not given it */
 RDS_COUNTER(pin_limit)			/* met max_pinned_pages */
 RDS_COUNTER(region_limit)		/* met max_regions */
 RDS_COUNTER(send_limit)			/* met max_queued_datagrams */

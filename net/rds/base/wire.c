@@ -154,15 +154,15 @@ bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_greeting_decode);
 
-/* Return: the bytes written, padding included. */
+/* @value may be in place already. Return: the bytes written, padding included. */
 u32 rds_item_encode(void *to, u16 type, const void *value, u16 len)
 {
 	struct rds_wire_item head = { cpu_to_be16(type), cpu_to_be16(len) };
 	u32 size = ALIGN(sizeof(head) + len, 4);
 
-	memset(to, 0, size);
 	memcpy(to, &head, sizeof(head));
-	memcpy(to + sizeof(head), value, len);
+	memmove(to + sizeof(head), value, len);
+	memset(to + sizeof(head) + len, 0, size - sizeof(head) - len);
 	return size;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_item_encode);

@@ -1,95 +1,111 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A map is state, not an event: each link opens with one, and a change sends a
- * whole new one. Only the peers that it concerns get that: a congested port is
- * told to whoever sends to it, and to the others if it lasts; a free one to
- * those who were told before.
+ * What peers are told of our congested ports. Each link opens with a whole map.
  *
- * A peer's map outlives its link for as long as the peer may soon be back.
+ * A peer with RDS_FEATURE_PORTS is then told of a port when it sends to it, and
+ * again when the port comes free; it gets only those changes. Any other gets a
+ * whole new map each time, and also when a port has been congested for long.
  *
  * No bitmap is kept for our own addresses. Congested ports are few, so a
  * path's worker builds the map from their list when it needs one.
  */
 
-#include <net/sock.h>
+#include <linux/slab.h>
 
 #include "../base/message.h"
+#include "../base/port_tree.h"
 #include "conn.h"
 
 /* Congestion that ends by itself rarely lasts as long. */
 #define LASTING_TIME	HZ
-/* How long a peer's map holds without a link. */
-#define KEEP_TIME	(10 * HZ)
 
-static u8 *map_byte(struct rds_message *map, u16 port)
+/**
+ * struct rds_told - a port that one peer is told of; guarded by cong_lock
+ * @node: in the connection's tree
+ * @list: on the port's list while that is congested, else empty
+ * @conn: the peer
+ * @port: the port's number
+ * @due: a bit for each stream that has yet to send the last change
+ */
+struct rds_told {
+	struct rb_node node;
+	struct list_head list;
+	struct rds_conn *conn;
+	u16 port;
+	u8 due;
+};
+
+#define told_from(conn, from)	rds_port_tree_from(&(conn)->told, struct rds_told, from)
+
+/* @told may be freed in the body. */
+#define for_each_told(told, at, conn) \
+	for (at = 0; (told = told_from(conn, at)) && (at = told->port + 1);)
+
+static bool told_less(struct rb_node *a, const struct rb_node *b)
 {
-	return rds_msg_at(map, port / BITS_PER_BYTE);
+	return rb_entry(a, struct rds_told, node)->port < rb_entry(b, struct rds_told, node)->port;
 }
 
-static u64 map_word(struct rds_message *map, u32 offset)
+static struct rds_told *told_get(struct rds_conn *conn, u16 port)
 {
-	return map ? le64_to_cpup(rds_msg_at(map, offset)) : 0;
+	struct rds_told *told = told_from(conn, port);
+
+	if (told && told->port == port)
+		return told;
+	told = kzalloc_obj(*told, GFP_ATOMIC | __GFP_NOWARN);
+	if (!told)
+		return NULL;
+	INIT_LIST_HEAD(&told->list);
+	told->conn = conn;
+	told->port = port;
+	rb_add(&told->node, &conn->told, told_less);
+	return told;
 }
 
-/* Return: the monitor bits of the ports that are in @map but not in @except. */
-static u64 map_fold(struct rds_message *map, struct rds_message *except)
+/* These streams need not send the change any more. @told may be freed. */
+static void told_done(struct rds_told *told, u8 streams)
 {
-	u64 mask = 0;
-	u32 at;
-
-	for (at = 0; map && at < RDS_CONG_MAP_LEN; at += sizeof(u64))
-		mask |= map_word(map, at) & ~map_word(except, at);
-	return mask;
+	told->due &= ~streams;
+	if (!told->due && list_empty(&told->list)) {
+		rb_erase(&told->node, &told->conn->told);
+		kfree(told);
+	}
 }
 
-static void wake_waiter(struct rds_waiter *waiter, u64 freed)
+static u8 stream_bit(const struct rds_stream *stream)
 {
-	u64 notified = waiter->armed & freed;
-
-	if (!notified && !(waiter->sleeping & freed))
-		return;
-
-	WRITE_ONCE(waiter->pending, waiter->pending | notified);
-	if (notified)
-		WRITE_ONCE(waiter->shown_at, 0);
-	WRITE_ONCE(waiter->wakeups, waiter->wakeups + 1);
-	waiter->armed &= ~freed;
-	waiter->sleeping &= ~freed;
-	if (!waiter->armed && !waiter->sleeping)
-		list_del_init(&waiter->node);
-
-	waiter->sk->sk_state_change(waiter->sk);
-	if (notified)
-		sk_wake_async(waiter->sk, SOCK_WAKE_IO, POLL_IN);
+	return BIT(stream->path->name.index);
 }
 
-static void wake_waiters(struct rds_net *rn, u64 freed)
+/* A stream without a link needs no change, as its next link opens with a map. */
+static void told_changed(struct rds_told *told)
 {
-	struct rds_waiter *waiter, *next;
+	struct rds_conn *conn = told->conn;
+	struct rds_stream *stream;
 
-	lockdep_assert_held(&rn->cong_lock);
+	lockdep_assert_held(&conn->rn->cong_lock);
 
-	list_for_each_entry_safe(waiter, next, &rn->cong_waiters, node)
-		wake_waiter(waiter, freed);
+	conn->rn->cong_version++;
+	rds_for_each_stream(stream, conn) {
+		if (!stream->map_version)
+			continue;
+		told->due |= stream_bit(stream);
+		if (!test_and_set_bit(RDS_DUE_CHANGES, &stream->items_due))
+			rds_path_kick(stream->path);
+	}
+	rds_stat_inc(conn->rn, cong_change_queued);
+	told_done(told, 0);
 }
 
-/* If @block, the sender sleeps until &rds_waiter.wakeups changes; else its user is told. */
-void rds_cong_wait(struct rds_net *rn, struct rds_waiter *waiter, u16 port, bool block)
+static void forget_told(struct rds_conn *conn)
 {
-	spin_lock(&rn->cong_lock);
-	if (block)
-		waiter->sleeping |= RDS_CONG_MONITOR_MASK(port);
-	else
-		waiter->armed |= RDS_CONG_MONITOR_MASK(port);
-	list_move_tail(&waiter->node, &rn->cong_waiters);
-	spin_unlock(&rn->cong_lock);
-}
+	struct rds_told *told;
 
-void rds_cong_wake(struct rds_net *rn, struct rds_waiter *waiter, u64 freed)
-{
-	spin_lock(&rn->cong_lock);
-	wake_waiter(waiter, freed);
-	spin_unlock(&rn->cong_lock);
+	while ((told = told_from(conn, 0))) {
+		list_del_init(&told->list);
+		told_done(told, U8_MAX);
+	}
+	list_del_init(&conn->told_node);
 }
 
 static bool conn_serves(const struct rds_conn *conn, const struct rds_port *port)
@@ -110,26 +126,45 @@ static void tell_peer(struct rds_conn *conn)
 			rds_path_kick(stream->path);
 }
 
-/* A datagram of @stream has reached @port, which is congested. Context: under RCU. */
-void rds_cong_tell_sender(const struct rds_port *port, struct rds_stream *stream)
+/**
+ * rds_cong_tell_sender() - a datagram has reached a port that is congested
+ * @port: the port
+ * @stream: the stream that has brought it
+ * @again: the datagram is refused, so say it even if the peer should know
+ *
+ * Context: the stream's receive path, under RCU.
+ */
+void rds_cong_tell_sender(struct rds_port *port, struct rds_stream *stream, bool again)
 {
+	struct rds_conn *conn = stream->conn;
+	struct rds_told *told;
+
 	/* After a wrong guess, the next datagram or tick tells the peer. */
-	if (data_race(stream->map_version >= port->version) ||
-	    atomic_read(&stream->map_stale))
+	if (stream->carrier.has_ports ?
+	    !again && data_race(stream->told_of == port->version) :
+	    data_race(stream->map_version >= port->version) || atomic_read(&stream->map_stale))
 		return;
 
-	spin_lock_bh(&stream->conn->rn->cong_lock);
-	tell_peer(stream->conn);
-	spin_unlock_bh(&stream->conn->rn->cong_lock);
+	spin_lock_bh(&conn->rn->cong_lock);
+	if (!conn->gets_changes) {
+		tell_peer(conn);
+	} else if (port->congested && (told = told_get(conn, port->local->port))) {
+		stream->told_of = port->version;
+		if (again || list_empty(&told->list)) {
+			list_move(&told->list, &port->told);
+			told_changed(told);
+		}
+	}
+	spin_unlock_bh(&conn->rn->cong_lock);
 }
 
-/* Congestion that lasts is worth telling before the peer has run into it. */
+/* Congestion that lasts is worth a map before the peer has run into it. */
 void rds_cong_tick(struct rds_stream *stream)
 {
 	struct rds_conn *conn = stream->conn;
 	struct rds_port *port;
 
-	if (list_empty(&conn->rn->congested))
+	if (conn->gets_changes || list_empty(&conn->rn->congested))
 		return;
 
 	spin_lock(&conn->rn->cong_lock);
@@ -145,13 +180,194 @@ void rds_cong_tick(struct rds_stream *stream)
 	spin_unlock(&conn->rn->cong_lock);
 }
 
-static void tell_freed(struct rds_net *rn, const struct rds_port *port)
+static void tell_freed(struct rds_net *rn, struct rds_port *port)
 {
+	struct rds_told *told, *next;
 	struct rds_conn *conn;
 
+	list_for_each_entry_safe(told, next, &port->told, list) {
+		list_del_init(&told->list);
+		told_changed(told);
+	}
 	list_for_each_entry(conn, &rn->cong_told, told_node)
 		if (conn->told_version >= port->version && conn_serves(conn, port))
 			tell_peer(conn);
+}
+
+/* Mark a port, or clear it and tell whoever knew. Softirqs are off. */
+void rds_cong_set(struct rds_net *rn, struct rds_port *port, bool congested)
+{
+	spin_lock(&rn->cong_lock);
+	WRITE_ONCE(port->congested, congested);
+	rn->cong_version++;
+	if (congested) {
+		port->version = rn->cong_version;
+		port->since = jiffies;
+		INIT_LIST_HEAD(&port->told);
+		list_add(&port->node, &rn->congested);
+	} else {
+		list_del(&port->node);
+		rds_waits_end(&rn->local_waits, port->local->port);
+		rds_waits_end_unlisted(rn, RDS_CONG_MONITOR_MASK(port->local->port));
+		tell_freed(rn, port);
+	}
+	spin_unlock(&rn->cong_lock);
+}
+
+/* A link's first frame has shown whether the peer takes changes. @conn is locked. */
+void rds_cong_meet(struct rds_conn *conn, bool gets_changes)
+{
+	struct rds_net *rn = conn->rn;
+	struct rds_stream *stream;
+
+	if (conn->gets_changes == gets_changes)
+		return;
+
+	spin_lock(&rn->cong_lock);
+	/* The link has opened with a map for the other kind of peer. */
+	if (!list_empty(&conn->told_node) || (!gets_changes && !list_empty(&rn->congested)) ||
+	    !RB_EMPTY_ROOT(&conn->told)) {
+		rn->cong_version++;
+		tell_peer(conn);
+	}
+	forget_told(conn);
+	rds_for_each_stream(stream, conn)
+		stream->told_of = 0;
+	conn->gets_changes = gets_changes;
+	spin_unlock(&rn->cong_lock);
+}
+
+static void map_set(struct rds_message *map, u16 port)
+{
+	*rds_map_byte(map, port) |= BIT(port % BITS_PER_BYTE);
+}
+
+static void fill_map(struct rds_stream *stream, struct rds_message *map)
+{
+	struct rds_conn *conn = stream->conn;
+	struct rds_net *rn = conn->rn;
+	struct rds_told *told;
+	struct rds_port *port;
+	u32 at;
+
+	if (conn->gets_changes) {
+		for_each_told(told, at, conn) {
+			if (!list_empty(&told->list))
+				map_set(map, told->port);
+			told_done(told, stream_bit(stream));
+		}
+		return;
+	}
+
+	conn->told_version = rn->cong_version;
+	list_del_init(&conn->told_node);
+	list_for_each_entry(port, &rn->congested, node) {
+		if (!conn_serves(conn, port))
+			continue;
+		map_set(map, port->local->port);
+		list_move(&conn->told_node, &rn->cong_told);
+	}
+}
+
+/**
+ * rds_cong_prepare_map() - make the present map the link's next frame
+ * @stream: a stream with a link
+ *
+ * The map replaces one that is still waiting. All streams of a connection send
+ * theirs, so the newest arrives if any link lasts. A version number, which
+ * takes the place of the sequence number, lets a new peer tell which that is.
+ *
+ * Context: the path's worker.
+ * Return: false if memory ran short.
+ */
+bool rds_cong_prepare_map(struct rds_stream *stream)
+{
+	struct rds_message *map = rds_msg_zeroed(RDS_CONG_MAP_LEN);
+	struct rds_net *rn = stream->conn->rn;
+
+	if (IS_ERR(map))
+		return false;
+
+	/* A change that we miss takes cong_lock after us, and marks it anew. */
+	rds_stream_lock_both(stream);
+	spin_lock(&rn->cong_lock);
+	atomic_set(&stream->map_stale, 0);
+	map->tx.seq = rn->cong_version;
+	stream->map_version = rn->cong_version;
+	fill_map(stream, map);
+	spin_unlock(&rn->cong_lock);
+	swap(stream->carrier.map, map);
+	rds_stream_unlock_both(stream);
+
+	rds_msg_put(map);
+	rds_stat_inc(rn, cong_update_queued);
+	return true;
+}
+
+/**
+ * rds_cong_take_changes() - list what has changed since a stream last said
+ * @stream: the stream, locked
+ * @changes: receives the list
+ * @max: the entries that it takes. If there are more, a map follows instead.
+ * @version: receives that of the state which the list leads to
+ *
+ * Return: the number of entries.
+ */
+unsigned int rds_cong_take_changes(struct rds_stream *stream, struct rds_wire_change *changes,
+				   unsigned int max, u64 *version)
+{
+	struct rds_conn *conn = stream->conn;
+	unsigned int count = 0;
+	struct rds_told *told;
+	u32 at;
+
+	spin_lock(&conn->rn->cong_lock);
+	for_each_told(told, at, conn) {
+		if (!(told->due & stream_bit(stream)))
+			continue;
+		if (count == max) {
+			tell_peer(conn);
+			break;
+		}
+		changes[count++] = (struct rds_wire_change){
+			.port = cpu_to_be16(told->port),
+			.congested = !list_empty(&told->list),
+		};
+		told_done(told, stream_bit(stream));
+	}
+	/* A list must be whole, and lead from what the peer has. */
+	if (atomic_read(&stream->map_stale))
+		count = 0;
+	*version = conn->rn->cong_version;
+	spin_unlock(&conn->rn->cong_lock);
+	return count;
+}
+
+/* A link or an attempt has ended. The connection is locked. */
+void rds_cong_link_lost(struct rds_stream *stream, bool was_open)
+{
+	struct rds_conn *conn = stream->conn;
+	struct rds_told *told;
+	u32 at;
+
+	if (stream->map_version) {
+		spin_lock(&conn->rn->cong_lock);
+		stream->map_version = 0;
+		for_each_told(told, at, conn)
+			told_done(told, stream_bit(stream));
+		spin_unlock(&conn->rn->cong_lock);
+	}
+	rds_cong_review_peer_map(stream, was_open);
+}
+
+/* Does either end hold the other's senders back? Only a link could end that. */
+bool rds_cong_in_force(const struct rds_conn *conn)
+{
+	lockdep_assert_held(&conn->lock);
+
+	/* Ours end under cong_lock alone, and an old answer only delays a goodbye. */
+	return conn->peer_map || !list_empty(&conn->told_node) ||
+	       !data_race(RB_EMPTY_ROOT(&conn->told));
 }
 
 /* @stream waits for rds_cong_unstall() with the same @by. */
@@ -180,212 +396,16 @@ void rds_cong_unstall(struct rds_net *rn, const void *by)
 	}
 }
 
-/* The stream is dead. */
+/* The stream is dead, and the last to die leaves nothing of its connection behind. */
 void rds_cong_forget_stream(struct rds_stream *stream)
 {
-	struct rds_net *rn = stream->conn->rn;
+	struct rds_conn *conn = stream->conn;
 
-	spin_lock_bh(&rn->cong_lock);
+	spin_lock_bh(&conn->lock);
+	rds_cong_replace_peer_map(conn, NULL);
+	spin_lock(&conn->rn->cong_lock);
 	list_del_init(&stream->stall_node);
-	list_del_init(&stream->conn->told_node);
-	spin_unlock_bh(&rn->cong_lock);
-}
-
-/* Mark a port, or clear it and tell whoever knew. Softirqs are off. */
-void rds_cong_set(struct rds_net *rn, struct rds_port *port, bool congested)
-{
-	spin_lock(&rn->cong_lock);
-	WRITE_ONCE(port->congested, congested);
-	rn->cong_version++;
-	if (congested) {
-		port->version = rn->cong_version;
-		port->since = jiffies;
-		list_add(&port->node, &rn->congested);
-	} else {
-		list_del(&port->node);
-		wake_waiters(rn, RDS_CONG_MONITOR_MASK(port->local->port));
-		tell_freed(rn, port);
-	}
-	spin_unlock(&rn->cong_lock);
-}
-
-/**
- * rds_cong_prepare_map() - make the present map the link's next frame
- * @stream: a stream with a link
- *
- * The map replaces one that is still waiting. All streams of a connection send
- * theirs, so the newest arrives if any link lasts. A version number, which
- * takes the place of the sequence number, lets a new peer tell which that is.
- *
- * Context: the path's worker.
- * Return: false if memory ran short.
- */
-bool rds_cong_prepare_map(struct rds_stream *stream)
-{
-	struct rds_message *map = rds_msg_zeroed(RDS_CONG_MAP_LEN);
-	struct rds_conn *conn = stream->conn;
-	struct rds_net *rn = conn->rn;
-	struct rds_port *port;
-
-	if (IS_ERR(map))
-		return false;
-
-	/* A change that we miss takes cong_lock after us, and marks it anew. */
-	spin_lock_bh(&conn->lock);
-	spin_lock(&rn->cong_lock);
-	atomic_set(&stream->map_stale, 0);
-	map->tx.seq = rn->cong_version;
-	stream->map_version = rn->cong_version;
-	conn->told_version = rn->cong_version;
-	list_del_init(&conn->told_node);
-	list_for_each_entry(port, &rn->congested, node) {
-		if (!conn_serves(conn, port))
-			continue;
-		*map_byte(map, port->local->port) |= BIT(port->local->port % BITS_PER_BYTE);
-		list_move(&conn->told_node, &rn->cong_told);
-	}
-	spin_unlock(&rn->cong_lock);
-	spin_lock(&stream->lock);
-	swap(stream->carrier.map, map);
-	rds_stream_unlock_both(stream);
-
-	rds_msg_put(map);
-	rds_stat_inc(rn, cong_update_queued);
-	return true;
-}
-
-static void replace_peer_map(struct rds_conn *conn, struct rds_message *map)
-{
-	u64 freed = map_fold(conn->peer_map, map);
-
-	lockdep_assert_held(&conn->lock);
-
-	rds_msg_put(conn->peer_map);
-	WRITE_ONCE(conn->peer_map, map);
-	if (freed) {
-		spin_lock(&conn->rn->cong_lock);
-		wake_waiters(conn->rn, freed);
-		spin_unlock(&conn->rn->cong_lock);
-	}
-}
-
-/* Does either end hold the other's senders back? Only a link could end that. */
-bool rds_cong_in_force(const struct rds_conn *conn)
-{
-	lockdep_assert_held(&conn->lock);
-
-	return conn->peer_map || !list_empty(&conn->told_node);
-}
-
-/* Takes over the reference on @map. A legacy peer's has no @version. */
-void rds_cong_receive_map(struct rds_stream *stream, struct rds_message *map, u64 version)
-{
-	u64 incarnation = stream->carrier.peer_incarnation;
-	struct rds_conn *conn = stream->conn;
-
-	if (map->len != RDS_CONG_MAP_LEN) {
-		rds_msg_put(map);
-		return;
-	}
-	if (!map_fold(map, NULL)) {
-		rds_msg_put(map);
-		map = NULL;
-	}
-
-	spin_lock_bh(&conn->lock);
-	/* A newer map may have come on another stream. */
-	if (incarnation != conn->peer_incarnation || version < conn->peer_map_version) {
-		rds_msg_put(map);
-	} else {
-		replace_peer_map(conn, map);
-		if (rds_stream_is_legacy(stream))
-			rds_manager_event(stream, RDS_LANE_MAP);
-		else
-			conn->peer_map_version = version;
-	}
+	forget_told(conn);
+	spin_unlock(&conn->rn->cong_lock);
 	spin_unlock_bh(&conn->lock);
-	rds_stat_inc(conn->rn, cong_update_received);
-}
-
-/**
- * rds_cong_link_lost() - review both maps after a link or an attempt has ended
- * @stream: its stream
- * @was_open: it had carried frames
- *
- * While the peer's map is kept, it is a reason to dial. To forget it at once
- * would let every sender add a bufferful at each break.
- */
-void rds_cong_link_lost(struct rds_stream *stream, bool was_open)
-{
-	struct rds_conn *conn = stream->conn;
-	struct rds_redial *redial = &stream->path->redial;
-	struct rds_path *other;
-	bool linked = false;
-
-	lockdep_assert_held(&conn->lock);
-
-	if (stream->map_version) {
-		spin_lock(&conn->rn->cong_lock);
-		stream->map_version = 0;
-		spin_unlock(&conn->rn->cong_lock);
-	}
-
-	if (was_open)
-		conn->peer_map_until = jiffies + KEEP_TIME;
-	rds_for_each_path(other, conn)
-		linked |= other->link && READ_ONCE(other->link->status.open);
-	if (!linked && (conn->key.twin || redial->incompatible ||
-			redial->reason == RDS_REASON_NO_LISTENER ||
-			time_after(jiffies, conn->peer_map_until)))
-		replace_peer_map(conn, NULL);
-}
-
-bool rds_cong_peer_congested(struct rds_conn *conn, u16 port)
-{
-	lockdep_assert_held(&conn->lock);
-
-	return conn->peer_map &&
-	       *map_byte(conn->peer_map, port) & BIT(port % BITS_PER_BYTE);
-}
-
-/* Return: the lowest congested port that is at least @from, or -1. */
-int rds_cong_next_peer_port(struct rds_conn *conn, u32 from)
-{
-	u64 word;
-
-	lockdep_assert_held(&conn->lock);
-
-	for (; conn->peer_map && from <= U16_MAX; from = (from | 63) + 1) {
-		word = map_word(conn->peer_map, from / 64 * sizeof(word));
-		word >>= from % 64;
-		if (word)
-			return from + __ffs64(word);
-	}
-	return -1;
-}
-
-/**
- * rds_cong_blocks() - test a destination, and wait for it if it is congested
- * @conn: the connection, locked
- * @port: the destination port
- * @waiter: the sender
- * @block: as for rds_cong_wait()
- *
- * Context: under RCU.
- * Return: true if the port is congested.
- */
-bool rds_cong_blocks(struct rds_conn *conn, u16 port, struct rds_waiter *waiter, bool block)
-{
-	struct rds_endpoint to = rds_endpoint(&conn->key.faddr, conn->key.scope, port);
-	typeof(conn->trans->congested) ask = conn->trans->congested;
-	struct rds_net *rn = conn->rn;
-
-	if (!(ask ? ask(rn->net, &to) : rds_cong_peer_congested(conn, port)))
-		return false;
-
-	rds_cong_wait(rn, waiter, port, block);
-	/* Unlike a map, the transport's answer can change under our lock. */
-	if (ask && !ask(rn->net, &to))
-		rds_cong_wake(rn, waiter, RDS_CONG_MONITOR_MASK(port));
-	return true;
 }

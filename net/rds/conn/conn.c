@@ -64,6 +64,7 @@ static void count_down(atomic_t *count)
 
 static void conn_destroy(struct rds_conn *conn)
 {
+	rds_dialler_put(conn->dialler);
 	kfree(conn->manager_state);
 	kfree(conn->paths);
 	kfree(conn);
@@ -79,9 +80,10 @@ static void conn_free(struct work_struct *work)
 	/* To queue a path's work takes a reference or RCU; both are over. */
 	rds_for_each_path(path, conn) {
 		cancel_delayed_work_sync(&path->work);
-		kfree(rds_flows_first(&path->stream->flows));
+		kfree(path->stream->flows.first);
+		rds_refusals_free(&path->stream->rx.refusals);
+		rds_refusals_free(&path->stream->past_rx.refusals);
 	}
-	rds_msg_put(conn->peer_map);
 	conn_destroy(conn);
 
 	count_down(&trans->nr_conns);
@@ -108,7 +110,6 @@ static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
 	INIT_LIST_HEAD(&stream->stall_node);
 	INIT_LIST_HEAD(&stream->unacked);
 	INIT_LIST_HEAD(&stream->resend);
-	INIT_LIST_HEAD(&stream->flows.turns);
 	INIT_LIST_HEAD(&stream->orphans);
 
 	path->name = (struct rds_lane_name){ conn->key, conn->id, index };
@@ -153,34 +154,89 @@ static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *tra
 	return conn;
 }
 
-static struct rds_conn *conn_create(struct rds_net *rn,
-				    struct rds_transport *trans,
-				    const struct rds_conn_key *key)
+/* Takes over the reference on @dialler. */
+static void set_dialler(struct rds_conn *conn, struct rds_dialler *dialler)
 {
+	struct rds_path *path;
+
+	rds_for_each_path(path, conn)
+		WRITE_ONCE(path->dialler, dialler);
+	rds_dialler_put(conn->dialler);
+	conn->dialler = dialler;
+}
+
+static atomic_t *unreached_count(struct rds_conn *conn)
+{
+	return &conn->dialler->nr_unreached[conn->trans->id];
+}
+
+/* A link opens, or never will. The connection is locked, or dead. */
+void rds_conn_reached(struct rds_conn *conn)
+{
+	if (conn->unreached)
+		atomic_dec(unreached_count(conn));
+	conn->unreached = false;
+}
+
+/* A user with fewer absent peers need not wait for the turn of one with more. */
+void rds_conn_wanted_by(struct rds_conn *conn, struct rds_dialler *dialler)
+{
+	struct rds_path *path;
+
+	lockdep_assert_held(&conn->lock);
+
+	if (!conn->unreached || atomic_read(&dialler->nr_unreached[conn->trans->id]) + 1 >=
+				atomic_read(unreached_count(conn)))
+		return;
+
+	atomic_dec(unreached_count(conn));
+	set_dialler(conn, rds_dialler_hold(dialler));
+	atomic_inc(unreached_count(conn));
+	rds_for_each_path(path, conn)
+		rds_path_kick(path);
+}
+
+static struct rds_conn *conn_create(struct rds_net *rn, struct rds_transport *trans,
+				    const struct rds_conn_key *key, struct rds_account *user)
+{
+	int left = rds_sysctl(rn, max_connections) - rn->nr_listed[trans->id];
+	struct rds_dialler *dialler;
 	struct rds_conn *conn;
 
 	lockdep_assert_held(&rn->conn_lock);
 
 	if (rn->closing)
 		return ERR_PTR(-ENETDOWN);
-	if (rn->nr_listed[trans->id] >= rds_sysctl(rn, max_connections)) {
+	if (left <= 0) {
 		rds_stat_inc(rn, conn_limit);
 		return ERR_PTR(-ENFILE);
 	}
+	dialler = rds_dialler_get(rn, user);
+	if (dialler && !rds_dialler_admits(dialler, trans->id, left)) {
+		rds_dialler_put(dialler);
+		rds_stat_inc(rn, conn_user_limit);
+		return ERR_PTR(-ENFILE);
+	}
 
-	conn = conn_alloc(rn, trans, key);
-	if (!conn)
+	conn = dialler ? conn_alloc(rn, trans, key) : NULL;
+	if (!conn) {
+		rds_dialler_put(dialler);
 		return ERR_PTR(-ENOMEM);
+	}
+	set_dialler(conn, dialler);
+	conn->unreached = true;
+	atomic_inc(unreached_count(conn));
 	rds_tomb_restore(conn);
 	rds_history_start(conn);
 
 	if (rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params)) {
+		rds_conn_reached(conn);
 		conn_destroy(conn);
 		return ERR_PTR(-ENOMEM);
 	}
 
 	list_add_tail_rcu(&conn->list, &rn->conns);
-	rds_tomb_forget(rn, key);
+	rds_tomb_succeed(conn);
 	rn->nr_listed[trans->id]++;
 	atomic_inc(&rn->nr_conns);
 	atomic_inc(&trans->nr_conns);
@@ -195,21 +251,22 @@ static struct rds_conn *conn_create(struct rds_net *rn,
  * @rn: the namespace
  * @trans: the transport that @key names; the caller keeps it loaded
  * @key: the connection's name
+ * @user: who answers for a new one; NULL if the peer has asked for it
  *
  * The result may be dying, which shows under its lock.
  *
- * Return: the connection, with a reference; or -ENFILE at the limit,
+ * Return: the connection, with a reference; or -ENFILE at a limit,
  * -ENETDOWN or -ENOMEM as an ERR_PTR().
  */
 struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
-			      const struct rds_conn_key *key)
+			      const struct rds_conn_key *key, struct rds_account *user)
 {
 	struct rds_conn *conn;
 
 	mutex_lock(&rn->conn_lock);
 	conn = rhashtable_lookup_fast(&rn->conn_table, key, conn_params);
 	if (!conn)
-		conn = conn_create(rn, trans, key);
+		conn = conn_create(rn, trans, key, user);
 	if (!IS_ERR(conn))
 		refcount_inc(&conn->ref);
 	mutex_unlock(&rn->conn_lock);
@@ -236,6 +293,7 @@ void rds_conn_path_died(struct rds_conn *conn)
 	rhashtable_remove_fast(&rn->conn_table, &conn->node, conn_params);
 	list_del_rcu(&conn->list);
 	rn->nr_listed[conn->trans->id]--;
+	rds_conn_reached(conn);
 	rds_for_each_stream(stream, conn)
 		rn->seq_floor = max(rn->seq_floor, stream->tx_seq);
 	if (!rn->closing) {
@@ -259,6 +317,7 @@ void rds_conn_kill_locked(struct rds_conn *conn)
 	rds_for_each_path(path, conn)
 		rds_path_kill(path);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_kill_locked);
 
 /* Ask the connections of @trans, or all if NULL, to go. Does not wait. */
 static void kill_all(struct rds_net *rn, const struct rds_transport *trans)
@@ -367,6 +426,7 @@ int rds_conn_net_init(struct rds_net *rn)
 
 	mutex_init(&rn->conn_lock);
 	INIT_LIST_HEAD(&rn->conns);
+	INIT_LIST_HEAD(&rn->diallers);
 	INIT_LIST_HEAD(&rn->peers);
 	INIT_LIST_HEAD(&rn->failures);
 	spin_lock_init(&rn->cong_lock);
@@ -400,6 +460,7 @@ void rds_conn_net_exit(struct rds_net *rn)
 {
 	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
 	rhashtable_destroy(&rn->conn_table);
+	rds_dialler_net_exit(rn);
 	rds_history_net_exit(rn);
 	rds_tomb_net_exit(rn);
 }

@@ -25,13 +25,19 @@
  *	a hint, which takes no lock.
  * @free_work: frees it a grace period after the last reference
  * @told_node: on the namespace's list, if its last map named a port
- * @told_version: of that map; the namespace's cong_lock guards both
+ * @told_version: of that map
+ * @told: in place of those two if @gets_changes: our ports that the peer is told of
+ * @waits: senders that wait for its ports; the namespace's cong_lock guards these four
  * @lock: guards the fields below, and the state of its paths. Taken from softirq,
  *	but not by a datagram that finds its link up and its peer uncongested.
  * @dying: takes no message and no request any more
+ * @unreached: it has had no link, and counts as such against @dialler
+ * @dialler: the user who has made it, or has wanted it since
+ * @gets_changes: the peer has RDS_FEATURE_PORTS; written under cong_lock too
  * @met: the peer has spoken, so that a change of @peer_incarnation is a restart
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
  * @peer_map: the peer's congestion map, or NULL if no port is congested
+ * @peer_map_weight: its ports, if it has been built from changes; else 0
  * @peer_map_version: of the newest map, where streams can overtake each other
  * @peer_map_until: when the map is forgotten, if there is no link by then
  * @history: see there
@@ -58,12 +64,18 @@ struct rds_conn {
 	struct rcu_work free_work;
 	struct list_head told_node;
 	u64 told_version;
+	struct rb_root told;
+	struct rb_root waits;
 
 	spinlock_t lock; /* see above */
 	bool dying;
+	bool unreached;
+	struct rds_dialler *dialler;
+	bool gets_changes;
 	bool met;
 	u64 peer_incarnation;
 	struct rds_message *peer_map;
+	u32 peer_map_weight;
 	u64 peer_map_version;
 	unsigned long peer_map_until;
 	struct rds_history history;
@@ -109,7 +121,9 @@ static inline enum rds_state rds_path_shown_state(const struct rds_path *path,
 /* conn.c */
 struct rds_conn *rds_conn_find(struct rds_net *rn, const struct rds_conn_key *key);
 struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
-			      const struct rds_conn_key *key);
+			      const struct rds_conn_key *key, struct rds_account *user);
+void rds_conn_reached(struct rds_conn *conn);
+void rds_conn_wanted_by(struct rds_conn *conn, struct rds_dialler *dialler);
 void rds_conn_put(struct rds_conn *conn);
 void rds_conn_wait_removed(struct rds_conn *conn);
 void rds_conn_kill_locked(struct rds_conn *conn);

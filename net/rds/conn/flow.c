@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Flows take turns by bytes, in a deficit round robin.
+ * Flows take turns by bytes, in self-clocked fair queuing. A datagram that comes
+ * to the head of its flow is due as many bytes from now as it is long, and the
+ * one that is due first is sent. So a short request passes every bulk datagram,
+ * however many sockets send those, and yet each moves the clock towards them.
  *
  * A flow goes by the source port rather than the socket, so that a socket stays
  * behind what its port's last owner has left. The destination port has no say:
@@ -11,99 +14,134 @@
  */
 
 #include <kunit/visibility.h>
-#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <net/rds/memory.h>
 
+#include "../base/port_tree.h"
 #include "flow.h"
 
-#define QUANTUM		SZ_16K
-
 #define to_flow(rb)	rb_entry(rb, struct rds_flow, node)
+#define to_turn(rb)	rb_entry(rb, struct rds_flow, turn)
 
 /* Return: the flow with the lowest port that is at least @port, or NULL. */
 struct rds_flow *rds_flows_from(const struct rds_flows *flows, u32 port)
 {
-	struct rb_node *node = flows->by_port.rb_node;
-	struct rds_flow *found = NULL;
-
-	while (node) {
-		if (to_flow(node)->port < port) {
-			node = node->rb_right;
-		} else {
-			found = to_flow(node);
-			node = node->rb_left;
-		}
-	}
-	return found;
+	return rds_port_tree_from(&flows->by_port, struct rds_flow, port);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_flows_from);
 
-static bool flow_less(struct rb_node *a, const struct rb_node *b)
+static bool port_less(struct rb_node *a, const struct rb_node *b)
 {
 	return to_flow(a)->port < to_flow(b)->port;
 }
 
-/* Return: the flow of @port, made if need be; or NULL. */
-struct rds_flow *rds_flows_get(struct rds_flows *flows, u16 port)
+static bool turn_less(struct rb_node *a, const struct rb_node *b)
 {
-	struct rds_flow *flow = rds_flows_from(flows, port);
+	return to_turn(a)->finish < to_turn(b)->finish;
+}
 
-	if (flow && flow->port == port)
+static u64 due_time(const struct rds_flows *flows, const struct rds_message *msg)
+{
+	u64 due = flows->now + sizeof(struct rds_wire_hdr) + msg->len;
+	const struct rds_op *op;
+
+	for (op = msg->tx.ops; op; op = op->next)
+		due += op->pins.bytes;
+	return due;
+}
+
+static u64 head_due_time(const struct rds_flows *flows, const struct rds_flow *flow)
+{
+	return due_time(flows, list_first_entry(&flow->queue, struct rds_message, node));
+}
+
+static void turn_add(struct rds_flows *flows, struct rds_flow *flow, u64 finish)
+{
+	flow->finish = finish;
+	rb_add(&flow->turn, &flows->turns, turn_less);
+	flows->first = to_turn(rb_first(&flows->turns));
+}
+
+static void turn_move(struct rds_flows *flows, struct rds_flow *flow, u64 finish)
+{
+	rb_erase(&flow->turn, &flows->turns);
+	turn_add(flows, flow, finish);
+}
+
+/* Return: the flow for @msg, which the caller adds to it; or NULL. */
+struct rds_flow *rds_flows_get(struct rds_flows *flows, const struct rds_message *msg)
+{
+	struct rds_flow *flow = rds_flows_from(flows, msg->tx.sport);
+
+	if (flow && flow->port == msg->tx.sport)
 		return flow;
 	flow = kmalloc_obj(*flow, GFP_ATOMIC | __GFP_NOWARN);
 	if (!flow)
 		return NULL;
 
+	if (flows->first && !flows->first->finish)
+		flows->first->finish = head_due_time(flows, flows->first);
 	INIT_LIST_HEAD(&flow->queue);
-	flow->deficit = QUANTUM;
-	flow->port = port;
-	list_add_tail(&flow->turn, &flows->turns);
-	rb_add(&flow->node, &flows->by_port, flow_less);
+	flow->port = msg->tx.sport;
+	rb_add(&flow->node, &flows->by_port, port_less);
+	turn_add(flows, flow, due_time(flows, msg));
+	flows->nr_flows++;
 	return flow;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_flows_get);
 
-static int msg_cost(const struct rds_message *msg)
+/* @flow is not the only one. */
+static void flow_free(struct rds_flows *flows, struct rds_flow *flow)
 {
-	int bytes = sizeof(struct rds_wire_hdr) + msg->len;
-	const struct rds_op *op;
-
-	for (op = msg->tx.ops; op; op = op->next)
-		bytes += op->pins.bytes;
-	return bytes;
+	rb_erase(&flow->turn, &flows->turns);
+	rb_erase(&flow->node, &flows->by_port);
+	flows->first = to_turn(rb_first(&flows->turns));
+	flows->nr_flows--;
+	kfree(flow);
 }
 
-/* @flow is not the only one. Free it if it is empty, and find whose turn it is. */
-static void flow_settle(struct rds_flows *flows, struct rds_flow *flow)
+/* The first of several flows has had its turn. */
+void rds_flows_advance(struct rds_flows *flows)
 {
-	if (list_empty(&flow->queue)) {
-		list_del(&flow->turn);
-		rb_erase(&flow->node, &flows->by_port);
-		kfree(flow);
-	}
-	/* A flow saves up beforehand, as it may be gone before it could repay. */
-	while ((flow = rds_flows_first(flows))->deficit < msg_cost(rds_flows_peek(flows))) {
-		flow->deficit += QUANTUM;
-		list_move_tail(&flow->turn, &flows->turns);
-	}
+	struct rds_flow *flow = flows->first;
+
+	flows->now = flow->finish;
+	if (list_empty(&flow->queue))
+		flow_free(flows, flow);
+	else
+		turn_move(flows, flow, head_due_time(flows, flow));
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_flows_advance);
 
-/* Charge @msg to the first flow, and pass the turn on once its deficit is spent. */
-void rds_flows_charge(struct rds_flows *flows, const struct rds_message *msg)
-{
-	struct rds_flow *flow = rds_flows_first(flows);
-
-	flow->deficit -= msg_cost(msg);
-	flow_settle(flows, flow);
-}
-EXPORT_SYMBOL_IF_KUNIT(rds_flows_charge);
-
-/* Take any datagram out, at no cost to its flow, which may be freed. */
+/* Take any datagram out. Its flow may be freed. */
 void rds_flows_remove(struct rds_flows *flows, struct rds_message *msg)
 {
+	struct rds_flow *flow = rds_flows_from(flows, msg->tx.sport);
+	bool head = list_is_first(&msg->node, &flow->queue);
+
 	list_del_init(&msg->node);
 	flows->nr_msgs--;
-	if (!list_is_singular(&flows->turns))
-		flow_settle(flows, rds_flows_from(flows, msg->tx.sport));
+	if (!head)
+		return;
+	if (flows->nr_flows == 1)
+		flow->finish = 0;
+	else if (list_empty(&flow->queue))
+		flow_free(flows, flow);
+	else
+		turn_move(flows, flow, head_due_time(flows, flow));
+}
+
+/* The flow whose turn it is gets no more, until its first datagram is removed. */
+void rds_flows_pause(struct rds_flows *flows)
+{
+	turn_move(flows, flows->first, RDS_FLOW_PAUSED);
+}
+
+/* Or until this. */
+void rds_flows_resume(struct rds_flows *flows)
+{
+	struct rb_node *last;
+
+	while ((last = rb_last(&flows->turns)) && to_turn(last)->finish == RDS_FLOW_PAUSED)
+		turn_move(flows, to_turn(last), head_due_time(flows, to_turn(last)));
 }

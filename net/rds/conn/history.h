@@ -98,8 +98,9 @@ void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn);
 void rds_history_start(struct rds_conn *conn);
 void rds_history_keep(struct rds_conn *conn);
 void rds_history_prune(struct rds_net *rn);
-void rds_tomb_leave(const struct rds_conn *conn);
+void rds_tomb_leave(struct rds_conn *conn);
 void rds_tomb_restore(struct rds_conn *conn);
+void rds_tomb_succeed(struct rds_conn *conn);
 void rds_tomb_forget(struct rds_net *rn, const struct rds_conn_key *key);
 
 void rds_peers_forget(struct rds_net *rn, const struct rds_transport *trans);

@@ -256,7 +256,7 @@ int rds_link_incoming(struct rds_transport *trans, struct rds_link *link,
 
 	link->key.transport = trans->id;
 	link->key.twin = ipv6_addr_equal(&link->key.laddr, &link->key.faddr);
-	conn = rds_conn_get(rds_pernet(link->net), trans, &link->key);
+	conn = rds_conn_get(rds_pernet(link->net), trans, &link->key, NULL);
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
 
@@ -287,7 +287,7 @@ EXPORT_SYMBOL_GPL(rds_link_incoming);
 void rds_peer_wants_link(struct rds_transport *trans, struct net *net,
 			 const struct rds_conn_key *key)
 {
-	struct rds_conn *conn = rds_conn_get(rds_pernet(net), trans, key);
+	struct rds_conn *conn = rds_conn_get(rds_pernet(net), trans, key, NULL);
 	struct rds_path *path;
 
 	if (IS_ERR(conn))

@@ -5,6 +5,7 @@
  * a hard interrupt. The transport then transmits, as an ack may have become due.
  */
 
+#include <linux/slab.h>
 #include <trace/events/rds.h>
 
 #include "conn.h"
@@ -21,8 +22,13 @@ static void swap_numbers(struct rds_stream *stream, u64 incarnation)
 	struct rds_rx_seq old = stream->rx;
 
 	stream->rx.incarnation = incarnation;
+	stream->rx.refusals = back ? stream->past_rx.refusals : (struct rds_refusals){};
 	WRITE_ONCE(stream->rx.next, back ? stream->past_rx.next : 0);
 	stream->resend_possible = stream->rx.next;
+	if (!keep)
+		rds_refusals_free(&old.refusals);
+	else if (!back)
+		rds_refusals_free(&stream->past_rx.refusals);
 	if (keep || back)
 		stream->past_rx = keep ? old : (struct rds_rx_seq){};
 }
@@ -70,17 +76,17 @@ static void drop_unproven(struct rds_conn *conn)
 	}
 }
 
-/* Return: what the greeting had no space for; NULL if memory is short. */
-static struct rds_message *first_items(void)
+/* What the greeting had no space for, and what the last link may have lost. */
+static void queue_first_items(struct rds_stream *stream, struct rds_link *link)
 {
-	__be32 release = cpu_to_be32(RDS_RELEASE);
-	u8 items[sizeof(struct rds_wire_item) + sizeof(release)];
-	struct rds_message *msg = rds_msg_alloc(sizeof(items), GFP_ATOMIC | __GFP_NOWARN);
+	struct rds_refusals *refusals = &stream->rx.refusals;
 
-	rds_item_encode(items, RDS_ITEM_RELEASE, &release, sizeof(release));
-	if (msg)
-		rds_msg_append(msg, items, sizeof(items), GFP_ATOMIC);
-	return msg;
+	set_bit(RDS_DUE_RELEASE, &stream->items_due);
+	if (rds_link_has(link, RDS_FEATURE_REPLAY))
+		set_bit(RDS_DUE_POSITION, &stream->items_due);
+	refusals->untold = refusals->oldest;
+	if (refusals->untold)
+		set_bit(RDS_DUE_REFUSALS, &stream->items_due);
 }
 
 /*
@@ -97,6 +103,8 @@ static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
 	if (!link->legacy && rds_extensions_enabled())
 		rds_greeting_decode(&hello, hdr);
 	trace_rds_greeting(&stream->path->name, &hello);
+	if (!(hello.features & RDS_FEATURE_ITEMS))
+		hello.features &= ~(RDS_FEATURE_PORTS | RDS_FEATURE_REPLAY);
 
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(link->status.features,
@@ -104,6 +112,7 @@ static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
 	if (hello.incarnation != conn->peer_incarnation)
 		meet_incarnation(conn, hello.incarnation);
 	conn->met = true;
+	rds_cong_meet(conn, rds_link_has(link, RDS_FEATURE_PORTS));
 	if (rds_link_is_privileged(link))
 		drop_unproven(conn);
 
@@ -111,43 +120,13 @@ static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
 	stream->carrier.peer_incarnation = hello.incarnation;
 	WRITE_ONCE(attempt->peer_heartbeat_ms, hello.heartbeat_ms);
 	WRITE_ONCE(attempt->greeted, true);
+	stream->carrier.has_ports = rds_link_has(link, RDS_FEATURE_PORTS);
 	if (rds_link_has(link, RDS_FEATURE_ITEMS))
-		stream->carrier.items = first_items();
+		queue_first_items(stream, link);
 	/* An operation may have waited for the greeting too. */
-	if (stream->carrier.items || stream->unsent.msgs)
+	if (READ_ONCE(stream->items_due) || stream->unsent.msgs)
 		rds_path_kick(stream->path);
 	rds_stream_unlock_both(stream);
-}
-
-/* Return: false if the link must end. A later release may lengthen a value. */
-static bool recv_item(struct rds_stream *stream, const struct rds_item *item)
-{
-	switch (item->type) {
-	case RDS_ITEM_RELEASE:
-		if (item->len < sizeof(__be32))
-			return false;
-		trace_rds_peer_release(&stream->path->name, be32_to_cpup(item->value));
-		return true;
-	default:
-		return !item->critical;
-	}
-}
-
-static void recv_items(struct rds_stream *stream, struct rds_link *link,
-		       struct rds_message *msg)
-{
-	struct rds_item item;
-	u32 at = 0, size;
-
-	BUILD_BUG_ON(RDS_ITEMS_MAX_LEN > RDS_MSG_INLINE_MAX);
-
-	while (at < msg->len && msg->len <= RDS_ITEMS_MAX_LEN &&
-	       (size = rds_item_decode(&item, rds_msg_at(msg, at), msg->len - at)) &&
-	       recv_item(stream, &item))
-		at += size;
-	if (at != msg->len)
-		rds_link_drop(link, RDS_REASON_PROTOCOL);
-	rds_msg_put(msg);
 }
 
 /* Count a message to port 0, and tell whether it earns a pong. */
@@ -182,9 +161,9 @@ static void recv_ping(struct rds_stream *stream, const struct rds_hdr *hdr)
 		rds_send_reply(stream, RDS_PORT_PROBE, 0);
 }
 
-static inline bool recv_datagram(struct rds_net *rn, const struct rds_conn_key *key,
-				 const struct rds_hdr *hdr, struct rds_message *msg,
-				 struct rds_stream *stream)
+static inline enum rds_delivery recv_datagram(struct rds_net *rn, const struct rds_conn_key *key,
+					      const struct rds_hdr *hdr, struct rds_message *msg,
+					      struct rds_stream *stream)
 {
 	struct rds_endpoint to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
 
@@ -194,14 +173,60 @@ static inline bool recv_datagram(struct rds_net *rn, const struct rds_conn_key *
 	return rn->port_ops->deliver(rn, &to, msg, rds_ext_decode(hdr), stream);
 }
 
-static bool recv_dispatch(struct rds_stream *stream, const struct rds_hdr *hdr,
-			  struct rds_message *msg)
+static noinline bool is_refused(struct rds_stream *stream, u16 port)
 {
-	if (likely(hdr->dport > RDS_PORT_PROBE))
-		return recv_datagram(stream->conn->rn, &stream->conn->key, hdr, msg, stream);
+	bool refused;
 
-	recv_heartbeat(stream, hdr);
-	recv_ping(stream, hdr);
+	spin_lock_bh(&stream->lock);
+	refused = rds_refusals_cover(&stream->rx.refusals, port);
+	spin_unlock_bh(&stream->lock);
+	return refused;
+}
+
+/* Return: false if memory is short. */
+static noinline bool refuse(struct rds_stream *stream, struct rds_link *link,
+			    const struct rds_hdr *hdr)
+{
+	struct rds_refusal *refusal = kmalloc_obj(*refusal, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (!refusal) {
+		rds_link_drop(link, RDS_REASON_RESOURCES);
+		return false;
+	}
+	refusal->seq = hdr->seq;
+	refusal->port = hdr->dport;
+
+	spin_lock_bh(&stream->lock);
+	if (stream->carrier.peer_incarnation == stream->rx.incarnation) {
+		rds_refusals_add(&stream->rx.refusals, refusal);
+		set_bit(RDS_DUE_REFUSALS, &stream->items_due);
+	} else {
+		kfree(refusal);
+	}
+	spin_unlock_bh(&stream->lock);
+	rds_stat_inc(stream->conn->rn, recv_refused);
+	return true;
+}
+
+/* Return: true if the reference on @msg is taken over. */
+static bool recv_dispatch(struct rds_stream *stream, struct rds_link *link,
+			  const struct rds_hdr *hdr, struct rds_message *msg)
+{
+	struct rds_conn *conn = stream->conn;
+	enum rds_delivery delivery;
+
+	if (unlikely(hdr->dport <= RDS_PORT_PROBE)) {
+		recv_heartbeat(stream, hdr);
+		recv_ping(stream, hdr);
+	} else if (likely(!data_race(stream->rx.refusals.oldest)) ||
+		   !is_refused(stream, hdr->dport)) {
+		/* Only this path adds a refusal, or a greeting that ends its link. */
+		delivery = recv_datagram(conn->rn, &conn->key, hdr, msg, stream);
+		if (likely(delivery != RDS_DELIVERY_REFUSED))
+			return delivery == RDS_DELIVERY_TAKEN;
+		if (!refuse(stream, link, hdr))
+			return false;
+	}
 	rds_msg_put(msg);
 	return true;
 }
@@ -259,7 +284,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		recv_first_frame(stream, link, hdr);
 	if (unlikely(rds_hdr_is_map(hdr))) {
 		if (hdr->control == RDS_CONTROL_ITEMS && rds_link_has(link, RDS_FEATURE_ITEMS))
-			recv_items(stream, link, msg);
+			rds_items_receive(link, msg, hdr->seq);
 		else
 			rds_cong_receive_map(stream, msg, hdr->seq);
 		return true;
@@ -280,7 +305,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		rds_stat_inc(conn->rn, recv_drop_old_seq);
 		rds_msg_put(msg);
 	}
-	if (!note_stall(attempt, duplicate || recv_dispatch(stream, hdr, msg)))
+	if (!note_stall(attempt, duplicate || recv_dispatch(stream, link, hdr, msg)))
 		return false;
 
 	spin_lock_bh(&stream->lock);
@@ -289,6 +314,8 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		stream->rx.next = hdr->seq + 1;
 		attempt->progress = true;
 	}
+	stream->traffic.received.msgs++;
+	stream->traffic.received.bytes += hdr->len;
 	stream->resend_possible = true;
 	rds_stream_mark_busy(stream);
 	carrier->received = max(carrier->received, hdr->seq);
@@ -296,6 +323,9 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		link->status.ack_due = true;
 		rds_stat_inc(conn->rn, recv_ack_required);
 	}
+	/* The sender takes a refused datagram back when it has the ack. */
+	if (unlikely(stream->rx.refusals.oldest))
+		link->status.ack_due = true;
 	spin_unlock_bh(&stream->lock);
 	return true;
 }

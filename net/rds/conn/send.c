@@ -13,7 +13,7 @@
 
 static bool is_own(const struct rds_stream *stream, const struct rds_message *msg)
 {
-	return !msg->tx.sender && !msg->tx.orphan;
+	return rds_msg_is_own(msg);
 }
 
 static bool is_taken(const struct rds_stream *stream, const struct rds_message *msg)
@@ -25,7 +25,7 @@ static bool is_taken(const struct rds_stream *stream, const struct rds_message *
 static inline unsigned int *origin_count(struct rds_stream *stream,
 					 const struct rds_message *msg)
 {
-	if (is_own(stream, msg))
+	if (rds_msg_is_own(msg))
 		return &stream->nr_own;
 	return &stream->bucket_msgs[rds_port_bucket(msg->tx.sport)];
 }
@@ -51,14 +51,14 @@ static void stream_add_numbered(struct rds_stream *stream, struct rds_message *m
 	stream_count(stream, msg);
 }
 
-/* Queue @msg behind those of its port. Without memory for a flow, there are none. */
-static inline void stream_add(struct rds_stream *stream, struct rds_message *msg)
+/* Queue @msg behind those of its port. Return: 0 or -ENOMEM. */
+static inline int stream_add(struct rds_stream *stream, struct rds_message *msg)
 {
 	msg->tx.seq = rds_stream_end_seq(stream);
-	if (unlikely(rds_flows_add(&stream->flows, msg)))
-		stream_add_numbered(stream, msg);
-	else
-		stream_count(stream, msg);
+	if (unlikely(rds_flows_add(&stream->flows, msg, false)))
+		return -ENOMEM;
+	stream_count(stream, msg);
+	return 0;
 }
 
 static inline void stream_remove(struct rds_stream *stream, struct rds_message *msg)
@@ -73,12 +73,14 @@ static inline void stream_remove(struct rds_stream *stream, struct rds_message *
 	stream->queued.bytes -= msg->len;
 	--*origin_count(stream, msg);
 
-	if (likely(msg->tx.numbered)) {
+	if (likely(msg->tx.numbered) || msg->tx.held)
 		list_del_init(&msg->node);
-	} else {
+	else
 		rds_flows_remove(&stream->flows, msg);
+	if (unlikely(!msg->tx.numbered))
 		stream->tx_seq++;
-	}
+	if (unlikely(msg->tx.held || msg->tx.refused))
+		rds_hold_remove(stream, msg);
 }
 
 /* End the first of the operations of @msg. */
@@ -118,7 +120,10 @@ static inline int queue_datagram(struct rds_stream *stream, struct rds_sender *s
 
 	if (err)
 		return err;
-	stream_add(stream, msg);
+	if (stream_add(stream, msg)) {
+		rds_sender_remove(sender, msg);
+		return -ENOMEM;
+	}
 	rds_stat_inc(sender->rn, send_queued);
 	if (msg->tx.ext == RDS_EXT_RDMA)
 		rds_stat_inc(sender->rn, send_rdma);
@@ -172,8 +177,10 @@ static noinline int commit_slow(struct rds_conn *conn, struct rds_sender *sender
 		err = queue_datagram(stream, sender, msg, block);
 		*link = stream->link;
 		/* A sender whose buffer is full still wants a parked peer. */
-		if (err ? stream->path->state == RDS_PARKED : !*link)
+		if (err ? stream->path->state == RDS_PARKED : !*link) {
+			rds_conn_wanted_by(conn, sender->dialler);
 			demand_link(stream);
+		}
 	}
 	spin_unlock(&stream->lock);
 	spin_unlock_bh(&conn->lock);
@@ -210,8 +217,8 @@ static inline int commit(struct rds_conn *conn, struct rds_sender *sender,
  * If a link is up, the caller also transmits.
  *
  * Context: process.
- * Return: 0; -ENOBUFS if the port is congested or the peer has its share of
- * the buffer; -EAGAIN if the buffer is full; -ENOMEM; -ESTALE if the
+ * Return: 0; -ENOBUFS if the port is congested or the peer is at its cap;
+ * -EAGAIN if the buffer has no space for this peer; -ENOMEM; -ESTALE if the
  * connection does not exist or is dying.
  */
 int rds_send_commit(struct rds_sender *sender, const struct rds_conn_key *key,
@@ -242,7 +249,7 @@ int rds_send_commit_new(struct rds_sender *sender, struct rds_transport *trans,
 	int err;
 
 	do {
-		conn = rds_conn_get(sender->rn, trans, key);
+		conn = rds_conn_get(sender->rn, trans, key, sender->mem->account);
 		if (IS_ERR(conn))
 			return PTR_ERR(conn);
 
@@ -269,10 +276,8 @@ static struct rds_message *send_own(struct rds_stream *stream, u16 sport, u16 dp
 	msg->tx.flags = flags;
 
 	/* Any program can ask for pongs, so only what is for a kernel goes ahead. */
-	if (dport <= RDS_PORT_PROBE)
+	if (dport <= RDS_PORT_PROBE || stream_add(stream, msg))
 		stream_add_numbered(stream, msg);
-	else
-		stream_add(stream, msg);
 	rds_stat_inc(stream->conn->rn, send_queued);
 	rds_path_kick(stream->path);
 	return msg;
@@ -420,9 +425,15 @@ static void drop_from(struct rds_stream *stream, struct list_head *queue, match_
 static void drop_unsent(struct rds_stream *stream, match_fn *match)
 {
 	struct rds_flow *flow;
-	u32 port = 0;
+	struct rds_hold *hold;
+	u32 port;
 
 	drop_from(stream, &stream->resend, match);
+	for (port = 0; (hold = rds_hold_from(stream, port)); port = hold->port + 1) {
+		drop_from(stream, &hold->returned, match);
+		drop_from(stream, &hold->queue, match);
+	}
+	port = 0;
 	while ((flow = rds_flows_from(&stream->flows, port))) {
 		port = flow->port + 1;
 		drop_from(stream, &flow->queue, match);
@@ -446,6 +457,12 @@ void rds_send_purge(struct rds_stream *stream, bool own_only)
 
 static void take_back(struct rds_stream *stream)
 {
+	struct rds_message *msg, *next;
+
+	if (!RB_EMPTY_ROOT(&stream->holds))
+		list_for_each_entry_safe(msg, next, &stream->unacked, node)
+			if (msg->tx.refused)
+				rds_hold_return(stream, msg);
 	list_splice_init(&stream->unacked, &stream->resend);
 	stream->unsent = stream->queued;
 }
@@ -466,16 +483,32 @@ void rds_send_rewind(struct rds_stream *stream)
 	spin_unlock_bh(&stream->lock);
 }
 
+/* Return: a message that nothing of its two ports precedes, or NULL. */
+static struct rds_message *oldest_unsent(struct rds_stream *stream)
+{
+	struct rds_hold *hold;
+	u32 port;
+
+	if (!list_empty(&stream->resend))
+		return list_first_entry(&stream->resend, struct rds_message, node);
+	for (port = 0; stream->nr_held && (hold = rds_hold_from(stream, port));
+	     port = hold->port + 1)
+		if (!list_empty(&hold->queue))
+			return list_first_entry(&hold->queue, struct rds_message, node);
+	return rds_flows_peek(&stream->flows);
+}
+
 /* To the peer, all that @from holds becomes new messages of @to. Both are locked. */
 void rds_send_move(struct rds_stream *from, struct rds_stream *to)
 {
 	struct rds_message *msg;
 
 	take_back(from);
+	from->shuffles++;
+	rds_flows_resume(&from->flows);
 	list_splice_tail_init(&from->orphans, &to->orphans);
-	while ((msg = list_first_entry_or_null(&from->resend, typeof(*msg), node) ?:
-		      rds_flows_peek(&from->flows))) {
-		if (is_own(from, msg) || msg->tx.cancelled) {
+	while ((msg = oldest_unsent(from))) {
+		if (rds_msg_is_own(msg) || msg->tx.cancelled) {
 			rds_send_retire(from, msg, RDS_RDMA_CANCELED);
 			continue;
 		}
@@ -505,6 +538,9 @@ void rds_send_cancel(struct rds_stream *stream, struct rds_message *msg)
 	if (msg->tx.flags & RDS_HDR_RESENT)
 		stream->cancelled_seq = max(stream->cancelled_seq, msg->tx.seq);
 	rds_send_retire(stream, msg, RDS_RDMA_CANCELED);
+	/* A paused flow may have lost the datagram that it waited with. */
+	if (stream->penalty.paused)
+		rds_path_kick(stream->path);
 	if (!stream->link && rds_stream_is_empty(stream)) {
 		stream->path->cancelled = true;
 		rds_path_kick(stream->path);

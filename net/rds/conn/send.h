@@ -13,6 +13,7 @@ void rds_send_pong(struct rds_stream *stream, u16 port);
 void rds_send_reply(struct rds_stream *stream, u16 port, u8 flags);
 void rds_send_rewind(struct rds_stream *stream);
 void rds_send_purge(struct rds_stream *stream, bool own_only);
+long rds_replay_review(struct rds_stream *stream);
 
 /* With the connection locked */
 bool rds_send_probe(struct rds_stream *stream, bool anew);
@@ -22,6 +23,17 @@ void rds_send_retire(struct rds_stream *stream, struct rds_message *msg, int sta
 void rds_send_finish_op(struct rds_message *msg, int status);
 void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg);
 void rds_send_drop_old_ops(struct rds_stream *stream);
+void rds_xmit_retire_acked(struct rds_stream *stream, struct rds_link *link);
+void rds_replay_settle(struct rds_stream *stream, u64 position);
+void rds_replay_charge(struct rds_stream *stream);
+bool rds_replay_pauses(struct rds_stream *stream, const struct rds_message *msg);
+
+/* The peer has not delivered @msg under its number, and never will. */
+static inline void rds_send_unnumber(struct rds_message *msg)
+{
+	msg->tx.numbered = false;
+	msg->tx.flags &= ~RDS_HDR_RESENT;
+}
 
 /* With both */
 void rds_send_move(struct rds_stream *from, struct rds_stream *to);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A socket's unacknowledged messages: what they may cost, and taking them back.
+ * A socket's unacknowledged messages: taking them back, and leaving them behind.
  *
  * Such a message is on the stream's list and on the socket's, or on neither.
  * Both locks are held to change that, the stream's first.
@@ -9,7 +9,6 @@
  * time, and count against their user.
  */
 
-#include <linux/slab.h>
 #include <linux/xarray.h>
 
 #include "../base/message.h"
@@ -20,208 +19,21 @@
 /* How long a cancelled operation may run on before its link is reset. */
 #define CANCEL_GRACE	HZ
 
-/**
- * struct rds_share - what one peer holds of a buffer with RDS_SNDBUF_PER_DEST
- * @node: in the socket's tree, while @count is not 0
- * @conn: the peer; only compared
- * @bytes: payload queued for it
- * @count: in this many messages
- * @waiting: monitor bits of the ports whose sends were turned away
- */
-struct rds_share {
-	struct rb_node node;
-	const struct rds_conn *conn;
-	unsigned int bytes;
-	unsigned int count;
-	u64 waiting;
-};
-
-#define to_share(rb) rb_entry(rb, struct rds_share, node)
-
-static int cmp_conn(const void *conn, const struct rb_node *node)
-{
-	const void *other = to_share(node)->conn;
-
-	return conn < other ? -1 : conn > other;
-}
-
-static bool share_less(struct rb_node *a, const struct rb_node *b)
-{
-	return cmp_conn(to_share(a)->conn, b) < 0;
-}
-
-static struct rds_share *share_get(struct rds_sender *sender,
-				   const struct rds_conn *conn)
-{
-	struct rb_node *node = rb_find(conn, &sender->shares, cmp_conn);
-	struct rds_share *share;
-
-	if (node)
-		return to_share(node);
-	share = kzalloc_obj(*share, GFP_ATOMIC | __GFP_NOWARN);
-	if (share) {
-		share->conn = conn;
-		rb_add(&share->node, &sender->shares, share_less);
-	}
-	return share;
-}
-
-/* Is @share at least 1/@part full? It gets the same fraction of the count. */
-static bool share_exceeds(struct rds_sender *sender, const struct rds_share *share,
-			  unsigned int part)
-{
-	u64 max_count = rds_sysctl(sender->rn, max_queued_datagrams);
-	u64 cap = sender->share_max;
-
-	return cap && ((u64)share->bytes * part >= cap ||
-		       (u64)share->count * part * rds_sndbuf(sender) >=
-		       cap * max_count);
-}
-
-static int share_charge(struct rds_sender *sender, const struct rds_conn *conn,
-			struct rds_message *msg, bool block)
-{
-	struct rds_share *share = share_get(sender, conn);
-
-	if (!share)
-		return -ENOMEM;
-	if (share_exceeds(sender, share, 1)) {
-		share->waiting |= RDS_CONG_MONITOR_MASK(msg->tx.dport);
-		rds_cong_wait(sender->rn, &sender->waiter, msg->tx.dport, block);
-		return -ENOBUFS;
-	}
-
-	share->bytes += msg->len;
-	share->count++;
-	msg->tx.share = share;
-	if (share_exceeds(sender, share, 2))
-		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
-	return 0;
-}
-
-static void share_wake(struct rds_sender *sender, struct rds_share *share)
-{
-	if (share->waiting && !share_exceeds(sender, share, 1)) {
-		rds_cong_wake(sender->rn, &sender->waiter, share->waiting);
-		share->waiting = 0;
-	}
-}
-
-static void share_uncharge(struct rds_sender *sender, struct rds_message *msg)
-{
-	struct rds_share *share = msg->tx.share;
-
-	share->bytes -= msg->len;
-	share->count--;
-	share_wake(sender, share);
-	if (!share->count) {
-		rb_erase(&share->node, &sender->shares);
-		kfree(share);
-	}
-}
-
-void rds_sender_init(struct rds_sender *sender, struct sock *sk, struct rds_mem *mem)
+/* Return: 0 or -ENOMEM. Either way, rds_sender_close() must follow. */
+int rds_sender_init(struct rds_sender *sender, struct sock *sk, struct rds_mem *mem)
 {
 	sender->sk = sk;
 	sender->rn = mem->rn;
 	sender->mem = mem;
-	sender->waiter.sk = sk;
-	INIT_LIST_HEAD(&sender->waiter.node);
+	rds_waiter_init(&sender->waiter, sk);
 	mutex_init(&sender->cancel_lock);
 	spin_lock_init(&sender->lock);
 	INIT_LIST_HEAD(&sender->queue);
-}
 
-void rds_sender_set_share(struct rds_sender *sender, unsigned int bytes)
-{
-	struct rb_node *node;
-
-	spin_lock_bh(&sender->lock);
-	WRITE_ONCE(sender->share_max, bytes);
-	for (node = rb_first(&sender->shares); node; node = rb_next(node))
-		share_wake(sender, to_share(node));
-	spin_unlock_bh(&sender->lock);
-}
-
-static bool has_space(const struct rds_sender *sender)
-{
-	return READ_ONCE(sender->bytes) < rds_sndbuf(sender) &&
-	       READ_ONCE(sender->count) < rds_sysctl(sender->rn, max_queued_datagrams);
-}
-
-static bool space_or_wanted(struct rds_sender *sender)
-{
-	lockdep_assert_held(&sender->lock);
-
-	if (has_space(sender))
-		return true;
-	sender->wanted = true;
-	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sender->sk);
-	return false;
-}
-
-/* Would a message be admitted? If not, the socket is woken when it would. */
-bool rds_sender_poll(struct rds_sender *sender)
-{
-	bool space;
-
-	if (has_space(sender))
-		return true;
-	spin_lock_bh(&sender->lock);
-	space = space_or_wanted(sender);
-	spin_unlock_bh(&sender->lock);
-	return space;
-}
-
-/* Return: 0, or as rds_send_commit(). */
-int rds_sender_add(struct rds_sender *sender, struct rds_stream *stream,
-		   struct rds_message *msg, bool block)
-{
-	int err = 0;
-
-	spin_lock(&sender->lock);
-	if (!space_or_wanted(sender))
-		err = -EAGAIN;
-	else if (sender->share_max)
-		err = share_charge(sender, stream->conn, msg, block);
-	if (err)
-		goto unlock;
-
-	msg->tx.sender = sender;
-	msg->tx.stream = stream;
-	list_add_tail(&msg->tx.owner_node, &sender->queue);
-	WRITE_ONCE(sender->bytes, sender->bytes + msg->len);
-	WRITE_ONCE(sender->count, sender->count + 1);
-
-	/* A legacy peer acks only when asked, so ask before the buffer fills. */
-	if (sender->bytes >= rds_sndbuf(sender) / 2 ||
-	    sender->count >= rds_sysctl(sender->rn, max_queued_datagrams) / 2)
-		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
-unlock:
-	spin_unlock(&sender->lock);
-	return err;
-}
-
-/* Close takes the lock before it lets go of the socket, so wake under it. */
-void rds_sender_remove(struct rds_sender *sender, struct rds_message *msg)
-{
-	struct sock *sk = sender->sk;
-
-	spin_lock(&sender->lock);
-	list_del(&msg->tx.owner_node);
-	WRITE_ONCE(msg->tx.stream, NULL);
-	WRITE_ONCE(sender->bytes, sender->bytes - msg->len);
-	WRITE_ONCE(sender->count, sender->count - 1);
-	if (msg->tx.share)
-		share_uncharge(sender, msg);
-
-	if (sender->wanted && has_space(sender)) {
-		sender->wanted = false;
-		sk->sk_write_space(sk);
-	}
-	if (msg->tx.cancelled || (sender->lingering && !sender->count))
-		wake_up_all(sk_sleep(sk));
-	spin_unlock(&sender->lock);
+	mutex_lock(&mem->rn->conn_lock);
+	sender->dialler = rds_dialler_get(mem->rn, mem->account);
+	mutex_unlock(&mem->rn->conn_lock);
+	return sender->dialler ? 0 : -ENOMEM;
 }
 
 typedef void visit_fn(struct rds_stream *stream, struct rds_message *msg, void *data);
@@ -437,8 +249,9 @@ void rds_sender_close(struct rds_sender *sender, bool leave_orphans)
 	rds_sender_cancel(sender, NULL);
 
 	spin_lock_bh(&sender->rn->cong_lock);
-	list_del_init(&sender->waiter.node);
+	rds_waiter_forget(&sender->waiter);
 	spin_unlock_bh(&sender->rn->cong_lock);
+	rds_dialler_put(sender->dialler);
 }
 
 /* The orphan is leaving its stream. */

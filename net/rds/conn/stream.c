@@ -21,13 +21,16 @@ static bool stream_attach(struct rds_stream *stream, struct rds_link *link)
 	stream->conn->history.reconnects += stream->path->redial.has_been_up;
 	stream->link = link;
 	stream->carrier.busy_at = jiffies;
+	rds_conn_reached(stream->conn);
+	rds_replay_charge(stream);
 	rds_stream_unlock_both(stream);
 	return true;
 }
 
 static bool needs_link(const struct rds_stream *stream)
 {
-	return !rds_stream_is_empty(stream) || rds_cong_in_force(stream->conn);
+	return !rds_stream_is_empty(stream) || stream->rx.refusals.oldest ||
+	       rds_cong_in_force(stream->conn);
 }
 
 static void say_goodbye(struct rds_stream *stream, struct rds_link *link)
@@ -114,7 +117,7 @@ static void quiesce(struct rds_stream *stream, enum rds_reset_step step)
 }
 
 /*
- * An RDMA operation is never repeated, so ours must finish. A peer with
+ * Not every RDMA operation can be repeated, so ours must finish. A peer with
  * RDS_FEATURE_REST is asked to let its own finish, and answers when they have.
  */
 static bool is_quiescent(struct rds_stream *stream, struct rds_link *link)
@@ -226,10 +229,10 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
 EXPORT_SYMBOL_GPL(rds_link_receive_ack);
 
 /*
- * When a full socket refuses a datagram, the link at first just stops reading,
- * and the transport holds the peer back. But acks and maps come the same way,
- * and the socket's reader may be waiting for one of them. So for as long as we
- * have anything to wait for, the link goes further, a step at a time:
+ * Where a full socket cannot send a datagram back, the link at first just stops
+ * reading, and the transport holds the peer back. But acks and maps come the same
+ * way, and the socket's reader may be waiting for one of them. So for as long as
+ * we have anything to wait for, the link goes further, a step at a time:
  *
  *   overdraft  the socket takes more, while its user has memory to spare
  *   skipping   every message is discarded, unacknowledged. When the socket has
@@ -280,6 +283,8 @@ static long stream_service(struct rds_stream *stream)
 	struct rds_link *link = stream->path->link;
 	long delay = rds_orphan_expire(stream);
 
+	delay = min(delay, rds_hold_review(stream));
+	delay = min(delay, rds_replay_review(stream));
 	if (!link) {
 		WRITE_ONCE(stream->overdraft, false);
 		return delay;
@@ -327,11 +332,11 @@ static void stream_closed(struct rds_stream *stream, bool was_open)
 
 	rds_stream_lock_both(stream);
 	rds_msg_put(stream->carrier.map);
-	rds_msg_put(stream->carrier.items);
 	stream->carrier = (struct rds_carrier){};
 	stream->busy = false;
 	spin_unlock(&stream->lock);
 	rds_cong_link_lost(stream, was_open);
+	WRITE_ONCE(stream->items_due, 0);
 	spin_unlock_bh(&stream->conn->lock);
 }
 
@@ -380,6 +385,7 @@ static void stream_changed(struct rds_stream *stream, enum rds_state previous)
 static void stream_dead(struct rds_stream *stream)
 {
 	rds_send_purge(stream, false);
+	rds_hold_review(stream);
 	rds_cong_forget_stream(stream);
 	rds_conn_path_died(stream->conn);
 }

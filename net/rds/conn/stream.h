@@ -7,6 +7,7 @@
 
 #include "../path/path.h"
 #include "flow.h"
+#include "refusal.h"
 
 struct rds_total {
 	unsigned long msgs;
@@ -17,20 +18,60 @@ struct rds_total {
  * struct rds_rx_seq - how far a stream has come with one life of the peer
  * @incarnation: that life; 0 for a legacy peer
  * @next: the number expected next
+ * @refusals: the ports for which lower numbers were not delivered
  */
 struct rds_rx_seq {
 	u64 incarnation;
 	u64 next;
+	struct rds_refusals refusals;
+};
+
+/**
+ * struct rds_traffic - what a stream has carried, for operators
+ * @sent: messages that a link has taken, resends included
+ * @received: messages that have arrived, duplicates included
+ * @resent: the resends among the first
+ */
+struct rds_traffic {
+	struct rds_total sent;
+	struct rds_total received;
+	u64 resent;
+};
+
+/**
+ * struct rds_penalty - what refused operations have cost a stream; see replay.c
+ * @culprit: the user of the last one; only compared
+ * @outage_since: when that was refused, in 64-bit jiffies; 0 once it is charged
+ * @until: when all will have been paid for
+ * @paused: some flow may be paused
+ */
+struct rds_penalty {
+	const struct rds_account *culprit;
+	u64 outage_since;
+	u64 until;
+	bool paused;
+};
+
+/* The bits of &rds_stream.items_due. */
+enum {
+	RDS_DUE_RELEASE,
+	RDS_DUE_POSITION,
+	RDS_DUE_CONFIRMATION,
+	RDS_DUE_CHANGES,
+	RDS_DUE_REFUSALS,
 };
 
 /**
  * struct rds_carrier - a stream's state on its present link; zeroed after each
  * @map: the congestion map to send next, or NULL
- * @items: the frame of items to send next, or NULL
  * @map_sent: the link has had its first frame
  * @goodbye_due: the next ack frame says goodbye
  * @goodbye_sent: a goodbye is out, and no sequenced message has passed since
  * @skipping: sequenced messages are discarded; see stall_review()
+ * @has_ports: the link has RDS_FEATURE_PORTS; the receive path's own
+ * @positioned: the peer has told its position; see replay.c
+ * @acks_void: a refusal may have been missed, so acks prove nothing
+ * @confirmed: the number in the last refusal that we have acted on
  * @nr_running: messages whose operations the link has not reported
  * @peer_incarnation: from the link's greeting; the receive path's own
  * @received: the number to acknowledge
@@ -49,11 +90,14 @@ struct rds_rx_seq {
  */
 struct rds_carrier {
 	struct rds_message *map;
-	struct rds_message *items;
 	bool map_sent;
 	bool goodbye_due;
 	bool goodbye_sent;
 	bool skipping;
+	bool has_ports;
+	bool positioned;
+	bool acks_void;
+	u64 confirmed;
 	unsigned int nr_running;
 	u64 peer_incarnation;
 	u64 received;
@@ -76,8 +120,10 @@ struct rds_carrier {
  * @path: carries it
  * @overdraft: set by the worker: full sockets take its datagrams
  * @map_stale: a local port has changed since the last map was built
+ * @items_due: what the link's next frame of items is to say; atomic bits
  *
  * Guarded by the namespace's cong_lock:
+ * @told_of: the &rds_port.version that the peer was last found to know of
  * @map_version: of the last map built for its link; 0 without one
  * @stall_node: on the namespace's list of stalled streams
  * @stalled_by: the socket or new address that stalls it, or NULL; only compared
@@ -90,9 +136,12 @@ struct rds_carrier {
  * @unacked: numbered messages that the link has taken, in order
  * @resend: numbered messages that the link has yet to take; they follow @unacked
  * @flows: datagrams that have no number yet; they follow @resend
+ * @holds: datagrams that wait for a full port, by &struct rds_hold
+ * @nr_held: their number
+ * @shuffles: counts the times that a message has moved against the order above
  * @orphans: the messages of closed sockets among all these, by time of close
- * @queued: what the three queues hold
- * @unsent: what @resend and @flows hold
+ * @queued: what all these hold
+ * @unsent: the same, less @unacked
  * @bucket_msgs: the datagrams in @queued, by rds_port_bucket()
  * @nr_own: the rest, which the kernel made, such as pongs and probes
  * @tx_seq: the next number to give; a datagram gets one when a link first takes it
@@ -107,6 +156,8 @@ struct rds_carrier {
  * @sent_op: a link has taken an operation
  * @busy: a sequenced message has passed since the worker last looked
  * @resend_possible: the peer may still resend something that we delivered
+ * @penalty: see there
+ * @traffic: likewise
  * @rx: for the peer's present life
  * @past_rx: for an earlier one that may come back and resend, or zero
  */
@@ -115,7 +166,9 @@ struct rds_stream {
 	struct rds_path *path;
 	bool overdraft;
 	atomic_t map_stale;
+	unsigned long items_due;
 
+	u64 told_of;
 	u64 map_version;
 	struct list_head stall_node;
 	const void *stalled_by;
@@ -126,6 +179,9 @@ struct rds_stream {
 	struct list_head unacked;
 	struct list_head resend;
 	struct rds_flows flows;
+	struct rb_root holds;
+	unsigned int nr_held;
+	unsigned int shuffles;
 	struct list_head orphans;
 	struct rds_total queued;
 	struct rds_total unsent;
@@ -143,6 +199,8 @@ struct rds_stream {
 	bool sent_op;
 	bool busy;
 	bool resend_possible;
+	struct rds_penalty penalty;
+	struct rds_traffic traffic;
 	struct rds_rx_seq rx;
 	struct rds_rx_seq past_rx;
 };
@@ -167,7 +225,13 @@ static inline bool rds_stream_is_empty(const struct rds_stream *stream)
 /* The number after all that is queued. Never falls, as a cancel skips a number. */
 static inline u64 rds_stream_end_seq(const struct rds_stream *stream)
 {
-	return stream->tx_seq + stream->flows.nr_msgs;
+	return stream->tx_seq + stream->flows.nr_msgs + stream->nr_held;
+}
+
+/* Has the kernel made @msg, which is outgoing, rather than a socket? */
+static inline bool rds_msg_is_own(const struct rds_message *msg)
+{
+	return !msg->tx.sender && !msg->tx.orphan;
 }
 
 /* Is @msg, or does it announce, an operation from before the last link ended? */
@@ -197,6 +261,10 @@ static inline void rds_stream_mark_busy(struct rds_stream *stream)
 	stream->carrier.goodbye_due = false;
 	stream->carrier.goodbye_sent = false;
 }
+
+/* items.c */
+struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version);
+void rds_items_receive(struct rds_link *link, struct rds_message *frame, u64 version);
 
 /* stream.c */
 extern const struct rds_path_ops rds_stream_path_ops;

@@ -39,6 +39,12 @@ static struct rds_tombstone *tomb_find(struct rds_net *rn,
 
 static void tomb_remove(struct rds_net *rn, struct rds_tombstone *tomb)
 {
+	unsigned int i;
+
+	for (i = 0; i < tomb->nr_lanes; i++) {
+		rds_refusals_free(&tomb->rx_seq[i].present.refusals);
+		rds_refusals_free(&tomb->rx_seq[i].past.refusals);
+	}
 	rhashtable_remove_fast(&rn->tomb_table, &tomb->node, tomb_params);
 	list_del(&tomb->list);
 	rn->nr_tombs--;
@@ -50,7 +56,7 @@ static struct rds_tombstone *tomb_oldest(struct rds_net *rn)
 	return list_first_entry(&rn->tombs, struct rds_tombstone, list);
 }
 
-static bool tomb_add(const struct rds_conn *conn)
+static bool tomb_add(struct rds_conn *conn)
 {
 	unsigned int i, nr_lanes = conn->trans->nr_lanes;
 	struct rds_net *rn = conn->rn;
@@ -73,13 +79,17 @@ static bool tomb_add(const struct rds_conn *conn)
 		kfree(tomb);
 		return false;
 	}
+	for (i = 0; i < nr_lanes; i++) {
+		conn->streams[i].rx.refusals = (struct rds_refusals){};
+		conn->streams[i].past_rx.refusals = (struct rds_refusals){};
+	}
 	list_add_tail(&tomb->list, &rn->tombs);
 	rn->nr_tombs++;
 	return true;
 }
 
 /* Every path of @conn is dead, so nothing else touches it. */
-void rds_tomb_leave(const struct rds_conn *conn)
+void rds_tomb_leave(struct rds_conn *conn)
 {
 	struct rds_net *rn = conn->rn;
 	const struct rds_stream *stream;
@@ -120,6 +130,18 @@ void rds_tomb_restore(struct rds_conn *conn)
 		conn->streams[i].past_rx = tomb->rx_seq[i].past;
 		conn->streams[i].resend_possible = true;
 	}
+}
+
+/* @conn is published, and so owns what rds_tomb_restore() has given it. */
+void rds_tomb_succeed(struct rds_conn *conn)
+{
+	struct rds_tombstone *tomb = tomb_find(conn->rn, &conn->key);
+
+	if (!tomb)
+		return;
+	memset(tomb->rx_seq, 0,
+	       flex_array_size(tomb, rx_seq, min(tomb->nr_lanes, conn->trans->nr_lanes)));
+	tomb_remove(conn->rn, tomb);
 }
 
 void rds_tomb_forget(struct rds_net *rn, const struct rds_conn_key *key)

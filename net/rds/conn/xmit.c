@@ -6,6 +6,11 @@
 #include "conn.h"
 #include "send.h"
 
+static bool items_are_due(const struct rds_stream *stream, const struct rds_link *link)
+{
+	return READ_ONCE(stream->items_due) && rds_link_has(link, RDS_FEATURE_ITEMS);
+}
+
 /* The first map of a link carries the greeting. */
 static struct rds_message *next_control(struct rds_stream *stream, struct rds_link *link,
 					struct rds_hdr *hdr)
@@ -18,21 +23,27 @@ static struct rds_message *next_control(struct rds_stream *stream, struct rds_li
 		.heartbeat_ms = rds_attempt(link)->heartbeat_ms,
 		.features = RDS_FEATURES | conn->trans->features,
 	};
+	u64 version = 0;
 
 	*hdr = (struct rds_hdr){ .flags = RDS_HDR_CONG_MAP };
 	if (!carrier->map) {
 		hdr->control = RDS_CONTROL_ITEMS;
-		swap(msg, carrier->items);
+		msg = rds_items_build(stream, &version);
+		if (!msg) {
+			rds_link_drop(link, RDS_REASON_RESOURCES);
+			return NULL;
+		}
 	} else {
 		swap(msg, carrier->map);
 		if (!link->legacy && rds_extensions_enabled()) {
-			if (conn->trans->nr_lanes > 1)
-				hdr->seq = msg->tx.seq;
+			version = msg->tx.seq;
 			if (!carrier->map_sent)
 				rds_greeting_encode(hdr, &hello);
 		}
 		carrier->map_sent = true;
 	}
+	if (conn->trans->nr_lanes > 1)
+		hdr->seq = version;
 	hdr->len = msg->len;
 	return msg;
 }
@@ -60,21 +71,42 @@ static bool ack_request_due(struct rds_stream *stream, const struct rds_link *li
 	return true;
 }
 
+/*
+ * The greeting tells whose memory an operation reaches, and so whether its cookie
+ * has outlived the last link. The peer's position tells whether it is still needed.
+ */
+static bool awaits_peer(struct rds_stream *stream, struct rds_link *link,
+			const struct rds_message *msg)
+{
+	if (!READ_ONCE(rds_attempt(link)->greeted))
+		return !link->legacy && (msg->tx.ops || rds_stream_op_is_old(stream, msg));
+	return msg->tx.ops && rds_link_has(link, RDS_FEATURE_REPLAY) &&
+	       rds_stream_op_is_old(stream, msg);
+}
+
+/* Return: the datagram whose turn it is, and that need not wait; or NULL. */
+static inline struct rds_message *next_of_flows(struct rds_stream *stream)
+{
+	struct rds_message *msg;
+
+	do
+		msg = rds_flows_peek(&stream->flows);
+	while (msg && ((unlikely(!RB_EMPTY_ROOT(&stream->holds)) && rds_hold_divert(stream, msg)) ||
+		       (msg->tx.ops && rds_replay_pauses(stream, msg))));
+	return msg;
+}
+
 /* Return: the next message, numbered and moved to the unacknowledged; or NULL. */
 static struct rds_message *take_message(struct rds_stream *stream, struct rds_link *link)
 {
 	struct rds_message *msg;
 
-	msg = list_first_entry_or_null(&stream->resend, struct rds_message, node) ?:
-	      rds_flows_peek(&stream->flows);
-	if (!msg || unlikely(stream->carrier.quiescing))
+	if (link->full || unlikely(stream->carrier.quiescing))
 		return NULL;
-	/*
-	 * The greeting tells whose memory an operation reaches, and so whether
-	 * its cookie has outlived the last link.
-	 */
-	if (unlikely(!READ_ONCE(rds_attempt(link)->greeted)) && !link->legacy &&
-	    (msg->tx.ops || rds_stream_op_is_old(stream, msg)))
+	msg = list_first_entry_or_null(&stream->resend, struct rds_message, node) ?:
+	      next_of_flows(stream);
+	if (!msg || (unlikely(msg->tx.ext || msg->tx.ops) && !stream->carrier.positioned &&
+		     awaits_peer(stream, link, msg)))
 		return NULL;
 
 	if (unlikely(msg->tx.numbered)) {
@@ -116,8 +148,12 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 		rds_ext_encode(hdr, msg->tx.ext, msg->tx.cookie);
 	if (!msg->tx.silent && ack_request_due(stream, link, msg))
 		hdr->flags |= RDS_HDR_ACK_REQUIRED;
-	if (hdr->flags & RDS_HDR_RESENT)
+	if (unlikely(hdr->flags & RDS_HDR_RESENT)) {
 		rds_stat_inc(conn->rn, send_resent);
+		stream->traffic.resent++;
+	}
+	stream->traffic.sent.msgs++;
+	stream->traffic.sent.bytes += msg->len;
 
 	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
 	return rds_msg_get(msg);
@@ -154,22 +190,28 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 	struct rds_message *msg;
 
 	/* Whoever adds to any of these on another CPU transmits as well. */
-	if (data_race(!stream->unsent.msgs && !carrier->map && !carrier->items)) {
+	if (data_race(!stream->unsent.msgs && !carrier->map && !stream->items_due)) {
 		rds_stat_inc(stream->conn->rn, send_queue_empty);
 		return NULL;
 	}
 
 	spin_lock_bh(&stream->lock);
-	if (unlikely(!rds_link_is_open(link)))
+	if (unlikely(!rds_link_is_open(link))) {
 		msg = NULL;
-	else if (unlikely(carrier->map || carrier->items))
+	} else if (unlikely(carrier->map || items_are_due(stream, link))) {
+		/* A header's ack is read before the refusals behind it. */
+		bool refusing = test_bit(RDS_DUE_REFUSALS, &stream->items_due);
+
 		msg = next_control(stream, link, hdr);
-	else
+		if (msg && !refusing)
+			piggyback_ack(stream, link, hdr);
+	} else {
 		msg = next_message(stream, link, hdr);
-	if (msg && !msg->tx.silent) {
-		piggyback_ack(stream, link, hdr);
-		trace_rds_send(&stream->path->name, hdr);
+		if (msg && !msg->tx.silent)
+			piggyback_ack(stream, link, hdr);
 	}
+	if (msg && !msg->tx.silent)
+		trace_rds_send(&stream->path->name, hdr);
 	spin_unlock_bh(&stream->lock);
 	return msg;
 }
@@ -193,7 +235,8 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 		return false;
 
 	spin_lock_bh(&stream->lock);
-	due = rds_link_is_open(link) && carrier->map_sent && link->status.ack_due;
+	due = rds_link_is_open(link) && carrier->map_sent && link->status.ack_due &&
+	      !test_bit(RDS_DUE_REFUSALS, &stream->items_due);
 	if (due) {
 		*hdr = (struct rds_hdr){};
 		if (carrier->rest_due) {
@@ -229,14 +272,17 @@ EXPORT_SYMBOL_GPL(rds_link_unanswered);
  * An ack frees only what the current link has taken, whatever its number. An ack
  * can overtake the completion of an operation, whose message then waits.
  */
-static void retire_acked(struct rds_stream *stream, struct rds_link *link)
+void rds_xmit_retire_acked(struct rds_stream *stream, struct rds_link *link)
 {
 	struct rds_message *msg, *next;
 
 	list_for_each_entry_safe(msg, next, &stream->unacked, node) {
-		if (msg->tx.seq > link->status.acked || msg->tx.running)
+		if (msg->tx.seq > link->status.acked || msg->tx.ops)
 			break;
-		rds_send_retire(stream, msg, RDS_RDMA_SUCCESS);
+		if (unlikely(msg->tx.refused) && !msg->tx.cancelled)
+			rds_hold_return(stream, msg);
+		else
+			rds_send_retire(stream, msg, RDS_RDMA_SUCCESS);
 		rds_attempt(link)->progress = true;
 	}
 	if (unlikely(stream->carrier.quiescing) && !stream->carrier.nr_running)
@@ -261,42 +307,9 @@ void rds_link_heard(struct rds_link *link, u64 ack)
 
 	trace_rds_ack(&stream->path->name, ack);
 	spin_lock_bh(&stream->lock);
-	link->status.acked = ack;
-	retire_acked(stream, link);
+	if (likely(!stream->carrier.acks_void))
+		link->status.acked = ack;
+	rds_xmit_retire_acked(stream, link);
 	spin_unlock_bh(&stream->lock);
 }
 EXPORT_SYMBOL_GPL(rds_link_heard);
-
-/**
- * rds_link_op_done() - report that the device is done with an operation
- * @link: the link that took it
- * @op: the operation; the core takes it back
- * @status: RDS_RDMA_*
- *
- * The transport reports every operation that it took, once and in order, at
- * the latest from &rds_transport.close. None is ever sent again: after a
- * success its message is resent alone, and after a failure not at all.
- *
- * Context: any but hard interrupt.
- */
-void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
-{
-	struct rds_stream *stream = rds_link_stream(link);
-	struct rds_message *msg = op->msg;
-
-	spin_lock_bh(&stream->lock);
-	if (msg->tx.cancelled && status == RDS_RDMA_DROPPED)
-		status = RDS_RDMA_CANCELED;
-	rds_send_finish_op(msg, status);
-	rds_attempt(link)->progress = true;
-
-	if (!msg->tx.ops) {
-		msg->tx.running = false;
-		stream->carrier.nr_running--;
-		if (msg->tx.failed || msg->tx.cancelled || msg->tx.silent)
-			rds_send_retire(stream, msg, status);
-		retire_acked(stream, link);
-	}
-	spin_unlock_bh(&stream->lock);
-}
-EXPORT_SYMBOL_GPL(rds_link_op_done);

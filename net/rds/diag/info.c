@@ -234,28 +234,30 @@ static void put_queue(struct info *info, struct rds_stream *stream, int which)
 	while (rds_walk_stream(&listing.walk, stream, which));
 }
 
-/* Return: the lowest port from @from on that has a flow, or -1. */
-static int next_flow(struct rds_stream *stream, u32 from)
+/* Return: the first flow or hold from @from on, as rds_walk_stream() names it; or -1. */
+static int next_queue(struct rds_stream *stream, u32 from)
 {
 	struct rds_flow *flow;
-	int port;
+	struct rds_hold *hold;
+	int which;
 
 	spin_lock_bh(&stream->lock);
 	flow = rds_flows_from(&stream->flows, from);
-	port = flow ? flow->port : -1;
+	hold = rds_hold_from(stream, max_t(u32, from, RDS_WALK_HOLD) - RDS_WALK_HOLD);
+	which = flow ? flow->port : hold ? RDS_WALK_HOLD + hold->port : -1;
 	spin_unlock_bh(&stream->lock);
-	return port;
+	return which;
 }
 
 static void put_unsent(struct info *info, struct rds_conn *conn)
 {
 	struct rds_stream *stream;
-	int port;
+	int which;
 
 	rds_for_each_stream(stream, conn) {
 		put_queue(info, stream, RDS_WALK_RESEND);
-		for (port = 0; (port = next_flow(stream, port)) >= 0; port++)
-			put_queue(info, stream, port);
+		for (which = 0; (which = next_queue(stream, which)) >= 0; which++)
+			put_queue(info, stream, which);
 	}
 }
 

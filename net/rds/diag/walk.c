@@ -23,21 +23,33 @@
 #define last_of(queue)	list_last_entry(queue, struct rds_message, node)
 
 /*
- * Each queue of a stream is sorted. A message moves to another queue only with
- * all that precede it, so the range tells.
+ * Short of a shuffle, a datagram leaves its flow or hold only with a number, and
+ * the numbered queues are sorted.
  */
-static bool still_on(struct list_head *queue, const struct rds_message *msg, u64 seq)
+static bool still_on(struct rds_walk *walk, struct rds_stream *stream, int which,
+		     struct list_head *queue)
 {
-	return !list_empty(queue) && first_of(queue)->tx.seq <= seq &&
-	       seq <= last_of(queue)->tx.seq && !list_empty(&msg->node);
+	const struct rds_message *msg = walk->next;
+
+	if (walk->shuffles != stream->shuffles || list_empty(queue) || list_empty(&msg->node))
+		return false;
+	if (which >= 0)
+		return !msg->tx.numbered && msg->tx.seq == walk->next_seq;
+	return first_of(queue)->tx.seq <= walk->next_seq &&
+	       walk->next_seq <= last_of(queue)->tx.seq;
 }
 
 static struct list_head *queue_of(struct rds_stream *stream, int which)
 {
 	struct rds_flow *flow;
+	struct rds_hold *hold;
 
 	if (which < 0)
 		return which == RDS_WALK_UNACKED ? &stream->unacked : &stream->resend;
+	if (which >= RDS_WALK_HOLD) {
+		hold = rds_hold_from(stream, which - RDS_WALK_HOLD);
+		return hold && hold->port == which - RDS_WALK_HOLD ? &hold->queue : NULL;
+	}
 	flow = rds_flows_from(&stream->flows, which);
 	return flow && flow->port == which ? &flow->queue : NULL;
 }
@@ -63,7 +75,10 @@ bool rds_walk_stream(struct rds_walk *walk, struct rds_stream *stream, int which
 		walk->end_seq = rds_stream_end_seq(stream);
 		walk->batches = MAX_PASSES * (stream->queued.msgs / RDS_WALK_BATCH);
 	}
-	msg = mark && still_on(queue, mark, walk->next_seq) ? mark : first_of(queue);
+	msg = mark && still_on(walk, stream, which, queue) ? mark : first_of(queue);
+	if (msg != mark)
+		walk->first_seq = walk->seen_seq;
+	walk->shuffles = stream->shuffles;
 	walk->next = NULL;
 
 	list_for_each_entry_from(msg, queue, node) {
@@ -76,7 +91,7 @@ bool rds_walk_stream(struct rds_walk *walk, struct rds_stream *stream, int which
 		}
 		if (msg->tx.seq >= walk->first_seq) {
 			walk->visit(walk, msg);
-			walk->first_seq = msg->tx.seq + 1;
+			walk->seen_seq = max(walk->seen_seq, msg->tx.seq + 1);
 		}
 	}
 	spin_unlock_bh(&stream->lock);

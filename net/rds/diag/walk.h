@@ -15,7 +15,9 @@ struct rds_sock;
  * @next: where the next batch begins, if that is still queued; referenced
  * @last: the newest message of a socket when the walk began; referenced
  * @next_seq: the number that @next had on its stream
- * @first_seq: a stream's messages below this have been visited
+ * @first_seq: a stream's messages below this are skipped
+ * @seen_seq: and would be, if the walk had to start again
+ * @shuffles: the stream's count of them when the last batch ended
  * @end_seq: rds_stream_end_seq() when the walk began; it stops there
  * @batches: how many more a stream may take
  *
@@ -27,13 +29,16 @@ struct rds_walk {
 	struct rds_message *last;
 	u64 next_seq;
 	u64 first_seq;
+	u64 seen_seq;
+	unsigned int shuffles;
 	u64 end_seq;
 	u64 batches;
 };
 
-/* A stream's queues. Any other value stands for the flow of that port. */
+/* A stream's queues. A port stands for its flow. */
 #define RDS_WALK_UNACKED	(-2)
 #define RDS_WALK_RESEND		(-1)
+#define RDS_WALK_HOLD		0x10000	/* plus the port */
 
 bool rds_walk_stream(struct rds_walk *walk, struct rds_stream *stream, int which);
 bool rds_walk_rcvq(struct rds_walk *walk, struct rds_sock *rs);

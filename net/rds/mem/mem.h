@@ -60,16 +60,16 @@ void rds_pins_put(struct rds_mem *mem, struct rds_pins *pins);
 /* region.c */
 void rds_mem_init(struct rds_mem *mem);
 void rds_mem_close(struct rds_mem *mem);
-int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args, u64 *cookie);
+int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
+		      const struct in6_addr *peer, u64 *cookie);
 int rds_region_free(struct rds_mem *mem, u64 cookie);
-bool rds_region_advertise(struct rds_mem *mem, u64 cookie);
-void rds_region_used(struct rds_mem *mem, u32 key);
+bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer);
+void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer);
 
 /* op.c */
-struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *args,
-			       bool recverr);
+struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *args);
 struct rds_op *rds_op_atomic(struct rds_mem *mem, int cmsg_type,
-			     const struct rds_atomic_args *args, bool recverr);
+			     const struct rds_atomic_args *args);
 void rds_op_free(struct rds_mem *mem, struct rds_op *op);
 void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status);
 void rds_op_work(struct work_struct *work);

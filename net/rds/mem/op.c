@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Operations on a peer's memory. Each is built by sendmsg(), given to at most
- * one link, and finished exactly once, which reports it and frees its pages.
+ * Operations on a peer's memory. Each is built by sendmsg(), given to one link
+ * at a time, and finished exactly once, which reports it and frees its pages.
  */
 
 #include <linux/slab.h>
@@ -17,9 +17,9 @@ void rds_op_free(struct rds_mem *mem, struct rds_op *op)
 	kfree(op);
 }
 
-/* The notice is allocated now, so that reporting cannot fail. */
+/* The notice is allocated now, as a failure is reported whether or not that is asked. */
 static struct rds_op *op_alloc(struct rds_mem *mem, enum rds_op_type type,
-			       u64 flags, u64 token, bool recverr)
+			       u64 flags, u64 token)
 {
 	struct rds_op *op;
 
@@ -32,9 +32,6 @@ static struct rds_op *op_alloc(struct rds_mem *mem, enum rds_op_type type,
 	op->type = type;
 	op->silent = flags & RDS_RDMA_SILENT;
 	op->notify = flags & RDS_RDMA_NOTIFY_ME;
-	if (!op->notify && !recverr)
-		return op;
-
 	op->notice = kzalloc_obj(*op->notice, GFP_KERNEL_ACCOUNT);
 	if (!op->notice) {
 		kfree(op);
@@ -79,15 +76,13 @@ static int pin_transfer(struct rds_mem *mem, struct rds_op *op,
 }
 
 /* The caller has checked the remote length against RDS_MAX_PAYLOAD. */
-struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *args,
-			       bool recverr)
+struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *args)
 {
 	bool write = args->flags & RDS_RDMA_READWRITE;
 	struct rds_op *op;
 	int err;
 
-	op = op_alloc(mem, write ? RDS_OP_WRITE : RDS_OP_READ, args->flags,
-		      args->user_token, recverr);
+	op = op_alloc(mem, write ? RDS_OP_WRITE : RDS_OP_READ, args->flags, args->user_token);
 	if (IS_ERR(op))
 		return op;
 	op->fence = args->flags & RDS_RDMA_FENCE;
@@ -133,13 +128,13 @@ static void set_operands(struct rds_op *op, const struct rds_atomic_args *args)
 }
 
 struct rds_op *rds_op_atomic(struct rds_mem *mem, int cmsg_type,
-			     const struct rds_atomic_args *args, bool recverr)
+			     const struct rds_atomic_args *args)
 {
 	struct rds_iovec result = { args->local_addr, sizeof(u64) };
 	struct rds_op *op;
 	int err = -EFAULT;
 
-	op = op_alloc(mem, atomic_type(cmsg_type), args->flags, args->user_token, recverr);
+	op = op_alloc(mem, atomic_type(cmsg_type), args->flags, args->user_token);
 	if (IS_ERR(op))
 		return op;
 	op_aim(op, args->cookie, args->remote_addr);
@@ -173,7 +168,7 @@ void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 	if (failed)
 		rds_stat_inc(mem->rn, send_rdma_failed);
 
-	if (op->notice && (op->notify || failed)) {
+	if (op->notify || failed) {
 		op->notice->status = status;
 		mem->notify(mem, op->notice);
 		op->notice = NULL;

@@ -135,12 +135,13 @@ static int check_range(const struct rds_iovec *range)
  * rds_region_create() - open a range of the caller's memory to peers
  * @mem: of the socket that will own it, which is bound
  * @args: the user's request
+ * @peer: the one that it is for; the wildcard address stands for any
  * @cookie: receives what names the region; so does the user, if asked for
  *
  * Return: 0 with the cookie usable, or an error with nothing left behind.
  */
 int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
-		      u64 *cookie)
+		      const struct in6_addr *peer, u64 *cookie)
 {
 	struct rds_mr *mr;
 	int err;
@@ -154,6 +155,7 @@ int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 	mr = mr_alloc(mem);
 	if (IS_ERR(mr))
 		return PTR_ERR(mr);
+	mr->peer = *peer;
 	mr->use_once = args->flags & RDS_RDMA_USE_ONCE;
 	err = rds_pins_get(mem, &mr->pins, &args->vec, 1,
 			   !(args->flags & RDS_RDMA_READ_ONLY));
@@ -195,8 +197,8 @@ int rds_region_free(struct rds_mem *mem, u64 cookie)
 	return 0;
 }
 
-/* The user sends a cookie again, or its tail. Return: false if it names nothing. */
-bool rds_region_advertise(struct rds_mem *mem, u64 cookie)
+/* The user sends a cookie, or its tail, to @peer. Return: false if it names nothing. */
+bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer)
 {
 	struct rds_mr *mr;
 
@@ -204,17 +206,23 @@ bool rds_region_advertise(struct rds_mem *mem, u64 cookie)
 	mr = mr_find_cookie(mem, cookie);
 	if (mr)
 		mem->ops->sync(mr, false);
+	if (mr && !ipv6_addr_equal(&mr->peer, peer))
+		mr->peer = (struct in6_addr){};
 	spin_unlock_bh(&mem->lock);
 	return mr;
 }
 
-/* A peer says that it has used @key. Context: under RCU. */
-void rds_region_used(struct rds_mem *mem, u32 key)
+/* @peer says that it has used @key. Context: under RCU. */
+void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer)
 {
 	struct rds_mr *mr;
 
 	spin_lock_bh(&mem->lock);
 	mr = mr_find(mem, key);
+	if (mr && !ipv6_addr_any(&mr->peer) && !ipv6_addr_equal(&mr->peer, peer)) {
+		rds_stat_inc(mem->rn, region_wrong_peer);
+		mr = NULL;
+	}
 	if (mr)
 		mem->ops->sync(mr, true);
 	if (mr && mr->use_once) {

@@ -439,6 +439,8 @@ static void path_work(struct work_struct *work)
 
 	rds_stamp_cap_age(&path->redial.not_before);
 	rds_stamp_cap_age(&path->redial.down_since);
+	if (path->redial.paced_for != READ_ONCE(path->dialler))
+		rds_redial_stop(path);
 	/* Whatever the kick was for, it may have been the end of a stall. */
 	if (path->state == RDS_DRAINING)
 		path->deadline = jiffies;

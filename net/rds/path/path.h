@@ -3,7 +3,7 @@
 #ifndef _RDS_PATH_H
 #define _RDS_PATH_H
 
-#include "../base/netns.h"
+#include "dialler.h"
 #include "machine.h"
 
 /**
@@ -82,12 +82,12 @@ struct rds_path_ops {
  * @down_since: when the path was created or last had an open link
  * @parked_at: when it was last parked
  * @park_wait: for how long; 0 if it has not been since the last open link
+ * @paced_for: whose budget for dialling the path shares, or NULL; referenced
  * @failures: links in a row that came to nothing
  * @hint: for the transport's next attempt
  * @reason: why the last link ended
  * @incompatible: that link showed that dialling is hopeless
  * @has_been_up: the path has had an open link
- * @paced: the path counts in &rds_net.nr_paced
  * @complained: the log's last word on this path is a failure
  */
 struct rds_redial {
@@ -97,12 +97,12 @@ struct rds_redial {
 	unsigned long down_since;
 	unsigned long parked_at;
 	unsigned long park_wait;
+	struct rds_dialler *paced_for;
 	unsigned int failures;
 	u32 hint;
 	enum rds_reason reason;
 	bool incompatible;
 	bool has_been_up;
-	bool paced;
 	bool complained;
 };
 
@@ -119,6 +119,7 @@ struct rds_redial {
  * Guarded by @lock; only the worker writes the first two:
  * @state: where the machine is
  * @link: the current link; NULL unless connecting, up or draining
+ * @dialler: for whom it dials; its owner sets this, and holds the reference
  * @incoming: the peer's request, which waits for the worker
  * @entered: when @state last changed other than to drain, in 64-bit jiffies
  * @dialled_at: when our current attempt began; meaningless if not @dialling
@@ -144,6 +145,7 @@ struct rds_path {
 
 	enum rds_state state;
 	struct rds_link *link;
+	struct rds_dialler *dialler;
 	struct rds_link *incoming;
 	u64 entered;
 	unsigned long dialled_at;

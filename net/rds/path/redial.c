@@ -105,10 +105,10 @@ void rds_redial_dialled(struct rds_path *path, ktime_t start)
 }
 
 /*
- * Any user can address thousands of peers that do not exist, and dialling each
- * once a second can take all of a slow node's time. So the paths that have
- * never reached their peer share a budget: the more there are, and the longer
- * a dial takes, the longer each waits.
+ * Dialling thousands of absent peers once a second can take all of a slow node's
+ * time. So the paths that have never reached their peer share a budget, of which
+ * each user gets an equal part: the more paths a user has, and the longer a dial
+ * takes, the longer each of them waits.
  *
  * Return: the least time from a failed attempt to the next, in ms.
  */
@@ -120,26 +120,33 @@ static unsigned int pace(struct rds_path *path)
 
 	if (rd->has_been_up || rd->failures < FREE_ATTEMPTS)
 		return 0;
-	if (!rd->paced)
-		atomic_inc(&path->rn->nr_paced);
-	rd->paced = true;
+	if (!rd->paced_for) {
+		spin_lock_bh(path->lock);
+		rd->paced_for = rds_dialler_hold(path->dialler);
+		spin_unlock_bh(path->lock);
+		if (atomic_inc_return(&rd->paced_for->nr_paced) == 1)
+			atomic_inc(&path->rn->nr_pacing);
+	}
 
-	others = atomic_read(&path->rn->nr_paced) - 1;
+	others = (u64)atomic_read(&rd->paced_for->nr_paced) *
+		 max(atomic_read(&path->rn->nr_pacing), 1) - 1;
 	spacing_us = READ_ONCE(path->rn->dial_us_sum) / AVERAGE_OVER * SPACING;
 	ms = min_t(u64, div_u64(others * spacing_us, USEC_PER_MSEC), MAX_WAIT_MS);
 	return get_random_u32_inclusive(ms / 2, ms + ms / 2);
 }
 
-/* The path is up, or has no more reason to dial. Its next send need not wait. */
+/* The path is up, has no more reason to dial, or dials for another user now. */
 void rds_redial_stop(struct rds_path *path)
 {
 	struct rds_redial *rd = &path->redial;
 	unsigned long soon = jiffies + HZ;
 
-	if (!rd->paced)
+	if (!rd->paced_for)
 		return;
-	rd->paced = false;
-	atomic_dec(&path->rn->nr_paced);
+	if (atomic_dec_and_test(&rd->paced_for->nr_paced))
+		atomic_dec(&path->rn->nr_pacing);
+	rds_dialler_put(rd->paced_for);
+	rd->paced_for = NULL;
 	if (time_after(rd->not_before, soon))
 		rd->not_before = soon;
 }

@@ -265,8 +265,8 @@ static void mr_unmap(struct rds_rdma_mr *mr)
 }
 
 /*
- * A key has only eight bits that change, so it comes back soon. The range is
- * what makes a stale cookie miss: it is random, and never meets the last one.
+ * Only eight bits of a key are ours to choose, so it comes back soon. The range is
+ * what makes a stale cookie miss. Both are random, and never the last ones.
  */
 static u32 next_base_page(u32 last)
 {
@@ -299,7 +299,7 @@ static int mr_register(struct rds_rdma_mr *mr)
 
 	mr->base_page = next_base_page(mr->base_page);
 	ibmr->iova = ((u64)mr->base_page << PAGE_SHIFT) + offset_in_page(ibmr->iova);
-	ib_update_fast_reg_key(ibmr, ib_inc_rkey(ibmr->rkey));
+	ib_update_fast_reg_key(ibmr, ibmr->rkey + get_random_u32_inclusive(1, U8_MAX));
 	reg.key = ibmr->rkey;
 	return keyq_run(mr->mrs, &reg.wr);
 }

@@ -396,6 +396,9 @@ static void link_report(struct rds_link *link, struct rds_link_report *report)
 	strscpy(report->device, rl->tx.dev->ibdev->name, sizeof(report->device));
 	report->version = rl->version;
 	report->frag_size = rds_rdma_frag_size(READ_ONCE(rl->tx.peer_order));
+	report->rtt_us = READ_ONCE(rl->tx.commit.srtt_us);
+	report->mtu = ib_mtu_enum_to_int(rl->id->route.path_rec->mtu);
+	report->qp_num = rl->tx.qp->qp_num;
 }
 
 static void link_transmit(struct rds_link *link)
@@ -455,7 +458,7 @@ struct rds_transport rds_rdma_transport = {
 	.nr_lanes	= 1,
 	.tos		= RDS_TOS_SEPARATE,
 	.init_net_only	= true,
-	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST,
+	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY,
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,
 	.counters	= rds_rdma_counters,

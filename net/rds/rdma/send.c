@@ -29,8 +29,6 @@ static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 #define EAGER_SENDS	2
 /* Up to this size, a copy costs less than two more gather entries. */
 #define COPY_MAX	(RDS_RDMA_FRAG_SIZE / 2)
-/* What is posted cannot be overtaken. This much is 40 us at 400 Gbit/s. */
-#define MAX_OP_BYTES	(2 * RDS_MAX_PAYLOAD)
 /* An idle link sits on no more than this until its next heartbeat. */
 #define MAX_UNSIGNALED_BYTES	SZ_256K
 #define OP_STATUS_TIMEOUT	(HZ / 10)
@@ -48,6 +46,7 @@ struct rds_rdma_slot {
 	struct ib_cqe cqe;
 	struct rds_rdma_tx *tx;
 	struct rds_op *op;	/* NULL for a SEND */
+	u32 bytes;		/* of a SEND */
 	u8 nr_segs;
 	u8 marks;
 };
@@ -91,7 +90,7 @@ static bool sq_is_full(const struct rds_rdma_tx *tx)
 	       tx->segs.used + tx->max_segs > tx->segs.size;
 }
 
-/* Post @wr in the next slot, which takes over the open segments. */
+/* Post @wr in the next slot, which takes over the open SEND if there is one. */
 static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 		   struct rds_op *op, u8 marks)
 {
@@ -101,22 +100,30 @@ static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 		.cqe.done = tx_done,
 		.tx = tx,
 		.op = op,
+		.bytes = tx->open_len,
 		.nr_segs = tx->open_segs,
 		.marks = marks,
 	};
+	tx->committed += tx->open_len;
+	tx->unsignaled_bytes += tx->open_len;
+	tx->open_len = 0;
 	tx->open_segs = 0;
 	wr->wr_cqe = &slot->cqe;
 	wr->sg_list = tx->sge;
 
 	if (marks || sq_is_full(tx) ||
 	    ++tx->unsignaled >= READ_ONCE(rds_rdma_max_unsignaled_wr) ||
-	    tx->unsignaled_bytes > MAX_UNSIGNALED_BYTES) {
+	    tx->unsignaled_bytes >= min_t(u32, tx->commit.bytes / 2, MAX_UNSIGNALED_BYTES)) {
 		tx->unsignaled = 0;
 		tx->unsignaled_bytes = 0;
 		wr->send_flags |= IB_SEND_SIGNALED;
 		/* A legacy peer posts buffers again only when it is woken. */
 		if (wr->opcode == IB_WR_SEND)
 			wr->send_flags |= IB_SEND_SOLICITED;
+		if (!tx->timed) {
+			tx->timed = slot;
+			tx->timed_at = ktime_get();
+		}
 	}
 	return ib_post_send(tx->qp, wr, NULL);
 }
@@ -257,8 +264,6 @@ static int send_post(struct rds_rdma_tx *tx, u8 marks)
 	}
 
 	tx->awaited |= marks;
-	tx->unsignaled_bytes += tx->open_len;
-	tx->open_len = 0;
 	tx->frag_seg = NULL;
 	return sq_post(tx, &wr, NULL, marks);
 }
@@ -286,7 +291,9 @@ static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
 		return -ENOMEM;
 	}
 	op->mapped = true;
-	tx->op_bytes += op->pins.bytes;
+	op->status = RDS_RDMA_DROPPED;
+	tx->committed += op->pins.bytes;
+	tx->nr_reads += op->type == RDS_OP_READ;
 	tx->op_sg = op->pins.sgt.sgl;
 	tx->op_entries = op->pins.sgt.nents;
 	tx->op_addr = op->addr;
@@ -319,6 +326,8 @@ static int op_post_transfer(struct rds_rdma_tx *tx, struct rds_op *op)
 static int op_post_atomic(struct rds_rdma_tx *tx, struct rds_op *op)
 {
 	struct ib_atomic_wr atomic = {
+		/* So that it has not started if one of them fails; see tx_failed(). */
+		.wr.send_flags = tx->nr_reads ? IB_SEND_FENCE : 0,
 		.rkey = op->key,
 		.remote_addr = op->addr,
 		.compare_add = op->operand,
@@ -346,7 +355,9 @@ static void op_end(struct rds_rdma_tx *tx, struct rds_op *op, int status)
 {
 	list_del(&op->node);
 	if (op->mapped) {
-		tx->op_bytes -= op->pins.bytes;
+		op->mapped = false;
+		tx->committed -= op->pins.bytes;
+		tx->nr_reads -= op->type == RDS_OP_READ;
 		ib_dma_unmap_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
 					   rds_rdma_direction(&op->pins), 0);
 	}
@@ -431,6 +442,10 @@ static bool tx_fetch(struct rds_rdma_tx *tx)
 
 	/* Until it has our whole greeting, the peer expects nothing packed. */
 	tx->packing = tx->greeted && rds_link_has(tx->link, RDS_FEATURE_PACK);
+	/* Only a completion ends the wait, so one must be on its way. */
+	tx->link->full = tx->committed >= tx->commit.bytes &&
+			 tx->committed > tx->unsignaled_bytes;
+	tx->commit.reached |= tx->link->full;
 	tx->msg = rds_link_next(tx->link, &tx->hdr);
 	if (!tx->msg)
 		return false;
@@ -439,7 +454,7 @@ static bool tx_fetch(struct rds_rdma_tx *tx)
 	tx->offset = 0;
 	tx->op = tx->msg->tx.ops;
 	for (op = tx->op; op; op = op->next) {
-		op->status = RDS_RDMA_DROPPED;
+		op->status = RDS_OP_UNSTARTED;
 		list_add_tail(&op->node, &tx->ops);
 		tx->fence |= op->fence;
 	}
@@ -494,8 +509,6 @@ static int tx_operate(struct rds_rdma_tx *tx, struct rds_op *op)
 		return ret;
 	if (tx->open_len)
 		return send_post(tx, 0);
-	if (!op->mapped && tx->op_bytes >= MAX_OP_BYTES)
-		return TX_IDLE;
 
 	ret = op->mapped ? 0 : op_begin(tx, op);
 	if (!ret)
@@ -543,6 +556,11 @@ static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
 	while (tx->slots.used && slot != last) {
 		slot = &tx->slot[fifo_pop(&tx->slots)];
 		segs_release(tx, slot->nr_segs);
+		tx->committed -= slot->bytes;
+	}
+	if (last == tx->timed) {
+		tx->timed = NULL;
+		rds_rdma_limit_update(&tx->commit, ktime_us_delta(ktime_get(), tx->timed_at));
 	}
 	if (last->marks & MARK_OP)
 		op_end(tx, last->op, RDS_RDMA_SUCCESS);
@@ -552,12 +570,30 @@ static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
 	tx_run_locked(tx);
 }
 
+/*
+ * The peer's device has refused @op, and so executes nothing that follows it. But
+ * it may go ahead of a read, which can fail halfway; only a fence rules that out.
+ */
+static void spare_later_ops(struct rds_rdma_tx *tx, struct rds_op *op)
+{
+	bool overtaken = op->type == RDS_OP_READ;
+
+	list_for_each_entry_continue(op, &tx->ops, node) {
+		overtaken &= !rds_op_is_atomic(op);
+		if (!overtaken && op->status == RDS_RDMA_DROPPED)
+			op->status = RDS_OP_UNSTARTED;
+	}
+}
+
 /* One request fails, and those behind it are flushed; only the first tells why. */
 static void tx_failed(struct rds_rdma_tx *tx, struct rds_op *op, enum ib_wc_status status)
 {
-	if (op && status != IB_WC_WR_FLUSH_ERR && status != IB_WC_RETRY_EXC_ERR)
+	if (op && !tx->failed && status != IB_WC_WR_FLUSH_ERR && status != IB_WC_RETRY_EXC_ERR) {
 		op->status = status == IB_WC_REM_ACCESS_ERR ? RDS_RDMA_REMOTE_ERROR :
 							      RDS_RDMA_OTHER_ERROR;
+		if (status == IB_WC_REM_ACCESS_ERR || status == IB_WC_REM_INV_REQ_ERR)
+			spare_later_ops(tx, op);
+	}
 	WRITE_ONCE(tx->failed, true);
 	rds_link_drop(tx->link, RDS_REASON_IO);
 }
@@ -585,6 +621,7 @@ int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
 	struct ib_device *ibdev = tx->dev->ibdev;
 
 	tx->max_inline = max_inline;
+	tx->commit.bytes = RDS_RDMA_MIN_LIMIT;
 	tx->max_segs = tx->dev->send_sge - 1;
 	/* A slot takes one segment unless it is packed, and then few slots do. */
 	tx->segs.size = size + tx->max_segs;

@@ -3,6 +3,7 @@
 #define _RDS_RDMA_SEND_H
 
 #include "device.h"
+#include "limit.h"
 
 /* The part of an array that is in use, as a ring. */
 struct rds_rdma_fifo {
@@ -29,6 +30,10 @@ struct rds_rdma_fifo {
  * @max_inline: the longest SEND that the driver copies
  * @unsignaled: requests since the last one that asked for a completion
  * @unsignaled_bytes: the bytes of their SENDs
+ * @committed: the bytes of the outstanding SENDs, and of the operations that have begun
+ * @commit: the limit on them, beyond which no message is taken
+ * @timed: the request whose completion is being timed, or NULL
+ * @timed_at: when it was posted
  * @awaited: the MARK_* of the outstanding SENDs
  * @sge: the gather list of the request that is being posted
  * @open_len: bytes of the SEND that is being built in the next slot, or 0
@@ -46,7 +51,7 @@ struct rds_rdma_fifo {
  * @offset: the first byte of @msg that is in no SEND
  * @hdr: the header of @msg, which every fragment repeats
  * @ops: operations that were taken and are not yet reported, oldest first
- * @op_bytes: what the operations that have begun move
+ * @nr_reads: the reads among them that have begun
  * @op: the operation that is partly posted, or NULL
  * @op_sg: the first entry of @op that is not posted
  * @op_entries: how many entries are left
@@ -73,6 +78,10 @@ struct rds_rdma_tx {
 	u32 max_inline;
 	u32 unsignaled;
 	u32 unsignaled_bytes;
+	u32 committed;
+	struct rds_rdma_limit commit;
+	struct rds_rdma_slot *timed;
+	ktime_t timed_at;
 	u8 awaited;
 	struct ib_sge sge[RDS_RDMA_SEND_SGE];
 
@@ -93,7 +102,7 @@ struct rds_rdma_tx {
 	struct rds_hdr hdr;
 
 	struct list_head ops;
-	u32 op_bytes;
+	u32 nr_reads;
 	struct rds_op *op;
 	struct scatterlist *op_sg;
 	unsigned int op_entries;

@@ -13,6 +13,7 @@
 #include "../path/registry.h"
 #include "bind.h"
 #include "calls.h"
+#include "poll.h"
 
 static bool use_inet;
 module_param_named(inet, use_inet, bool, 0444);
@@ -36,26 +37,26 @@ static int rds_proto_init(struct sock *sk)
 {
 	struct rds_net *rn = rds_pernet(sock_net(sk));
 	struct rds_sock *rs = rds_rs(sk);
+	int err;
 
 	sk->sk_protocol = 0;
 	set_bit(SOCK_CUSTOM_SOCKOPT, &sk->sk_socket->flags);
 	sock_set_flag(sk, SOCK_RCU_FREE);
 	rs->rn = rn;
-	xa_init_flags(&rs->refused, XA_FLAGS_ACCOUNT);
 	mutex_init(&rs->reader_lock);
 	rs->mem.rn = rn;
 	rs->mem.local = &rs->local;
 	rds_mem_init(&rs->mem);
-	rds_sender_init(&rs->snd, sk, &rs->mem);
+	rs->mem.account = rds_account_get(sk);
+	err = rds_sender_init(&rs->snd, sk, &rs->mem);
 	rds_rcvq_init(rs);
+	rds_poll_init(rs);
 
 	mutex_lock(&rn->sock_lock);
 	rs->id = ++rn->last_sock_id;
 	list_add_tail(&rs->list, &rn->socks);
 	mutex_unlock(&rn->sock_lock);
-
-	rs->mem.account = rds_account_get(sk);
-	return rs->mem.account ? 0 : -ENOMEM;
+	return rs->mem.account ? err : -ENOMEM;
 }
 
 /* Afterwards only RCU readers can reach the socket, and they find it closed. */
@@ -75,7 +76,7 @@ static void rds_proto_destroy(struct sock *sk)
 	mutex_unlock(&rs->rn->sock_lock);
 
 	rds_sender_close(&rs->snd, !sock_flag(sk, SOCK_LINGER) || sk->sk_lingertime);
-	xa_destroy(&rs->refused);
+	rds_poll_close(rs);
 	rds_mem_close(&rs->mem);
 	rds_account_put(rs->mem.account);
 	rds_transport_put(rs->trans);

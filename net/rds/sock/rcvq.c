@@ -5,7 +5,7 @@
  * The receive buffer size is advice: beyond it the port is congested, and
  * senders that obey the map stop. The hard limit counts true memory, and holds
  * against any peer: at half of it the port is congested too, and at the limit
- * the stream that delivers stalls.
+ * the datagram goes back to its sender, or if that cannot be, its stream stalls.
  *
  * That memory is also charged to the socket's user and cgroup. When either runs
  * short, the hard limit drops to a floor: first for congestion, then for the stall.
@@ -163,12 +163,12 @@ static u64 stall_limit(struct rds_sock *rs, struct rds_stream *stream)
 {
 	if (rs->rcv.pressure == RDS_PRESSURE_STOP)
 		return 0;
-	if (READ_ONCE(stream->path->state) == RDS_DRAINING)
+	if (READ_ONCE(stream->path->state) == RDS_DRAINING && !stream->carrier.has_ports)
 		return 2 * hard_limit(rs);
 	return limit_at(rs, RDS_PRESSURE_STALL);
 }
 
-static noinline bool stalls(struct rds_sock *rs, struct rds_stream *stream)
+static noinline bool is_full(struct rds_sock *rs, struct rds_stream *stream)
 {
 	bool full = false;
 
@@ -179,13 +179,16 @@ static noinline bool stalls(struct rds_sock *rs, struct rds_stream *stream)
 	}
 	if (full) {
 		rs->rcv.refused = true;
-		spin_lock(&rs->rn->cong_lock);
-		rds_cong_stall(stream, rs);
-		spin_unlock(&rs->rn->cong_lock);
+		if (!stream->carrier.has_ports) {
+			spin_lock(&rs->rn->cong_lock);
+			rds_cong_stall(stream, rs);
+			spin_unlock(&rs->rn->cong_lock);
+		}
 		update_congestion(rs);
 	}
 	/* The stream stays listed, as the end of the stall ends its overdraft. */
-	if (full && READ_ONCE(stream->overdraft) && !rs->rcv.pressure) {
+	if (full && READ_ONCE(stream->overdraft) && !rs->rcv.pressure &&
+	    !stream->carrier.has_ports) {
 		rds_stat_inc(rs->rn, recv_overdraft);
 		full = false;
 	}
@@ -193,7 +196,7 @@ static noinline bool stalls(struct rds_sock *rs, struct rds_stream *stream)
 	return full;
 }
 
-/* Return: false at the hard limit; @stream is then stalled until there is space. */
+/* Return: false at the hard limit; @stream is then stalled, unless it can refuse. */
 static bool admits(struct rds_sock *rs, const struct rds_message *msg,
 		   struct rds_stream *stream)
 {
@@ -206,7 +209,7 @@ static bool admits(struct rds_sock *rs, const struct rds_message *msg,
 		   (msg->len <= RDS_MSG_INLINE_MAX ||
 		    !rds_account_pressure(rs->mem.account))))
 		return true;
-	return !stalls(rs, stream);
+	return !is_full(rs, stream);
 }
 
 /* Return: 0 with the reference on @msg taken over, or -ESHUTDOWN. */
@@ -242,8 +245,9 @@ static int enqueue(struct rds_sock *rs, struct rds_message *msg)
 	return err;
 }
 
-static bool port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
-			 struct rds_message *msg, struct rds_ext ext, struct rds_stream *stream)
+static enum rds_delivery port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
+				      struct rds_message *msg, struct rds_ext ext,
+				      struct rds_stream *stream)
 {
 	struct rds_sock *rs;
 	int err = -ENOENT;
@@ -254,20 +258,20 @@ static bool port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 		err = -ENOBUFS;
 	} else if (rs) {
 		if (ext.used)
-			rds_region_used(&rs->mem, ext.used_key);
+			rds_region_used(&rs->mem, ext.used_key, &msg->rx.from.addr);
 		msg->rx.cookie = ext.cookie;
 		err = enqueue(rs, msg);
 	}
 	if (rs && stream && unlikely(READ_ONCE(rs->rcv.port.congested)))
-		rds_cong_tell_sender(&rs->rcv.port, stream);
+		rds_cong_tell_sender(&rs->rcv.port, stream, err == -ENOBUFS);
 	rcu_read_unlock();
 
 	switch (err) {
 	case 0:
 		rds_stat_inc(rn, recv_queued);
-		return true;
+		return RDS_DELIVERY_TAKEN;
 	case -ENOBUFS:
-		return false;
+		return rs && stream->carrier.has_ports ? RDS_DELIVERY_REFUSED : RDS_DELIVERY_STALLED;
 	case -ENOENT:
 		rds_stat_inc(rn, recv_drop_no_sock);
 		break;
@@ -275,7 +279,7 @@ static bool port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
 		rds_stat_inc(rn, recv_drop_dead_sock);
 	}
 	rds_msg_put(msg);
-	return true;
+	return RDS_DELIVERY_TAKEN;
 }
 
 const struct rds_port_ops rds_rcvq_port_ops = {

@@ -21,7 +21,7 @@ struct rds_sock;
  * @charge: covers the memory of all three queues
  * @pressure: on its user and cgroup, when it last looked
  * @review: looks again, while that holds its senders back
- * @refused: a stream has stalled on this socket
+ * @refused: it has stalled a stream, or sent a datagram back
  * @closed: takes no more
  */
 struct rds_rcvq {

@@ -156,6 +156,8 @@ static int put_datagram(struct rds_sock *rs, struct msghdr *mh, size_t size,
 	if (!ret)
 		ret = flags & MSG_TRUNC ? msg->len : copied;
 
+	rds_sender_heard(&rs->snd, &msg->rx.from.addr);
+	rds_poll_progress(rs);
 	rds_stat_inc(rs->rn, recv_delivered);
 	rds_stat_add(rs->rn, copy_to_user, copied);
 	if (!(flags & MSG_PEEK))

@@ -88,17 +88,18 @@ static int sort_cmsg(struct cmsgs *found, struct cmsghdr *cmsg)
 	return found->cookie && (found->transfer || found->atomic) ? -EINVAL : 0;
 }
 
-static int apply_cookie(struct rds_sock *rs, struct cmsgs *found, struct rds_message *msg)
+static int apply_cookie(struct rds_sock *rs, struct cmsgs *found, struct rds_message *msg,
+			const struct in6_addr *peer)
 {
 	struct cmsghdr *cmsg = found->cookie;
 	int err;
 
 	if (cmsg->cmsg_type == RDS_CMSG_RDMA_MAP) {
-		err = rds_region_create(&rs->mem, CMSG_DATA(cmsg), &msg->tx.cookie);
+		err = rds_region_create(&rs->mem, CMSG_DATA(cmsg), peer, &msg->tx.cookie);
 		found->mapped = !err;
 	} else {
 		memcpy(&msg->tx.cookie, CMSG_DATA(cmsg), sizeof(msg->tx.cookie));
-		err = rds_region_advertise(&rs->mem, msg->tx.cookie) ? 0 : -EINVAL;
+		err = rds_region_advertise(&rs->mem, msg->tx.cookie, peer) ? 0 : -EINVAL;
 	}
 	msg->tx.ext = RDS_EXT_RDMA_DEST;
 	return err;
@@ -122,22 +123,12 @@ static int push_op(struct rds_message *msg, struct rds_op *op)
 	return 0;
 }
 
-/* Could the send leave something for its own socket to read? */
-static bool asks_for_notice(const struct cmsgs *found, bool recverr)
-{
-	const struct rds_atomic_args *atomic = found->atomic ? CMSG_DATA(found->atomic) : NULL;
-	const struct rds_rdma_args *rdma = found->transfer ? CMSG_DATA(found->transfer) : NULL;
-
-	return (atomic && (recverr || atomic->flags & RDS_RDMA_NOTIFY_ME)) ||
-	       (rdma && (recverr || rdma->flags & RDS_RDMA_NOTIFY_ME));
-}
-
 /* Attach to @msg what @mh asks for. Unless @msg is then queued, cmsg_undo() follows. */
 static int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *found,
-		      struct rds_message *msg)
+		      struct rds_message *msg, const struct in6_addr *peer)
 {
-	bool lends, recverr = READ_ONCE(rs->recverr);
 	struct cmsghdr *cmsg;
+	bool lends;
 	int err = 0;
 
 	for_each_cmsghdr(cmsg, mh) {
@@ -150,17 +141,17 @@ static int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *foun
 	lends = found->cookie && found->cookie->cmsg_type == RDS_CMSG_ZCOPY_COOKIE;
 	if (lends != !!msg->tx.zcopy)
 		return -EINVAL;
-	if ((lends || asks_for_notice(found, recverr)) && !rds_rcvq_admits_notice(rs))
+	if ((lends || found->transfer || found->atomic) && !rds_rcvq_admits_notice(rs))
 		return -EDQUOT;
 	if (lends)
 		rds_zcopy_set_cookie(msg, *(u32 *)CMSG_DATA(found->cookie));
 	else if (found->cookie)
-		return apply_cookie(rs, found, msg);
+		return apply_cookie(rs, found, msg, peer);
 	if (found->atomic)
 		err = push_op(msg, rds_op_atomic(&rs->mem, found->atomic->cmsg_type,
-						 CMSG_DATA(found->atomic), recverr));
+						 CMSG_DATA(found->atomic)));
 	if (found->transfer && !err)
-		err = push_op(msg, rds_op_transfer(&rs->mem, CMSG_DATA(found->transfer), recverr));
+		err = push_op(msg, rds_op_transfer(&rs->mem, CMSG_DATA(found->transfer)));
 	return err;
 }
 
@@ -252,51 +243,47 @@ static int commit_new(struct rds_sock *rs, struct rds_conn_key key,
 	return err;
 }
 
-/* Both waits return as wait_event_interruptible_timeout() does. */
-static long wait_for_port(struct rds_sock *rs, unsigned int wakeups, long timeo)
+static void count_refusal(struct rds_sock *rs, int err, bool block)
 {
-	rds_stat_inc(rs->rn, cong_send_blocked);
-	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
-				READ_ONCE(rs->snd.waiter.wakeups) != wakeups, timeo);
-}
-
-static long wait_for_space(struct rds_sock *rs, long timeo)
-{
-	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
-						rds_sender_poll(&rs->snd), timeo);
-}
-
-static void note_full(struct rds_sock *rs)
-{
-	rds_stat_inc(rs->rn, send_queue_full);
-	if (READ_ONCE(rs->snd.bytes) < rds_sndbuf(&rs->snd))
-		rds_stat_inc(rs->rn, send_limit);
+	if (err == -ENOBUFS && block) {
+		rds_stat_inc(rs->rn, cong_send_blocked);
+	} else if (err == -ENOBUFS) {
+		rds_stat_inc(rs->rn, cong_send_error);
+	} else {
+		rds_stat_inc(rs->rn, send_queue_full);
+		if (READ_ONCE(rs->snd.count) >= rds_sysctl(rs->rn, max_queued_datagrams))
+			rds_stat_inc(rs->rn, send_limit);
+	}
 }
 
 static int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
-			  struct rds_message *msg, long timeo)
+			  struct rds_message *msg, const struct msghdr *mh)
 {
+	long timeo = sock_sndtimeo(rds_sk(rs), mh->msg_flags & MSG_DONTWAIT);
+
 	for (;;) {
-		unsigned int wakeups = READ_ONCE(rs->snd.waiter.wakeups);
+		unsigned int port_wakeups = READ_ONCE(rs->snd.waiter.wakeups);
+		unsigned int wakeups = port_wakeups + READ_ONCE(rs->snd.space_wakeups);
+		int sndbuf = rds_sndbuf(&rs->snd);
 		int err = rds_send_commit(&rs->snd, key, msg, timeo);
 
 		if (unlikely(err == -ESTALE))
 			err = commit_new(rs, *key, msg, timeo);
-		if (err == -EAGAIN)
-			note_full(rs);
-		else if (err != -ENOBUFS)
+		if (likely(err != -EAGAIN && err != -ENOBUFS))
 			return err;
 
+		count_refusal(rs, err, timeo);
 		if (!timeo) {
-			if (err == -ENOBUFS) {
-				rds_stat_inc(rs->rn, cong_send_error);
-				rds_poll_refused(rs, wakeups);
-			}
+			if (err == -ENOBUFS)
+				rds_poll_refused(rs, port_wakeups);
+			if (err == -ENOBUFS || READ_ONCE(rs->snd.peers) == RDS_MANY_PEERS)
+				rds_poll_back_off(rs, wakeups, !mh->msg_namelen);
 			return err;
 		}
 
-		timeo = err == -ENOBUFS ? wait_for_port(rs, wakeups, timeo) :
-					  wait_for_space(rs, timeo);
+		timeo = wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)),
+							 rds_poll_wakeups(rs) != wakeups ||
+							 rds_sndbuf(&rs->snd) != sndbuf, timeo);
 		if (timeo <= 0)
 			return timeo ?: -ETIMEDOUT;
 	}
@@ -344,17 +331,17 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 		return PTR_ERR(msg);
 	msg->tx.sport = rs->local.port;
 	msg->tx.dport = dest.port;
-	err = cmsg_apply(rs, mh, &cmsgs, msg);
+	err = cmsg_apply(rs, mh, &cmsgs, msg, &dest.addr);
 	if (err)
 		goto undo;
 
 	if (unlikely(READ_ONCE(rs->snd.waiter.pending)))
 		rds_poll_acted(rs, RDS_CONG_MONITOR_MASK(dest.port));
 	key = make_key(rs, &dest);
-	err = commit_or_wait(rs, &key, msg,
-			     sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT));
+	err = commit_or_wait(rs, &key, msg, mh);
 	if (err)
 		goto undo;
+	rds_poll_progress(rs);
 	rds_stat_add(rs->rn, copy_from_user, len);
 	return len;
 

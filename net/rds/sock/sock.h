@@ -10,6 +10,26 @@
 #include "rcvq.h"
 
 /**
+ * struct rds_backoff - keeps a program from spinning on EPOLLOUT; see poll.c
+ * @active: every send since some moment has been turned away
+ * @shown: poll() has shown EPOLLOUT since the last of them
+ * @wakeups: rds_poll_wakeups() before that one was tried
+ * @delay: for how long EPOLLOUT is withheld, in jiffies; 0 if it is not yet
+ * @since: and from when
+ * @work: wakes the pollers after that
+ *
+ * The sender's lock guards all.
+ */
+struct rds_backoff {
+	bool active;
+	bool shown;
+	unsigned int wakeups;
+	unsigned long delay;
+	unsigned long since;
+	struct delayed_work work;
+};
+
+/**
  * struct rds_sock - an RDS socket; freed a grace period after close
  * @inet: first, as the inet layer creates such sockets too
  * @rn: its namespace
@@ -25,12 +45,13 @@
  * @connected: there is one
  * @tos: type of service of what it sends
  * @tos_fixed: it has sent, and a change would reorder its datagrams
- * @recverr: failed operations are reported unasked
+ * @recverr: RDS_RECVERR, which is only read back, as failures are always reported
  *
  * @monitor: the end of congestion is reported by recvmsg() rather than by poll()
  *	alone; guarded by the namespace's cong_lock
  * @refused: by thread id, the waiter's count of wake-ups when that thread last got
  *	-ENOBUFS; has its own lock
+ * @backoff: see there
  * @reader_lock: held by the one thread that may take from @rcv
  * @trace: the latencies that recvmsg() reports; guarded by @reader_lock
  * @snd: see there
@@ -55,6 +76,7 @@ struct rds_sock {
 
 	bool monitor;
 	struct xarray refused;
+	struct rds_backoff backoff;
 	struct mutex reader_lock; /* see above */
 	struct rds_rx_trace_so trace;
 	struct rds_sender snd;

@@ -125,6 +125,7 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 static int get_mr(struct rds_sock *rs, sockptr_t val, unsigned int len, bool for_dest)
 {
 	struct rds_get_mr_for_dest_args wide;
+	struct rds_endpoint peer = {};
 	struct rds_get_mr_args args;
 	u64 cookie;
 	int err;
@@ -135,7 +136,12 @@ static int get_mr(struct rds_sock *rs, sockptr_t val, unsigned int len, bool for
 		return err;
 	if (for_dest)
 		args = (struct rds_get_mr_args){ wide.vec, wide.cookie_addr, wide.flags };
-	return rds_sock_is_bound(rs) ? rds_region_create(&rs->mem, &args, &cookie) : -ENOTCONN;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	/* Mainline does not look at the name, so one that names no host stands for any. */
+	if (for_dest && rds_endpoint_read(&peer, &wide.dest_addr, sizeof(wide.dest_addr)))
+		peer = (struct rds_endpoint){};
+	return rds_region_create(&rs->mem, &args, &peer.addr, &cookie);
 }
 
 static int free_mr(struct rds_sock *rs, sockptr_t val, unsigned int len)
@@ -354,7 +360,8 @@ int rds_ioctl(struct socket *sock, unsigned int cmd, unsigned long arg)
 	case SIOCINQ:
 		return put_user(rds_rcvq_next_size(rs), (int __user *)arg);
 	case SIOCOUTQ:
-		return put_user(READ_ONCE(rs->snd.bytes), (int __user *)arg);
+		return put_user(min_t(unsigned long, READ_ONCE(rs->snd.bytes), INT_MAX),
+				(int __user *)arg);
 	default:
 		return -ENOIOCTLCMD;
 	}

@@ -246,8 +246,12 @@ void rds_tcp_describe(struct rds_link *link, struct rds6_info_tcp_socket *info)
 
 void rds_tcp_report(struct rds_link *link, struct rds_link_report *report)
 {
-	struct dst_entry *dst = sk_dst_get(rds_tcp_link(link)->sock->sk);
+	struct sock *sk = rds_tcp_link(link)->sock->sk;
+	struct dst_entry *dst = sk_dst_get(sk);
 
+	report->rtt_us = peek(tcp_sk(sk)->srtt_us) >> 3;
+	report->mtu = peek(inet_csk(sk)->icsk_pmtu_cookie);
+	report->retransmits = peek(tcp_sk(sk)->total_retrans);
 	if (!dst)
 		return;
 	rcu_read_lock();

@@ -16,13 +16,13 @@ static struct rds_message *add(struct kunit *test, struct rds_flows *flows, u16 
 	KUNIT_ASSERT_NOT_NULL(test, msg);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_message, msg), 0);
 	msg->tx.sport = port;
-	KUNIT_ASSERT_EQ(test, rds_flows_add(flows, msg), 0);
+	KUNIT_ASSERT_EQ(test, rds_flows_add(flows, msg, false), 0);
 	return msg;
 }
 
 static void flows_share_by_bytes(struct kunit *test)
 {
-	struct rds_flows flows = { .turns = LIST_HEAD_INIT(flows.turns) };
+	struct rds_flows flows = {};
 	u32 sent[2] = {}, i;
 	struct rds_message *msg;
 	LIST_HEAD(taken);
@@ -38,14 +38,14 @@ static void flows_share_by_bytes(struct kunit *test)
 		KUNIT_EXPECT_LE(test, abs((int)(sent[0] - sent[1])), SZ_64K + SZ_16K);
 	}
 	KUNIT_EXPECT_EQ(test, sent[0] + sent[1], SZ_1M);
-	KUNIT_EXPECT_TRUE(test, list_is_singular(&flows.turns));
-	kfree(rds_flows_first(&flows));
+	KUNIT_EXPECT_EQ(test, flows.nr_flows, 1);
+	kfree(flows.first);
 }
 
 /* Each large datagram is the only one of its flow, which so leaves no debt behind. */
 static void flow_gains_nothing_by_running_empty(struct kunit *test)
 {
-	struct rds_flows flows = { .turns = LIST_HEAD_INIT(flows.turns) };
+	struct rds_flows flows = {};
 	u32 sent[2] = {}, i;
 	struct rds_message *msg;
 	LIST_HEAD(taken);
@@ -64,7 +64,31 @@ static void flow_gains_nothing_by_running_empty(struct kunit *test)
 
 	while ((msg = rds_flows_peek(&flows)))
 		rds_flows_take(&flows, msg, &taken);
-	kfree(rds_flows_first(&flows));
+	kfree(flows.first);
+}
+
+static void request_passes_all_bulk_but_cannot_starve_it(struct kunit *test)
+{
+	struct rds_flows flows = {};
+	struct rds_message *msg;
+	unsigned int passed = 0;
+	LIST_HEAD(taken);
+	u16 port;
+
+	for (port = 1; port <= 8; port++)
+		add(test, &flows, port, SZ_8K);
+	for (;; passed++) {
+		add(test, &flows, 0, SZ_1K - sizeof(struct rds_wire_hdr));
+		msg = rds_flows_peek(&flows);
+		if (msg->tx.sport || passed > 20)
+			break;
+		rds_flows_take(&flows, msg, &taken);
+	}
+	KUNIT_EXPECT_EQ(test, passed, 8);
+
+	while ((msg = rds_flows_peek(&flows)))
+		rds_flows_take(&flows, msg, &taken);
+	kfree(flows.first);
 }
 
 static void answer_and_expect(struct kunit *test, const u32 *tags, unsigned int count)
@@ -81,29 +105,19 @@ static void answer_and_expect(struct kunit *test, const u32 *tags, unsigned int 
 
 static void numbers_follow_the_turns(struct kunit *test)
 {
-	struct rig *rig = test->priv;
-	struct socket *first = rig->sock;
-
 	rig_send(test, RIG_PEER, 1);
+	rig_send(test, RIG_PEER, 4);
 	rig_open_socket(test, OTHER_PORT);
 	rig_send(test, RIG_PEER, 2);
-	rig->sock = first;
 	rig_send(test, RIG_PEER, 3);
-	answer_and_expect(test, (u32[]){ 1, 3, 2 }, 3);
+	answer_and_expect(test, (u32[]){ 1, 2, 4, 3 }, 4);
 }
 
 static void socket_stays_behind_the_orphans_of_its_port(struct kunit *test)
 {
-	struct rds_stream *stream = rig_path(test, RIG_PEER)->stream;
-
 	rig_send(test, RIG_PEER, 1);
 	rig_send(test, RIG_PEER, 2);
 	rig_close_socket(test);
-	/* The turn ends between the two. */
-	spin_lock_bh(&stream->lock);
-	rds_flows_from(&stream->flows, RIG_PORT)->deficit = 1;
-	spin_unlock_bh(&stream->lock);
-
 	rig_open_socket(test, RIG_PORT);
 	rig_send(test, RIG_PEER, 3);
 	rig_open_socket(test, OTHER_PORT);
@@ -137,6 +151,9 @@ static const struct items_case {
 	{ "lengthened", 12, { 0, 1, 0, 8 } },
 	{ "unknown and critical", 8, { 0, 9, 0, 0, 0x80, 9 }, true },
 	{ "shortened", 8, { 0, 1, 0, 3 }, true },
+	{ "short refusal", 12, { 0x80, 3, 0, 8 }, true },
+	{ "refusal of pings", 16, { 0x80, 3, 0, 12 }, true },
+	{ "idle confirmation", 12, { 0, 4, 0, 8, 0xff } },
 	{ "beyond the frame", 8, { 0, 9, 0, 5 }, true },
 	{ "unpadded", 5, { 0, 9, 0, 1 }, true },
 	{ "half a head", 2, {}, true },
@@ -170,6 +187,7 @@ static void items_are_skipped_or_end_the_link(struct kunit *test)
 static struct kunit_case flow_cases[] = {
 	KUNIT_CASE(flows_share_by_bytes),
 	KUNIT_CASE(flow_gains_nothing_by_running_empty),
+	KUNIT_CASE(request_passes_all_bulk_but_cannot_starve_it),
 	KUNIT_CASE(numbers_follow_the_turns),
 	KUNIT_CASE(socket_stays_behind_the_orphans_of_its_port),
 	KUNIT_CASE(release_follows_the_greeting),

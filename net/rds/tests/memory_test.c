@@ -7,7 +7,7 @@
 #include "rig.h"
 
 #define KEY		0x1234
-#define NO_STATUS	(-1)
+#define NO_STATUS	(-2)
 
 struct memory {
 	unsigned long user;	/* a page of user memory */
@@ -80,8 +80,8 @@ static int set_option(struct kunit *test, int name, void *value, size_t len)
 	return sock->ops->setsockopt(sock, SOL_RDS, name, KERNEL_SOCKPTR(value), len);
 }
 
-/* Send a write of the user's page, whose token and datagram are @tag. */
-static void send_write(struct kunit *test, u32 tag)
+/* Send a transfer of the user's page, whose token and datagram are @tag. */
+static void send_transfer(struct kunit *test, u32 tag, u64 flags)
 {
 	struct rds_iovec range = { memory.user, PAGE_SIZE };
 	struct rds_rdma_args args = {
@@ -89,7 +89,7 @@ static void send_write(struct kunit *test, u32 tag)
 		.remote_vec.bytes = PAGE_SIZE,
 		.local_vec_addr = memory.user,
 		.nr_local = 1,
-		.flags = RDS_RDMA_READWRITE | RDS_RDMA_NOTIFY_ME,
+		.flags = flags,
 		.user_token = tag,
 	};
 
@@ -98,6 +98,11 @@ static void send_write(struct kunit *test, u32 tag)
 	KUNIT_ASSERT_EQ(test, rig_try_send_cmsg(test, RIG_PEER, tag,
 						RDS_CMSG_RDMA_ARGS, &args,
 						sizeof(args)), 0);
+}
+
+static void send_write(struct kunit *test, u32 tag)
+{
+	send_transfer(test, tag, RDS_RDMA_READWRITE | RDS_RDMA_NOTIFY_ME);
 }
 
 /* The next status is @status for @token; or, with NO_STATUS, there is none. */
@@ -162,6 +167,120 @@ static void interrupted_write_is_dropped_with_its_datagram(struct kunit *test)
 	expect_status(test, 0, NO_STATUS);
 }
 
+static void failure_is_reported_unasked(struct kunit *test)
+{
+	struct rig_link *rec = rig_meet(test, 1);
+
+	send_transfer(test, 1, RDS_RDMA_READWRITE);
+	send_transfer(test, 2, RDS_RDMA_READWRITE);
+	rig_op_done(test, rec, 0, RDS_RDMA_SUCCESS);
+	rig_op_done(test, rec, 1, RDS_RDMA_REMOTE_ERROR);
+	expect_status(test, 2, RDS_RDMA_REMOTE_ERROR);
+	expect_status(test, 0, NO_STATUS);
+}
+
+static void unstarted_write_goes_to_any_peer_again(struct kunit *test)
+{
+	struct rig_link *rec = rig_meet(test, 0);
+
+	send_write(test, 1);
+	rig_op_done(test, rec, 0, RDS_OP_UNSTARTED);
+	rec = rig_meet(test, 0);
+	rig_op_done(test, rec, 0, RDS_RDMA_SUCCESS);
+	expect_status(test, 1, RDS_RDMA_SUCCESS);
+	expect_status(test, 0, NO_STATUS);
+}
+
+static struct rig_link *meet_replaying_peer(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+
+	rig->trans.features = RDS_FEATURE_REPLAY;
+	rig->features |= RDS_FEATURE_REPLAY;
+	return rig_meet(test, 1);
+}
+
+static void write_is_repeated_only_if_its_datagram_is_missing(struct kunit *test)
+{
+	struct rig_link *rec = meet_replaying_peer(test);
+	u64 second;
+
+	send_write(test, 1);
+	send_write(test, 2);
+	second = rig_frame(test, rec, 1)->hdr.seq;
+	rec = replace(test, rec, 1);
+	rig_settle(rig_path(test, RIG_PEER));
+	KUNIT_EXPECT_EQ(test, rec->nr_frames, 0);
+	expect_status(test, 0, NO_STATUS);
+
+	rig_receive_number(test, rec, RDS_ITEM_POSITION, second);
+	expect_status(test, 1, RDS_RDMA_SUCCESS);
+	KUNIT_EXPECT_NULL(test, rig_frame(test, rec, 0)->op);
+	rig_op_done(test, rec, 1, RDS_RDMA_SUCCESS);
+	expect_status(test, 2, RDS_RDMA_SUCCESS);
+}
+
+static void read_is_not_repeated_behind_its_datagram(struct kunit *test)
+{
+	struct rig_link *rec = meet_replaying_peer(test);
+	u64 second;
+
+	send_transfer(test, 1, RDS_RDMA_NOTIFY_ME);
+	send_transfer(test, 2, RDS_RDMA_NOTIFY_ME);
+	second = rig_frame(test, rec, 1)->hdr.seq;
+	/* An ack does not show that the bytes have come. */
+	rig_ack(test, rec, second - 1);
+	rec = replace(test, rec, 1);
+	rig_receive_number(test, rec, RDS_ITEM_POSITION, second);
+	expect_status(test, 1, RDS_RDMA_DROPPED);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 2);
+	rig_op_done(test, rec, 0, RDS_RDMA_SUCCESS);
+	expect_status(test, 2, RDS_RDMA_SUCCESS);
+}
+
+static void atomic_is_never_repeated(struct kunit *test)
+{
+	struct rds_atomic_args args = { .cookie = KEY, .local_addr = memory.user, .user_token = 1 };
+	struct rig_link *rec = meet_replaying_peer(test);
+
+	KUNIT_ASSERT_EQ(test, rig_try_send_cmsg(test, RIG_PEER, 1, RDS_CMSG_ATOMIC_FADD, &args,
+						sizeof(args)), 0);
+	rig_send(test, RIG_PEER, 2);
+	rig_frame(test, rec, 1);
+	rec = replace(test, rec, 1);
+	rig_receive_number(test, rec, RDS_ITEM_POSITION, 0);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 2);
+	expect_status(test, 1, RDS_RDMA_DROPPED);
+}
+
+static void culprit_waits_while_others_pass(struct kunit *test)
+{
+	struct rig_link *rec = meet_replaying_peer(test);
+	struct rds_path *path = rig_path(test, RIG_PEER);
+
+	send_write(test, 1);
+	send_write(test, 2);
+	rig_open_socket(test, RIG_PORT + 2);
+	rig_send(test, RIG_PEER, 3);
+	rig_op_done(test, rec, 0, RDS_RDMA_REMOTE_ERROR);
+	rig_op_done(test, rec, 1, RDS_OP_UNSTARTED);
+	/* An outage that is worth several seconds. */
+	path->stream->penalty.outage_since -= HZ;
+
+	rec = replace(test, rec, 1);
+	rig_receive_number(test, rec, RDS_ITEM_POSITION, 0);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->tag, 3);
+	rig_settle(path);
+	KUNIT_EXPECT_EQ(test, rec->nr_frames, 1);
+
+	spin_lock_bh(&path->stream->lock);
+	path->stream->penalty.until = get_jiffies_64();
+	spin_unlock_bh(&path->stream->lock);
+	rig_settle(path);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->tag, 2);
+	rig_op_done(test, rec, 1, RDS_RDMA_SUCCESS);
+}
+
 static void failed_write_is_unpinned_by_the_work_item(struct kunit *test)
 {
 	struct rds_sock *rs = rds_rs(((struct rig *)test->priv)->sock->sk);
@@ -213,12 +332,9 @@ static void first_greeting_is_no_restart(struct kunit *test)
 static void restarted_peer_gets_no_old_write(struct kunit *test)
 {
 	struct rig_link *rec = rig_meet(test, 1);
-	struct rig *rig = test->priv;
 
 	/* 1 is finished but not acknowledged, and the link never takes 2. */
-	spin_lock_bh(&rig->lock);
-	rec->capacity = 1;
-	spin_unlock_bh(&rig->lock);
+	rig_set_capacity(test, rec, 1);
 	send_write(test, 1);
 	send_write(test, 2);
 	rig_send(test, RIG_PEER, 3);
@@ -273,11 +389,29 @@ static void region_changes_hands_and_is_dead_once_freed(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_read(&memory.live), 0);
 }
 
+static void region_for_one_peer_is_not_used_up_by_another(struct kunit *test)
+{
+	struct rds_get_mr_args args = { .vec = { memory.user, 1 }, .flags = RDS_RDMA_USE_ONCE };
+	struct rds_hdr hdr = { .seq = 1, .sport = RIG_PEER_PORT, .dport = RIG_PORT };
+	struct rig_link *rec = rig_meet(test, 1), *other = rig_connect(test, RIG_OTHER);
+
+	KUNIT_ASSERT_EQ(test, rig_try_send_cmsg(test, RIG_PEER, 1, RDS_CMSG_RDMA_MAP, &args,
+						sizeof(args)), 0);
+	rds_ext_encode(&hdr, RDS_EXT_RDMA, 1);
+	rig_receive_frame(test, other, &hdr, NULL);
+	KUNIT_EXPECT_EQ(test, free_mr(test, 0), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&memory.live), 1);
+
+	rig_receive_frame(test, rec, &hdr, NULL);
+	KUNIT_EXPECT_EQ(test, free_mr(test, 0), 0);
+	KUNIT_EXPECT_EQ(test, atomic_read(&memory.live), 0);
+}
+
 static void stalled_datagram_uses_its_key_once(struct kunit *test)
 {
 	struct rds_hdr hdr = { .seq = 2, .sport = RIG_PEER_PORT, .dport = RIG_PORT };
 	struct rds_message *msg = rds_msg_alloc(0, GFP_KERNEL);
-	struct rig_link *rec = rig_meet(test, 1);
+	struct rig_link *rec = rig_meet(test, 0);
 	struct rig *rig = test->priv;
 	struct rds_link *link;
 
@@ -331,12 +465,19 @@ static void regions_of_a_user_are_limited(struct kunit *test)
 static struct kunit_case memory_cases[] = {
 	KUNIT_CASE(finished_write_leaves_its_datagram_to_resend),
 	KUNIT_CASE(interrupted_write_is_dropped_with_its_datagram),
+	KUNIT_CASE(failure_is_reported_unasked),
+	KUNIT_CASE(unstarted_write_goes_to_any_peer_again),
+	KUNIT_CASE(write_is_repeated_only_if_its_datagram_is_missing),
+	KUNIT_CASE(read_is_not_repeated_behind_its_datagram),
+	KUNIT_CASE(atomic_is_never_repeated),
+	KUNIT_CASE(culprit_waits_while_others_pass),
 	KUNIT_CASE(failed_write_is_unpinned_by_the_work_item),
 	KUNIT_CASE(ack_waits_for_the_device),
 	KUNIT_CASE(first_greeting_is_no_restart),
 	KUNIT_CASE(restarted_peer_gets_no_old_write),
 	KUNIT_CASE_SLOW(cancel_resets_a_link_that_keeps_the_memory),
 	KUNIT_CASE(region_changes_hands_and_is_dead_once_freed),
+	KUNIT_CASE(region_for_one_peer_is_not_used_up_by_another),
 	KUNIT_CASE(stalled_datagram_uses_its_key_once),
 	KUNIT_CASE(stale_cookie_misses_the_heir_of_its_key),
 	KUNIT_CASE(regions_of_a_user_are_limited),

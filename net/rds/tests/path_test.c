@@ -288,7 +288,7 @@ static void loopback_leaves_connections_for_peers(struct kunit *test)
 
 	rig_set_sysctl(test, &rig->rn->sysctl.max_connections, 1);
 	key.transport = RDS_TRANS_LOOP;
-	conn = rds_conn_get(rig->rn, &rds_loopback, &key);
+	conn = rds_conn_get(rig->rn, &rds_loopback, &key, NULL);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
 	rds_conn_put(conn);
 

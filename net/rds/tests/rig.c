@@ -79,6 +79,32 @@ static bool op_service(struct rds_link *link)
 	return !rig->ops || READ_ONCE(rig->no_service) || rig->ops->service(link);
 }
 
+/* Return: the value of the next item of @type from *@at on, or NULL. */
+static const void *find_item(const struct rig_link *rec, u32 *at, u16 type)
+{
+	struct rds_item item;
+	u32 size;
+
+	while ((size = rds_item_decode(&item, rec->items + *at, rec->items_len - *at))) {
+		*at += size;
+		if (item.type == type)
+			return item.value;
+	}
+	return NULL;
+}
+
+static void record_items(struct rig_link *rec, u64 ack, struct rds_message *msg)
+{
+	u32 at = rec->items_len;
+
+	if (msg->len > sizeof(rec->items) - at)
+		return;
+	memcpy(rec->items + at, rds_msg_at(msg, 0), msg->len);
+	rec->items_len += msg->len;
+	if (find_item(rec, &at, RDS_ITEM_REFUSAL))
+		rec->ack_at_refusal = max(rec->ack, ack);
+}
+
 static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 			   struct rds_message *msg)
 {
@@ -89,7 +115,7 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 		rec->stage = RIG_OPEN;
 	}
 	if (hdr->control == RDS_CONTROL_ITEMS)
-		memcpy(rec->items, rds_msg_at(msg, 0), min_t(u32, msg->len, sizeof(rec->items)));
+		record_items(rec, hdr->ack, msg);
 	if (rds_hdr_is_map(hdr))
 		return;
 
@@ -258,6 +284,8 @@ void rig_start(struct kunit *test, const struct rig_ops *ops)
 	if (ops)
 		rig->trans.link_size = ops->link_size;
 	rig->ops = ops;
+	rig->peer_port = RIG_PEER_PORT;
+	rig->features = RDS_FEATURES;
 	rig->rn = rds_pernet(&init_net);
 	spin_lock_init(&rig->lock);
 	init_waitqueue_head(&rig->unpinned);
@@ -309,7 +337,8 @@ u64 rig_counter(struct kunit *test, enum rds_counter counter)
 static int send_tag(struct kunit *test, enum rig_host peer, u32 tag,
 		    struct cmsghdr *cmsg)
 {
-	struct sockaddr_in name = host_name(peer, RIG_PEER_PORT);
+	struct rig *rig = test->priv;
+	struct sockaddr_in name = host_name(peer, rig->peer_port);
 	struct kvec vec = { .iov_base = &tag, .iov_len = sizeof(tag) };
 	struct msghdr mh = {
 		.msg_name = &name,
@@ -318,7 +347,6 @@ static int send_tag(struct kunit *test, enum rig_host peer, u32 tag,
 		.msg_controllen = cmsg ? cmsg->cmsg_len : 0,
 		.msg_flags = MSG_DONTWAIT,
 	};
-	struct rig *rig = test->priv;
 	int ret = kernel_sendmsg(rig->sock, &mh, &vec, 1, sizeof(tag));
 
 	return ret == sizeof(tag) ? 0 : ret ?: -EIO;
@@ -380,7 +408,7 @@ struct rds_path *rig_path(struct kunit *test, enum rig_host peer)
 	struct rig *rig = test->priv;
 	struct rds_conn *conn;
 
-	conn = rds_conn_get(rig->rn, &rig->trans, &key);
+	conn = rds_conn_get(rig->rn, &rig->trans, &key, NULL);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, put_conn, conn), 0);
 	return conn->paths;
@@ -586,6 +614,36 @@ const struct rig_frame *rig_frame(struct kunit *test, struct rig_link *rec,
 	return &rec->frames[index];
 }
 
+static const void *next_item(struct rig *rig, struct rig_link *rec, u16 type)
+{
+	const void *value;
+
+	spin_lock_bh(&rig->lock);
+	value = find_item(rec, &rec->items_read, type);
+	spin_unlock_bh(&rig->lock);
+	return value;
+}
+
+/* Wait until the link has taken another item of @type. Return: its value. */
+const void *rig_item(struct kunit *test, struct rig_link *rec, u16 type)
+{
+	const void *value;
+
+	RIG_AWAIT(test, (value = next_item(test->priv, rec, type)));
+	return value;
+}
+
+void rig_set_capacity(struct kunit *test, struct rig_link *rec, unsigned int capacity)
+{
+	struct rig *rig = test->priv;
+
+	spin_lock_bh(&rig->lock);
+	rec->capacity = capacity;
+	spin_unlock_bh(&rig->lock);
+	op_transmit(rig_pin(test, rec));
+	rig_unpin(test, rec);
+}
+
 u64 rig_last_ack(struct kunit *test, const struct rig_link *rec)
 {
 	struct rig *rig = test->priv;
@@ -631,6 +689,24 @@ void rig_receive_frame(struct kunit *test, struct rig_link *rec,
 	KUNIT_ASSERT_TRUE(test, taken);
 }
 
+void rig_receive_item(struct kunit *test, struct rig_link *rec, u16 type, const void *value,
+		      u16 len)
+{
+	struct rds_hdr hdr = { .flags = RDS_HDR_CONG_MAP, .control = RDS_CONTROL_ITEMS };
+	u8 frame[32];
+
+	KUNIT_ASSERT_LE(test, len, sizeof(frame) - sizeof(struct rds_wire_item));
+	hdr.len = rds_item_encode(frame, type, value, len);
+	rig_receive_frame(test, rec, &hdr, frame);
+}
+
+void rig_receive_number(struct kunit *test, struct rig_link *rec, u16 type, u64 number)
+{
+	__be64 value = cpu_to_be64(number);
+
+	rig_receive_item(test, rec, type, &value, sizeof(value));
+}
+
 /* The peer's opening map; that of a legacy peer if @incarnation is 0. */
 void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation)
 {
@@ -638,7 +714,7 @@ void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation)
 	struct rds_greeting hello = {
 		.incarnation = incarnation,
 		.heartbeat_ms = 10 * MSEC_PER_SEC,
-		.features = RDS_FEATURES,
+		.features = ((struct rig *)test->priv)->features,
 	};
 
 	if (incarnation)

@@ -84,7 +84,10 @@ struct rig_frame {
  * @closer: the task that closes it
  * @capacity: how many datagrams it takes in all
  * @map: the header of its first frame
- * @items: the beginning of its last frame of items
+ * @items: the first few items that it has taken
+ * @items_len: their bytes
+ * @items_read: those that rig_item() has passed
+ * @ack_at_refusal: @ack when it last took a refusal, that frame's own included
  * @ack: the acknowledgment in its last frame
  * @nr_frames: datagrams that it has taken
  * @frames: and those
@@ -101,7 +104,10 @@ struct rig_link {
 	struct task_struct *closer;
 	unsigned int capacity;
 	struct rds_hdr map;
-	u8 items[8];
+	u8 items[256];
+	u32 items_len;
+	u32 items_read;
+	u64 ack_at_refusal;
 	u64 ack;
 	unsigned int nr_frames;
 	struct rig_frame frames[RIG_MAX_FRAMES];
@@ -121,6 +127,8 @@ struct rig_ops {
  * @ops: see there; may be NULL
  * @rn: the namespace
  * @sock: bound to RIG_PORT of RIG_SELF
+ * @peer_port: where it sends to; RIG_PEER_PORT at first
+ * @features: those that a peer greets with; RDS_FEATURES at first
  * @data: the suite's own
  * @asks: a dial reports at once that its request is on its way
  * @no_service: &rig_ops.service is not called
@@ -137,6 +145,8 @@ struct rig {
 	const struct rig_ops *ops;
 	struct rds_net *rn;
 	struct socket *sock;
+	u16 peer_port;
+	u16 features;
 	void *data;
 	bool asks;
 	bool no_service;
@@ -195,11 +205,16 @@ void rig_unpin_all(struct rig *rig);
 /* Its traffic */
 const struct rig_frame *rig_frame(struct kunit *test, struct rig_link *rec,
 				  unsigned int index);
+const void *rig_item(struct kunit *test, struct rig_link *rec, u16 type);
+void rig_set_capacity(struct kunit *test, struct rig_link *rec, unsigned int capacity);
 u64 rig_last_ack(struct kunit *test, const struct rig_link *rec);
 void rig_op_done(struct kunit *test, struct rig_link *rec, unsigned int index,
 		 int status);
 void rig_receive_frame(struct kunit *test, struct rig_link *rec,
 		       const struct rds_hdr *hdr, const void *chunk);
+void rig_receive_item(struct kunit *test, struct rig_link *rec, u16 type, const void *value,
+		      u16 len);
+void rig_receive_number(struct kunit *test, struct rig_link *rec, u16 type, u64 number);
 void rig_greet(struct kunit *test, struct rig_link *rec, u64 incarnation);
 struct rig_link *rig_meet(struct kunit *test, u64 incarnation);
 void rig_receive(struct kunit *test, struct rig_link *rec, u64 seq, u8 flags,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A full socket: whom it tells, and what still gets past it. */
+/* A full socket and a peer that takes no refusal: whom it tells, and what still gets past it. */
 
 #include "../sock/sock.h"
 #include "rig.h"
@@ -126,6 +126,13 @@ static void only_senders_hear_of_brief_congestion(struct kunit *test)
 	RIG_AWAIT(test, rig_count(test, cong_update_queued) == 4 + 2);
 }
 
+static int stall_init(struct kunit *test)
+{
+	rig_start(test, NULL);
+	((struct rig *)test->priv)->features &= ~RDS_FEATURE_PORTS;
+	return 0;
+}
+
 static struct kunit_case stall_cases[] = {
 	KUNIT_CASE_SLOW(nothing_passes_the_limit_without_need),
 	KUNIT_CASE_SLOW(overdraft_lasts_until_the_ack),
@@ -136,7 +143,7 @@ static struct kunit_case stall_cases[] = {
 
 static struct kunit_suite stall_suite = {
 	.name = "rds_stall",
-	.init = rig_init,
+	.init = stall_init,
 	.test_cases = stall_cases,
 };
 

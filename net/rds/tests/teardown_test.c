@@ -290,7 +290,7 @@ static void namespace_exit_waits_for_its_own_links(struct kunit *test)
 	struct rig *rig = test->priv;
 	struct rds_conn *conn;
 
-	conn = rds_conn_get(rn, &rig->trans, &key);
+	conn = rds_conn_get(rn, &rig->trans, &key, NULL);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
 	/* It has no sockets, so a pong is the reason to dial. */
 	rds_send_pong(conn->streams, RIG_PEER_PORT);
@@ -302,7 +302,7 @@ static void namespace_exit_waits_for_its_own_links(struct kunit *test)
 	queue_work(system_long_wq, &exit->work);
 	RIG_AWAIT(test, rig_stage(test, rec) == RIG_CLOSING);
 	key = rig_key(RIG_OTHER);
-	conn = rds_conn_get(rn, &rig->trans, &key);
+	conn = rds_conn_get(rn, &rig->trans, &key, NULL);
 	KUNIT_EXPECT_EQ(test, PTR_ERR_OR_ZERO(conn), -ENETDOWN);
 	if (!IS_ERR(conn))
 		rds_conn_put(conn);

@@ -124,17 +124,19 @@ static void stream_does_not_follow_a_message_to_its_other_list(struct kunit *tes
 {
 	struct tally tally = queue_unsent(test);
 	struct rds_stream *stream = tally.stream;
-	struct list_head *cut;
+	struct rds_message *taken;
 
 	step(&tally);
 	/* As a link would take them; the rig's take too few. */
-	cut = &tally.walk.next->node;
+	taken = tally.walk.next;
 	spin_lock_bh(&stream->lock);
-	list_cut_position(&stream->unacked, flow_queue(stream), cut);
+	list_cut_position(&stream->unacked, flow_queue(stream), &taken->node);
+	taken->tx.numbered = true;
 	spin_unlock_bh(&stream->lock);
 	step(&tally);
 
 	spin_lock_bh(&stream->lock);
+	taken->tx.numbered = false;
 	list_splice_init(&stream->unacked, flow_queue(stream));
 	spin_unlock_bh(&stream->lock);
 	finish(&tally, COUNT - 1, NR_BATCHES);

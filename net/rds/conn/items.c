@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Frames of items. Whoever has something to say marks it as due, and the frame
+ * is built when the link takes it, from the state as it then is.
+ */
+
+#include <linux/unaligned.h>
+#include <trace/events/rds.h>
+
+#include "conn.h"
+#include "send.h"
+
+static_assert(RDS_ITEMS_MAX_LEN <= RDS_MSG_INLINE_MAX);
+
+/* Leaves space for the small items, and for some refusals. */
+#define MAX_CHANGES	400
+
+static void *next_value(struct rds_message *frame)
+{
+	return rds_msg_at(frame, frame->filled + sizeof(struct rds_wire_item));
+}
+
+static void put_item(struct rds_message *frame, u16 type, const void *value, u16 len)
+{
+	frame->filled += rds_item_encode(rds_msg_at(frame, frame->filled), type, value, len);
+}
+
+static void put_number(struct rds_message *frame, u16 type, u64 number)
+{
+	__be64 value = cpu_to_be64(number);
+
+	put_item(frame, type, &value, sizeof(value));
+}
+
+/* Return: true if all are told. */
+static bool put_refusals(struct rds_message *frame, struct rds_refusals *set)
+{
+	struct rds_wire_refusal value = {};
+
+	for (; set->untold; set->untold = set->untold->next) {
+		if (frame->filled + sizeof(struct rds_wire_item) + sizeof(value) > frame->len)
+			return false;
+		value.seq = cpu_to_be64(set->untold->seq);
+		value.port = cpu_to_be16(set->untold->port);
+		put_item(frame, RDS_ITEM_REFUSAL | RDS_ITEM_CRITICAL, &value, sizeof(value));
+	}
+	return true;
+}
+
+/**
+ * rds_items_build() - make the frame that says what is due
+ * @stream: the stream, locked
+ * @version: receives that of the congestion changes in it, if there are any
+ *
+ * Return: the frame, or NULL if memory is short.
+ */
+struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version)
+{
+	struct rds_message *frame = rds_msg_alloc(RDS_ITEMS_MAX_LEN, GFP_ATOMIC | __GFP_NOWARN);
+	__be32 release = cpu_to_be32(RDS_RELEASE);
+	unsigned long *due = &stream->items_due;
+	struct rds_wire_change *changes;
+	unsigned int count;
+
+	if (!frame)
+		return NULL;
+
+	if (test_and_clear_bit(RDS_DUE_RELEASE, due))
+		put_item(frame, RDS_ITEM_RELEASE, &release, sizeof(release));
+	if (test_and_clear_bit(RDS_DUE_POSITION, due))
+		put_number(frame, RDS_ITEM_POSITION, stream->rx.next);
+	if (test_and_clear_bit(RDS_DUE_CONFIRMATION, due))
+		put_number(frame, RDS_ITEM_CONFIRMATION, stream->carrier.confirmed);
+	/* Before the refusals, whose datagrams wait only for a congested port. */
+	if (test_and_clear_bit(RDS_DUE_CHANGES, due)) {
+		changes = next_value(frame);
+		count = rds_cong_take_changes(stream, changes, MAX_CHANGES, version);
+		if (count)
+			put_item(frame, RDS_ITEM_CHANGES, changes, count * sizeof(*changes));
+	}
+	if (test_bit(RDS_DUE_REFUSALS, due) && put_refusals(frame, &stream->rx.refusals))
+		clear_bit(RDS_DUE_REFUSALS, due);
+
+	frame->len = frame->filled;
+	return frame;
+}
+
+static int recv_refusal(struct rds_stream *stream, const struct rds_wire_refusal *value)
+{
+	u64 seq = get_unaligned_be64(&value->seq);
+	u16 port = get_unaligned_be16(&value->port);
+	int err = port > RDS_PORT_PROBE ? rds_hold_begin(stream, port, seq) : -EPROTO;
+
+	if (!err) {
+		stream->carrier.confirmed = seq;
+		set_bit(RDS_DUE_CONFIRMATION, &stream->items_due);
+	}
+	return err;
+}
+
+/* The least length of an item's value. A later release may lengthen it. */
+static const u8 min_len[] = {
+	[RDS_ITEM_RELEASE]	= sizeof(__be32),
+	[RDS_ITEM_REFUSAL]	= sizeof(struct rds_wire_refusal),
+	[RDS_ITEM_CONFIRMATION]	= sizeof(__be64),
+	[RDS_ITEM_POSITION]	= sizeof(__be64),
+};
+
+/* Return: 0, -ENOMEM or -EPROTO. */
+static int recv_item(struct rds_stream *stream, const struct rds_item *item, u64 version)
+{
+	bool present;
+	int err = 0;
+
+	if (item->type < ARRAY_SIZE(min_len) && item->len < min_len[item->type])
+		return -EPROTO;
+
+	rds_stream_lock_both(stream);
+	/* A link that drains may lead to a past life of the peer. */
+	present = stream->carrier.peer_incarnation == stream->rx.incarnation;
+	switch (item->type) {
+	case RDS_ITEM_RELEASE:
+		trace_rds_peer_release(&stream->path->name, get_unaligned_be32(item->value));
+		break;
+	case RDS_ITEM_CHANGES:
+		if (present)
+			rds_cong_receive_changes(stream->conn, item->value,
+						 item->len / sizeof(struct rds_wire_change),
+						 version);
+		break;
+	case RDS_ITEM_REFUSAL:
+		err = recv_refusal(stream, item->value);
+		break;
+	case RDS_ITEM_CONFIRMATION:
+		if (present)
+			rds_refusals_confirm(&stream->rx.refusals,
+					     get_unaligned_be64(item->value));
+		break;
+	case RDS_ITEM_POSITION:
+		if (present && !stream->carrier.positioned)
+			rds_replay_settle(stream, get_unaligned_be64(item->value));
+		break;
+	default:
+		err = item->critical ? -EPROTO : 0;
+	}
+	rds_stream_unlock_both(stream);
+	return err;
+}
+
+/* Takes over the reference on @frame. */
+void rds_items_receive(struct rds_link *link, struct rds_message *frame, u64 version)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+	int err = frame->len > RDS_ITEMS_MAX_LEN ? -EPROTO : 0;
+	struct rds_item item;
+	u32 at, size;
+
+	for (at = 0; !err && at < frame->len; at += size) {
+		size = rds_item_decode(&item, rds_msg_at(frame, at), frame->len - at);
+		err = size ? recv_item(stream, &item, version) : -EPROTO;
+	}
+	rds_msg_put(frame);
+	if (!err)
+		return;
+
+	spin_lock_bh(&stream->lock);
+	stream->carrier.acks_void = true;
+	spin_unlock_bh(&stream->lock);
+	rds_link_drop(link, err == -ENOMEM ? RDS_REASON_RESOURCES : RDS_REASON_PROTOCOL);
+}
