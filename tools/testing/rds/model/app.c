@@ -5,8 +5,9 @@
 #include "world.h"
 
 #define SEND_INTERVAL	500
+
 /* Beyond a doubt in a legacy peer's map; within a heartbeat and the life of a map. */
-#define PAUSE_TIME	4000
+static const u32 pause_times[] = { [CONGESTS] = 4000, [SLEEPS] = 7000, [STALLS] = 4000 };
 
 static struct application *this_app(void)
 {
@@ -39,8 +40,7 @@ void app_start(void)
 	app->name = (struct rds_endpoint){ .addr = address_of(self), .port = DATA_PORT };
 	app->port.local = &app->name;
 	app->sender.rn = &this_node()->rn;
-	app->sender.waiter.sk = &sk;
-	INIT_LIST_HEAD(&app->sender.waiter.node);
+	rds_waiter_init(&app->sender.waiter, &sk);
 }
 
 void app_plan(unsigned int nr_later, enum reader reader)
@@ -58,13 +58,14 @@ static int commit(unsigned int number)
 	struct rds_conn *conn;
 	int err;
 
-	conn = rds_conn_get(&this_node()->rn, node_transport(), &key);
+	conn = rds_conn_get(&this_node()->rn, node_transport(), &key, NULL);
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
 	msg = rds_msg_alloc(1, 0);
 	rds_msg_append(msg, &(u8){ number }, 1, 0);
 	msg->tx.sport = FIRST_PORT + socket_of(number);
 	msg->tx.dport = DATA_PORT;
+	this_app()->sender.dialler = conn->dialler;
 	err = rds_send_commit(&this_app()->sender, &key, msg, true);
 	if (err)
 		rds_msg_put(msg);
@@ -152,7 +153,9 @@ void rds_sender_remove(struct rds_sender *sender, struct rds_message *msg)
 	lockdep_assert_held(&msg->tx.stream->lock);
 
 	this_app()->queued[number] = NULL;
-	check_acknowledged(number);
+	/* Else its send is failing. */
+	if (number < this_node()->ledger.nr_sent)
+		check_acknowledged(number);
 }
 
 static void set_congested(bool congested)
@@ -170,7 +173,7 @@ bool app_take(unsigned int number)
 	struct application *app = this_app();
 
 	if (number == 1 && app->reader != READS) {
-		app->read_at = world.now + (app->reader == LAGS ? 0 : PAUSE_TIME);
+		app->read_at = world.now + pause_times[app->reader];
 		app->full = app->reader == STALLS;
 		app->reader = READS;
 		set_congested(true);
@@ -201,27 +204,29 @@ void app_exit(void)
 	app_cancel();
 	if (this_app()->port.congested)
 		app_read();
-	list_del_init(&this_app()->sender.waiter.node);
+	rds_waiter_forget(&this_app()->sender.waiter);
 	app_start();
 }
 
 /* As under memory pressure, a full socket grants no overdraft. */
-static bool port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
-			 struct rds_message *msg, struct rds_ext ext,
-			 struct rds_stream *stream)
+static enum rds_delivery port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
+				      struct rds_message *msg, struct rds_ext ext,
+				      struct rds_stream *stream)
 {
 	bool taken = app_take(number_of(msg));
 
 	if (taken) {
 		rds_msg_put(msg);
-	} else {
+	} else if (!stream->carrier.has_ports) {
 		spin_lock_bh(&rn->cong_lock);
 		rds_cong_stall(stream, this_app());
 		spin_unlock_bh(&rn->cong_lock);
 	}
 	if (this_app()->port.congested)
-		rds_cong_tell_sender(&this_app()->port, stream);
-	return taken;
+		rds_cong_tell_sender(&this_app()->port, stream, !taken);
+	if (taken)
+		return RDS_DELIVERY_TAKEN;
+	return stream->carrier.has_ports ? RDS_DELIVERY_REFUSED : RDS_DELIVERY_STALLED;
 }
 
 const struct rds_port_ops app_port_ops = {

@@ -138,13 +138,17 @@ static void check_links(void)
 static void check_congestion(void)
 {
 	struct application *app = &this_node()->app;
-	const struct rds_conn *conn;
+	const struct rds_conn *conn = node_conn(self);
 	bool warned = app->warned;
 
+	/* Until a new peer has greeted, maps name the ports that it has not sent to. */
+	app->retracts |= app->port.congested && !(conn && conn->gets_changes) &&
+			 !(world.nodes[1].lacks & RDS_FEATURE_PORTS);
 	app->warned = false;
 	if (!world.nodes[!self].app.port.congested || !is_ours(self) || !is_ours(!self))
 		return;
-	conn = node_conn(self);
+	if (world.nodes[!self].app.retracts || this_node()->unloading)
+		return;
 	app->warned = conn && conn->peer_map;
 	if (warned && !app->warned)
 		violation("the peer's congestion is forgotten while it lasts");
@@ -255,9 +259,12 @@ static void check_ledgers(void)
 
 static void check_nothing_left(void)
 {
-	for (unsigned int i = 0; i < NR_NODES; i++)
-		if (kernel_nr_blocks(i) != world.nodes[i].rn.nr_tombs)
+	for (unsigned int i = 0; i < NR_NODES; i++) {
+		const struct rds_net *rn = &world.nodes[i].rn;
+
+		if (kernel_nr_blocks(i) != rn->nr_tombs + !list_empty(&rn->diallers))
 			violation("%c is at rest, but holds memory", 'a' + i);
+	}
 }
 
 /**

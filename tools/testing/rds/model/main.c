@@ -28,7 +28,7 @@ static const struct scenario scenarios[] = {
 	{ { OURS, OURS },		{ 1, 1 }, { 2, 1 }, .tcp = true },
 	{ { OURS, OURS },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
 	{ { OURS, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
-	{ { OURS, OURS },		{ 1, 0 }, { 1, 2 }, { READS, STALLS }, true },
+	{ { OURS, OURS },		{ 1, 0 }, { 1, 2 }, { READS, STALLS }, true, RDS_FEATURE_PORTS },
 	{ { OURS, LEGACY },		{ 1, 1 }, { 2, 2 }, .tcp = true },
 	{ { LEGACY, OURS },		{ 1, 1 }, { 2, 2 }, .tcp = true },
 	{ { OURS, LEGACY_BY_PORT },	{ 0, 3 }, { 1, 0 }, .tcp = true },
@@ -85,7 +85,7 @@ static void print_scenario(const struct scenario *scenario)
 {
 	static const char * const readers[] = {
 		[READS] = "", [LAGS] = " and lags",
-		[CONGESTS] = " and congests", [STALLS] = " and stalls",
+		[CONGESTS] = " and congests", [SLEEPS] = " and sleeps", [STALLS] = " and stalls",
 	};
 
 	printf("scenario %zu, %s:", scenario - scenarios + 1, scenario->tcp ? "TCP" : "RDMA");

@@ -328,6 +328,7 @@ void moves_begin(const struct scenario *scenario, struct bound bound)
 	world.disturbances_left = bound.disturbances;
 	world.detours_left = bound.detours;
 	world.tcp = scenario->tcp;
+	world.nodes[1].lacks = scenario->lacks;
 
 	for (unsigned int n = 0; n < NR_NODES; n++) {
 		kernel_enter(n);

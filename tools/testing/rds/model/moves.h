@@ -67,6 +67,7 @@ struct move {
  * @later: and how many it sends afterwards, one at a time
  * @reader: what their receiving sockets do
  * @tcp: the transport is TCP rather than RDMA
+ * @lacks: the features that b does not have, though it is one of ours
  */
 struct scenario {
 	enum kind kind[NR_NODES];
@@ -74,6 +75,7 @@ struct scenario {
 	unsigned int later[NR_NODES];
 	enum reader reader[NR_NODES];
 	bool tcp;
+	u16 lacks;
 };
 
 /**

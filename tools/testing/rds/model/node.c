@@ -172,6 +172,12 @@ void *rds_msg_at(struct rds_message *msg, u32 offset)
 	return (void *)msg->vec + offset;
 }
 
+int rds_msg_extend(struct rds_message *msg, u32 len, gfp_t gfp)
+{
+	msg->filled += len;
+	return 0;
+}
+
 int rds_msg_append(struct rds_message *msg, const void *data, u32 len, gfp_t gfp)
 {
 	memcpy(rds_msg_at(msg, msg->filled), data, len);

@@ -22,6 +22,26 @@ typeof(rds_tcp_lane_reset) __real_rds_tcp_lane_reset, __wrap_rds_tcp_lane_reset;
 typeof(rds_cong_receive_map) __real_rds_cong_receive_map, __wrap_rds_cong_receive_map;
 typeof(rds_cong_link_lost) __real_rds_cong_link_lost, __wrap_rds_cong_link_lost;
 
+typeof(rds_greeting_encode) __real_rds_greeting_encode, __wrap_rds_greeting_encode;
+typeof(rds_greeting_decode) __real_rds_greeting_decode, __wrap_rds_greeting_decode;
+
+/* No fault: an older node neither names a feature nor sees it named. */
+void __wrap_rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
+{
+	struct rds_greeting said = *hello;
+
+	said.features &= ~this_node()->lacks;
+	__real_rds_greeting_encode(hdr, &said);
+}
+
+bool __wrap_rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr)
+{
+	bool found = __real_rds_greeting_decode(hello, hdr);
+
+	hello->features &= ~this_node()->lacks;
+	return found;
+}
+
 struct rds_step __wrap_rds_machine_step(enum rds_state state,
 					enum rds_event event,
 					struct rds_facts facts)
@@ -31,7 +51,7 @@ struct rds_step __wrap_rds_machine_step(enum rds_state state,
 	return __real_rds_machine_step(state, event, facts);
 }
 
-void __wrap_rds_tomb_leave(const struct rds_conn *conn)
+void __wrap_rds_tomb_leave(struct rds_conn *conn)
 {
 	if (!no_tombstone)
 		__real_rds_tomb_leave(conn);
@@ -108,11 +128,12 @@ const struct sabotage sabotages[] = {
 	  { { LEGACY, OURS }, { 1, 0 }, .tcp = true }, { 1, 1 } },
 
 	{ "no-map-version", "congestion is forgotten", &no_map_version,
-	  { { OURS, OURS }, { 1, 0 }, { 1, 0 }, { READS, CONGESTS }, true }, { 1, 0 } },
+	  { { OURS, OURS }, { 1, 0 }, { 1, 0 }, { READS, CONGESTS }, true, RDS_FEATURE_PORTS },
+	  { 1, 0 } },
 	{ "map-dies-with-link", "congestion is forgotten", &map_dies_with_link,
 	  { { OURS, OURS }, { 2, 0 }, {}, { READS, CONGESTS } }, { 1, 0 } },
-	{ "no-dial-for-map", "stay blocked", &no_dial_for_map,
-	  { { OURS, OURS }, { 2, 0 }, { 1, 0 }, { READS, CONGESTS }, true }, { 1, 0 } },
+	{ "no-dial-for-map", "congestion is forgotten", &no_dial_for_map,
+	  { { OURS, OURS }, { 2, 0 }, {}, { READS, SLEEPS }, true }, { 1, 0 } },
 	{ "trust-legacy-map", "stay blocked", &trust_legacy_map,
 	  { { OURS, LEGACY }, { 1, 0 }, { 1, 0 }, { READS, LAGS }, true }, { 1, 0 } },
 };

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the code under test calls, and what steers nothing in the model. */
 
+#include "base/account.h"
 #include "world.h"
 
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason) {}
@@ -9,6 +10,8 @@ void rds_history_keep(struct rds_conn *conn) {}
 void rds_history_net_exit(struct rds_net *rn) {}
 void rds_orphan_release(struct rds_message *msg) {}
 void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}
+void rds_sender_set_held(struct rds_sender *sender, struct rds_message *msg) {}
+void rds_account_put(struct rds_account *account) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
 
 long rds_orphan_expire(struct rds_stream *stream)
@@ -19,4 +22,9 @@ long rds_orphan_expire(struct rds_stream *stream)
 void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 {
 	violation("an operation ends, though none was begun");
+}
+
+struct rds_account *rds_account_hold(struct rds_account *account)
+{
+	return account;
 }

@@ -25,7 +25,7 @@
 #define NR_SOCKETS		2
 #define FIRST_PORT		9
 #define DATA_PORT		40
-#define MAX_PAYLOAD		8
+#define MAX_PAYLOAD		RDS_ITEMS_MAX_LEN
 
 /* Times are in ms. These two are a tenth of what they are on a real node. */
 #define CM_GIVE_UP		7000
@@ -170,7 +170,8 @@ enum reader {
 	READS,
 	LAGS,		/* its port is congested for an instant */
 	CONGESTS,	/* or for some seconds */
-	STALLS,		/* for as long, it takes nothing, not even this one */
+	SLEEPS,		/* or for longer than an unused connection lives */
+	STALLS,		/* for some seconds it takes nothing, not even this one */
 };
 
 struct application {
@@ -180,6 +181,7 @@ struct application {
 	bool woken;
 	bool full;
 	bool warned;		/* it has been seen to know of the peer's congestion */
+	bool retracts;		/* its own may have been named to a peer that need not know */
 	u32 send_at;
 	u32 read_at;
 	struct rds_endpoint name;
@@ -198,6 +200,7 @@ struct ledger {
 
 struct node {
 	enum kind kind;
+	u16 lacks;		/* features that a node of ours is too old for */
 	u32 boots;
 	u32 away_until;		/* its device is gone, or it is booting */
 	bool unloading;

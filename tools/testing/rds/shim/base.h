@@ -86,7 +86,8 @@ typedef __s64 s64;
 
 #define container_of(ptr, type, member) \
 	((type *)((char *)(ptr) - offsetof(type, member)))
-#define struct_size(p, member, n)	(sizeof(*(p)) + (n) * sizeof((p)->member[0]))
+#define flex_array_size(p, member, n)	((n) * sizeof((p)->member[0]))
+#define struct_size(p, member, n)	(sizeof(*(p)) + flex_array_size(p, member, n))
 
 #define cpu_to_be16	htobe16
 #define cpu_to_be32	htobe32

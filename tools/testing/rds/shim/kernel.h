@@ -14,6 +14,9 @@
 #include <net/rds/wire.h>
 #undef RDS_CONG_MAP_LEN
 #define RDS_CONG_MAP_LEN	8
+/* Space for one item of each type, so that a second refusal may need another frame. */
+#undef RDS_ITEMS_MAX_LEN
+#define RDS_ITEMS_MAX_LEN	64
 
 void __noreturn __printf(1, 2) violation(const char *format, ...);
 
@@ -52,6 +55,7 @@ static inline void no_log(const char *format, ...) {}
 #define get_jiffies_64()	((u64)jiffies)
 #define time_after(a, b)	((long)((b) - (a)) < 0)
 #define time_before(a, b)	time_after(b, a)
+#define time_after64		time_after
 #define time_after_eq(a, b)	(!time_before(a, b))
 #define time_before_eq(a, b)	(!time_after(a, b))
 #define hash_32(value, bits)	((u32)(value) % BIT(bits))
@@ -88,6 +92,7 @@ typedef atomic_t refcount_t;
 #define atomic_inc(a)		((a)->counter++)
 #define atomic_dec(a)		((a)->counter--)
 #define atomic_inc_return(a)	(++(a)->counter)
+#define atomic_dec_return_release	atomic_dec
 #define atomic_dec_and_test(a)	(!--(a)->counter)
 #define atomic_xchg(a, v)	__sync_lock_test_and_set(&(a)->counter, v)
 #define refcount_set		atomic_set
@@ -101,6 +106,21 @@ static inline int atomic_cmpxchg(atomic_t *a, int old, int new)
 	if (was == old)
 		a->counter = new;
 	return was;
+}
+
+#define test_bit(n, p)		(!!(*(p) & BIT(n)))
+#define set_bit(n, p)		(*(p) |= BIT(n))
+#define clear_bit(n, p)		(*(p) &= ~BIT(n))
+#define test_and_set_bit(n, p)	({ bool was_ = test_bit(n, p); set_bit(n, p); was_; })
+#define test_and_clear_bit(n, p) ({ bool was_ = test_bit(n, p); clear_bit(n, p); was_; })
+
+static inline size_t memweight(const u8 *bytes, size_t len)
+{
+	size_t weight = 0;
+
+	while (len--)
+		weight += __builtin_popcount(*bytes++);
+	return weight;
 }
 
 /* Locks */
@@ -145,6 +165,8 @@ void *kzalloc(size_t size, gfp_t gfp);
 #define kzalloc_flex(obj, member, count) \
 	kzalloc(struct_size(&(obj), member, count), GFP_KERNEL)
 #define kmalloc_obj(obj, gfp)	kzalloc(sizeof(obj), gfp)
+#define second_of(a, b, ...)	(b)
+#define kzalloc_obj(obj, ...)	kzalloc(sizeof(obj), second_of(0, ##__VA_ARGS__, GFP_KERNEL))
 #define kcalloc(n, size, gfp)	kzalloc((n) * (size), gfp)
 void kfree(const void *p);
 void kfree_after_grace(const void *p);
@@ -257,5 +279,10 @@ struct iov_iter;
 struct page;
 struct sockaddr_unsized;
 struct socket;
+
+/* Code that walks a map goes by chunks. */
+#include <net/rds/message.h>
+#undef RDS_MSG_CHUNK
+#define RDS_MSG_CHUNK		RDS_CONG_MAP_LEN
 
 #endif /* _SHIM_KERNEL_H */

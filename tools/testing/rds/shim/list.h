@@ -77,6 +77,8 @@ static inline void list_splice_init(struct list_head *list, struct list_head *he
 #define list_last_entry(head, type, member)	container_of((head)->prev, type, member)
 #define list_next_entry(pos, member) \
 	list_first_entry(&(pos)->member, typeof(*(pos)), member)
+#define list_prev_entry(pos, member) \
+	list_last_entry(&(pos)->member, typeof(*(pos)), member)
 #define list_first_entry_or_null(head, type, member) \
 	(list_empty(head) ? NULL : list_first_entry(head, type, member))
 
@@ -87,6 +89,17 @@ static inline void list_splice_init(struct list_head *list, struct list_head *he
 #define list_for_each_entry_safe(pos, n, head, member)			\
 	for (pos = list_first_entry(head, typeof(*pos), member);	\
 	     n = list_next_entry(pos, member), &pos->member != (head); pos = n)
+
+#define list_for_each_entry_from(pos, head, member) \
+	for (; &pos->member != (head); pos = list_next_entry(pos, member))
+
+#define list_for_each_entry_reverse(pos, head, member)			\
+	for (pos = list_last_entry(head, typeof(*pos), member);		\
+	     &pos->member != (head); pos = list_prev_entry(pos, member))
+
+#define list_for_each_entry_safe_reverse(pos, n, head, member)		\
+	for (pos = list_last_entry(head, typeof(*pos), member);		\
+	     n = list_prev_entry(pos, member), &pos->member != (head); pos = n)
 
 #define list_add_tail_rcu	list_add_tail
 #define list_del_rcu		list_del

@@ -11,7 +11,29 @@ struct rb_root {
 	struct rb_node *rb_node;
 };
 
-#define rb_entry container_of
+#define rb_entry		container_of
+#define rb_first(root)		((root)->rb_node)
+#define rb_next(node)		((node)->rb_right)
+#define RB_EMPTY_ROOT(root)	(!(root)->rb_node)
+
+static inline struct rb_node *rb_last(const struct rb_root *root)
+{
+	struct rb_node *node = root->rb_node;
+
+	while (node && node->rb_right)
+		node = node->rb_right;
+	return node;
+}
+
+static inline struct rb_node *rb_find(const void *key, const struct rb_root *root,
+				      int (*cmp)(const void *, const struct rb_node *))
+{
+	struct rb_node *node = root->rb_node;
+
+	while (node && cmp(key, node))
+		node = node->rb_right;
+	return node;
+}
 
 static inline void rb_add(struct rb_node *node, struct rb_root *root,
 			  bool (*less)(struct rb_node *, const struct rb_node *))
