@@ -136,7 +136,7 @@ PATCHES = (
         names no transport, and finds them through a registry.
         """,
           _in("include/net/rds",
-              "memory.h message.h path_manager.h reason*.h transport.h")
+              "log.h memory.h message.h path_manager.h reason*.h transport.h")
           + _in("net/rds/path", "registry")),
 
     Patch("net/rds: add paths, links and their state machine", """

@@ -3,6 +3,7 @@
 
 #include <linux/inet.h>
 #include <linux/random.h>
+#include <net/rds/log.h>
 
 #include "path.h"
 
@@ -54,8 +55,8 @@ void rds_redial_log_refusal(const struct rds_conn_key *key,
 {
 	char name[PATH_NAME_LEN];
 
-	pr_info_ratelimited("%s: request refused: %s (%s)\n", key_name(key, name),
-			    rds_reason_name(reason), rds_reason_text(reason));
+	rds_info_ratelimited("%s: request refused: %s (%s)\n", key_name(key, name),
+			     rds_reason_name(reason), rds_reason_text(reason));
 }
 
 /* Steps of a normal life are not worth a line; parking has its own. */
@@ -88,10 +89,10 @@ static void complain(struct rds_path *path, const struct rds_link *link)
 		return;
 
 	rd->complained = true;
-	pr_info_ratelimited("%s: %s: %s (%s)\n", path_name(path, name),
-			    link && link->status.open ? "link down" : "cannot connect",
-			    rds_reason_name(rd->reason),
-			    rds_reason_text(rd->reason));
+	rds_info_ratelimited("%s: %s: %s (%s)\n", path_name(path, name),
+			     link && link->status.open ? "link down" : "cannot connect",
+			     rds_reason_name(rd->reason),
+			     rds_reason_text(rd->reason));
 }
 
 /* A dial is timed by the clock, so it takes longer when the CPUs have other work. */
@@ -206,7 +207,7 @@ void rds_redial_opened(struct rds_path *path, const struct rds_attempt *attempt)
 	rd->park_wait = 0;
 	rds_redial_stop(path);
 	if (rd->complained)
-		pr_info_ratelimited("%s: link up\n", path_name(path, name));
+		rds_info_ratelimited("%s: link up\n", path_name(path, name));
 	rd->complained = false;
 }
 
@@ -299,10 +300,10 @@ unsigned long rds_redial_park(struct rds_path *path)
 
 	if (!rd->park_wait) {
 		rd->complained = true;
-		pr_warn_ratelimited("%s: parked: %s (%s)\n",
-				    path_name(path, name),
-				    rds_reason_name(rd->reason),
-				    rds_reason_text(rd->reason));
+		rds_warn_ratelimited("%s: parked: %s (%s)\n",
+				     path_name(path, name),
+				     rds_reason_name(rd->reason),
+				     rds_reason_text(rd->reason));
 	}
 	rds_stat_inc(path->rn, conn_parked);
 

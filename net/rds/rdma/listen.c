@@ -2,6 +2,7 @@
 /* The listeners, which turn requests into links and answer queries. */
 
 #include <kunit/visibility.h>
+#include <net/rds/log.h>
 #include <rdma/ib_cm.h>
 #include <trace/events/rds_rdma.h>
 
@@ -61,9 +62,9 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 
 	trace_rds_rdma_request(request, version);
 	if (!version) {
-		pr_info_ratelimited("rejected %pISc, which offers version %u.%u\n",
-				    &id->route.addr.dst_addr,
-				    request->version >> 8, request->version & 0xff);
+		rds_info_ratelimited("rejected %pISc, which offers version %u.%u\n",
+				     &id->route.addr.dst_addr,
+				     request->version >> 8, request->version & 0xff);
 		return RDS_RDMA_REFUSE_VERSION;
 	}
 	if (!key_of_request(&key, &port, id, request))

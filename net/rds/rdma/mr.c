@@ -10,6 +10,7 @@
 
 #include <kunit/visibility.h>
 #include <linux/random.h>
+#include <net/rds/log.h>
 #include <rdma/ib_cache.h>
 
 #include "mr.h"
@@ -245,8 +246,8 @@ static void mr_deregister(struct rds_rdma_mr *mr)
 	struct sg_page_iter iter;
 
 	if (ib_dereg_mr(mr->ibmr) && mr->region) {
-		pr_warn_ratelimited("%s cannot destroy a key; its pages are lost\n",
-				    mr->mrs->ibdev->name);
+		rds_warn_ratelimited("%s cannot destroy a key; its pages are lost\n",
+				     mr->mrs->ibdev->name);
 		for_each_sgtable_page(&mr->region->pins.sgt, &iter, 0)
 			get_page(sg_page_iter_page(&iter));
 	}

@@ -4,6 +4,7 @@
 #include <linux/jhash.h>
 #include <linux/random.h>
 #include <linux/rhashtable.h>
+#include <net/rds/log.h>
 
 #include "../path/registry.h"
 #include "bind.h"
@@ -128,8 +129,8 @@ static int bind_locked(struct rds_sock *rs, const struct rds_endpoint *ep)
 		return PTR_ERR(trans);
 	if (!trans) {
 		rds_endpoint_write(ep, &name);
-		pr_info_ratelimited("cannot bind to %pISc: no loaded transport owns the address\n",
-				    &name);
+		rds_info_ratelimited("cannot bind to %pISc: no loaded transport owns the address\n",
+				     &name);
 		return -EADDRNOTAVAIL;
 	}
 

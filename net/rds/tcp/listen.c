@@ -2,6 +2,7 @@
 /* The listener of a namespace. One work item accepts streams, and serves them. */
 
 #include <net/netns/generic.h>
+#include <net/rds/log.h>
 #include <net/tcp.h>
 
 #include "callers.h"
@@ -88,11 +89,11 @@ static void listener_open(struct listener *ls, bool used)
 	int err = listener_listen(ls);
 
 	if (err && err != ls->error)
-		pr_warn_ratelimited("namespace %u: cannot listen on port %d: %pe; will keep trying\n",
-				    ls->net->ns.inum, RDS_TCP_PORT, ERR_PTR(err));
+		rds_warn_ratelimited("namespace %u: cannot listen on port %d: %pe; will keep trying\n",
+				     ls->net->ns.inum, RDS_TCP_PORT, ERR_PTR(err));
 	else if (!err && ls->error)
-		pr_info_ratelimited("namespace %u: listening on port %d\n",
-				    ls->net->ns.inum, RDS_TCP_PORT);
+		rds_info_ratelimited("namespace %u: listening on port %d\n",
+				     ls->net->ns.inum, RDS_TCP_PORT);
 	ls->error = err;
 	if (err)
 		return;

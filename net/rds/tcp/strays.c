@@ -6,6 +6,7 @@
  */
 
 #include <net/inet_hashtables.h>
+#include <net/rds/log.h>
 #include <net/tcp.h>
 
 #include "tcp.h"
@@ -98,6 +99,6 @@ void rds_tcp_abort_strays(struct net *net)
 			cond_resched();
 	}
 	if (count)
-		pr_warn_ratelimited("namespace %u: reset %u streams of unprivileged programs on port %d\n",
-				    net->ns.inum, count, RDS_TCP_PORT);
+		rds_warn_ratelimited("namespace %u: reset %u streams of unprivileged programs on port %d\n",
+				     net->ns.inum, count, RDS_TCP_PORT);
 }

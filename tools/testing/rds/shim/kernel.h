@@ -26,8 +26,9 @@ void __noreturn __printf(1, 2) violation(const char *format, ...);
 static inline void no_log(const char *format, ...) {}
 
 #define pr_err			no_log
-#define pr_info_ratelimited	no_log
-#define pr_warn_ratelimited	no_log
+#define _NET_RDS_LOG_H
+#define rds_info_ratelimited	no_log
+#define rds_warn_ratelimited	no_log
 #define snprintf(buf, size, ...)	(*(buf) = 0, (void)(size), no_log(__VA_ARGS__))
 #define INET6_ADDRSTRLEN	46
 
