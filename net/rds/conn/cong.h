@@ -24,12 +24,14 @@ enum rds_delivery {
  * @deliver: give the socket a datagram whose sender is filled in. It is always
  *	taken if @stream is NULL.
  * @congested: as rds_local_congested()
+ * @bound: does a socket have this name?
  */
 struct rds_port_ops {
 	enum rds_delivery (*deliver)(struct rds_net *rn, const struct rds_endpoint *to,
 				     struct rds_message *msg, struct rds_ext ext,
 				     struct rds_stream *stream);
 	bool (*congested)(struct rds_net *rn, const struct rds_endpoint *ep);
+	bool (*bound)(struct rds_net *rn, const struct rds_endpoint *ep);
 };
 
 /**

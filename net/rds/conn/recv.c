@@ -6,6 +6,7 @@
  */
 
 #include <linux/slab.h>
+#include <linux/rds_ext.h>
 #include <trace/events/rds.h>
 
 #include "conn.h"
@@ -140,6 +141,21 @@ static bool answers_ping(struct rds_net *rn, u16 sport)
 	return true;
 }
 
+/* Return: the answer if @ping is a &struct rds_port_query, or else 0. */
+static u8 port_state(struct rds_net *rn, const struct rds_conn_key *key, struct rds_message *ping)
+{
+	struct rds_port_query query = { RDS_PORT_QUERY_MAGIC };
+	struct rds_endpoint asked;
+
+	if (ping->len != sizeof(query) || ping->nr_lent || !rds_extensions_enabled() ||
+	    memcmp(rds_msg_at(ping, 0), query.magic, sizeof(query.magic)))
+		return 0;
+
+	memcpy(&query, rds_msg_at(ping, 0), sizeof(query));
+	asked = rds_endpoint(&key->laddr, key->scope, be16_to_cpu(query.port));
+	return rn->port_ops->bound(rn, &asked) ? RDS_PORT_BOUND : RDS_PORT_UNBOUND;
+}
+
 static void recv_heartbeat(struct rds_stream *stream, const struct rds_hdr *hdr)
 {
 	if (hdr->sport == RDS_PORT_PING && hdr->dport == RDS_PORT_PING &&
@@ -147,7 +163,7 @@ static void recv_heartbeat(struct rds_stream *stream, const struct rds_hdr *hdr)
 		rds_send_reply(stream, RDS_PORT_PING, RDS_HDR_BEAT_PONG | RDS_HDR_ACK_REQUIRED);
 }
 
-static void recv_ping(struct rds_stream *stream, const struct rds_hdr *hdr)
+static void recv_ping(struct rds_stream *stream, const struct rds_hdr *hdr, struct rds_message *msg)
 {
 	struct rds_conn *conn = stream->conn;
 
@@ -155,7 +171,7 @@ static void recv_ping(struct rds_stream *stream, const struct rds_hdr *hdr)
 		return;
 
 	if (hdr->sport != RDS_PORT_PROBE)
-		rds_send_pong(stream, hdr->sport);
+		rds_send_pong(stream, hdr->sport, port_state(conn->rn, &conn->key, msg));
 	/* With one lane the ack is all that is wanted; see queue_probe(). */
 	else if (conn->trans->nr_lanes > 1)
 		rds_send_reply(stream, RDS_PORT_PROBE, 0);
@@ -217,7 +233,7 @@ static bool recv_dispatch(struct rds_stream *stream, struct rds_link *link,
 
 	if (unlikely(hdr->dport <= RDS_PORT_PROBE)) {
 		recv_heartbeat(stream, hdr);
-		recv_ping(stream, hdr);
+		recv_ping(stream, hdr, msg);
 	} else if (likely(!data_race(stream->rx.refusals.oldest)) ||
 		   !is_refused(stream, hdr->dport)) {
 		/* Only this path adds a refusal, or a greeting that ends its link. */
@@ -362,18 +378,22 @@ void rds_local_receive(struct net *net, const struct rds_conn_key *key,
 	struct rds_hdr pong = { .seq = hdr->seq, .dport = hdr->sport };
 	struct rds_net *rn = rds_pernet(net);
 	struct rds_conn_key back = *key;
+	u8 state;
 
 	if (hdr->dport != RDS_PORT_PING) {
 		recv_datagram(rn, key, hdr, msg, NULL);
 		return;
 	}
 
+	state = port_state(rn, key, msg);
 	rds_msg_put(msg);
 	if (!answers_ping(rn, hdr->sport) || rds_local_congested(net, &from))
 		return;
-	msg = rds_msg_alloc(0, GFP_ATOMIC | __GFP_NOWARN);
+	msg = rds_msg_alloc(!!state, GFP_ATOMIC | __GFP_NOWARN);
 	if (!msg)
 		return;
+	if (state)
+		rds_msg_append(msg, &state, 1, GFP_ATOMIC);
 	rds_stat_inc(rn, send_queued);
 	rds_stat_inc(rn, send_pong);
 	swap(back.laddr, back.faddr);

@@ -261,16 +261,16 @@ int rds_send_commit_new(struct rds_sender *sender, struct rds_transport *trans,
 	return err;
 }
 
-/* Queue a message of the kernel's own, for the worker: empty, or one byte. */
+/* Queue a message of the kernel's own, for the worker: empty, or with that @byte. */
 static struct rds_message *send_own(struct rds_stream *stream, u16 sport, u16 dport,
-				    u8 flags, bool padded)
+				    u8 flags, const u8 *byte)
 {
-	struct rds_message *msg = rds_msg_alloc(padded, GFP_ATOMIC | __GFP_NOWARN);
+	struct rds_message *msg = rds_msg_alloc(!!byte, GFP_ATOMIC | __GFP_NOWARN);
 
 	if (!msg)
 		return NULL;
-	if (padded)
-		rds_msg_append(msg, "", 1, GFP_ATOMIC);
+	if (byte)
+		rds_msg_append(msg, byte, 1, GFP_ATOMIC);
 	msg->tx.sport = sport;
 	msg->tx.dport = dport;
 	msg->tx.flags = flags;
@@ -288,21 +288,22 @@ static int max_pongs(const struct rds_stream *stream)
 	return rds_sysctl(stream->conn->rn, max_pongs);
 }
 
-static struct rds_message *send_answer(struct rds_stream *stream, u16 port, u8 flags)
+static struct rds_message *send_answer(struct rds_stream *stream, u16 port, u8 flags,
+				       const u8 *byte)
 {
 	struct rds_message *msg;
 
 	/* Ask for an ack in time, or the pongs would reach their limit. */
 	if (stream->nr_own >= max_pongs(stream) / 2)
 		flags |= RDS_HDR_ACK_REQUIRED;
-	msg = send_own(stream, RDS_PORT_PING, port, flags, false);
+	msg = send_own(stream, RDS_PORT_PING, port, flags, byte);
 	if (msg)
 		rds_stat_inc(stream->conn->rn, send_pong);
 	return msg;
 }
 
 /* A pong is a courtesy: at our limit, or to a congested port, there is none. */
-void rds_send_pong(struct rds_stream *stream, u16 port)
+void rds_send_pong(struct rds_stream *stream, u16 port, u8 port_state)
 {
 	struct rds_conn *conn = stream->conn;
 
@@ -311,7 +312,7 @@ void rds_send_pong(struct rds_stream *stream, u16 port)
 	if (stream->nr_own >= max_pongs(stream))
 		rds_stat_inc(conn->rn, pong_limit);
 	else if (!rds_cong_peer_congested(conn, port))
-		send_answer(stream, port, 0);
+		send_answer(stream, port, 0, port_state ? &port_state : NULL);
 	spin_unlock(&stream->lock);
 	spin_unlock_bh(&conn->lock);
 }
@@ -335,7 +336,7 @@ void rds_send_reply(struct rds_stream *stream, u16 port, u8 flags)
 	if (!crowded || stream->reply->tx.flags & RDS_HDR_RESENT) {
 		if (crowded)
 			rds_send_retire(stream, stream->reply, RDS_RDMA_CANCELED);
-		stream->reply = send_answer(stream, port, flags);
+		stream->reply = send_answer(stream, port, flags, NULL);
 	}
 	spin_unlock_bh(&stream->lock);
 }
@@ -347,7 +348,7 @@ void rds_send_reply(struct rds_stream *stream, u16 port, u8 flags)
 static bool queue_probe(struct rds_stream *stream)
 {
 	stream->probe = send_own(stream, RDS_PORT_PROBE, RDS_PORT_PING,
-				 RDS_HDR_ACK_REQUIRED, false);
+				 RDS_HDR_ACK_REQUIRED, NULL);
 	stream->probe_is_old = false;
 	return stream->probe;
 }
@@ -400,7 +401,8 @@ void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg)
 	if (!(msg->tx.flags & RDS_HDR_RESENT))
 		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
 	else if (stream->link && stream->request_seq < msg->tx.seq &&
-		 send_own(stream, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, true))
+		 send_own(stream, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED,
+			  &(u8){ 0 }))
 		stream->request_seq = stream->tx_seq - 1;
 }
 

@@ -9,7 +9,7 @@ int rds_send_commit(struct rds_sender *sender, const struct rds_conn_key *key,
 		    struct rds_message *msg, bool block);
 int rds_send_commit_new(struct rds_sender *sender, struct rds_transport *trans,
 			const struct rds_conn_key *key, struct rds_message *msg, bool block);
-void rds_send_pong(struct rds_stream *stream, u16 port);
+void rds_send_pong(struct rds_stream *stream, u16 port, u8 port_state);
 void rds_send_reply(struct rds_stream *stream, u16 port, u8 flags);
 void rds_send_rewind(struct rds_stream *stream);
 void rds_send_purge(struct rds_stream *stream, bool own_only);

@@ -282,9 +282,20 @@ static enum rds_delivery port_deliver(struct rds_net *rn, const struct rds_endpo
 	return RDS_DELIVERY_TAKEN;
 }
 
+static bool port_bound(struct rds_net *rn, const struct rds_endpoint *ep)
+{
+	bool bound;
+
+	rcu_read_lock();
+	bound = rds_bind_lookup(rn, ep);
+	rcu_read_unlock();
+	return bound;
+}
+
 const struct rds_port_ops rds_rcvq_port_ops = {
 	.deliver	= port_deliver,
 	.congested	= port_congested,
+	.bound		= port_bound,
 };
 
 /* Return: the oldest datagram or NULL; good while the reader's lock is held. */

@@ -293,7 +293,7 @@ static void namespace_exit_waits_for_its_own_links(struct kunit *test)
 	conn = rds_conn_get(rn, &rig->trans, &key, NULL);
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, conn);
 	/* It has no sockets, so a pong is the reason to dial. */
-	rds_send_pong(conn->streams, RIG_PEER_PORT);
+	rds_send_pong(conn->streams, RIG_PEER_PORT, 0);
 	rig_expire(conn->paths);
 	rds_conn_put(conn);
 	rec = rig_dialled(test);
