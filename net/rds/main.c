@@ -16,6 +16,7 @@ static int __net_init rds_pernet_init(struct net *net)
 	int err;
 
 	rn->notify = rds_nl_notify;
+	rn->notify_restart = rds_nl_notify_restart;
 	rn->info_query = rds_info_query;
 	err = rds_net_init(net);
 	if (err)

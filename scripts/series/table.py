@@ -215,8 +215,9 @@ PATCHES = (
     Patch("net/rds: add RDS_INFO, tracepoints and a netlink family", """
         RDS_INFO has fixed records, which cannot say why a connection is down.
         Add a generic netlink family that lists connections with their recent
-        history, and sockets, devices and counters; that announces changes of
-        state; and that lets an operator reset a link or retry a parked peer.
+        history, and sockets, regions, devices and counters; that announces
+        changes of state and restarts of peers; and that lets an operator reset
+        a link or retry a parked peer.
         The policy and the UAPI header are generated from the specification.
 
         Tracepoints cover the same events and the data path.

@@ -81,6 +81,12 @@ definitions:
       -
         name: items
         doc: Control frames of type-length-value items are understood.
+      -
+        name: ports
+        doc: Congestion is told port by port, and a full port can refuse.
+      -
+        name: replay
+        doc: An interrupted RDMA operation may be posted on the next link.
   -
     type: enum
     name: peer-kind
@@ -123,8 +129,8 @@ attribute-sets:
   -
     name: lane
     doc: |
-      One ordered stream of a connection. The attributes from "dialled" on
-      describe its link, and appear only while that is open.
+      One ordered stream of a connection. The attributes from "dialled" to
+      "qpn" describe its link, and appear only while that is open.
     attributes:
       -
         name: pad
@@ -195,6 +201,40 @@ attribute-sets:
         name: device
         doc: The name of the adapter or interface.
         type: string
+      -
+        name: rtt-us
+        doc: The smoothed round-trip time; absent until there is one.
+        type: u32
+      -
+        name: mtu
+        doc: The largest IP packet over TCP; the path MTU over RDMA.
+        type: u32
+      -
+        name: qpn
+        doc: The number of the local queue pair, over RDMA.
+        type: u32
+      -
+        name: tx-msgs
+        doc: Messages that its links have taken, resends and pongs included.
+        type: u64
+      -
+        name: tx-bytes
+        type: u64
+      -
+        name: rx-msgs
+        doc: Messages that have arrived, duplicates included.
+        type: u64
+      -
+        name: rx-bytes
+        type: u64
+      -
+        name: resent-msgs
+        doc: Those of tx-msgs that an earlier link had taken too.
+        type: u64
+      -
+        name: held-msgs
+        doc: Those of unsent-msgs that wait for a full port of the peer.
+        type: u64
   -
     name: conn
     attributes:
@@ -289,6 +329,26 @@ attribute-sets:
         doc: Unproven if any open link is; absent until one of them has told.
         type: u32
         enum: peer-kind
+      -
+        name: reached
+        doc: A link to this peer has been up, perhaps on an earlier connection.
+        type: flag
+      -
+        name: faults
+        doc: Open links that ended by a failure.
+        type: u32
+      -
+        name: retransmits
+        doc: Packets that its links sent again, if the transport tells.
+        type: u64
+      -
+        name: restarts
+        doc: Times that the peer was found to have lost its state.
+        type: u32
+      -
+        name: restart-age-ms
+        doc: Time since the last of them was noticed; absent without one.
+        type: u64
   -
     name: sock
     attributes:
@@ -381,6 +441,10 @@ attribute-sets:
         name: waiting
         doc: It has met a congested port, which has not come free since.
         type: flag
+      -
+        name: full
+        doc: It is at its limit, and has sent a datagram back or stalled a lane.
+        type: flag
   -
     name: device
     attributes:
@@ -403,6 +467,10 @@ attribute-sets:
         name: atomics
         doc: Sockets can start atomic operations on it.
         type: flag
+      -
+        name: declined
+        doc: Why the transport does not use it, in English; absent if it does.
+        type: string
   -
     name: counter
     attributes:
@@ -421,6 +489,43 @@ attribute-sets:
         doc: Absent for a counter of the core.
         type: u32
         enum: transport-type
+  -
+    name: region
+    doc: Memory that a socket has registered for its peers.
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: sock
+        doc: The id of its socket.
+        type: u64
+      -
+        name: uid
+        doc: That socket's owner.
+        type: u32
+      -
+        name: pid
+        doc: The process that registered it; absent if gone or out of sight.
+        type: u32
+      -
+        name: name
+        doc: The name that the process had then.
+        type: string
+      -
+        name: bytes
+        type: u64
+      -
+        name: pinned-bytes
+        doc: The whole pages that it lies on.
+        type: u64
+      -
+        name: writable
+        type: flag
+      -
+        name: age-ms
+        doc: Time since it was registered.
+        type: u64
 
 operations:
   list:
@@ -449,6 +554,11 @@ operations:
             - drops
             - congested-ports
             - peer-kind
+            - reached
+            - faults
+            - retransmits
+            - restarts
+            - restart-age-ms
     -
       name: conn-reset
       doc: |
@@ -522,9 +632,10 @@ operations:
             - congested
             - stalling
             - waiting
+            - full
     -
       name: device-get
-      doc: List the adapters that the transports use.
+      doc: List the adapters that the transports use, or have declined.
       attribute-set: device
       dump:
         reply:
@@ -534,6 +645,7 @@ operations:
             - name
             - links
             - atomics
+            - declined
     -
       name: counter-get
       doc: List the counters of the core and of each transport.
@@ -544,6 +656,53 @@ operations:
             - name
             - value
             - transport
+    -
+      name: conn-forget
+      doc: |
+        Remove the history of a connection in the state "failed". Takes
+        CAP_NET_ADMIN over the namespace. Fails with ENOENT if there is none.
+      attribute-set: conn
+      do:
+        request:
+          attributes:
+            - id
+    -
+      name: peer-restart-ntf
+      doc: |
+        The first frame of a link has shown that the peer has lost its state,
+        or that another host has its address now.
+      attribute-set: conn
+      mcgrp: conn
+      event:
+        attributes:
+          - id
+          - transport
+          - local-ipv4
+          - local-ipv6
+          - peer-ipv4
+          - peer-ipv6
+          - ifindex
+          - tos
+          - twin
+          - restarts
+          - restart-age-ms
+    -
+      name: region-get
+      doc: |
+        List the regions. Those of other users are left out, unless the caller
+        has CAP_NET_ADMIN over the namespace.
+      attribute-set: region
+      dump:
+        reply:
+          attributes:
+            - sock
+            - uid
+            - pid
+            - name
+            - bytes
+            - pinned-bytes
+            - writable
+            - age-ms
 
 mcast-groups:
   list:

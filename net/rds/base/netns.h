@@ -44,6 +44,8 @@ extern unsigned int rds_net_id;
 
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)
 
+struct rds_conn;
+
 /**
  * struct rds_net - the state of one namespace
  * @net: the namespace; nothing here holds a reference on it
@@ -61,6 +63,7 @@ extern unsigned int rds_net_id;
  * Of conn/:
  * @port_ops: the way up to the sockets
  * @notify: and to netlink, when a path's worker has acted on a new state
+ * @notify_restart: likewise, when a peer has restarted; its connection is locked
  * @nr_conns: connections that are not yet freed, listed or not
  * @conn_lock: guards changes to the fields from here to @closing. A
  *	transport's handshake callback takes it, so it is never held while
@@ -113,6 +116,7 @@ struct rds_net {
 
 	const struct rds_port_ops *port_ops;
 	void (*notify)(struct rds_stream *stream, enum rds_state previous);
+	void (*notify_restart)(struct rds_conn *conn);
 	atomic_t nr_conns;
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;

@@ -92,6 +92,9 @@ static void peer_keep(struct rds_conn *conn)
 		return;
 
 	rds_peer_describe(peer, conn);
+	peer->contact.restarts = conn->history.contact.restarts;
+	peer->contact.restarted_at = conn->history.contact.restarted_at;
+	peer->contact.incarnation = conn->history.contact.incarnation;
 	rb_add(&peer->node, &rn->peer_tree, peer_less);
 	list_add_tail(&peer->list, &rn->peers);
 	rn->nr_peers++;
@@ -129,6 +132,35 @@ void rds_peers_forget(struct rds_net *rn, const struct rds_transport *trans)
 	mutex_unlock(&rn->conn_lock);
 }
 
+static bool ended_well(const struct rds_history *history)
+{
+	switch (history->drops[0].reason) {
+	case RDS_REASON_NONE:
+	case RDS_REASON_SHUTDOWN:
+	case RDS_REASON_RESET:
+	case RDS_REASON_REPLACED:
+	case RDS_REASON_RESYNC:
+	case RDS_REASON_RESEND:
+	case RDS_REASON_IDLE:
+		return true;
+	case RDS_REASON_CLOSED:
+		/* With anything left to send, there would be a later attempt. */
+		return history->drops[0].was_up;
+	default:
+		return false;
+	}
+}
+
+/* @link has been open, and is not yet closed. */
+u32 rds_history_retransmits(struct rds_conn *conn, struct rds_link *link)
+{
+	struct rds_link_report report = {};
+
+	if (conn->trans->report)
+		conn->trans->report(link, &report);
+	return report.retransmits;
+}
+
 /* @link is about to be closed; NULL if the attempt failed before there was one. */
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason)
 {
@@ -149,6 +181,7 @@ void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_rea
 	if (was_up) {
 		history->down_since = drop.at;
 		history->contact.reached = true;
+		history->retransmits += rds_history_retransmits(conn, link);
 		if (conn->trans->describe)
 			conn->trans->describe(link, &history->contact.rdma);
 	}
@@ -162,6 +195,36 @@ void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_rea
 	}
 	memmove(drops + 1, drops, min(i, RDS_NR_DROPS - 1U) * sizeof(*drops));
 	drops[0] = drop;
+	history->faults += was_up && !ended_well(history);
+}
+
+/**
+ * rds_history_meet() - note that a peer has shown a new incarnation
+ * @conn: the connection, which is locked
+ * @incarnation: 0 for a legacy peer
+ * @known: the connection has had to do with an earlier one
+ *
+ * The record of the peer also remembers across a connection that closed for
+ * being idle, which leaves no tombstone.
+ *
+ * Return: true if the peer has restarted, rather than being met for the first time.
+ */
+bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
+{
+	struct rds_contact *contact = &conn->history.contact;
+	bool restarted = known || (contact->incarnation && contact->incarnation != incarnation);
+
+	lockdep_assert_held(&conn->lock);
+
+	contact->incarnation = incarnation;
+	if (!restarted)
+		return false;
+
+	contact->restarts++;
+	contact->restarted_at = get_jiffies_64();
+	rds_redial_log_restart(&conn->key);
+	conn->rn->notify_restart(conn);
+	return true;
 }
 
 static void failure_remove(struct rds_net *rn, struct rds_failure *failure)
@@ -192,25 +255,6 @@ void rds_history_start(struct rds_conn *conn)
 	peer_restore(conn);
 }
 
-static bool ended_well(const struct rds_history *history)
-{
-	switch (history->drops[0].reason) {
-	case RDS_REASON_NONE:
-	case RDS_REASON_SHUTDOWN:
-	case RDS_REASON_RESET:
-	case RDS_REASON_REPLACED:
-	case RDS_REASON_RESYNC:
-	case RDS_REASON_RESEND:
-	case RDS_REASON_IDLE:
-		return true;
-	case RDS_REASON_CLOSED:
-		/* With anything left to send, there would be a later attempt. */
-		return history->drops[0].was_up;
-	default:
-		return false;
-	}
-}
-
 /* Every path of @conn is dead, so nothing else touches it. */
 void rds_history_keep(struct rds_conn *conn)
 {
@@ -236,6 +280,22 @@ void rds_history_keep(struct rds_conn *conn)
 	list_add(&failure->list, &before->list);
 	rn->nr_failures++;
 	rds_history_prune(rn);
+}
+
+/* Return: false if no failure has that id. */
+bool rds_history_forget(struct rds_net *rn, u64 id)
+{
+	struct rds_failure *failure;
+
+	lockdep_assert_held(&rn->conn_lock);
+
+	list_for_each_entry(failure, &rn->failures, list) {
+		if (failure->id == id) {
+			failure_remove(rn, failure);
+			return true;
+		}
+	}
+	return false;
 }
 
 static struct rds_failure *failure_oldest(struct rds_net *rn)

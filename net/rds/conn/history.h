@@ -13,11 +13,17 @@ struct rds_conn;
  * struct rds_contact - how a peer was last seen; guarded by the connection's lock
  * @reached: a link to it has been up, on this connection or a forerunner
  * @idle: the last link was closed by both ends, for being idle
+ * @restarts: times that it was found to have lost its state
+ * @restarted_at: when that last was, in 64-bit jiffies
+ * @incarnation: from its last greeting; 0 for a legacy peer
  * @rdma: the transport's description of the last link that was up
  */
 struct rds_contact {
 	bool reached;
 	bool idle;
+	u32 restarts;
+	u64 restarted_at;
+	u64 incarnation;
 	struct rds6_info_rdma_connection rdma;
 };
 
@@ -64,6 +70,8 @@ struct rds_drop {
  * @down_since: when it was created, or last lost an open link
  * @attempts: handshakes begun, by either end
  * @reconnects: links that opened, less the first of each lane
+ * @faults: open links that ended by a failure
+ * @retransmits: packets that were sent again, by the links that have ended
  * @contact: see there
  */
 struct rds_history {
@@ -71,6 +79,8 @@ struct rds_history {
 	u64 down_since;
 	u32 attempts;
 	u32 reconnects;
+	u32 faults;
+	u64 retransmits;
 	struct rds_contact contact;
 };
 
@@ -92,11 +102,14 @@ struct rds_failure {
 
 /* Under the connection's lock */
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason);
+u32 rds_history_retransmits(struct rds_conn *conn, struct rds_link *link);
+bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known);
 void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn);
 
 /* Under the namespace's conn_lock */
 void rds_history_start(struct rds_conn *conn);
 void rds_history_keep(struct rds_conn *conn);
+bool rds_history_forget(struct rds_net *rn, u64 id);
 void rds_history_prune(struct rds_net *rn);
 void rds_tomb_leave(struct rds_conn *conn);
 void rds_tomb_restore(struct rds_conn *conn);

@@ -53,7 +53,7 @@ static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 		swap_numbers(stream, incarnation);
 		spin_unlock(&stream->lock);
 	}
-	if (known)
+	if (rds_history_meet(conn, incarnation, known))
 		rds_stat_inc(conn->rn, peer_restarted);
 	/* Nothing is known of a peer that does not greet. */
 	if (!incarnation && conn->trans->manager) {

@@ -9,17 +9,20 @@
 
 int rds_info_query(struct rds_net *rn, int name, char __user *val, int __user *lenp);
 void rds_nl_notify(struct rds_stream *stream, enum rds_state previous);
+void rds_nl_notify_restart(struct rds_conn *conn);
 int rds_nl_init(void);
 void rds_nl_exit(void);
 
 /**
  * struct rds_nl_cursor - where the next batch of a dump begins
  * @id: the lowest id or index that is still to come
+ * @within: where to go on among the parts of that object
  * @transport: whose objects those are
  * @core_done: the core's own, which come first, have been listed
  */
 struct rds_nl_cursor {
 	u64 id;
+	u64 within;
 	unsigned int transport;
 	bool core_done;
 };
@@ -28,6 +31,11 @@ static inline struct rds_nl_cursor *rds_nl_cursor(struct netlink_callback *cb)
 {
 	BUILD_BUG_ON(sizeof(struct rds_nl_cursor) > sizeof(cb->ctx));
 	return (struct rds_nl_cursor *)cb->ctx;
+}
+
+static inline u64 rds_nl_ms_since(u64 then)
+{
+	return jiffies64_to_msecs(get_jiffies_64() - then);
 }
 
 /* What a dump returns: a full buffer only means that there is more to come. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The generic netlink family, and its dumps of sockets, devices and counters.
+ * The generic netlink family, and its dumps of sockets, regions, devices and counters.
  *
  * A dump holds nothing between its batches. It resumes from the name of the
  * next object rather than from a position, so what comes and goes meanwhile
@@ -96,37 +96,90 @@ static int put_sock_rcvq(struct sk_buff *skb, struct rds_sock *rs)
 	    put_sock_u64(skb, RDS_A_SOCK_RECV_BYTES, rs->rcv.bytes) ||
 	    put_sock_u64(skb, RDS_A_SOCK_RECV_MEMORY, rs->rcv.truesize) ||
 	    (rs->rcv.port.congested && nla_put_flag(skb, RDS_A_SOCK_CONGESTED)) ||
-	    (rs->rcv.refused && nla_put_flag(skb, RDS_A_SOCK_STALLING)))
+	    (rs->rcv.refused && nla_put_flag(skb, RDS_A_SOCK_FULL)) ||
+	    (rs->rcv.stalling && nla_put_flag(skb, RDS_A_SOCK_STALLING)))
 		err = -EMSGSIZE;
 	spin_unlock_bh(&rs->rcv.lock);
 	return err;
 }
 
+static kuid_t owner_of(struct rds_sock *rs)
+{
+	return READ_ONCE(rds_sk(rs)->sk_uid);
+}
+
+static int put_owner(struct sk_buff *skb, struct netlink_callback *cb, int type,
+		     struct rds_sock *rs)
+{
+	struct user_namespace *asker = sk_user_ns(NETLINK_CB(cb->skb).sk);
+
+	return nla_put_u32(skb, type, from_kuid_munged(asker, owner_of(rs)));
+}
+
 static int dump_sock(struct sk_buff *skb, struct netlink_callback *cb,
-		     struct rds_sock *rs, bool admin)
+		     struct rds_sock *rs, bool details)
 {
 	void *header = rds_nl_dump_header(skb, cb, RDS_CMD_SOCK_GET);
-	struct sock *sk = rds_sk(rs), *asker = NETLINK_CB(cb->skb).sk;
-	kuid_t uid = READ_ONCE(sk->sk_uid);
 	int err;
 
 	if (!header)
 		return -EMSGSIZE;
 	err = put_sock_u64(skb, RDS_A_SOCK_ID, rs->id) ?:
-	      put_sock_u64(skb, RDS_A_SOCK_INODE, sock_i_ino(sk)) ?:
-	      nla_put_u32(skb, RDS_A_SOCK_UID, from_kuid_munged(sk_user_ns(asker), uid)) ?:
+	      put_sock_u64(skb, RDS_A_SOCK_INODE, sock_i_ino(rds_sk(rs))) ?:
+	      put_owner(skb, cb, RDS_A_SOCK_UID, rs) ?:
 	      put_sock_names(skb, rs) ?:
 	      put_sock_sndbuf(skb, rs) ?:
 	      put_sock_rcvq(skb, rs);
-	if (!err && (admin || uid_eq(uid, READ_ONCE(asker->sk_uid))))
+	if (!err && details)
 		err = put_sock_details(skb, rs);
 	return rds_nl_finish(skb, header, err);
 }
 
-int rds_nl_sock_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+static int put_region(struct sk_buff *skb, const struct rds_region_report *region)
 {
-	struct rds_net *rn = rds_pernet(sock_net(skb->sk));
+	if ((region->pid && nla_put_u32(skb, RDS_A_REGION_PID, region->pid)) ||
+	    nla_put_string(skb, RDS_A_REGION_NAME, region->comm) ||
+	    nla_put_u64_64bit(skb, RDS_A_REGION_BYTES, region->bytes, RDS_A_REGION_PAD) ||
+	    nla_put_u64_64bit(skb, RDS_A_REGION_PINNED_BYTES, PFN_PHYS(region->pages),
+			      RDS_A_REGION_PAD) ||
+	    (region->writable && nla_put_flag(skb, RDS_A_REGION_WRITABLE)) ||
+	    nla_put_u64_64bit(skb, RDS_A_REGION_AGE_MS, rds_nl_ms_since(region->created),
+			      RDS_A_REGION_PAD))
+		return -EMSGSIZE;
+	return 0;
+}
+
+static int dump_regions(struct sk_buff *skb, struct netlink_callback *cb,
+			struct rds_sock *rs, bool details)
+{
+	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
+	struct rds_region_report region;
+	u64 next = cursor->within;
+	void *header;
+	int err;
+
+	while (details && rds_region_next(&rs->mem, &next, &region)) {
+		header = rds_nl_dump_header(skb, cb, RDS_CMD_REGION_GET);
+		if (!header)
+			return -EMSGSIZE;
+		err = nla_put_u64_64bit(skb, RDS_A_REGION_SOCK, rs->id, RDS_A_REGION_PAD) ?:
+		      put_owner(skb, cb, RDS_A_REGION_UID, rs) ?:
+		      put_region(skb, &region);
+		if (rds_nl_finish(skb, header, err))
+			return err;
+		cursor->within = next;
+	}
+	return 0;
+}
+
+/* Call @dump for each socket, from the cursor on. Details are for its owner, or an admin. */
+static int dump_socks(struct sk_buff *skb, struct netlink_callback *cb,
+		      int (*dump)(struct sk_buff *skb, struct netlink_callback *cb,
+				  struct rds_sock *rs, bool details))
+{
+	kuid_t asker = READ_ONCE(NETLINK_CB(cb->skb).sk->sk_uid);
 	bool admin = netlink_net_capable(cb->skb, CAP_NET_ADMIN);
+	struct rds_net *rn = rds_pernet(sock_net(skb->sk));
 	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
 	struct rds_sock *rs;
 	int err = 0;
@@ -135,13 +188,25 @@ int rds_nl_sock_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	list_for_each_entry(rs, &rn->socks, list) {
 		if (rs->id < cursor->id)
 			continue;
-		err = dump_sock(skb, cb, rs, admin);
+		if (rs->id > cursor->id)
+			*cursor = (struct rds_nl_cursor){ .id = rs->id };
+		err = dump(skb, cb, rs, admin || uid_eq(owner_of(rs), asker));
 		if (err)
 			break;
-		cursor->id = rs->id + 1;
+		*cursor = (struct rds_nl_cursor){ .id = rs->id + 1 };
 	}
 	mutex_unlock(&rn->sock_lock);
 	return rds_nl_dump_result(skb, err);
+}
+
+int rds_nl_sock_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return dump_socks(skb, cb, dump_sock);
+}
+
+int rds_nl_region_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	return dump_socks(skb, cb, dump_regions);
 }
 
 /* Call @dump for each transport of the namespace, from the cursor on. */
@@ -173,7 +238,8 @@ static int put_adapter(struct sk_buff *skb, const struct rds_transport *trans,
 	    nla_put_u32(skb, RDS_A_DEVICE_INDEX, device->index) ||
 	    nla_put_string(skb, RDS_A_DEVICE_NAME, device->name) ||
 	    nla_put_u32(skb, RDS_A_DEVICE_LINKS, device->links) ||
-	    (device->atomics && nla_put_flag(skb, RDS_A_DEVICE_ATOMICS)))
+	    (device->atomics && nla_put_flag(skb, RDS_A_DEVICE_ATOMICS)) ||
+	    (device->declined && nla_put_string(skb, RDS_A_DEVICE_DECLINED, device->declined)))
 		return -EMSGSIZE;
 	return 0;
 }

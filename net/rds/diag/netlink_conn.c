@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Connections over netlink: their dump, their events, reset and unpark. */
+/* Connections over netlink: their dump, their events, and what an operator can change. */
 
 #include "../conn/conn.h"
 #include "diag.h"
@@ -16,6 +16,8 @@ static_assert(RDS_EXTENSION_PACKING == RDS_FEATURE_PACK);
 static_assert(RDS_EXTENSION_PRIVILEGED == RDS_FEATURE_PRIVILEGED);
 static_assert(RDS_EXTENSION_REST == RDS_FEATURE_REST);
 static_assert(RDS_EXTENSION_ITEMS == RDS_FEATURE_ITEMS);
+static_assert(RDS_EXTENSION_PORTS == RDS_FEATURE_PORTS);
+static_assert(RDS_EXTENSION_REPLAY == RDS_FEATURE_REPLAY);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {
@@ -39,11 +41,6 @@ static u32 shown_state(const struct rds_path *path, enum rds_state state)
 static int rank(const struct rds_path *path)
 {
 	return states[rds_path_shown_state(path, path->state)].rank;
-}
-
-static u64 ms_since(u64 then)
-{
-	return jiffies64_to_msecs(get_jiffies_64() - then);
 }
 
 static int put_conn_u64(struct sk_buff *skb, int type, u64 value)
@@ -80,10 +77,19 @@ static int put_drop(struct sk_buff *skb, const struct rds_drop *drop)
 	    nla_put_string(skb, RDS_A_DROP_TEXT, rds_reason_text(drop->reason)) ||
 	    (drop->was_up && nla_put_flag(skb, RDS_A_DROP_WAS_UP)) ||
 	    nla_put_u32(skb, RDS_A_DROP_COUNT, drop->count) ||
-	    nla_put_u64_64bit(skb, RDS_A_DROP_AGE_MS, ms_since(drop->at),
+	    nla_put_u64_64bit(skb, RDS_A_DROP_AGE_MS, rds_nl_ms_since(drop->at),
 			      RDS_A_DROP_PAD))
 		return -EMSGSIZE;
 	nla_nest_end(skb, nest);
+	return 0;
+}
+
+static int put_restarts(struct sk_buff *skb, const struct rds_contact *contact)
+{
+	if (nla_put_u32(skb, RDS_A_CONN_RESTARTS, contact->restarts) ||
+	    (contact->restarts &&
+	     put_conn_u64(skb, RDS_A_CONN_RESTART_AGE_MS, rds_nl_ms_since(contact->restarted_at))))
+		return -EMSGSIZE;
 	return 0;
 }
 
@@ -93,12 +99,16 @@ static int put_history(struct sk_buff *skb, const struct rds_history *history,
 	unsigned int i;
 
 	if (nla_put_u32(skb, RDS_A_CONN_STATE, state) ||
-	    put_conn_u64(skb, RDS_A_CONN_AGE_MS, ms_since(entered)) ||
+	    put_conn_u64(skb, RDS_A_CONN_AGE_MS, rds_nl_ms_since(entered)) ||
 	    nla_put_u32(skb, RDS_A_CONN_ATTEMPTS, history->attempts) ||
-	    nla_put_u32(skb, RDS_A_CONN_RECONNECTS, history->reconnects))
+	    nla_put_u32(skb, RDS_A_CONN_RECONNECTS, history->reconnects) ||
+	    nla_put_u32(skb, RDS_A_CONN_FAULTS, history->faults) ||
+	    ((history->contact.reached || state == RDS_CONN_STATE_UP) &&
+	     nla_put_flag(skb, RDS_A_CONN_REACHED)) ||
+	    put_restarts(skb, &history->contact))
 		return -EMSGSIZE;
 	if (state != RDS_CONN_STATE_UP &&
-	    put_conn_u64(skb, RDS_A_CONN_DOWN_MS, ms_since(history->down_since)))
+	    put_conn_u64(skb, RDS_A_CONN_DOWN_MS, rds_nl_ms_since(history->down_since)))
 		return -EMSGSIZE;
 
 	for (i = 0; i < RDS_NR_DROPS && history->drops[i].count; i++)
@@ -127,9 +137,21 @@ static int put_link(struct sk_buff *skb, struct rds_link *link)
 	    (report.frag_size &&
 	     nla_put_u32(skb, RDS_A_LANE_FRAG_SIZE, report.frag_size)) ||
 	    (report.device[0] &&
-	     nla_put_string(skb, RDS_A_LANE_DEVICE, report.device)))
+	     nla_put_string(skb, RDS_A_LANE_DEVICE, report.device)) ||
+	    (report.rtt_us && nla_put_u32(skb, RDS_A_LANE_RTT_US, report.rtt_us)) ||
+	    (report.mtu && nla_put_u32(skb, RDS_A_LANE_MTU, report.mtu)) ||
+	    (report.qp_num && nla_put_u32(skb, RDS_A_LANE_QPN, report.qp_num)))
 		return -EMSGSIZE;
 	return 0;
+}
+
+static int put_traffic(struct sk_buff *skb, const struct rds_traffic *traffic)
+{
+	return put_lane_u64(skb, RDS_A_LANE_TX_MSGS, traffic->sent.msgs) ?:
+	       put_lane_u64(skb, RDS_A_LANE_TX_BYTES, traffic->sent.bytes) ?:
+	       put_lane_u64(skb, RDS_A_LANE_RX_MSGS, traffic->received.msgs) ?:
+	       put_lane_u64(skb, RDS_A_LANE_RX_BYTES, traffic->received.bytes) ?:
+	       put_lane_u64(skb, RDS_A_LANE_RESENT_MSGS, traffic->resent);
 }
 
 static int put_stream(struct sk_buff *skb, struct rds_stream *stream)
@@ -143,7 +165,9 @@ static int put_stream(struct sk_buff *skb, struct rds_stream *stream)
 	      put_lane_u64(skb, RDS_A_LANE_UNSENT_MSGS, unsent->msgs) ?:
 	      put_lane_u64(skb, RDS_A_LANE_UNSENT_BYTES, unsent->bytes) ?:
 	      put_lane_u64(skb, RDS_A_LANE_UNACKED_MSGS, all->msgs - unsent->msgs) ?:
-	      put_lane_u64(skb, RDS_A_LANE_UNACKED_BYTES, all->bytes - unsent->bytes);
+	      put_lane_u64(skb, RDS_A_LANE_UNACKED_BYTES, all->bytes - unsent->bytes) ?:
+	      put_lane_u64(skb, RDS_A_LANE_HELD_MSGS, stream->nr_held) ?:
+	      put_traffic(skb, &stream->traffic);
 	spin_unlock(&stream->lock);
 	return err;
 }
@@ -169,7 +193,7 @@ static int put_lane(struct sk_buff *skb, struct rds_path *path)
 	if (!nest ||
 	    nla_put_u32(skb, RDS_A_LANE_INDEX, path->name.index) ||
 	    nla_put_u32(skb, RDS_A_LANE_STATE, shown_state(path, path->state)) ||
-	    put_lane_u64(skb, RDS_A_LANE_AGE_MS, ms_since(path->entered)) ||
+	    put_lane_u64(skb, RDS_A_LANE_AGE_MS, rds_nl_ms_since(path->entered)) ||
 	    put_retry(skb, path) ||
 	    put_stream(skb, path->stream))
 		return -EMSGSIZE;
@@ -215,6 +239,18 @@ static int put_peer_kind(struct sk_buff *skb, struct rds_conn *conn)
 					RDS_PEER_KIND_UNPROVEN);
 }
 
+static int put_retransmits(struct sk_buff *skb, struct rds_conn *conn)
+{
+	u64 sum = conn->history.retransmits;
+	struct rds_path *path;
+
+	/* A dropped link counts here until the history has taken it over. */
+	rds_for_each_path(path, conn)
+		if (path->link && path->link->status.open)
+			sum += rds_history_retransmits(conn, path->link);
+	return put_conn_u64(skb, RDS_A_CONN_RETRANSMITS, sum);
+}
+
 static const struct rds_path *best_path(const struct rds_conn *conn)
 {
 	const struct rds_path *path, *best = conn->paths;
@@ -234,7 +270,7 @@ static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
 	if (put_name(skb, conn->id, &conn->key) ||
 	    put_history(skb, &conn->history, shown_state(best, best->state),
 			best->entered) ||
-	    put_peer_kind(skb, conn))
+	    put_peer_kind(skb, conn) || put_retransmits(skb, conn))
 		return -EMSGSIZE;
 	rds_for_each_path(path, conn)
 		if (put_lane(skb, path))
@@ -280,7 +316,8 @@ static int dump_failures(struct sk_buff *skb, struct netlink_callback *cb,
 			return -EMSGSIZE;
 		err = put_name(skb, failure->id, &failure->key) ?:
 		      put_history(skb, &failure->history, RDS_CONN_STATE_FAILED,
-				  failure->at);
+				  failure->at) ?:
+		      put_conn_u64(skb, RDS_A_CONN_RETRANSMITS, failure->history.retransmits);
 		if (rds_nl_finish(skb, header, err))
 			return err;
 	}
@@ -342,7 +379,39 @@ static int put_event(struct sk_buff *skb, struct rds_path *path,
 	});
 }
 
-/* The path's worker has acted on a new state. A loss shows as ENOBUFS. */
+/* A loss shows to listeners as ENOBUFS. */
+static void event_lost(struct net *net, struct sk_buff *skb)
+{
+	nlmsg_free(skb);
+	genl_set_err(&rds_nl_family, net, 0, RDS_NLGRP_CONN, -ENOBUFS);
+}
+
+/* Return: NULL if nobody listens, or memory is short. */
+static struct sk_buff *event_start(struct net *net, u8 cmd, void **header, gfp_t gfp)
+{
+	struct sk_buff *skb;
+
+	if (!genl_has_listeners(&rds_nl_family, net, RDS_NLGRP_CONN))
+		return NULL;
+
+	skb = genlmsg_new(EVENT_SIZE, gfp);
+	*header = skb ? genlmsg_put(skb, 0, 0, &rds_nl_family, 0, cmd) : NULL;
+	if (*header)
+		return skb;
+	event_lost(net, skb);
+	return NULL;
+}
+
+/* @err is that of filling @skb. */
+static void event_send(struct net *net, struct sk_buff *skb, void *header, int err, gfp_t gfp)
+{
+	if (rds_nl_finish(skb, header, err))
+		event_lost(net, skb);
+	else
+		genlmsg_multicast_netns(&rds_nl_family, net, skb, 0, RDS_NLGRP_CONN, gfp);
+}
+
+/* The path's worker has acted on a new state. */
 void rds_nl_notify(struct rds_stream *stream, enum rds_state previous)
 {
 	struct rds_conn *conn = stream->conn;
@@ -351,28 +420,29 @@ void rds_nl_notify(struct rds_stream *stream, enum rds_state previous)
 	void *header;
 	int err;
 
-	if (!genl_has_listeners(&rds_nl_family, net, RDS_NLGRP_CONN))
+	skb = event_start(net, RDS_CMD_CONN_CHANGE_NTF, &header, GFP_KERNEL);
+	if (!skb)
 		return;
-
-	skb = genlmsg_new(EVENT_SIZE, GFP_KERNEL);
-	header = skb ? genlmsg_put(skb, 0, 0, &rds_nl_family, 0,
-				   RDS_CMD_CONN_CHANGE_NTF) : NULL;
-	if (!header)
-		goto lost;
-
 	spin_lock_bh(&conn->lock);
 	err = put_event(skb, stream->path, previous);
 	spin_unlock_bh(&conn->lock);
-	if (rds_nl_finish(skb, header, err))
-		goto lost;
+	event_send(net, skb, header, err, GFP_KERNEL);
+}
 
-	genlmsg_multicast_netns(&rds_nl_family, net, skb, 0, RDS_NLGRP_CONN,
-				GFP_KERNEL);
-	return;
+void rds_nl_notify_restart(struct rds_conn *conn)
+{
+	struct net *net = conn->rn->net;
+	struct sk_buff *skb;
+	void *header;
+	int err;
 
-lost:
-	nlmsg_free(skb);
-	genl_set_err(&rds_nl_family, net, 0, RDS_NLGRP_CONN, -ENOBUFS);
+	lockdep_assert_held(&conn->lock);
+
+	skb = event_start(net, RDS_CMD_PEER_RESTART_NTF, &header, GFP_ATOMIC);
+	if (!skb)
+		return;
+	err = put_name(skb, conn->id, &conn->key) ?: put_restarts(skb, &conn->history.contact);
+	event_send(net, skb, header, err, GFP_ATOMIC);
 }
 
 static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
@@ -387,15 +457,10 @@ static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
 	return NULL;
 }
 
-static int conn_kick(struct sk_buff *skb, struct genl_info *info, bool reset)
+static int check_change(struct sk_buff *skb, struct genl_info *info)
 {
-	struct net *net = genl_info_net(info);
-	struct rds_net *rn = rds_pernet(net);
-	struct rds_conn *conn;
-	struct rds_path *path;
-
 	/* Not the spec's admin-perm, which asks the initial user namespace. */
-	if (!netlink_ns_capable(skb, net->user_ns, CAP_NET_ADMIN)) {
+	if (!netlink_ns_capable(skb, genl_info_net(info)->user_ns, CAP_NET_ADMIN)) {
 		GENL_SET_ERR_MSG(info, "changing a connection needs CAP_NET_ADMIN");
 		return -EPERM;
 	}
@@ -403,6 +468,18 @@ static int conn_kick(struct sk_buff *skb, struct genl_info *info, bool reset)
 		GENL_SET_ERR_MSG(info, "the id of a connection is required");
 		return -EINVAL;
 	}
+	return 0;
+}
+
+static int conn_kick(struct sk_buff *skb, struct genl_info *info, bool reset)
+{
+	struct rds_net *rn = rds_pernet(genl_info_net(info));
+	int err = check_change(skb, info);
+	struct rds_conn *conn;
+	struct rds_path *path;
+
+	if (err)
+		return err;
 
 	mutex_lock(&rn->conn_lock);
 	conn = conn_by_id(rn, nla_get_u64(info->attrs[RDS_A_CONN_ID]));
@@ -432,4 +509,23 @@ int rds_nl_conn_reset_doit(struct sk_buff *skb, struct genl_info *info)
 int rds_nl_conn_unpark_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	return conn_kick(skb, info, false);
+}
+
+int rds_nl_conn_forget_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct rds_net *rn = rds_pernet(genl_info_net(info));
+	int err = check_change(skb, info);
+	bool found;
+
+	if (err)
+		return err;
+
+	mutex_lock(&rn->conn_lock);
+	found = rds_history_forget(rn, nla_get_u64(info->attrs[RDS_A_CONN_ID]));
+	mutex_unlock(&rn->conn_lock);
+	if (found)
+		return 0;
+	NL_SET_ERR_MSG_ATTR(info->extack, info->attrs[RDS_A_CONN_ID],
+			    "no failed connection has this id");
+	return -ENOENT;
 }

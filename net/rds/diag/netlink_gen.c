@@ -20,6 +20,11 @@ static const struct nla_policy rds_conn_unpark_nl_policy[RDS_A_CONN_ID + 1] = {
 	[RDS_A_CONN_ID] = { .type = NLA_U64, },
 };
 
+/* RDS_CMD_CONN_FORGET - do */
+static const struct nla_policy rds_conn_forget_nl_policy[RDS_A_CONN_ID + 1] = {
+	[RDS_A_CONN_ID] = { .type = NLA_U64, },
+};
+
 /* Ops table for rds */
 static const struct genl_split_ops rds_nl_ops[] = {
 	{
@@ -54,6 +59,18 @@ static const struct genl_split_ops rds_nl_ops[] = {
 	{
 		.cmd	= RDS_CMD_COUNTER_GET,
 		.dumpit	= rds_nl_counter_get_dumpit,
+		.flags	= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= RDS_CMD_CONN_FORGET,
+		.doit		= rds_nl_conn_forget_doit,
+		.policy		= rds_conn_forget_nl_policy,
+		.maxattr	= RDS_A_CONN_ID,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd	= RDS_CMD_REGION_GET,
+		.dumpit	= rds_nl_region_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
 	},
 };

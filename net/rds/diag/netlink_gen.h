@@ -17,6 +17,8 @@ int rds_nl_conn_unpark_doit(struct sk_buff *skb, struct genl_info *info);
 int rds_nl_sock_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_nl_counter_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int rds_nl_conn_forget_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_nl_region_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 
 enum {
 	RDS_NLGRP_CONN,

@@ -3,6 +3,8 @@
 #ifndef _RDS_MEM_H
 #define _RDS_MEM_H
 
+#include <linux/sched.h>
+
 #include "../base/account.h"
 #include "../base/netns.h"
 
@@ -50,6 +52,24 @@ struct rds_mem {
 	struct work_struct op_work;
 };
 
+/**
+ * struct rds_region_report - what an operator may know of a region
+ * @pid: the process that registered it, as the caller sees that; or 0
+ * @comm: the name that the process had then
+ * @created: when that was, in 64-bit jiffies
+ * @bytes: what peers can reach
+ * @pages: the pages that it pins
+ * @writable: peers may write it
+ */
+struct rds_region_report {
+	pid_t pid;
+	char comm[TASK_COMM_LEN];
+	u64 created;
+	u32 bytes;
+	u32 pages;
+	bool writable;
+};
+
 /* pins.c */
 bool rds_range_wraps(const struct rds_iovec *range);
 u64 rds_range_pages(const struct rds_iovec *range);
@@ -65,6 +85,7 @@ int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 int rds_region_free(struct rds_mem *mem, u64 cookie);
 bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer);
 void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer);
+bool rds_region_next(struct rds_mem *mem, u64 *from, struct rds_region_report *report);
 
 /* op.c */
 struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *args);

@@ -5,7 +5,9 @@
  */
 
 #include <linux/mm.h>
+#include <linux/pid.h>
 #include <linux/rds_ext.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 #include <trace/events/rds.h>
 
@@ -14,7 +16,22 @@
 /* A key may clash with that of a region whose device has gone. */
 #define KEY_ATTEMPTS	4
 
+/**
+ * struct region - a region, with what only operators ask about
+ * @mr: the part that transports see
+ * @pid: of the process that registered it; referenced
+ * @comm: the name that the process had then
+ * @created: in 64-bit jiffies
+ */
+struct region {
+	struct rds_mr mr;
+	struct pid *pid;
+	char comm[TASK_COMM_LEN];
+	u64 created;
+};
+
 #define to_mr(rb) rb_entry(rb, struct rds_mr, node)
+#define to_region(ptr) container_of(ptr, struct region, mr)
 
 static int cmp_key(const void *key, const struct rb_node *node)
 {
@@ -56,10 +73,14 @@ static u64 mr_cookie(const struct rds_mr *mr)
 static struct rds_mr *mr_alloc(struct rds_mem *mem)
 {
 	bool allowed = rds_account_add(mem->account, RDS_REGIONS, 1);
-	struct rds_mr *mr = allowed ? kzalloc_obj(*mr, GFP_KERNEL_ACCOUNT) : NULL;
+	struct region *region = allowed ? kzalloc_obj(*region, GFP_KERNEL_ACCOUNT) : NULL;
 
-	if (mr)
-		return mr;
+	if (region) {
+		region->pid = get_pid(task_tgid(current));
+		get_task_comm(region->comm, current->group_leader);
+		region->created = get_jiffies_64();
+		return &region->mr;
+	}
 	rds_account_sub(mem->account, RDS_REGIONS, 1);
 	if (!allowed)
 		rds_stat_inc(mem->rn, region_limit);
@@ -70,7 +91,8 @@ static void mr_free(struct rds_mem *mem, struct rds_mr *mr)
 {
 	rds_pins_put(mem, &mr->pins);
 	rds_account_sub(mem->account, RDS_REGIONS, 1);
-	kfree(mr);
+	put_pid(to_region(mr)->pid);
+	kfree(to_region(mr));
 }
 
 static void mr_release(struct rds_mem *mem, struct rds_mr *mr)
@@ -232,6 +254,41 @@ void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer)
 		queue_work(rds_workqueue, &mem->region_work);
 	}
 	spin_unlock_bh(&mem->lock);
+}
+
+/* Every key that is not below the one sought is a match. */
+static int cmp_from(const void *from, const struct rb_node *node)
+{
+	return *(const u64 *)from > to_mr(node)->key;
+}
+
+/**
+ * rds_region_next() - describe a socket's regions, one for each call
+ * @mem: of the socket
+ * @from: 0 at first; moved past the region. It gives away a key: show it to nobody.
+ * @report: filled in
+ *
+ * Return: false if there is no further region.
+ */
+bool rds_region_next(struct rds_mem *mem, u64 *from, struct rds_region_report *report)
+{
+	struct region *region;
+	struct rb_node *node;
+
+	spin_lock_bh(&mem->lock);
+	node = rb_find_first(from, &mem->regions, cmp_from);
+	if (node) {
+		region = to_region(to_mr(node));
+		*from = (u64)region->mr.key + 1;
+		report->pid = pid_has_task(region->pid, PIDTYPE_TGID) ? pid_vnr(region->pid) : 0;
+		strscpy(report->comm, region->comm, sizeof(report->comm));
+		report->created = region->created;
+		report->bytes = region->mr.pins.bytes;
+		report->pages = region->mr.pins.nr_pinned;
+		report->writable = region->mr.pins.writable;
+	}
+	spin_unlock_bh(&mem->lock);
+	return node;
 }
 
 void rds_mem_init(struct rds_mem *mem)

@@ -173,6 +173,7 @@ int rds_path_take_incoming(struct rds_path *path, struct rds_link *link);
 
 /* redial.c; for the worker */
 bool rds_link_was_answered(const struct rds_link *link);
+void rds_redial_log_restart(const struct rds_conn_key *key);
 void rds_redial_log_refusal(const struct rds_conn_key *key,
 			    enum rds_reason reason);
 void rds_redial_init(struct rds_redial *rd);

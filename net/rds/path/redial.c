@@ -59,6 +59,13 @@ void rds_redial_log_refusal(const struct rds_conn_key *key,
 			     rds_reason_name(reason), rds_reason_text(reason));
 }
 
+void rds_redial_log_restart(const struct rds_conn_key *key)
+{
+	char name[PATH_NAME_LEN];
+
+	rds_info_ratelimited("%s: the peer has restarted\n", key_name(key, name));
+}
+
 /* Steps of a normal life are not worth a line; parking has its own. */
 static bool is_failure(enum rds_reason reason)
 {

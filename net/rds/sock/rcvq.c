@@ -43,6 +43,7 @@ static u64 limit_at(struct rds_sock *rs, enum rds_pressure level)
 static void wake_streams(struct rds_sock *rs)
 {
 	rs->rcv.refused = false;
+	rs->rcv.stalling = false;
 	spin_lock(&rs->rn->cong_lock);
 	rds_cong_unstall(rs->rn, rs);
 	spin_unlock(&rs->rn->cong_lock);
@@ -180,6 +181,7 @@ static noinline bool is_full(struct rds_sock *rs, struct rds_stream *stream)
 	if (full) {
 		rs->rcv.refused = true;
 		if (!stream->carrier.has_ports) {
+			rs->rcv.stalling = true;
 			spin_lock(&rs->rn->cong_lock);
 			rds_cong_stall(stream, rs);
 			spin_unlock(&rs->rn->cong_lock);

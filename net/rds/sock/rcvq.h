@@ -22,6 +22,7 @@ struct rds_sock;
  * @pressure: on its user and cgroup, when it last looked
  * @review: looks again, while that holds its senders back
  * @refused: it has stalled a stream, or sent a datagram back
+ * @stalling: it has done the first
  * @closed: takes no more
  */
 struct rds_rcvq {
@@ -37,6 +38,7 @@ struct rds_rcvq {
 	enum rds_pressure pressure;
 	struct delayed_work review;
 	bool refused;
+	bool stalling;
 	bool closed;
 };
 

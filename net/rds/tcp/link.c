@@ -250,7 +250,10 @@ void rds_tcp_report(struct rds_link *link, struct rds_link_report *report)
 	struct dst_entry *dst = sk_dst_get(sk);
 
 	report->rtt_us = peek(tcp_sk(sk)->srtt_us) >> 3;
-	report->mtu = peek(inet_csk(sk)->icsk_pmtu_cookie);
+	/* The peer may have asked for less than the path allows. */
+	report->mtu = min_t(u32, peek(inet_csk(sk)->icsk_pmtu_cookie),
+			    peek(tcp_sk(sk)->rx_opt.mss_clamp) + sizeof(struct tcphdr) +
+			    inet_csk(sk)->icsk_af_ops->net_header_len);
 	report->retransmits = peek(tcp_sk(sk)->total_retrans);
 	if (!dst)
 		return;

@@ -277,6 +277,7 @@ static struct rds_net *net_create(struct kunit *test)
 	rn->stats = rig->rn->stats;
 	rn->sysctl = rig->rn->sysctl;
 	rn->notify = rig->rn->notify;
+	rn->notify_restart = rig->rn->notify_restart;
 	KUNIT_ASSERT_EQ(test, rds_conn_net_init(rn), 0);
 	return rn;
 }

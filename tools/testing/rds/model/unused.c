@@ -14,6 +14,11 @@ void rds_sender_set_held(struct rds_sender *sender, struct rds_message *msg) {}
 void rds_account_put(struct rds_account *account) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
 
+bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
+{
+	return known;
+}
+
 long rds_orphan_expire(struct rds_stream *stream)
 {
 	return LONG_MAX;
