@@ -190,15 +190,25 @@ def reasons() -> None:
                        f"only in the header: {sorted(defined - listed)}")
 
 
+def log_limits() -> None:
+    """The kernel's own limited messages report a flood without naming RDS."""
+    if found := [name for name in build.sources("net")
+                 if re.search(r"\b(pr|net|printk)_\w*ratelimited\(",
+                              (TOP / name).read_text())]:
+        raise LabError(f"{', '.join(found)}: use include/net/rds/log.h")
+
+
 def rdsctl_manual() -> None:
-    """The man page has every key that the JSON has, and every diagnosis."""
+    """The man page has every key of the JSON, diagnosis and metric."""
     folder = TOP / build.RDSCTL
     code = "".join(path.read_text() for path in folder.glob("*.c"))
     names = re.findall(r'(?:FIELD|\bset\w*)\(\w+, "(\w+)"', code)
     names += re.findall(r'\] = \{\n\t\t"(\w+)",', code)
+    names += re.findall(r'\{ "(\w+)", "\w+", \d+, "', code)
     words = re.findall(r"\w+", (folder / "rdsctl.8").read_text())
-    # A counter's value stands under its name.
-    if missing := {*names} - {*words, "value"}:
+    # These are only read, or stand under another name.
+    inner = ("value", "writable", "path", "queued_msgs", "nr_congested")
+    if missing := {*names} - {*words, *inner}:
         raise LabError(f"not in rdsctl.8: {sorted(missing)}")
 
 
@@ -214,7 +224,10 @@ def rdsctl_completion() -> None:
                          ("conn reset a", "all"), ("sock show po", "port"),
                          ("conn show tos 1 state p", "parked"),
                          ("ping -t ", "rdma tcp"), ("--color=n", "never"),
-                         ("doctor 2001:d", "db8::2"), ("ping -c ", "")):
+                         ("doctor 2001:d", "db8::2"), ("ping -c ", ""),
+                         ("-n box con f", "flush"), ("sw", "sweep"),
+                         ("region show u", "user"), ("--a", "--all-netns"),
+                         ("conn show state do", "down")):
         found = run("bash", "-c", script, "bash", f"rdsctl {line}",
                     cwd=TOP / build.RDSCTL).strip()
         if found != wanted:
@@ -223,7 +236,8 @@ def rdsctl_completion() -> None:
 
 CHECKS: tuple[Callable[[], None], ...] = (
     checkpatch, sparse, layering, shellcheck, flake8, mypy, sphinx,
-    differences, netlink_spec, reasons, rdsctl_manual, rdsctl_completion)
+    differences, netlink_spec, reasons, log_limits, rdsctl_manual,
+    rdsctl_completion)
 
 
 def run_all() -> ktap.Tally:

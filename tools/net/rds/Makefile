@@ -25,7 +25,7 @@ all: rdsctl
 rdsctl: $(OBJECTS)
 	$(LINK.c) $^ $(LDLIBS) -o $@
 
-$(OBJECTS): $(wildcard *.h) ../../../include/uapi/linux/rds_netlink.h | packages
+$(OBJECTS): $(wildcard *.h) $(wildcard ../../../include/uapi/linux/rds_*.h) | packages
 
 packages:
 	@$(PKG_CONFIG) --exists $(PACKAGES) || { \

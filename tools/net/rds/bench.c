@@ -13,9 +13,7 @@
 #include "path.h"
 
 #define DEFAULT_PORT	18635
-#define MAX_SIZE	1048576
 #define MAX_SAMPLES	4000000
-#define BUFFER_SIZE	(4 * MAX_SIZE)
 
 enum { ECHO = 'E', REPLY = 'R', DISCARD = 'D' };
 enum { LATENCY = 1, STREAM = 2 };
@@ -46,7 +44,7 @@ static void parse(struct bench *bench, int argc, char **argv)
 		else if (option == 'P')
 			bench->port = parse_number("-P", optarg, 2, UINT16_MAX);
 		else if (option == 's')
-			bench->size = parse_number("-s", optarg, 1, MAX_SIZE);
+			bench->size = parse_size("-s", optarg, 1, MAX_SIZE);
 		else if (option == 'T')
 			bench->duration_ms = parse_seconds("-T", optarg);
 		else if (option == 'W')
@@ -64,21 +62,10 @@ static void set_timeout(int fd, int name, unsigned int ms)
 		err(EXIT_ERROR, "cannot set a timeout");
 }
 
-/* Without privilege, net.core.wmem_max and rmem_max have the last word. */
-static int open_with_room(struct path *path)
-{
-	int fd = path_open(path), size = BUFFER_SIZE;
-
-	if (setsockopt(fd, SOL_SOCKET, SO_SNDBUFFORCE, &size, sizeof(size)))
-		setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &size, sizeof(size));
-	if (setsockopt(fd, SOL_SOCKET, SO_RCVBUFFORCE, &size, sizeof(size)))
-		setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &size, sizeof(size));
-	return fd;
-}
-
 static void open_server(struct bench *bench)
 {
-	bench->fd = open_with_room(&bench->path);
+	bench->fd = path_open(&bench->path);
+	make_room(bench->fd);
 	set_timeout(bench->fd, SO_SNDTIMEO, 1000);
 }
 
@@ -131,8 +118,7 @@ static noreturn void serve(struct bench *bench)
 static noreturn void give_up(const struct bench *bench, const char *step)
 {
 	if (errno == EMSGSIZE)
-		errx(EXIT_ERROR, "%zu bytes exceed the send buffer: raise net.core.wmem_max",
-		     bench->size);
+		send_failed(&bench->path, bench->size);
 	if (errno != EAGAIN && errno != ETIMEDOUT)
 		err(EXIT_ERROR, "cannot %s", step);
 	errx(EXIT_NO, "no answer from port %u of %s: does \"rdsctl bench -l\" run there?",
@@ -236,7 +222,8 @@ static int measure(struct bench *bench)
 	struct json_object *record;
 
 	addr_set_port(&bench->path.peer, bench->port);
-	bench->fd = open_with_room(&bench->path);
+	bench->fd = path_open(&bench->path);
+	make_room(bench->fd);
 	set_timeout(bench->fd, SO_SNDTIMEO, bench->timeout_ms);
 	set_timeout(bench->fd, SO_RCVTIMEO, bench->timeout_ms);
 	/* Connecting is no part of the figures. */
@@ -268,12 +255,9 @@ int cmd_bench(int argc, char **argv)
 
 	parse(&bench, argc, argv);
 	if (!bench.listen) {
-		path_set_peer(&bench.path, argc, argv);
+		bench.port = path_set_peer(&bench.path, argc, argv) ?: bench.port;
 		return measure(&bench);
 	}
-
-	if (argc - optind != 1 || bench.path.local.sa.sa_family)
-		usage_error("give one local address to listen on, without -I");
-	bench.path.local = addr_parse(argv[optind], AF_UNSPEC);
+	bench.port = path_set_local(&bench.path, argc, argv) ?: bench.port;
 	serve(&bench);
 }

@@ -6,19 +6,37 @@
 _rdsctl_filter()
 {
 	case $1 in
-	state)		echo idle connecting up closing backoff parked dead failed ;;
+	state)		echo idle connecting up closing backoff parked dead failed down ;;
 	transport)	echo rdma tcp loopback ;;
 	kind)		echo privileged unproven ;;
 	local)		_rdsctl_local_addresses ;;
 	peer)		_rdsctl_peers ;;
-	id|tos|port)	;;
-	*)		echo id local peer tos transport "${@:2}" ;;
+	dev)		_rdsctl_devices; _rdsctl_interfaces ;;
+	user)		compgen -u ;;
+	id|tos|port|pid) ;;
+	*)		echo "${@:2}" ;;
 	esac
 }
 
 _rdsctl_local_addresses()
 {
 	ip -o address 2>/dev/null | sed -n 's/.* inet6\? \([0-9a-f.:]*\).*/\1/p'
+}
+
+_rdsctl_interfaces()
+{
+	ip -o link 2>/dev/null | sed -n 's/^[0-9]*: \([[:alnum:]_.-]*\)[:@].*/\1/p'
+}
+
+_rdsctl_devices()
+{
+	rdsctl -j dev 2>/dev/null | grep -o '"name":"[[:alnum:]_.-]*"' | cut -d '"' -f 4
+}
+
+# Here as above, only plain names: compgen would expand any other.
+_rdsctl_namespaces()
+{
+	ip netns list 2>/dev/null | cut -d ' ' -f 1 | grep -x '[[:alnum:]_.-]*'
 }
 
 _rdsctl_peers()
@@ -32,45 +50,74 @@ _rdsctl_path()
 	case $2 in
 	-t)		echo rdma tcp ;;
 	-m)		echo latency stream ;;
-	-I|-l)		_rdsctl_local_addresses ;;
+	-I|-l)		_rdsctl_local_addresses; _rdsctl_interfaces ;;
 	-[ciPQsTW])	;;
 	*)		[[ $1 != -* ]] || echo -I -Q -t -W "${@:3}"
 			_rdsctl_peers ;;
 	esac
 }
 
+# _rdsctl_expand WORD NAME...: print the name that it is short for, or else itself.
+_rdsctl_expand()
+{
+	local name
+
+	for name in "${@:2}"; do
+		[[ $name != "${1,,}"* || ! $1 ]] || { echo "$name"; return; }
+	done
+	echo "$1"
+}
+
 # _rdsctl_words CURRENT PREVIOUS [COMMAND [VERB]]
 _rdsctl_words()
 {
-	[[ $1 != -* ]] || echo --color= --details --help --json --pretty --version
+	local commands=(bench conn dev doctor help monitor ping region sock stats sweep)
+	local keys=(id local peer tos transport)
 
-	case $3/$4 in
-	/)		echo bench conn dev doctor help monitor ping sock stats ;;
-	conn/)		echo show reset unpark ;;
-	sock/|dev/)	echo show ;;
-	conn/*)		_rdsctl_filter "$2" state kind congested
-			[[ $2 != reset && $2 != unpark ]] || echo all ;;
-	sock/*)		_rdsctl_filter "$2" port congested ;;
-	monitor/*)	_rdsctl_filter "$2" state ;;
+	if [[ $2 =~ ^(-n|--?netns)$ ]]; then
+		_rdsctl_namespaces
+		return
+	fi
+	[[ $1 != -* ]] || echo -4 -6 --all-netns --brief --color= --details --help --json \
+			       --netns --pretty --statistics --version
+
+	case $(_rdsctl_expand "$3" "${commands[@]}")/$4 in
+	/)		echo "${commands[@]}" ;;
+	conn/)		echo show reset unpark flush ;;
+	sock/|dev/|region/)
+			echo show ;;
+	conn/*)		_rdsctl_filter "$2" "${keys[@]}" state kind dev congested
+			[[ ! $2 =~ ^(reset|unpark|flush)$ ]] || echo all ;;
+	sock/*)		_rdsctl_filter "$2" "${keys[@]}" port user congested ;;
+	region/*)	_rdsctl_filter "$2" pid user ;;
+	dev/*)		_rdsctl_devices ;;
+	monitor/*)	_rdsctl_filter "$2" "${keys[@]}" state ;;
 	stats/*)	echo -a -P
 			rdsctl -j stats 2>/dev/null | grep -o '[a-z][a-z0-9_]*' ;;
 	doctor/*)	_rdsctl_path "$1" "$2" ;;
-	ping/*)		_rdsctl_path "$1" "$2" -c -i ;;
+	ping/*)		_rdsctl_path "$1" "$2" -c -i -s ;;
+	sweep/*)	_rdsctl_path "$1" "$2" -c -f -s ;;
 	bench/*)	_rdsctl_path "$1" "$2" -l -m -P -s -T ;;
 	esac
 }
 
 _rdsctl()
 {
-	local line=${COMP_LINE:0:COMP_POINT} current word choices typed plain=()
+	local line=${COMP_LINE:0:COMP_POINT} current word before choices typed plain=()
 
 	# Split afresh, as readline breaks words at the colons of IPv6.
 	current=${line##*[[:space:]]}
 	read -ra typed <<<"${line%"$current"}"
 	for word in "${typed[@]:1}"; do
-		[[ $word == -* ]] || plain+=("$word")
+		[[ $word == -* || $before =~ ^(-n|--?netns)$ ]] || plain+=("$word")
+		before=$word
 	done
 
+	if [[ ${typed[-1]} == -f ]]; then
+		compopt -o default 2>/dev/null
+		COMPREPLY=()
+		return
+	fi
 	if [[ $current == --color=* ]]; then
 		choices="--color=auto --color=always --color=never"
 	else

@@ -1,17 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rdsctl conn: show, reset and unpark connections. */
+/* rdsctl conn: show, reset, unpark and flush connections. */
 
 #include "show.h"
 
 static const char * const keywords[] = {
-	"id", "local", "peer", "tos", "transport", "state", "kind", "congested", NULL
+	"peer", "id", "local", "tos", "transport", "state", "kind", "dev", "congested", NULL
 };
 
 /* Most readers care for no lane, so the connection gets their gist. */
 static void summarize(struct json_object *conn)
 {
 	static const char * const summed[] = {
-		"unsent_msgs", "unsent_bytes", "unacked_msgs", "unacked_bytes",
+		"unsent_msgs", "unsent_bytes", "unacked_msgs", "unacked_bytes", "held_msgs",
+		"tx_msgs", "tx_bytes", "rx_msgs", "rx_bytes", "resent_msgs",
 	};
 	struct json_object *lanes = get(conn, "lanes"), *lane, *drop, *open = NULL;
 	uint64_t sum;
@@ -30,12 +31,19 @@ static void summarize(struct json_object *conn)
 		    (!get(conn, "retry_ms") ||
 		     get_number(lane, "retry_ms") < get_number(conn, "retry_ms")))
 			copy_field(conn, lane, "retry_ms");
+		if (get_number(lane, "rtt_us") > get_number(conn, "rtt_us"))
+			copy_field(conn, lane, "rtt_us");
 	}
 	set(conn, "extensions", list_new());
 	copy_field(conn, open, "extensions");
 	copy_field(conn, open, "version");
 	copy_field(conn, open, "device");
+	copy_field(conn, open, "mtu");
+	copy_field(conn, open, "qpn");
 
+	if (get(conn, "restart_age_ms"))
+		set_text(conn, "restart_time",
+			 clock_text(get_number(conn, "restart_age_ms"), true));
 	for_each_item(drop, get(conn, "drops"))
 		set_text(drop, "time", clock_text(get_number(drop, "age_ms"), true));
 }
@@ -79,21 +87,56 @@ char *queue_text(struct json_object *record, const char *msgs, const char *bytes
 	return text;
 }
 
-static void note_drop(struct table *table, struct json_object *drop)
+char *drop_text(struct json_object *drop)
 {
-	uint64_t age_ms = get_number(drop, "age_ms");
-	char *time = clock_text(age_ms, false), *age = duration_text(age_ms);
+	char *moment = moment_text(get_number(drop, "age_ms")), *text;
 	bool repeated = get_number(drop, "count") > 1;
 
-	table_note(table, PLAIN,
-		   text_of("%.8s, %s ago: %s: %s (%s)%s%s%s", time, age,
-			   get_flag(drop, "was_up") ? "link down" : "cannot connect",
-			   get_text(drop, "reason"), get_text(drop, "text"),
-			   repeated ? ", " : "",
-			   repeated ? get_text(drop, "count") : "",
-			   repeated ? " times" : ""));
-	free(time);
-	free(age);
+	text = text_of("%s: %s: %s (%s)%s%s%s", moment,
+		       get_flag(drop, "was_up") ? "link down" : "cannot connect",
+		       get_text(drop, "reason"), get_text(drop, "text"),
+		       repeated ? ", " : "", repeated ? get_text(drop, "count") : "",
+		       repeated ? " times" : "");
+	free(moment);
+	return text;
+}
+
+char *restart_text(struct json_object *conn)
+{
+	char *moment = moment_text(get_number(conn, "restart_age_ms")), *text;
+	bool repeated = get_number(conn, "restarts") > 1;
+
+	text = text_of("%s: the peer has restarted%s%s%s", moment, repeated ? ", " : "",
+		       repeated ? get_text(conn, "restarts") : "", repeated ? " times" : "");
+	free(moment);
+	return text;
+}
+
+static char *rtt_text(struct json_object *record)
+{
+	return get(record, "rtt_us") ? delay_text(get_number(record, "rtt_us")) : text_of("-");
+}
+
+/* Of a connection or a lane. */
+static void note_traffic(struct table *table, struct json_object *record, const char *indent)
+{
+	static const char * const optional[] = { "retransmits", "faults", "mtu", "qpn" };
+	char *sent = queue_text(record, "tx_msgs", "tx_bytes"), *rtt = rtt_text(record);
+	char *received = queue_text(record, "rx_msgs", "rx_bytes"), *text, *old;
+
+	text = text_of("%ssent %s, received %s, resent %s, rtt %s", indent, sent, received,
+		       get_text(record, "resent_msgs"), rtt);
+	for (size_t i = 0; i < ARRAY_SIZE(optional); i++) {
+		if (!get(record, optional[i]))
+			continue;
+		old = text;
+		text = text_of("%s, %s %s", old, optional[i], get_text(record, optional[i]));
+		free(old);
+	}
+	table_note(table, PLAIN, text);
+	free(sent);
+	free(received);
+	free(rtt);
 }
 
 static void note_lane(struct table *table, struct json_object *lane)
@@ -131,6 +174,8 @@ static void note_lanes(struct table *table, struct json_object *conn)
 		       get_number(lane, "unsent_msgs");
 		if (options.details || lags)
 			note_lane(table, lane);
+		if (options.details && options.statistics)
+			note_traffic(table, lane, "    ");
 		if (get_flag(lane, "stalled"))
 			table_note(table, BAD,
 				   text_of("lane %s is stalled by a full local socket",
@@ -150,7 +195,9 @@ static void add_notes(struct table *table, struct json_object *conn)
 	struct json_object *drop, *ports = get(conn, "congested_ports");
 
 	if (get_flag(conn, "twin"))
-		table_note(table, PLAIN, text_of("the accepting end"));
+		table_note(table, PLAIN, text_of("twin: the accepting end of a link to itself"));
+	if (options.statistics && list_length(get(conn, "lanes")))
+		note_traffic(table, conn, "");
 	if (get(conn, "down_ms") && get_number(conn, "unsent_msgs"))
 		note_with(table, "without a link for",
 			  duration_text(get_number(conn, "down_ms")));
@@ -159,8 +206,13 @@ static void add_notes(struct table *table, struct json_object *conn)
 			  duration_text(get_number(conn, "retry_ms")));
 	if (list_length(ports))
 		note_with(table, "congested ports of the peer:", list_text(ports, ""));
+	if (get_number(conn, "held_msgs"))
+		note_with(table, "datagrams that wait for a full port:",
+			  text_of("%s", get_text(conn, "held_msgs")));
+	if (get(conn, "restart_age_ms"))
+		table_note(table, WARY, restart_text(conn));
 	for_each_item(drop, get(conn, "drops"))
-		note_drop(table, drop);
+		table_note(table, PLAIN, drop_text(drop));
 	note_lanes(table, conn);
 }
 
@@ -168,7 +220,7 @@ static void add_row(struct table *table, struct json_object *conn)
 {
 	const char *state = get_text(conn, "state");
 
-	table_row(table);
+	record_row(table, conn);
 	field_cell(table, conn, "id");
 	table_cell(table, PLAIN, address_text(conn, "local"));
 	table_cell(table, PLAIN, address_text(conn, "peer"));
@@ -178,6 +230,7 @@ static void add_row(struct table *table, struct json_object *conn)
 	table_cell(table, PLAIN, duration_text(get_number(conn, "age_ms")));
 	table_cell(table, PLAIN, queue_text(conn, "unsent_msgs", "unsent_bytes"));
 	table_cell(table, PLAIN, queue_text(conn, "unacked_msgs", "unacked_bytes"));
+	table_cell(table, PLAIN, rtt_text(conn));
 	field_cell(table, conn, "reconnects");
 	field_cell(table, conn, "device");
 	field_cell(table, conn, "version");
@@ -196,8 +249,8 @@ static int show(char **words)
 	if (options.json) {
 		print_json(conns);
 	} else {
-		table_start(&table,
-			    "ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RECONNECTS DEVICE VERSION KIND EXTENSIONS");
+		records_start(&table,
+			      "ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RTT RECONNECTS DEVICE VERSION KIND EXTENSIONS");
 		for_each_item(conn, conns) {
 			add_row(&table, conn);
 			add_notes(&table, conn);
@@ -211,48 +264,55 @@ static bool applies(uint8_t cmd, struct json_object *conn)
 {
 	struct json_object *lane;
 
-	if (cmd == RDS_CMD_CONN_RESET)
-		return !text_is(conn, "state", "failed");
+	if (cmd != RDS_CMD_CONN_UNPARK)
+		return text_is(conn, "state", "failed") == (cmd == RDS_CMD_CONN_FORGET);
 	for_each_item(lane, get(conn, "lanes"))
 		if (text_is(lane, "state", "parked"))
 			return true;
 	return false;
 }
 
-static int change(uint8_t cmd, char **words)
+static int change(uint8_t cmd, const char *applies_to, char **words)
 {
 	struct json_object *conns, *conn, *changed = list_new();
-	struct filter filter = {};
+	struct filter filter = { .family = options.family };
 
 	if (!*words)
 		usage_error("say which connections: give a filter, or \"all\"");
-	if (strcmp(words[0], "all") || words[1])
+	if (strcasecmp(words[0], "all") || words[1])
 		filter_parse(&filter, keywords, words);
 
 	conns = conn_list(&filter);
 	for_each_item(conn, conns)
-		if (applies(cmd, conn) && nl_change(cmd, get_number(conn, "id")))
+		if (applies(cmd, conn) && nl_change(cmd, conn))
 			append(changed, json_object_get(conn));
 
 	if (options.json)
 		print_json(changed);
 	if (list_length(changed))
 		return EXIT_SUCCESS;
-	warnx("no %s connection matches", cmd == RDS_CMD_CONN_RESET ? "live" : "parked");
+	warnx("no %s connection matches", applies_to);
 	return EXIT_NO;
 }
 
 int cmd_conn(int argc, char **argv)
 {
+	enum { SHOW, RESET, UNPARK, FLUSH };
+	static const char * const verbs[] = { "show", "reset", "unpark", "flush", NULL };
 	char **words;
 
-	next_option(argc, argv, "");
+	/* As for ss(8). */
+	while (next_option(argc, argv, "i") != -1)
+		options.statistics = true;
 	words = argv + optind;
-	if (take_word(&words, "reset"))
-		return change(RDS_CMD_CONN_RESET, words);
-	if (take_word(&words, "unpark"))
-		return change(RDS_CMD_CONN_UNPARK, words);
-	if (*words && !take_word(&words, "show"))
-		usage_error("\"conn\" takes show, reset or unpark, not \"%s\"", *words);
-	return show(words);
+	switch (take_verb(&words, verbs)) {
+	case RESET:
+		return change(RDS_CMD_CONN_RESET, "live", words);
+	case UNPARK:
+		return change(RDS_CMD_CONN_UNPARK, "parked", words);
+	case FLUSH:
+		return change(RDS_CMD_CONN_FORGET, "failed", words);
+	default:
+		return show(words);
+	}
 }

@@ -1,36 +1,58 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rdsctl dev: the adapters that RDS uses. */
+/* rdsctl dev: the adapters that RDS uses, or has declined. */
 
 #include "show.h"
 
-int cmd_dev(int argc, char **argv)
+static struct json_object *device_list(const char *name)
 {
-	struct json_object *devices, *device;
+	struct json_object *all = nl_dump(RDS_CMD_DEVICE_GET, NULL), *device;
+	struct json_object *devices = list_new();
+
+	for_each_item(device, all)
+		if (!name || text_is(device, "name", name))
+			append(devices, json_object_get(device));
+	json_object_put(all);
+	return devices;
+}
+
+static void print_table(struct json_object *devices)
+{
+	struct json_object *device;
 	struct table table;
-	char **words;
 
-	next_option(argc, argv, "");
-	words = argv + optind;
-	take_word(&words, "show");
-	if (*words)
-		usage_error("\"dev\" takes show alone, not \"%s\"", *words);
-
-	devices = nl_dump(RDS_CMD_DEVICE_GET, NULL);
-	if (options.json) {
-		print_json(devices);
-		return EXIT_SUCCESS;
-	}
-
-	table_start(&table, "NAME TRANSPORT INDEX LINKS ATOMICS");
+	records_start(&table, "NAME TRANSPORT INDEX LINKS ATOMICS");
 	for_each_item(device, devices) {
-		table_row(&table);
+		record_row(&table, device);
 		field_cell(&table, device, "name");
 		field_cell(&table, device, "transport");
 		field_cell(&table, device, "index");
 		field_cell(&table, device, "links");
 		table_cell(&table, PLAIN,
 			   text_of(get_flag(device, "atomics") ? "yes" : "no"));
+		if (get(device, "declined"))
+			table_note(&table, WARY,
+				   text_of("not used: %s", get_text(device, "declined")));
 	}
 	table_print(&table);
-	return EXIT_SUCCESS;
+}
+
+int cmd_dev(int argc, char **argv)
+{
+	struct json_object *devices;
+	char **words;
+
+	next_option(argc, argv, "");
+	words = argv + optind;
+	take_show(&words);
+	if (words[0] && words[1] && !strcasecmp(words[0], "dev"))
+		words++;
+	if (words[0] && words[1])
+		usage_error("\"dev\" takes the name of one device, not \"%s\" too", words[1]);
+
+	devices = device_list(*words ? printable(*words) : NULL);
+	if (options.json)
+		print_json(devices);
+	else
+		print_table(devices);
+	return *words && !list_length(devices) ? EXIT_NO : EXIT_SUCCESS;
 }

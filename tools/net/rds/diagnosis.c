@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The doctor's words, and what each drop reason points to. */
+/* The doctor's words, and what the history of a connection points to. */
 
 #include "diagnosis.h"
-#include "rdsctl.h"
+#include "show.h"
 
 const struct diagnosis diagnoses[] = {
 	[HEALTHY] = {
@@ -41,7 +41,7 @@ const struct diagnosis diagnoses[] = {
 	},
 	[LIMIT] = {
 		"limit",
-		"This host has as many connections as it allows.",
+		"This host, or this user, has as many connections as are allowed.",
 		"See in \"rdsctl conn\" what holds them, or raise net.rds.max_connections."
 	},
 	[NO_LISTENER] = {
@@ -89,6 +89,26 @@ const struct diagnosis diagnoses[] = {
 		"Links to the peer keep ending.",
 		"Look the reason up in Documentation/networking/rds/operating.rst, and read the kernel log of both hosts."
 	},
+	[NO_SOCKET] = {
+		"no_socket",
+		"The peer answers, but no socket is bound to that port, so datagrams to it are discarded.",
+		"Start the service there. \"rdsctl sock\" on the peer shows what is bound: it may have another of that host's addresses."
+	},
+	[MTU] = {
+		"mtu",
+		"Small packets reach the peer, but large ones vanish: an MTU on the path is too small.",
+		"Give both hosts and every switch port between them the same MTU, or lower it on both hosts (\"ip link set DEVICE mtu BYTES\"). Then check with \"rdsctl ping -s 16k\" from each end."
+	},
+	[LOSS] = {
+		"loss",
+		"The path loses packets, and each loss stalls the link until the packet is sent again.",
+		"Look for errors and drops in \"ip -s link\" on both hosts and on the switch ports between them. RoCE needs flow control (PFC) or ECN along the whole path."
+	},
+	[DELAY] = {
+		"delay",
+		"The peer answers, but slowly.",
+		"See in \"rdsctl conn\" whether much is queued, and check the load of both hosts. Otherwise suspect a loss of packets in the traffic class that RDS uses."
+	},
 	[UNKNOWN] = {
 		"unknown",
 		"The ping was not answered, and the loaded module cannot say why.",
@@ -118,10 +138,69 @@ static const struct {
 	{ "no_listener", NO_LISTENER },
 };
 
-enum finding finding_of_reason(const char *reason)
+/* Return: HEALTHY for a reason that is part of a normal life. */
+static enum finding finding_of_reason(const char *reason)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
 		if (!strcmp(reason, reasons[i].reason))
 			return reasons[i].finding;
 	return LINK_FAILURE;
+}
+
+static bool has_address(struct json_object *conn, const char *key, const char *wanted)
+{
+	char *text = address_text(conn, key);
+	bool same = !strcmp(text, wanted);
+
+	free(text);
+	return same;
+}
+
+struct json_object *conn_of_path(struct json_object *conns, const struct path *path)
+{
+	char *local = addr_text(&path->local), *peer = addr_text(&path->peer);
+	struct json_object *conn;
+
+	for_each_item(conn, conns)
+		if (text_is(conn, "transport", path_transport(path)) &&
+		    get_number(conn, "tos") == path->tos && !get_flag(conn, "twin") &&
+		    has_address(conn, "peer", peer) && has_address(conn, "local", local))
+			break;
+	free(local);
+	free(peer);
+	return conn;
+}
+
+struct json_object *last_failure(struct json_object *conn, uint64_t ms)
+{
+	struct json_object *drop;
+
+	for_each_item(drop, get(conn, "drops"))
+		if (finding_of_reason(get_text(drop, "reason")) != HEALTHY)
+			return get_number(drop, "age_ms") <= ms ? drop : NULL;
+	return NULL;
+}
+
+/* What came before its last link is over; the clocks differ by a tick. */
+struct json_object *present_failure(struct json_object *conn)
+{
+	return get(conn, "down_ms") ? last_failure(conn, get_number(conn, "down_ms") + LOOK_MS) :
+				      NULL;
+}
+
+bool is_hopeless(struct json_object *conn, uint64_t ms)
+{
+	struct json_object *drop = last_failure(conn, ms);
+
+	return !text_is(conn, "state", "up") &&
+	       (text_is(drop, "reason", "version") || text_is(drop, "reason", "no_listener"));
+}
+
+enum finding finding_of_silence(struct json_object *conn)
+{
+	struct json_object *drop = present_failure(conn);
+
+	if (!conn || text_is(conn, "state", "up"))
+		return NO_ANSWER;
+	return drop ? finding_of_reason(get_text(drop, "reason")) : UNREACHABLE;
 }

@@ -1,7 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the doctor can find. */
+/* What the doctor and a sweep can find. */
 #ifndef RDSCTL_DIAGNOSIS_H
 #define RDSCTL_DIAGNOSIS_H
+
+#include "path.h"
+
+/* How often the connection is looked at while a ping is out. */
+#define LOOK_MS		250
+/* No transport sends a packet again sooner, and no healthy cluster is as slow. */
+#define STALL_US	150000
 
 enum finding {
 	HEALTHY,
@@ -21,6 +28,10 @@ enum finding {
 	LOCAL_CONGESTION,
 	NO_ANSWER,
 	LINK_FAILURE,
+	NO_SOCKET,
+	MTU,
+	LOSS,
+	DELAY,
 	UNKNOWN,
 };
 
@@ -38,7 +49,15 @@ struct diagnosis {
 
 extern const struct diagnosis diagnoses[];
 
-/* Return: HEALTHY for a reason that is part of a normal life. */
-enum finding finding_of_reason(const char *reason);
+/* Return: the one of @conns that @path takes, or NULL. The others accept NULL. */
+struct json_object *conn_of_path(struct json_object *conns, const struct path *path);
+/* Return: the newest drop that was a failure, if it is no older than @ms. */
+struct json_object *last_failure(struct json_object *conn, uint64_t ms);
+/* Return: the same, if it explains why there is no link now. */
+struct json_object *present_failure(struct json_object *conn);
+/* Has the peer given an answer in the last @ms that waiting will not change? */
+bool is_hopeless(struct json_object *conn, uint64_t ms);
+/* Return: why a ping is not answered, going by its connection alone. */
+enum finding finding_of_silence(struct json_object *conn);
 
 #endif

@@ -1,106 +1,72 @@
 // SPDX-License-Identifier: GPL-2.0
 /* rdsctl: show and control Reliable Datagram Sockets. */
 
-#include <ctype.h>
-#include <inttypes.h>
-#include <stdarg.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#include "output.h"
+#include "args.h"
+#include "netns.h"
 
 #define VERSION		"0.2"
-#define MAX_SECONDS	86400
 
 struct options options;
 
 static const char usage[] =
 	"Usage: rdsctl [OPTION...] COMMAND\n"
 	"\n"
-	"  conn [show [FILTER]]           connections, and those that failed lately\n"
+	"  conn [show] [FILTER]           connections, and those that failed lately\n"
 	"  conn reset {FILTER | all}      bring their links to rest, and drop them\n"
 	"  conn unpark {FILTER | all}     try incompatible peers again now\n"
-	"  sock [show [FILTER]]           sockets and their owners\n"
-	"  dev [show]                     RDMA devices\n"
+	"  conn flush {FILTER | all}      forget those that have failed\n"
+	"  sock [show] [FILTER]           sockets and their owners\n"
+	"  region [show] [FILTER]         registered memory, by process and user\n"
+	"  dev [show] [NAME]              RDMA devices\n"
 	"  stats [-a] [-P] [PATTERN...]   counters; -a zeros too, -P for Prometheus\n"
 	"  monitor [FILTER]               changes of state as they happen\n"
-	"  doctor [-W SECONDS] [PATH] PEER\n"
+	"  doctor [-W TIME] [PATH] PEER[:PORT]\n"
 	"                                 say what is wrong, and what to do\n"
-	"  ping [-c COUNT] [-i SECONDS] [-W SECONDS] [PATH] PEER\n"
-	"  bench [-m latency|stream] [-s BYTES] [-T SECONDS] [-W SECONDS]\n"
+	"  ping [-c COUNT] [-i TIME] [-s SIZE] [-W TIME] [PATH] PEER\n"
+	"  sweep [-c COUNT] [-s SIZE] [-W TIME] [-f FILE] [PATH] [PEER[/BITS]...]\n"
+	"                                 ping many peers at once\n"
+	"  bench [-m latency|stream] [-s SIZE] [-T TIME] [-W TIME]\n"
 	"        [-P PORT] [PATH] PEER    measure against a peer that runs:\n"
 	"  bench -l [-P PORT] [-Q TOS] [-t rdma|tcp] LOCAL\n"
 	"\n"
-	"FILTER: any of  id N, local ADDRESS[/BITS], peer ADDRESS[/BITS], tos N,\n"
-	"        transport rdma|tcp|loopback, state STATE[,STATE...], congested,\n"
-	"        kind privileged|unproven, and for sockets port N\n"
-	"PATH:   [-I LOCAL] [-Q TOS] [-t rdma|tcp]\n"
-	"OPTION: -j, --json   -p, --pretty   -d, --details   -h, --help\n"
-	"        --color=auto|always|never   -V, --version\n";
+	"FILTER: any of  id N, local HOST[/BITS], peer HOST[/BITS], tos N, congested,\n"
+	"        transport rdma|tcp|loopback, state STATE[,STATE...], dev NAME,\n"
+	"        kind privileged|unproven; for sockets port N, user USER;\n"
+	"        for regions pid N, user USER\n"
+	"PATH:   [-I LOCAL|INTERFACE] [-Q TOS] [-t rdma|tcp]\n"
+	"OPTION: -j, --json   -p, --pretty   -b, --brief   -d, --details\n"
+	"        -s, --statistics   -n, --netns NAME|PID   -A, --all-netns   -4   -6\n"
+	"        --color=auto|always|never   -h, --help   -V, --version\n"
+	"Words may be shortened, and their case does not matter.\n";
 
 static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
+	bool spans_netns;
 } commands[] = {
-	{ "bench", cmd_bench },
-	{ "conn", cmd_conn },
-	{ "dev", cmd_dev },
-	{ "doctor", cmd_doctor },
-	{ "monitor", cmd_monitor },
-	{ "ping", cmd_ping },
-	{ "sock", cmd_sock },
-	{ "stats", cmd_stats },
+	{ "bench", cmd_bench, false },
+	{ "conn", cmd_conn, true },
+	{ "dev", cmd_dev, true },
+	{ "doctor", cmd_doctor, false },
+	{ "help", NULL, false },
+	{ "monitor", cmd_monitor, false },
+	{ "ping", cmd_ping, false },
+	{ "region", cmd_region, true },
+	{ "sock", cmd_sock, true },
+	{ "stats", cmd_stats, true },
+	{ "sweep", cmd_sweep, false },
 };
 
-void usage_error(const char *format, ...)
+static const struct command *command;
+
+static noreturn void help(void)
 {
-	va_list args;
-	char *text;
-
-	va_start(args, format);
-	text = vtext_of(format, args);
-	va_end(args);
-	errx(EXIT_USAGE, "%s\nTry \"rdsctl --help\".", printable(text));
-}
-
-uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max)
-{
-	unsigned long long value;
-	char *end;
-
-	errno = 0;
-	value = strtoull(text, &end, 10);
-	if (!isdigit((unsigned char)*text) || *end || errno || value < min ||
-	    value > max)
-		usage_error("%s must be a number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
-			    what, min, max, text);
-	return value;
-}
-
-/* Return: milliseconds. */
-unsigned int parse_seconds(const char *what, const char *text)
-{
-	char *end;
-	double value = strtod(text, &end);
-
-	if (*end || !(value >= 0.001 && value <= MAX_SECONDS))
-		usage_error("%s must be from 0.001 to %d seconds, not \"%s\"",
-			    what, MAX_SECONDS, text);
-	return value * 1000 + 0.5;
-}
-
-/* Return: the index of @text in @names, which ends with NULL. */
-unsigned int parse_name(const char *what, const char *text, const char * const *names)
-{
-	const char *known = "";
-
-	for (unsigned int i = 0; names[i]; i++)
-		if (*text && !strcmp(text, names[i]))
-			return i;
-
-	for (; *names; names++)
-		if (**names)
-			known = text_of("%s%s%s", known, *known ? ", " : "", *names);
-	usage_error("unknown %s \"%s\"; choose from %s", what, text, known);
+	fputs(usage, stdout);
+	flush_output();
+	exit(EXIT_SUCCESS);
 }
 
 static bool terminal_has_color(void)
@@ -119,56 +85,112 @@ static bool wants_color(const char *when)
 	return choice == 2 ? terminal_has_color() : choice;
 }
 
-/* As getopt(), but it deals with errors and with what all commands share. */
+enum { COLOR = 256, STATISTICS };
+
+/* Return: false if @option is not one that all commands share. */
+static bool shared_option(int option)
+{
+	switch (option) {
+	case COLOR:
+		options.color = wants_color(optarg);
+		break;
+	case STATISTICS:
+		options.statistics = true;
+		break;
+	case '4':
+	case '6':
+		options.family = option == '4' ? AF_INET : AF_INET6;
+		break;
+	case 'A':
+		options.all_netns = true;
+		break;
+	case 'b':
+		options.brief = true;
+		break;
+	case 'd':
+		options.details = true;
+		break;
+	case 'j':
+		options.json = true;
+		break;
+	case 'n':
+		netns_enter(optarg);
+		break;
+	case 'p':
+		options.pretty = true;
+		break;
+	case 'h':
+		help();
+	case 'V':
+		puts("rdsctl " VERSION);
+		exit(EXIT_SUCCESS);
+	case '?':
+		fputs("Try \"rdsctl --help\".\n", stderr);
+		exit(EXIT_USAGE);
+	default:
+		return false;
+	}
+	return true;
+}
+
+/*
+ * As getopt(), but it deals with errors and with what all commands share. As for
+ * ip(8), one dash will do before a word, and so will the word's beginning. That
+ * gives -a, -c and -s their meaning there, unless @letters has them.
+ */
 int next_option(int argc, char **argv, const char *letters)
 {
-	enum { COLOR = 256 };
 	static const struct option words[] = {
+		{ "all-netns", no_argument, NULL, 'A' },
+		{ "brief", no_argument, NULL, 'b' },
 		{ "color", optional_argument, NULL, COLOR },
 		{ "details", no_argument, NULL, 'd' },
 		{ "help", no_argument, NULL, 'h' },
 		{ "json", no_argument, NULL, 'j' },
+		{ "netns", required_argument, NULL, 'n' },
 		{ "pretty", no_argument, NULL, 'p' },
+		{ "statistics", no_argument, NULL, STATISTICS },
+		{ "stats", no_argument, NULL, STATISTICS },
 		{ "version", no_argument, NULL, 'V' },
 		{}
 	};
+	bool own_s = strchr(letters, 's');
 	char all[64];
 	int option;
 
-	snprintf(all, sizeof(all), "%sdhjpV", letters);
-	for (;;) {
-		option = getopt_long(argc, argv, all, words, NULL);
-		switch (option) {
-		case COLOR:
-			options.color = wants_color(optarg);
-			break;
-		case 'd':
-			options.details = true;
-			break;
-		case 'j':
-			options.json = true;
-			break;
-		case 'p':
-			options.pretty = true;
-			break;
-		case 'h':
-			fputs(usage, stdout);
-			exit(EXIT_SUCCESS);
-		case 'V':
-			puts("rdsctl " VERSION);
-			exit(EXIT_SUCCESS);
-		case '?':
-			fputs("Try \"rdsctl --help\".\n", stderr);
-			exit(EXIT_USAGE);
-		default:
-			return option;
-		}
-	}
+	snprintf(all, sizeof(all), "%s%s46Abdhjn:pV", letters, own_s ? "" : "s");
+	do {
+		option = getopt_long_only(argc, argv, all, words, NULL);
+	} while (shared_option(option == 's' && !own_s ? STATISTICS : option));
+
+	if (option != -1 || !command)
+		return option;
+	if (optind == argc - 1 && !strcasecmp(argv[optind], "help"))
+		help();
+	if (options.all_netns && !command->spans_netns)
+		usage_error("\"%s\" works in one namespace; choose it with -n", command->name);
+	return -1;
 }
 
-static int run(const struct command *command, int argc, char **argv)
+int main(int argc, char **argv)
 {
+	const char *names[ARRAY_SIZE(commands) + 1] = {};
 	int status;
+
+	options.color = terminal_has_color();
+	next_option(argc, argv, "+");
+	if (optind >= argc) {
+		fputs(usage, stderr);
+		return EXIT_USAGE;
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		names[i] = commands[i].name;
+	command = &commands[parse_name("command", argv[optind], names)];
+	if (!command->run)
+		help();
+	argc -= optind;
+	argv += optind;
 
 	/* For getopt(): its messages begin with this, and 0 starts it afresh. */
 	argv[0] = program_invocation_short_name;
@@ -176,23 +198,4 @@ static int run(const struct command *command, int argc, char **argv)
 	status = command->run(argc, argv);
 	flush_output();
 	return status;
-}
-
-int main(int argc, char **argv)
-{
-	options.color = terminal_has_color();
-	next_option(argc, argv, "+");
-	if (optind >= argc) {
-		fputs(usage, stderr);
-		return EXIT_USAGE;
-	}
-	if (!strcmp(argv[optind], "help")) {
-		fputs(usage, stdout);
-		return EXIT_SUCCESS;
-	}
-
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (!strcmp(argv[optind], commands[i].name))
-			return run(&commands[i], argc - optind, argv + optind);
-	usage_error("unknown command \"%s\"", argv[optind]);
 }

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rdsctl monitor: a line for each change of a lane's state. */
+/* rdsctl monitor: a line for each change of a lane's state, and each restart of a peer. */
 
 #include "show.h"
 
 static const char * const keywords[] = {
-	"id", "local", "peer", "tos", "transport", "state", NULL
+	"peer", "id", "local", "tos", "transport", "state", NULL
 };
 
 static struct json_object *event_new(const char *kind)
@@ -16,19 +16,26 @@ static struct json_object *event_new(const char *kind)
 	return event;
 }
 
-static struct json_object *state_event(struct json_object *conn)
+static struct json_object *conn_event(const char *kind, struct json_object *conn)
 {
 	static const char * const of_conn[] = {
 		"id", "transport", "local", "peer", "scope", "tos", "twin",
-		"previous_state",
+		"previous_state", "restarts",
 	};
-	static const char * const of_lane[] = { "state", "retry_ms", "version", "device" };
-	struct json_object *lane = list_item(get(conn, "lanes"), 0);
-	struct json_object *drop = list_item(get(conn, "drops"), 0);
-	struct json_object *event = event_new("state");
+	struct json_object *event = event_new(kind);
 
 	for (size_t i = 0; i < ARRAY_SIZE(of_conn); i++)
 		copy_field(event, conn, of_conn[i]);
+	return event;
+}
+
+static struct json_object *state_event(struct json_object *conn)
+{
+	static const char * const of_lane[] = { "state", "retry_ms", "version", "device" };
+	struct json_object *lane = list_item(get(conn, "lanes"), 0);
+	struct json_object *drop = list_item(get(conn, "drops"), 0);
+	struct json_object *event = conn_event("state", conn);
+
 	for (size_t i = 0; i < ARRAY_SIZE(of_lane); i++)
 		copy_field(event, lane, of_lane[i]);
 	set_number(event, "lane", get_number(lane, "index"));
@@ -37,14 +44,22 @@ static struct json_object *state_event(struct json_object *conn)
 	return event;
 }
 
-static void print_state(struct json_object *event)
+static void print_name(struct json_object *event)
 {
 	char *local = address_text(event, "local"), *peer = address_text(event, "peer");
+
+	printf("%s -> %s tos %s %s", local, peer, get_text(event, "tos"),
+	       get_text(event, "transport"));
+	free(local);
+	free(peer);
+}
+
+static void print_state(struct json_object *event)
+{
 	char *retry = duration_text(get_number(event, "retry_ms"));
 	const char *state = get_text(event, "state");
 
-	printf("%s -> %s tos %s %s lane %s: ", local, peer, get_text(event, "tos"),
-	       get_text(event, "transport"), get_text(event, "lane"));
+	printf(" lane %s: ", get_text(event, "lane"));
 	print_colored(state_color(state), state);
 	if (get(event, "reason"))
 		printf(": %s (%s)", get_text(event, "reason"), get_text(event, "text"));
@@ -54,8 +69,6 @@ static void print_state(struct json_object *event)
 		printf(" on %s", get_text(event, "device"));
 	if (get(event, "version"))
 		printf(", version %s", get_text(event, "version"));
-	free(local);
-	free(peer);
 	free(retry);
 }
 
@@ -67,8 +80,12 @@ static void print_event(struct json_object *event)
 		print_json(event);
 	} else {
 		printf("%s ", time);
+		if (get(event, "id"))
+			print_name(event);
 		if (text_is(event, "event", "state"))
 			print_state(event);
+		else if (text_is(event, "event", "restart"))
+			print_colored(WARY, ": the peer has restarted");
 		else if (text_is(event, "event", "overrun"))
 			print_colored(BAD, "some events were lost");
 		else
@@ -83,20 +100,30 @@ int cmd_monitor(int argc, char **argv)
 {
 	struct json_object *conn, *event;
 	struct filter filter;
+	char **words;
+	uint8_t cmd;
 
 	next_option(argc, argv, "");
-	filter_parse(&filter, keywords, argv + optind);
+	words = argv + optind;
+	if (*words && !strcasecmp(*words, "all"))
+		words++;
+	filter_parse(&filter, keywords, words);
 	nl_subscribe();
 
 	/* A script that lists connections after this line misses no change. */
 	event = event_new("listening");
 	for (;;) {
-		if (!text_is(event, "event", "state") || filter_matches(&filter, event))
+		if (!get(event, "id") || filter_matches(&filter, event))
 			print_event(event);
 		json_object_put(event);
 
-		conn = nl_next_event();
-		event = conn ? state_event(conn) : event_new("overrun");
+		conn = nl_next_event(&cmd);
+		if (!conn)
+			event = event_new("overrun");
+		else if (cmd == RDS_CMD_PEER_RESTART_NTF)
+			event = conn_event("restart", conn);
+		else
+			event = state_event(conn);
 		json_object_put(conn);
 	}
 }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "netlink.h"
+#include "netns.h"
 
 /* The most that the kernel puts into one batch of a dump. */
 #define BATCH_SIZE	32768
@@ -77,7 +78,7 @@ static noreturn void refused(const struct nlmsghdr *nlh, int error)
 
 	if (nlh->nlmsg_flags & NLM_F_ACK_TLVS)
 		text = find_attr(nlh, offset, NLMSGERR_ATTR_MSG);
-	errx(error == EPERM || error == EACCES ? EXIT_DENIED : EXIT_ERROR, "%s",
+	errx(exit_status_of(error), "%s",
 	     text ? printable(mnl_attr_get_str(text)) : strerror(error));
 }
 
@@ -168,7 +169,7 @@ static void need_family(void)
 	if (access("/sys/module/rds", F_OK))
 		errx(EXIT_ERROR, "the module rds is not loaded");
 	errx(EXIT_ERROR,
-	     "the loaded module rds has no netlink interface; ping, bench and doctor work without");
+	     "the loaded module rds has no netlink interface; ping, sweep, bench and doctor work without");
 }
 
 static uint8_t command_of(const struct nlmsghdr *nlh)
@@ -183,31 +184,61 @@ static struct json_object *decode(const struct nlmsghdr *nlh)
 			     mnl_nlmsg_get_payload_len(nlh) - GENL_HDRLEN);
 }
 
-struct json_object *nl_dump(uint8_t cmd, const struct filter *filter)
+/* A socket stays in the namespace where it was opened. */
+static bool move_to(const char *netns)
 {
-	struct json_object *list = list_new(), *record;
+	if (!netns_visit(netns))
+		return false;
+	if (sock)
+		mnl_socket_close(sock);
+	sock = NULL;
+	return true;
+}
+
+static void dump_into(struct json_object *list, uint8_t cmd, const struct filter *filter,
+		      const char *netns)
+{
 	const struct nlmsghdr *reply;
+	struct json_object *record;
 
 	need_family();
 	request_send(request_start(family, cmd, NLM_F_DUMP));
 	while ((reply = next_reply(NULL))) {
 		record = decode(reply);
+		if (record && netns)
+			set_text(record, "netns", text_of("%s", netns));
 		if (record && (!filter || filter_matches(filter, record)))
 			append(list, record);
 		else
 			json_object_put(record);
 	}
+}
+
+struct json_object *nl_dump(uint8_t cmd, const struct filter *filter)
+{
+	struct json_object *list = list_new();
+	struct json_object_iter each;
+
+	if (!options.all_netns) {
+		dump_into(list, cmd, filter, NULL);
+		return list;
+	}
+	json_object_object_foreachC(netns_all(), each)
+		if (move_to(each.key))
+			dump_into(list, cmd, filter, each.key);
 	return list;
 }
 
-bool nl_change(uint8_t cmd, uint64_t id)
+bool nl_change(uint8_t cmd, struct json_object *conn)
 {
 	struct nlmsghdr *nlh;
 	bool missing = false;
 
+	if (options.all_netns && !move_to(get_text(conn, "netns")))
+		return false;
 	need_family();
 	nlh = request_start(family, cmd, NLM_F_ACK);
-	mnl_attr_put_u64(nlh, RDS_A_CONN_ID, id);
+	mnl_attr_put_u64(nlh, RDS_A_CONN_ID, get_number(conn, "id"));
 	request_send(nlh);
 	while (next_reply(&missing))
 		;
@@ -235,14 +266,17 @@ void nl_subscribe(void)
 	join(group);
 }
 
-struct json_object *nl_next_event(void)
+struct json_object *nl_next_event(uint8_t *cmd)
 {
+	struct json_object *event;
 	const struct nlmsghdr *nlh;
 
 	while ((nlh = receive())) {
-		if (nlh->nlmsg_type == family &&
-		    command_of(nlh) == RDS_CMD_CONN_CHANGE_NTF)
-			return decode(nlh);
+		event = nlh->nlmsg_type == family ? decode(nlh) : NULL;
+		if (event) {
+			*cmd = command_of(nlh);
+			return event;
+		}
 		if (nlh->nlmsg_type == GENL_ID_CTRL &&
 		    command_of(nlh) == CTRL_CMD_DELFAMILY &&
 		    family_named_in(nlh) == family)

@@ -8,13 +8,13 @@
 
 /* Return: false if the kernel has no such family. */
 bool nl_available(void);
-/* Return: the records that match @filter; all if that is NULL. */
+/* Return: the records that match @filter; all if that is NULL. With -A, each has a "netns". */
 struct json_object *nl_dump(uint8_t cmd, const struct filter *filter);
 /* Return: false if the connection has gone meanwhile. */
-bool nl_change(uint8_t cmd, uint64_t id);
+bool nl_change(uint8_t cmd, struct json_object *conn);
 
 void nl_subscribe(void);
-/* Return: the next change of state, or NULL where some were lost. */
-struct json_object *nl_next_event(void);
+/* Return: the next notification, with its @cmd; or NULL where some were lost. */
+struct json_object *nl_next_event(uint8_t *cmd);
 
 #endif

@@ -73,6 +73,11 @@ char *duration_text(uint64_t ms)
 	return text_of("%" PRIu64 "d%02" PRIu64 "h", h / 24, h % 24);
 }
 
+char *delay_text(double us)
+{
+	return text_of("%.*fms", us < 1e3 ? 3 : us < 1e5, us / 1000);
+}
+
 char *size_text(uint64_t bytes)
 {
 	const char *unit = "KMGTPE";
@@ -104,6 +109,16 @@ char *clock_text(uint64_t ms_ago, bool iso)
 	else
 		strftime(text, sizeof(text), "%T", localtime_r(&whole, &tm));
 	return text_of("%s.%03d%s", text, (int)(ms % 1000), iso ? "Z" : "");
+}
+
+char *moment_text(uint64_t ms_ago)
+{
+	char *time = clock_text(ms_ago, false), *age = duration_text(ms_ago);
+	char *text = text_of("%.8s, %s ago", time, age);
+
+	free(time);
+	free(age);
+	return text;
 }
 
 void print_colored(enum color color, const char *text)
@@ -159,6 +174,10 @@ void table_cell(struct table *table, enum color color, char *text)
 
 void table_note(struct table *table, enum color color, char *text)
 {
+	if (options.brief) {
+		free(text);
+		return;
+	}
 	table_row(table);
 	table_cell(table, color, text);
 	table->rows[table->nr_rows - 1].note = true;

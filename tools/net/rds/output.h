@@ -31,8 +31,10 @@ char *text_of(const char *format, ...) __printf(1, 2);
 char *vtext_of(const char *format, va_list args) __printf(1, 0);
 char *printable(const char *text);
 char *duration_text(uint64_t ms);
+char *delay_text(double us);
 char *size_text(uint64_t bytes);
 char *clock_text(uint64_t ms_ago, bool iso);
+char *moment_text(uint64_t ms_ago);
 
 void print_colored(enum color color, const char *text);
 void print_wrapped(const char *label, const char *text);

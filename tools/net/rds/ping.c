@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rdsctl ping: empty datagrams to port 0, which the peer's kernel answers. */
+/* rdsctl ping: datagrams to port 0, which the peer's kernel answers. */
 
 #include <inttypes.h>
 #include <signal.h>
@@ -10,6 +10,7 @@
 struct ping {
 	struct path path;
 	uint64_t count;
+	size_t size;
 	unsigned int interval_ms;
 	unsigned int timeout_ms;
 
@@ -42,17 +43,20 @@ static void parse(struct ping *ping, int argc, char **argv)
 {
 	int option;
 
-	while ((option = next_option(argc, argv, "c:i:W:" PATH_OPTIONS)) != -1) {
+	while ((option = next_option(argc, argv, "c:i:s:W:" PATH_OPTIONS)) != -1) {
 		if (option == 'c')
 			ping->count = parse_number("-c", optarg, 1, UINT32_MAX);
 		else if (option == 'i')
 			ping->interval_ms = parse_seconds("-i", optarg);
+		else if (option == 's')
+			ping->size = parse_size("-s", optarg, 0, MAX_SIZE);
 		else if (option == 'W')
 			ping->timeout_ms = parse_seconds("-W", optarg);
 		else
 			path_option(&ping->path, option);
 	}
-	path_set_peer(&ping->path, argc, argv);
+	if (path_set_peer(&ping->path, argc, argv))
+		usage_error("a ping goes to the peer's kernel; \"rdsctl doctor\" takes a port");
 }
 
 static void answered(struct ping *ping, double us)
@@ -82,10 +86,10 @@ static void ping_once(struct ping *ping)
 {
 	uint64_t start = now_ns(), spent_ms;
 
-	if (!ping_send(ping->fd, &ping->path))
-		err(EXIT_ERROR, "cannot send to %s", ping->peer);
+	if (!ping_send(ping->fd, &ping->path, ping->size))
+		send_failed(&ping->path, ping->size);
 	ping->sent++;
-	if (ping_wait(ping->fd, ping->timeout_ms))
+	if (ping_wait(ping->fd, ping->timeout_ms, NULL))
 		answered(ping, (now_ns() - start) / 1e3);
 	else if (!stopping)
 		unanswered(ping);
@@ -110,6 +114,7 @@ static void report(const struct ping *ping, struct json_object *record)
 		return;
 	}
 
+	set_number(record, "size", ping->size);
 	set_number(record, "sent", ping->sent);
 	set_number(record, "received", ping->received);
 	if (ping->received) {
@@ -130,8 +135,8 @@ int cmd_ping(int argc, char **argv)
 	ping.peer = addr_text(&ping.path.peer);
 	record = path_record(&ping.path);
 	if (!options.json)
-		printf("RDS ping to %s from %s over %s\n", ping.peer,
-		       get_text(record, "local"), get_text(record, "transport"));
+		printf("RDS ping to %s from %s over %s, %zu bytes\n", ping.peer,
+		       get_text(record, "local"), get_text(record, "transport"), ping.size);
 
 	stop_on(SIGINT);
 	stop_on(SIGTERM);

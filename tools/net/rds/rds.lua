@@ -17,6 +17,7 @@ local ADDRESS_LEN = { [18634] = 4, [16385] = 16 }
 local MARKER = "RDNG"
 local QUERY_VERSION, ANSWER_LANE = "255.0", 254
 local GREETING_MAGIC = "NG"
+local PORT_QUERY_MAGIC = "RDNGP?"
 
 local FLAG_MAP = 0x01
 local CONTROLS = { [1] = "goodbye", [2] = "rest", [3] = "items" }
@@ -65,6 +66,9 @@ field("string", "checksum.status", "Checksum status")
 field("uint32", "offset", "Offset in the message")
 field("bytes", "payload", "Payload")
 field("uint16", "congested_port", "Congested port")
+field("uint16", "free_port", "Port that is no longer congested")
+field("uint16", "port_query", "Port asked about")
+field("uint8", "port_state", "State of that port", base.DEC, { "unbound", "bound" })
 
 field("uint8", "ext.type", "Extension", base.DEC, EXTENSION_NAMES)
 field("uint32", "ext.rkey", "Key", base.HEX)
@@ -73,9 +77,15 @@ field("uint32", "ext.rdma_bytes", "Bytes transferred")
 field("uint16", "ext.paths", "Paths")
 field("uint32", "ext.generation", "Generation", base.HEX)
 
-field("uint16", "item.type", "Item", base.DEC, { "Release" }, 0x7fff)
+field("uint16", "item.type", "Item", base.DEC,
+      { "Release", "Changes", "Refusal", "Confirmation", "Position" }, 0x7fff)
 flag("item.critical", "Critical", 16, 0x8000)
 field("bytes", "item.value", "Value")
+field("string", "item.release", "Release")
+field("uint64", "item.refused_seq", "First refused number")
+field("uint16", "item.refused_port", "Refusing port")
+field("uint64", "item.confirmed_seq", "Number of the last refusal acted on")
+field("uint64", "item.next_seq", "Number expected next")
 
 field("uint8", "greeting", "Greeting, version")
 field("uint16", "greeting.features", "Features", base.HEX)
@@ -85,6 +95,8 @@ flag("greeting.packing", "Packing", 16, 0x0004)
 flag("greeting.privileged", "Privileged ports", 16, 0x0008)
 flag("greeting.rest", "Rest", 16, 0x0010)
 flag("greeting.items", "Items", 16, 0x0020)
+flag("greeting.ports", "Congestion by port", 16, 0x0040)
+flag("greeting.replay", "Replay", 16, 0x0080)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -222,7 +234,8 @@ local function add_greeting(tree, area)
 
 	add_bits(item, "greeting.features", area(4, 2),
 		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
-		   "greeting.privileged", "greeting.rest", "greeting.items" })
+		   "greeting.privileged", "greeting.rest", "greeting.items", "greeting.ports",
+		   "greeting.replay" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -256,6 +269,34 @@ local function add_extensions(tree, area)
 	end
 end
 
+local ITEM_RELEASE, ITEM_CHANGES = 1, 2
+local ITEM_FIELDS = {
+	[3] = { { "item.refused_seq", 8 }, { "item.refused_port", 2 } },
+	[4] = { { "item.confirmed_seq", 8 } },
+	[5] = { { "item.next_seq", 8 } },
+}
+
+local function add_item_value(item, id, value)
+	local at = 0
+
+	item:add(f["item.value"], value)
+	if id == ITEM_RELEASE and value:len() >= 4 then
+		item:add(f["item.release"], value(0, 4),
+			 value(0, 2):uint() .. "." .. value(2, 2):uint())
+	elseif id == ITEM_CHANGES then
+		for change = 0, value:len() - 4, 4 do
+			item:add(value(change + 2, 1):uint() ~= 0 and f.congested_port or f.free_port,
+				 value(change, 2))
+		end
+	end
+	for _, part in ipairs(ITEM_FIELDS[id] or {}) do
+		if at + part[2] <= value:len() then
+			item:add(f[part[1]], value(at, part[2]))
+		end
+		at = at + part[2]
+	end
+end
+
 local function add_items(tree, range)
 	local at = 0
 
@@ -265,7 +306,7 @@ local function add_items(tree, range)
 
 		item:add(f["item.critical"], range(at, 2))
 		if len > 0 and at + 4 + len <= range:len() then
-			item:add(f["item.value"], range(at + 4, len))
+			add_item_value(item, range(at, 2):uint() % 0x8000, range(at + 4, len))
 		end
 		at = at + 4 + len + -len % 4
 	end
@@ -367,6 +408,11 @@ local function add_payload(tree, range, h, offset)
 		add_ports(tree, range, offset)
 	elseif h.kind == "items" and offset == 0 then
 		add_items(tree, range)
+	elseif h.kind == "ping" and h.len == 8 and range:len() == 8 and
+	       range(0, 6):raw() == PORT_QUERY_MAGIC then
+		tree:add(f.port_query, range(6, 2))
+	elseif h.kind == "pong" and h.len == 1 then
+		tree:add(f.port_state, range)
 	end
 end
 

@@ -27,18 +27,23 @@ enum {
 struct options {
 	bool json;
 	bool pretty;
+	bool brief;
 	bool details;
+	bool statistics;
 	bool color;
+	bool all_netns;
+	int family;
 };
 
 extern struct options options;
 
+static inline int exit_status_of(int error)
+{
+	return error == EPERM || error == EACCES ? EXIT_DENIED : EXIT_ERROR;
+}
+
 /* main.c */
 int next_option(int argc, char **argv, const char *letters);
-noreturn void usage_error(const char *format, ...) __printf(1, 2);
-uint64_t parse_number(const char *what, const char *text, uint64_t min, uint64_t max);
-unsigned int parse_seconds(const char *what, const char *text);
-unsigned int parse_name(const char *what, const char *text, const char * const *names);
 
 /* Each reads its options with next_option(), and returns an exit status. */
 int cmd_bench(int argc, char **argv);
@@ -47,7 +52,9 @@ int cmd_dev(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
 int cmd_monitor(int argc, char **argv);
 int cmd_ping(int argc, char **argv);
+int cmd_region(int argc, char **argv);
 int cmd_sock(int argc, char **argv);
 int cmd_stats(int argc, char **argv);
+int cmd_sweep(int argc, char **argv);
 
 #endif

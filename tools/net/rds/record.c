@@ -54,6 +54,13 @@ void set(struct json_object *record, const char *key, struct json_object *value)
 		need(NULL);
 }
 
+struct json_object *list_at(struct json_object *record, const char *key)
+{
+	if (!get(record, key))
+		set(record, key, list_new());
+	return get(record, key);
+}
+
 void append(struct json_object *list, struct json_object *value)
 {
 	if (json_object_array_add(list, need(value)))

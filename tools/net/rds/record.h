@@ -28,6 +28,9 @@ bool get_flag(struct json_object *record, const char *key);
 const char *get_text(struct json_object *record, const char *key);
 bool text_is(struct json_object *record, const char *key, const char *text);
 
+/* Return: the list under @key, which is added if it is missing. */
+struct json_object *list_at(struct json_object *record, const char *key);
+
 /* These two take over @value. */
 void set(struct json_object *record, const char *key, struct json_object *value);
 void append(struct json_object *list, struct json_object *value);

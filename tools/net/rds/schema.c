@@ -42,7 +42,8 @@ const char * const state_names[] = {
 const char * const kind_names[] = { "unproven", "privileged", NULL };
 
 static const char * const extension_names[] = {
-	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", NULL
+	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", "ports", "replay",
+	NULL
 };
 
 static const struct field drop_fields[] = {
@@ -65,6 +66,7 @@ static const struct field lane_fields[] = {
 	FIELD(LANE_UNSENT_BYTES, "unsent_bytes", U64),
 	FIELD(LANE_UNACKED_MSGS, "unacked_msgs", U64),
 	FIELD(LANE_UNACKED_BYTES, "unacked_bytes", U64),
+	FIELD(LANE_HELD_MSGS, "held_msgs", U64),
 	FIELD(LANE_DIALLED, "dialled", FLAG),
 	FIELD(LANE_STALLED, "stalled", FLAG),
 	FIELD(LANE_SILENT_MS, "silent_ms", U64),
@@ -72,6 +74,14 @@ static const struct field lane_fields[] = {
 	FIELD(LANE_VERSION, "version", VERSION),
 	FIELD(LANE_FRAG_SIZE, "frag_size", U32),
 	FIELD(LANE_DEVICE, "device", STRING),
+	FIELD(LANE_RTT_US, "rtt_us", U32),
+	FIELD(LANE_MTU, "mtu", U32),
+	FIELD(LANE_QPN, "qpn", U32),
+	FIELD(LANE_TX_MSGS, "tx_msgs", U64),
+	FIELD(LANE_TX_BYTES, "tx_bytes", U64),
+	FIELD(LANE_RX_MSGS, "rx_msgs", U64),
+	FIELD(LANE_RX_BYTES, "rx_bytes", U64),
+	FIELD(LANE_RESENT_MSGS, "resent_msgs", U64),
 	{}
 };
 
@@ -91,6 +101,11 @@ static const struct field conn_fields[] = {
 	FIELD(CONN_DOWN_MS, "down_ms", U64),
 	FIELD(CONN_ATTEMPTS, "attempts", U32),
 	FIELD(CONN_RECONNECTS, "reconnects", U32),
+	FIELD(CONN_REACHED, "reached", FLAG),
+	FIELD(CONN_FAULTS, "faults", U32),
+	FIELD(CONN_RETRANSMITS, "retransmits", U64),
+	FIELD(CONN_RESTARTS, "restarts", U32),
+	FIELD(CONN_RESTART_AGE_MS, "restart_age_ms", U64),
 	FIELD(CONN_PEER_KIND, "kind", NAMED, .names = kind_names),
 	FIELD(CONN_CONGESTED_PORTS, "congested_ports", U32_LIST),
 	FIELD(CONN_DROPS, "drops", NEST_LIST, .nest = drop_fields),
@@ -118,8 +133,21 @@ static const struct field sock_fields[] = {
 	FIELD(SOCK_RECV_BYTES, "recv_bytes", U64),
 	FIELD(SOCK_RECV_MEMORY, "recv_memory", U64),
 	FIELD(SOCK_CONGESTED, "congested", FLAG),
+	FIELD(SOCK_FULL, "full", FLAG),
 	FIELD(SOCK_STALLING, "stalling", FLAG),
 	FIELD(SOCK_WAITING, "waiting", FLAG),
+	{}
+};
+
+static const struct field region_fields[] = {
+	FIELD(REGION_SOCK, "sock", U64),
+	FIELD(REGION_UID, "uid", U32),
+	FIELD(REGION_PID, "pid", U32),
+	FIELD(REGION_NAME, "name", STRING),
+	FIELD(REGION_BYTES, "bytes", U64),
+	FIELD(REGION_PINNED_BYTES, "pinned_bytes", U64),
+	FIELD(REGION_WRITABLE, "writable", FLAG),
+	FIELD(REGION_AGE_MS, "age_ms", U64),
 	{}
 };
 
@@ -129,6 +157,7 @@ static const struct field device_fields[] = {
 	FIELD(DEVICE_INDEX, "index", U32),
 	FIELD(DEVICE_LINKS, "links", U32),
 	FIELD(DEVICE_ATOMICS, "atomics", FLAG),
+	FIELD(DEVICE_DECLINED, "declined", STRING),
 	{}
 };
 
@@ -261,9 +290,12 @@ struct json_object *schema_decode(uint8_t cmd, const void *attrs, size_t len)
 	switch (cmd) {
 	case RDS_CMD_CONN_GET:
 	case RDS_CMD_CONN_CHANGE_NTF:
+	case RDS_CMD_PEER_RESTART_NTF:
 		return decode(conn_fields, attrs, len);
 	case RDS_CMD_SOCK_GET:
 		return decode(sock_fields, attrs, len);
+	case RDS_CMD_REGION_GET:
+		return decode(region_fields, attrs, len);
 	case RDS_CMD_DEVICE_GET:
 		return decode(device_fields, attrs, len);
 	case RDS_CMD_COUNTER_GET:

@@ -4,7 +4,7 @@
 #include "show.h"
 
 static const char * const keywords[] = {
-	"id", "local", "peer", "port", "tos", "transport", "congested", NULL
+	"local", "id", "peer", "port", "tos", "transport", "user", "congested", NULL
 };
 
 static const char headings[] = "ID LOCAL PEER TOS TRANSPORT UNACKED UNREAD CONGESTION UID PROCESS";
@@ -46,7 +46,7 @@ static char *name_text(struct json_object *sock, const char *key, const char *po
 
 static void condition_cell(struct table *table, struct json_object *sock)
 {
-	static const char * const flags[] = { "congested", "stalling", "waiting" };
+	static const char * const flags[] = { "congested", "full", "stalling", "waiting" };
 	struct json_object *raised = list_new();
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
@@ -65,7 +65,7 @@ static char *unacked_text(struct json_object *sock)
 
 static void add_row(struct table *table, struct json_object *sock)
 {
-	table_row(table);
+	record_row(table, sock);
 	field_cell(table, sock, "id");
 	table_cell(table, PLAIN, name_text(sock, "local", "local_port"));
 	table_cell(table, PLAIN, name_text(sock, "peer", "peer_port"));
@@ -93,15 +93,14 @@ int cmd_sock(int argc, char **argv)
 
 	next_option(argc, argv, "");
 	words = argv + optind;
-	if (*words && !take_word(&words, "show"))
-		usage_error("\"sock\" takes show, not \"%s\"", *words);
+	take_show(&words);
 	filter_parse(&filter, keywords, words);
 
 	socks = sock_list(&filter);
 	if (options.json) {
 		print_json(socks);
 	} else {
-		table_start(&table, headings);
+		records_start(&table, headings);
 		for_each_item(sock, socks)
 			add_row(&table, sock);
 		table_print(&table);

@@ -1,158 +1,70 @@
 // SPDX-License-Identifier: GPL-2.0
 /* rdsctl stats: the counters, as a table, as JSON or for Prometheus. */
 
-#include <ctype.h>
 #include <fnmatch.h>
 
 #include "show.h"
-
-#define DROP_PREFIX	"drop_"
 
 static bool is_wanted(const char *name, char **patterns)
 {
 	if (!*patterns)
 		return true;
 	while (*patterns)
-		if (!fnmatch(*patterns++, name, 0))
+		if (!fnmatch(*patterns++, name, FNM_CASEFOLD))
 			return true;
 	return false;
 }
 
-/* Return: one record, with a field for each counter. */
-static struct json_object *read_counters(char **patterns)
+static struct json_object *counter_list(char **patterns)
 {
 	struct json_object *all = nl_dump(RDS_CMD_COUNTER_GET, NULL), *counter;
-	struct json_object *values = record_new();
+	struct json_object *counters = list_new();
 
 	for_each_item(counter, all)
 		if (is_wanted(get_text(counter, "name"), patterns))
-			set_number(values, get_text(counter, "name"),
-				   get_number(counter, "value"));
+			append(counters, json_object_get(counter));
 	json_object_put(all);
-	return values;
+	return counters;
 }
 
-static void print_table(struct json_object *values, bool zeros)
+/* A field for each counter; with -A, such a record for each namespace. */
+static void print_record(struct json_object *counters)
 {
-	struct json_object_iter each;
+	struct json_object *all = record_new(), *values = all, *counter;
+	const char *netns;
+
+	for_each_item(counter, counters) {
+		if (options.all_netns) {
+			netns = get_text(counter, "netns");
+			if (!get(all, netns))
+				set(all, netns, record_new());
+			values = get(all, netns);
+		}
+		set_number(values, get_text(counter, "name"), get_number(counter, "value"));
+	}
+	print_json(all);
+}
+
+static void print_table(struct json_object *counters, bool zeros)
+{
+	struct json_object *counter;
 	struct table table;
 
-	table_start(&table, "COUNTER VALUE");
-	json_object_object_foreachC(values, each) {
-		if (!zeros && !get_number(values, each.key))
+	records_start(&table, "COUNTER VALUE");
+	for_each_item(counter, counters) {
+		if (!zeros && !get_number(counter, "value"))
 			continue;
-		table_row(&table);
-		table_cell(&table, PLAIN, text_of("%s", each.key));
-		field_cell(&table, values, each.key);
+		record_row(&table, counter);
+		field_cell(&table, counter, "name");
+		field_cell(&table, counter, "value");
 	}
 	table_print(&table);
-}
-
-static void print_type(const char *metric, const char *type, const char *help)
-{
-	printf("# HELP %s %s\n# TYPE %s %s\n", metric, help, metric, type);
-}
-
-/* @value is printable, so there is no newline to escape. */
-static void print_labelled(const char *metric, const char *label,
-			   const char *value, const char *number)
-{
-	printf("%s{%s=\"", metric, label);
-	for (; *value; value++)
-		printf(strchr("\\\"", *value) ? "\\%c" : "%c", *value);
-	printf("\"} %s\n", number);
-}
-
-static bool is_drop(const char *name)
-{
-	return !strncmp(name, DROP_PREFIX, strlen(DROP_PREFIX));
-}
-
-static void export_counter(const char *name, const char *value)
-{
-	char *metric = text_of("rds_%s_total", name);
-
-	for (char *c = metric; *c; c++)
-		if (!isalnum(*c))
-			*c = '_';
-	printf("# TYPE %s counter\n%s %s\n", metric, metric, value);
-	free(metric);
-}
-
-static void export_counters(struct json_object *values)
-{
-	struct json_object_iter each;
-	bool first = true;
-
-	json_object_object_foreachC(values, each)
-		if (!is_drop(each.key))
-			export_counter(each.key, get_text(values, each.key));
-
-	json_object_object_foreachC(values, each) {
-		if (!is_drop(each.key))
-			continue;
-		if (first)
-			print_type("rds_drops_total", "counter",
-				   "Links and attempts that have ended.");
-		first = false;
-		print_labelled("rds_drops_total", "reason",
-			       each.key + strlen(DROP_PREFIX),
-			       get_text(values, each.key));
-	}
-}
-
-static size_t count_matches(struct json_object *list, const struct filter *filter)
-{
-	struct json_object *record;
-	size_t count = 0;
-
-	for_each_item(record, list)
-		count += filter_matches(filter, record);
-	return count;
-}
-
-/* Every series is there even when it is 0, so that an alert can rely on it. */
-static void export_connections(void)
-{
-	struct json_object *conns = nl_dump(RDS_CMD_CONN_GET, NULL);
-	struct filter filter = {};
-
-	print_type("rds_connections", "gauge", "Connections in each state.");
-	for (const char * const *name = transport_names; *name; name++) {
-		filter.transport = *name;
-		for (unsigned int i = 0; **name && state_names[i]; i++) {
-			filter.states = 1U << i;
-			printf("rds_connections{transport=\"%s\",state=\"%s\"} %zu\n",
-			       *name, state_names[i], count_matches(conns, &filter));
-		}
-	}
-	json_object_put(conns);
-}
-
-static void export_gauges(void)
-{
-	struct json_object *socks = nl_dump(RDS_CMD_SOCK_GET, NULL);
-	struct json_object *devices = nl_dump(RDS_CMD_DEVICE_GET, NULL), *device;
-
-	export_connections();
-	print_type("rds_sockets", "gauge", "Open sockets.");
-	printf("rds_sockets %zu\n", list_length(socks));
-	print_type("rds_sockets_congested", "gauge", "Sockets whose port is congested.");
-	printf("rds_sockets_congested %zu\n",
-	       count_matches(socks, &(struct filter){ .congested = true }));
-
-	print_type("rds_device_links", "gauge", "Links and attempts on each device.");
-	for_each_item(device, devices)
-		print_labelled("rds_device_links", "device", get_text(device, "name"),
-			       get_text(device, "links"));
-	json_object_put(socks);
-	json_object_put(devices);
 }
 
 int cmd_stats(int argc, char **argv)
 {
 	bool zeros = false, prometheus = false;
-	struct json_object *values;
+	struct json_object *counters;
 	char **patterns;
 	int option;
 
@@ -164,15 +76,13 @@ int cmd_stats(int argc, char **argv)
 		usage_error("choose either -j or -P");
 
 	patterns = argv + optind;
-	values = read_counters(patterns);
-	if (options.json) {
-		print_json(values);
-	} else if (prometheus) {
-		export_counters(values);
-		if (!*patterns)
-			export_gauges();
-	} else {
-		print_table(values, zeros || *patterns);
-	}
-	return json_object_object_length(values) ? EXIT_SUCCESS : EXIT_NO;
+	take_show(&patterns);
+	counters = counter_list(patterns);
+	if (options.json)
+		print_record(counters);
+	else if (prometheus)
+		export_metrics(counters, !*patterns);
+	else
+		print_table(counters, zeros || *patterns);
+	return list_length(counters) ? EXIT_SUCCESS : EXIT_NO;
 }
