@@ -54,7 +54,15 @@ EXPECTED = {
     "an offer to rest": "kind=map greeting.rest=1",
     "a rest": f"kind=rest control=2 /ip.src={A4}",
     "the answer to a rest": f"kind=rest /ip.src={B4}",
-    "a frame of items": "kind=items len=8 item.type=1 item.critical=0",
+    "a frame of items": "kind=items item.type=1 item.critical=0 "
+                        "item.release=0.2",
+    "an offer of ports": "kind=map greeting.ports=1 greeting.replay=1",
+    "a change of congestion": f"item.type=2 congested_port=4006 /ip.src={B4}",
+    "its end": f"item.type=2 free_port=4006 /ip.src={B4}",
+    "a refusal": "item.type=3 item.critical=1 item.refused_port=4006",
+    "a position": "item.type=5 item.next_seq=0",
+    "a question about a port": "kind=ping port_query=4001",
+    "the answer about a port": f"kind=pong port_state=1 /ip.src={B4}",
     "a goodbye": "kind=goodbye control=1",
     "mainline's reply": "kind=reply cm.tos=6 cm.version=4.1 cm.marked=0",
     "mainline's request": f"kind=request cm.src={B4} cm.tos=7 cm.version=3.1 "
@@ -85,6 +93,7 @@ def _terms(text: str) -> list[tuple[str, str]]:
 
 FIELDS = sorted({
     "frame.number", "ipv6.src", "infiniband.bth.opcode", "infiniband.bth.psn",
+    "rds.item.refused_seq", "rds.item.confirmed_seq",
     "rds.offset", "rds.ext.rkey", "infiniband.reth.r_key", *TROUBLE,
     *(name for text in EXPECTED.values() for name, _ in _terms(text))})
 
@@ -153,6 +162,15 @@ def _names_the_key(packets: list[Packet]) -> None:
     _expect(({*_values(packets, "rds.ext.rkey")}, len(keys)), (keys, 1))
 
 
+def _confirms_a_refusal(packets: list[Packet]) -> None:
+    """Each names a datagram that the capture has."""
+    refused = {*_values(packets, "rds.item.refused_seq")}
+    confirmed = {*_values(packets, "rds.item.confirmed_seq")}
+    sent = {*_values(_having(packets, "dport=4006"), "rds.seq")}
+    if not set() < confirmed <= refused <= sent:
+        raise LabError(f"refused {refused}, and confirmed {confirmed}")
+
+
 def _passes_agree(packets: list[Packet], capture: Path) -> None:
     again = _decode(capture, "-2")
     for name in ("rds.kind", "rds.seq", "rds.offset"):
@@ -197,6 +215,7 @@ def _checks(capture: Path) -> dict[str, Callable[[], None]]:
         "the fragments of a message": partial(_follows_fragments, packets),
         "every datagram of a burst": partial(_counts_a_burst, packets),
         "the key of a transfer": partial(_names_the_key, packets),
+        "the numbers of a refusal": partial(_confirms_a_refusal, packets),
         "a second pass": partial(_passes_agree, packets, capture),
         "a late and short capture": partial(_bears_editing, packets, capture),
         "records that packets cut": partial(_joins_cut_records, capture),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
+import alerts
 import dissector
 import kernels
 import ktap
@@ -59,6 +60,8 @@ def _run_test(pair: Pair, name: str, limit: int, total: ktap.Tally) -> bool:
         tally = _kunit(pair, limit)
     elif name == "dissector":
         tally = dissector.test(pair, limit)
+    elif name == "alerts":
+        tally = alerts.test(pair, limit)
     else:
         tally = _selftest(pair, name, limit)
     problems = pair.check()

@@ -47,8 +47,9 @@ TCP_ANY_PEER = "tcp_lanes tcp_netns"
 TCP_FAULTS = "tcp_faults tcp_peer"
 TCP_NEUTRAL = f"checker {LOCAL} modules restart absent"
 
-# What operators use. "dissector" captures on a pair of ours, for the host.
-TOOLS = "doctor rdsctl netlink"
+# What operators use. "dissector" and "alerts" record on a pair of ours, for
+# the host.
+TOOLS = "doctor incidents rdsctl netlink"
 
 # Where two features meet, on either transport.
 MEETINGS = "backlog orphans memory moves"
@@ -65,7 +66,7 @@ SUITES = (
                            "inject"),
     Suite("ours,ours", f"{SCRIPTED} restart absent scale"),
     Suite("ours,ours", f"checker qperf {LOCAL} samples rdma_faults loading "
-                       f"modules upgrade packing {TOOLS} dissector"),
+                       f"modules upgrade packing {TOOLS} dissector alerts"),
     Suite("checking,ours", "stream drops", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma backlog orphans {ANY_PEER} "
                              "abi_peer"),
@@ -108,6 +109,7 @@ _VOLUME = (
 # make test-full adds these.
 FULL_SUITES = (
     *_VOLUME,
+    Suite("ours,ours", "incidents_long"),
     Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
                            f"absent samples rdma_faults loading {TOOLS}"),
     Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),

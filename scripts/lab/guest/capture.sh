@@ -14,6 +14,7 @@ rdma_with_ours()
 	TOS=1
 	talk a "send port=4001 text=hello" ping
 	rds_ping "$A6" "$B6"
+	rdsctl doctor -W "$RDS_WAIT" -Q "$TOS" "$B4:4001" >/dev/null || (($? == 1))
 
 	talk_start reader b "open rcvbuf=4096" pause
 	reached reader end
@@ -38,6 +39,25 @@ burst()
 	cable_restore
 	resume burst queued
 	job_wait burst
+}
+
+# They too gather first, so that many are under way when the port fills.
+overfill()
+{
+	TOS=9
+	setting b rds.max_unread_bytes 65536
+	talk_start slow b "open from=4006 rcvbuf=4096" "pause at=full" "expect from=4006 text=x count=600"
+	reached slow full
+	counters_mark a
+	cable_cut
+	talk_start flood a "send port=4006 text=x count=600" "pause at=queued"
+	reached flood queued
+	cable_restore
+	wait_for rose send_refused '>= 1'
+	resume slow full
+	job_wait slow
+	resume flood queued
+	job_wait flood
 }
 
 rest()
@@ -115,6 +135,7 @@ capture()
 
 	rdma_with_ours
 	burst
+	overfill
 	tcp_with_ours
 	rest
 	goodbye

@@ -1,31 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Bring about each fault that "rdsctl doctor" knows, and see it named.
+# Bring about each fault that keeps a link from opening, or a program from sending,
+# and see "rdsctl doctor" name it. The faults of a path are in incidents.sh.
 
 source "$(dirname "$0")/../lib/lib_rdsctl.sh"
-
-# Where the answer ends the wait, and where there will be none.
-PATIENT=(-W "$RDS_WAIT")
-BRIEF=(-W 0.5)
-
-# finds DIAGNOSIS[:REASON] COMMAND...
-finds()
-{
-	local diagnosis=${1%:*} reason=null status=1
-
-	[[ $1 != *:* ]] || reason=\"${1#*:}\"
-	[[ $diagnosis != healthy ]] || status=0
-	exits "$status" "${@:2}" -j
-	holds ".diagnosis == \"$diagnosis\" and .reason == $reason and
-	       has(\"remedy\") == ($status == 1) and
-	       all(.checks[]; .ok) == ($status == 0)"
-}
-
-# doctor OPTION...: from a to b, on this case's connection.
-doctor()
-{
-	rdsctl doctor -I "$A4" -Q "$TOS" "$@" "$B4"
-}
 
 healthy()
 {
@@ -175,6 +153,8 @@ on_mainline()
 {
 	mainline_on_b
 	finds healthy on b rdsctl doctor "${PATIENT[@]}" "$A4"
+	finds healthy rdsctl doctor "${PATIENT[@]}" "$B4:4000"
+	checked port .notable
 	setting a rds.ping_enable 0
 	finds unknown on b rdsctl doctor "${BRIEF[@]}" "$A4"
 }

@@ -1,11 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Every command of rdsctl but the doctor, in text and in JSON.
+# The commands of rdsctl that neither doctor.sh nor incidents.sh runs, in text and JSON.
 # shellcheck disable=SC2016,SC2031
 
 source "$(dirname "$0")/../lib/lib_rdsctl.sh"
-
-NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 
 shows_a_link()
 {
@@ -150,6 +148,12 @@ remembers_failures()
 	       any(.[0].drops[]; .reason == "no_listener")'
 
 	exits 0 rdsctl conn show state failed
+	exits 4 "${NOBODY[@]}" rdsctl conn flush all
+	exits 1 rdsctl conn flush tos "$tos"
+	exits 0 rdsctl -j conn show state failed
+	[[ $OUT =~ \"id\":([0-9]+) ]]
+	exits 0 rdsctl conn flush id "${BASH_REMATCH[1]}"
+	assert "$(rdsctl conn | grep -c ' failed ') == 1"
 	setting a rds.keep_failed_ms 1
 	exits 1 rdsctl conn show state failed
 }
@@ -302,7 +306,7 @@ counts()
 	says "$OUT" 'rds_drops_total\{reason="reset"\} [1-9]'
 	says "$OUT" 'rds_connections\{transport="rdma",state="up"\} [1-9]'
 	says "$OUT" $'# TYPE rds_link_up_total counter\nrds_link_up_total [1-9]'
-	! grep -vE "^# (HELP|TYPE) rds_|^rds_[a-z0-9_]+(\{$label(,$label)?\})? [0-9]+$" \
+	! grep -vE "^# (HELP|TYPE) rds_|^rds_[a-z0-9_]+(\{$label(,$label)*\})? [0-9.]+$" \
 		<<<"$OUT" || fail "those lines are not in the format"
 	! cut -d ' ' -f 1-3 <<<"$OUT" | sort | uniq -d | grep . || fail "repeated"
 }
@@ -367,6 +371,41 @@ gets_no_answer()
 	job_expect pinger '^1 sent, 1 received'
 }
 
+# Each form must choose the one connection, and no other.
+takes_what_ip_takes()
+{
+	local words hex id
+
+	talk a ping "ping from=4001 tos=$((TOS + 100))"
+	rdsctl ping -c 1 -W "$RDS_WAIT" -Q "$TOS" "[$B6]" >/dev/null
+	printf -v hex 0x%x "$TOS"
+	[[ $(rdsctl -j conn show peer "$B4" tos "$TOS") =~ \"id\":([0-9]+) ]]
+	id=${BASH_REMATCH[1]}
+	for words in "con list $B4 state UP" "-4 c s dst ${B4%.*}/24 up" \
+		     "connections to [::ffff:$B4] dev $RDS_RXE tr IB"; do
+		# shellcheck disable=SC2086 # several words
+		exits 0 rdsctl -json $words tos "$hex"
+		says "$OUT" "^\[\{\"id\":$id,"
+		[[ $OUT != *\"id\"*\"id\"* ]] || fail "rdsctl $words: $OUT"
+	done
+	exits 1 rdsctl conn show tos "$TOS" state down
+
+	printf '%s node-b\n' "$B4" "$B6" >"$CASE_DIR/hosts"
+	exits 0 unshare -m sh -c "mount --bind $CASE_DIR/hosts /etc/hosts &&
+				  rdsctl -br conn show peer node-b tos $TOS"
+	says "$OUT" " $B4 .* $B6 "
+
+	exits 0 rdsctl ping -c 1 -W "${RDS_WAIT}s" -t RDMA -s 8k -Q "$hex" -I "$RDS_DEV" \
+		"[${BLL%\%*}]"
+	says "$OUT" "ping to $BLL from fe80:.*%$RDS_DEV over rdma, 8192 bytes.*1 received"
+	exits 0 rdsctl stat show 'LINK_UP'
+	says "$OUT" 'link_up +[1-9]'
+	exits 2 rdsctl ping "${B4%.*}.255"
+	says "$ERR" 'is a broadcast'
+	exits 2 rdsctl s
+	says "$ERR" 'could be'
+}
+
 refuses_bad_commands()
 {
 	local words
@@ -376,7 +415,8 @@ refuses_bad_commands()
 		     "conn reset peer $B4/33" "conn reset tos -1" "conn show state bogus" \
 		     "conn show kind bogus" "sock show kind unproven" \
 		     "sock show state up" "stats -j -P" "ping -c 0 $B4" "ping $B4 $B4" \
-		     "doctor ${BLL%\%*}" "bench -s 1048577 $B4" "conn -x"; do
+		     "doctor ${BLL%\%*}" "bench -s 1048577 $B4" "conn -x" \
+		     "conn reset 192.0.2" "ping $B4:4000" "ping -s 8.000 $B4"; do
 		# shellcheck disable=SC2086 # several words
 		exits 2 rdsctl $words
 		[[ $ERR && ! $OUT ]] || fail "rdsctl $words printed: $OUT"
@@ -416,6 +456,7 @@ add_case "ping and bench" pings_and_measures
 add_case "ping and bench on mainline's modules" on_mainline
 add_case "bench outlives a client that does not read" bench_outlives_a_bad_client
 add_case "ping and bench without an answer" gets_no_answer
+add_case "what a user of ip types" takes_what_ip_takes
 add_case "bad commands do nothing" refuses_bad_commands
 add_case "colour on a terminal" colours_a_terminal
 run_cases faults

@@ -205,6 +205,23 @@ route_absent()
 	defer ip route del "$RDS_ABSENT.0.0/16" dev "$RDS_DEV"
 }
 
+# b_owns NETWORK: b has all addresses of this prefix, until the case ends.
+b_owns()
+{
+	on b ip route add local "$1" dev lo
+	defer on b ip route del local "$1" dev lo
+	ip route add "$1" via "$B4"
+	defer ip route del "$1" via "$B4"
+}
+
+# log_has REGEX: has the kernel said so during this case?
+log_has()
+{
+	local log
+
+	log=$(dmesg) && grep -qE "$1" <<<"${log##*"$CASE_DIR"}"
+}
+
 # unload_in_time CONNECTIONS
 unload_in_time()
 {

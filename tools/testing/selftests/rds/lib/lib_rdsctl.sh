@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2031
+# shellcheck shell=bash disable=SC2031,SC2034
 # For tests of rdsctl, which must be on the PATH of both nodes, as must jq on a.
 
 source "$(dirname "${BASH_SOURCE[0]}")/lib_faults.sh"
 
 need_rdsctl
 hash jq 2>/dev/null || skip "needs jq"
+
+NOBODY=(setpriv --reuid=65534 --regid=65534 --clear-groups)
 
 # exits STATUS COMMAND...: leaves what it printed in OUT, and its errors in ERR.
 exits()
@@ -28,6 +30,29 @@ holds()
 {
 	[[ $(jq --arg a "$A4" --arg b "$B4" --argjson tos "$TOS" "${@:2}" "$1" \
 		<<<"$OUT") == true ]] || fail "not true: $1, of: $OUT"
+}
+
+# Where the answer ends the wait, and where there will be none.
+PATIENT=(-W "$RDS_WAIT")
+BRIEF=(-W 0.5)
+
+# finds DIAGNOSIS[:REASON] COMMAND...
+finds()
+{
+	local diagnosis=${1%:*} reason=null status=1
+
+	[[ $1 != *:* ]] || reason=\"${1#*:}\"
+	[[ $diagnosis != healthy ]] || status=0
+	exits "$status" "${@:2}" -j
+	holds ".diagnosis == \"$diagnosis\" and .reason == $reason and
+	       has(\"remedy\") == ($status == 1) and
+	       all(.checks[]; .ok) == ($status == 0)"
+}
+
+# doctor OPTION...: from a to b, on this case's connection.
+doctor()
+{
+	rdsctl doctor -I "$A4" -Q "$TOS" "$@" "$B4"
 }
 
 # listed [FILTER...]: does rdsctl show this case's connection so?
@@ -65,4 +90,37 @@ congest()
 	reached reader end
 	talk_start writer "$other" "fill len=1000 error=ENOBUFS" pause
 	reached writer end
+}
+
+# Node b drops IP packets of 2 KiB or more, until the case ends.
+drop_jumbo_frames()
+{
+	local add="tc filter add dev $RDS_DEV ingress"
+
+	defer on b tc filter del dev "$RDS_DEV" ingress
+	on b eval "$add protocol ip prio 1 u32 match u16 0 0xf800 at 2 action pass &&
+		   $add protocol ip prio 1 u32 match u8 0 0 action drop &&
+		   $add protocol ipv6 prio 2 u32 match u16 0 0xf800 at 4 action pass &&
+		   $add protocol ipv6 prio 2 u32 match u8 0 0 action drop"
+}
+
+# impair OPTION...: of netem, for what node a sends, until the case ends.
+impair()
+{
+	defer netem loss 0% delay 0
+	netem "$@"
+}
+
+# container NAME: a network namespace of node a, until the case ends.
+container()
+{
+	ip netns add "$1"
+	defer ip netns delete "$1"
+	ip -n "$1" link set lo up
+}
+
+# checked NAME EXPRESSION: the doctor's JSON in OUT has such a check.
+checked()
+{
+	holds "any(.checks[]; .name == \"$1\" and ($2))"
 }

@@ -16,23 +16,6 @@ callers_are()
 	echo "${values[$1]}" >/proc/sys/net/rds/unprivileged_callers
 }
 
-# b_owns NETWORK: b has all addresses of this prefix, until the case ends.
-b_owns()
-{
-	on b ip route add local "$1" dev lo
-	defer on b ip route del local "$1" dev lo
-	ip route add "$1" via "$B4"
-	defer ip route del "$1" via "$B4"
-}
-
-# log_has REGEX: has the kernel said so during this case?
-log_has()
-{
-	local log
-
-	log=$(dmesg) && grep -qE "$1" <<<"${log##*"$CASE_DIR"}"
-}
-
 # streams [PEER]: print how many TCP streams of RDS this node has.
 streams()
 {
