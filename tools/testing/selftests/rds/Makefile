@@ -54,7 +54,7 @@ $(OUTPUT)/rds_exercise: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_inject: control.c datagram.c injector.c script.c
 $(OUTPUT)/rds_inject: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_scale: script.c
-$(OUTPUT)/rds_service: datagram.c script.c
+$(addprefix $(OUTPUT)/,rds_service rds_writer): datagram.c script.c
 $(OUTPUT)/rds_target: control.c datagram.c
 
 $(OUTPUT)/rds_sample_%: ../../../../samples/rds/%.c

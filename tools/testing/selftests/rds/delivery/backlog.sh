@@ -30,11 +30,13 @@ behind()
 	clients_start "$ask cookie=$(job_value server cookie)" "collect reply=$reply"
 	job_expect clients '^asked'
 	cable_restore
-	wait_for rose recv_limit '>= 1'
+	wait_for port_was_full
 	resume server full
 	job_wait clients
 	echo "$(job_value clients replies) replies; $(rise recv_overdraft) requests" \
-	     "overdrawn, $(rise recv_skipped) skipped"
+	     "overdrawn, $(rise recv_skipped) skipped, $(rise recv_refused) refusals"
+	# A lane to a new peer never stalls.
+	! peer_is_new || expect_rise recv_limit '== 0'
 }
 
 small_replies()
@@ -53,7 +55,7 @@ no_overdraft()
 {
 	setting a rds.max_unread_pages $((256 * 1024 / $(getconf PAGESIZE)))
 	behind 512 0 "ask sockets=$(promised 1 2 4)"
-	[[ $RDS_TRANSPORT == tcp && $(on b rds_loaded) == stock ]] ||
+	peer_is_new || [[ $RDS_TRANSPORT == tcp && $(on b rds_loaded) == stock ]] ||
 		((!RDS_EXTENSIONS)) || expect_rise recv_skipped '> 0'
 }
 
@@ -81,7 +83,7 @@ both_ways()
 	cable_restore
 	job_expect clients.a '^collected'
 	job_expect clients.b '^collected'
-	expect_rise recv_limit '>= 1'
+	port_was_full
 }
 
 # The reader on a never reads. Nothing but its reading may admit a datagram.
@@ -126,7 +128,7 @@ idle_peers()
 # The port is congested and freed at most once in seven datagrams.
 bystanders()
 {
-	local count=300
+	local count=300 updates
 
 	idle_peers "$(promised 10 20 50)"
 	counters_mark a
@@ -135,8 +137,9 @@ bystanders()
 	clients_start "ask len=8192 count=$count" pause
 	job_wait server
 	expect_rise cong_send_blocked '>= 3' b
-	echo "$RISE waits for the port, $(rise cong_update_queued) maps"
-	expect_rise cong_update_queued "<= 2 * $count / 7 + 40"
+	updates=$(($(rise cong_update_queued) + $(rise cong_change_queued)))
+	echo "$RISE waits for the port, $updates maps and changes"
+	assert "$updates <= 2 * $count / 7 + 40"
 }
 
 add_case "a full server that blocks in sendto() answers all" small_replies 0

@@ -242,6 +242,16 @@ need_no_mainline_peer()
 	[[ $(on b rds_loaded) != stock ]] || skip "b runs mainline's modules"
 }
 
+peer_is_new()
+{
+	((RDS_EXTENSIONS)) && [[ $(on b rds_loaded) == "$(rds_loaded)" ]]
+}
+
+need_new_peer()
+{
+	peer_is_new || skip "needs the same modules on b, with their extensions"
+}
+
 # A real adapter cannot be removed from here.
 need_rxe()
 {

@@ -96,6 +96,12 @@ expect_rise()
 	rose "$@" || fail "$1 rose by $RISE on ${3:-a}, not $2"
 }
 
+# Has a port of node a been full? It refuses a new peer, and stalls any other.
+port_was_full()
+{
+	rose recv_refused '>= 1' || rose recv_limit '>= 1'
+}
+
 # expect_few_timeouts CONNECTS [a|b]: a loaded machine may let one connect in ten
 # time out, but no more. Sets TIMEOUTS.
 expect_few_timeouts()

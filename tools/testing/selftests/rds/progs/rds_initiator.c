@@ -203,6 +203,16 @@ static void send_plain(uint64_t first)
 		request(ops, (struct request){ .kind = REQ_PLAIN, .value = n });
 }
 
+/* Only a request from the same socket is sure to stay behind them. */
+static uint64_t count_plain(void)
+{
+	uint64_t count;
+
+	request(ops, (struct request){ .kind = REQ_COUNT });
+	verify(recv(ops, &count, sizeof(count), 0) == sizeof(count));
+	return count;
+}
+
 /* The write is in the middle of plain datagrams, and would change every byte. */
 static void check_refused(rds_rdma_cookie_t cookie, int64_t offset, size_t len)
 {
@@ -222,7 +232,7 @@ static void check_refused(rds_rdma_cookie_t cookie, int64_t offset, size_t len)
 	status = take_status(0, NULL);
 	if (!status_is_refusal(status))
 		errx(EXIT_FAILURE, "a forbidden write ended with status %d", status);
-	verify(call(REQ_COUNT, 0, 0, 0) == 2 * NR_PLAIN);
+	verify(count_plain() == 2 * NR_PLAIN);
 	verify(model_matches());
 	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
 }
@@ -301,6 +311,51 @@ static void do_free(const struct step *step)
 	call(REQ_FREE, 0, 0, held);
 }
 
+static void do_once(const struct step *step)
+{
+	model_start(3 * REGION_LEN, random() + 1);
+	held = call(REQ_MAP, REGION_START, REGION_LEN, RDS_RDMA_USE_ONCE);
+	printf("holding cookie=%ju\n", (uintmax_t)held);
+}
+
+/* Read through another initiator's cookie, and wait for the datagram to arrive. */
+static void do_borrow(const struct step *step)
+{
+	verify(transfer(step_number(step, "cookie", 0), 0, buffer, 1,
+			RDS_RDMA_FENCE) == RDS_RDMA_SUCCESS);
+	count_plain();
+}
+
+static void do_spent(const struct step *step)
+{
+	check_refused(held, 0, 1);
+}
+
+/* Each use of a key changes its low byte: never by 0, and by no fixed step. */
+static void do_keys(const struct step *step)
+{
+	uint8_t ones = 0, zeros = 0;
+	uint32_t keys[256];
+
+	for (size_t n = 0, reuses = 0; reuses < 32; n++) {
+		rds_rdma_cookie_t cookie = call(REQ_MAP, 0, 1, 0);
+		size_t last = n;
+
+		call(REQ_FREE, 0, 0, cookie);
+		verify(n < ARRAY_SIZE(keys));
+		keys[n] = cookie;
+		while (last-- && keys[last] >> 8 != keys[n] >> 8)
+			;
+		if (last > n)
+			continue;
+		verify(keys[n] != keys[last]);
+		ones |= keys[n] - keys[last];
+		zeros |= ~(keys[n] - keys[last]);
+		reuses++;
+	}
+	verify(ones == 0xff && zeros == 0xff);
+}
+
 /* Atomics */
 
 enum { WORD_ARRIVED, WORD_COUNTER, NR_WORDS };
@@ -372,7 +427,7 @@ static void do_add(const struct step *step)
 #define BATCH	24
 
 struct tally {
-	unsigned int succeeded, dropped, interrupted;
+	unsigned int succeeded, dropped, writes_dropped, interrupted;
 };
 
 static void ignore_signal(int signal)
@@ -424,6 +479,7 @@ static void check_slot(const struct slot *slot, int n, int status, struct tally 
 	} else {
 		verify(status == RDS_RDMA_DROPPED);
 		tally->dropped++;
+		tally->writes_dropped += n % 3 == 0;
 	}
 }
 
@@ -485,7 +541,9 @@ static void do_flood(const struct step *step)
 		verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
 }
 
-/* Goes on beyond the count until each outcome has been seen. */
+/* Goes on beyond the count until each outcome has been seen. With "replay", the
+ * peer tells which writes to repeat, so none is dropped.
+ */
 static void do_resets(const struct step *step)
 {
 	rds_rdma_cookie_t cookie = call(REQ_MAP, 0, BATCH * sizeof(struct slot), 0);
@@ -499,6 +557,7 @@ static void do_resets(const struct step *step)
 		verify(n < count || now_ms() < deadline);
 		disturbed_batch(cookie, n % 2, &tally);
 	}
+	verify(!tally.writes_dropped || !step_number(step, "replay", 0));
 	printf("%u resets: %u succeeded, %u dropped, %u sends interrupted\n", n,
 	       tally.succeeded, tally.dropped, tally.interrupted);
 }
@@ -560,9 +619,13 @@ static const struct verb verbs[] = {
 	{ "use", "", do_use },
 	{ "stale", "", do_stale },
 	{ "free", "", do_free },
+	{ "once", "", do_once },
+	{ "borrow", "cookie", do_borrow },
+	{ "spent", "", do_spent },
+	{ "keys", "", do_keys },
 	{ "counter", "", do_counter },
 	{ "add", "cookie n", do_add },
-	{ "resets", "n", do_resets },
+	{ "resets", "n replay", do_resets },
 	{ "rests", "n", do_rests },
 	{ "flood", "n ms", do_flood },
 	{ "abandon", "close", do_abandon },

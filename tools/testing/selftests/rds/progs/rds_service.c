@@ -15,7 +15,7 @@
 #include "datagram.h"
 #include "script.h"
 
-#define SERVER_PORT	4600
+#define DEFAULT_PORT	4600
 #define MAX_CLIENTS	256
 
 static union addr local, server;
@@ -24,14 +24,15 @@ static uint32_t *buffer;
 
 static struct client {
 	int fd;
-	uint32_t asked, answered;
+	uint32_t asked, answered, called;
 } clients[MAX_CLIENTS];
 static unsigned int nr_clients;
 static int server_fd;
 
-static int open_port(uint16_t port)
+/* Its port is @n above the server's. */
+static int open_port(unsigned int n)
 {
-	union addr addr = addr_with_port(&local, port);
+	union addr addr = addr_with_port(&local, addr_port(&server) + n);
 	int fd = rds_open(&addr);
 
 	if (tos)
@@ -48,12 +49,19 @@ static void check_number(uint32_t *next, unsigned int client)
 	++*next;
 }
 
+static void do_port(const struct step *step)
+{
+	server = addr_with_port(&server, step_number(step, "number", DEFAULT_PORT));
+}
+
 static void do_listen(const struct step *step)
 {
 	rds_rdma_cookie_t cookie = 0;
 	struct rds_get_mr_args args = region_args(pages_alloc(1), 8, &cookie, 0);
 
-	server_fd = open_port(SERVER_PORT);
+	server_fd = open_port(0);
+	if (step_number(step, "rcvbuf", 0))
+		rds_set_rcvbuf(server_fd, step_number(step, "rcvbuf", 0));
 	if (step_number(step, "region", 0) &&
 	    setsockopt(server_fd, SOL_RDS, RDS_GET_MR, &args, sizeof(args)))
 		err(EXIT_FAILURE, "RDS_GET_MR");
@@ -96,26 +104,79 @@ static bool ask(struct client *c, size_t len, rds_rdma_cookie_t cookie, int flag
 		datagram_add(&d, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 	if (sendmsg(c->fd, &d.hdr, flags) >= 0)
 		return ++c->asked;
-	if (errno != EAGAIN)
+	if (errno != EAGAIN && errno != ENOBUFS)
 		err(EXIT_FAILURE, "request %u", c->asked);
 	return false;
 }
 
-/* Each socket sends "count" requests; or, without that, fills its buffer. */
+static struct client *client_open(void)
+{
+	struct client *c = &clients[nr_clients];
+
+	if (nr_clients == MAX_CLIENTS)
+		errx(EXIT_USAGE, "too many sockets");
+	c->fd = open_port(++nr_clients);
+	return c;
+}
+
+/* With "spread", each socket is at the address after the last one's. */
+static void do_open(const struct step *step)
+{
+	for (uint64_t n = step_number(step, "sockets", 1); n; n--) {
+		client_open();
+		if (step_number(step, "spread", 0))
+			local.v4.sin_addr.s_addr = htonl(ntohl(local.v4.sin_addr.s_addr) + 1);
+	}
+}
+
+/* Each open socket sends what it can without waiting, up to "most" requests. */
+static void do_flood(const struct step *step)
+{
+	unsigned int total = 0;
+
+	for (struct client *c = clients; c < clients + nr_clients; c++) {
+		while (c->asked < step_number(step, "most", 1) &&
+		       ask(c, step_number(step, "len", 64), 0, MSG_DONTWAIT))
+			;
+		total += c->asked;
+	}
+	printf("asked requests=%u\n", total);
+}
+
+/* Each open socket gets a reply from another server, which has that "port". */
+static void do_call(const struct step *step)
+{
+	union addr other = addr_with_port(&server, step_number(step, "port", 0));
+	struct client *c;
+
+	for (c = clients; c < clients + nr_clients; c++) {
+		*buffer = htonl(c->called);
+		if (sendto(c->fd, buffer, sizeof(*buffer), MSG_DONTWAIT, &other.sa,
+			   addr_len(&other)) < 0)
+			err(EXIT_FAILURE, "call");
+	}
+	for (c = clients; c < clients + nr_clients; c++) {
+		if (recv(c->fd, buffer, sizeof(*buffer), 0) != sizeof(*buffer))
+			err(EXIT_FAILURE, "client %td: no reply to a call", c - clients);
+		check_number(&c->called, c - clients);
+	}
+}
+
+/* Each new socket sends "count" requests; or, without that, fills its buffer. */
 static void do_ask(const struct step *step)
 {
 	uint32_t count = step_number(step, "count", 0);
 	rds_rdma_cookie_t cookie = step_number(step, "cookie", 0);
 	size_t len = step_number(step, "len", 64);
-	unsigned int total = 0;
+	unsigned int gap_us = step_number(step, "gap", 0), total = 0;
 
 	for (uint64_t n = step_number(step, "sockets", 1); n; n--) {
-		struct client *c = &clients[nr_clients++ % MAX_CLIENTS];
+		struct client *c = client_open();
 
-		c->fd = open_port(SERVER_PORT + nr_clients);
 		while ((!count || c->asked < count) &&
 		       ask(c, len, cookie, count ? 0 : MSG_DONTWAIT))
-			;
+			if (gap_us)
+				usleep(gap_us);
 		total += c->asked;
 	}
 	printf("asked requests=%u\n", total);
@@ -158,9 +219,13 @@ static void do_pause(const struct step *step)
 }
 
 static const struct verb verbs[] = {
-	{ "listen", "region", do_listen },
+	{ "port", "number", do_port },
+	{ "listen", "region rcvbuf", do_listen },
 	{ "serve", "count reply delay", do_serve },
-	{ "ask", "sockets count len cookie", do_ask },
+	{ "ask", "sockets count len cookie gap", do_ask },
+	{ "open", "sockets spread", do_open },
+	{ "flood", "len most", do_flood },
+	{ "call", "port", do_call },
 	{ "collect", "reply", do_collect },
 	{ "pause", "at", do_pause },
 	{}
@@ -171,7 +236,7 @@ int main(int argc, char **argv)
 	if (argc < 4)
 		errx(EXIT_USAGE, "usage: rds_service LOCAL PEER TOS STEP...");
 	local = addr_parse(argv[1], 0);
-	server = addr_parse(argv[2], SERVER_PORT);
+	server = addr_parse(argv[2], DEFAULT_PORT);
 	tos = parse_number(argv[3], UINT8_MAX);
 	buffer = pages_alloc(RDS_MAX_DATAGRAM);
 	script_run(verbs, argc - 4, argv + 4);

@@ -38,6 +38,7 @@ static const char usage[] =
 	"                end of the peer's stream\n"
 	"  -m BYTES      largest of the mixed sizes (1048576)\n"
 	"  -s BYTES      one fixed size instead\n"
+	"  -d ADDRESS    first fill each socket with datagrams for this dead peer\n"
 	"  -q TOS        type of service\n"
 	"  -T TRANSPORT  rdma, tcp or any ($RDS_TRANSPORT)\n"
 	"  -w            send only once the peer has; for the end that starts first\n"
@@ -68,7 +69,7 @@ static struct {
 	size_t size;
 	bool fixed, wait;
 	uint8_t tos;
-	const char *fault;
+	const char *fault, *dead;
 } opt = {
 	.port = 4000,
 	.peer_port = 4000,
@@ -370,7 +371,7 @@ static void parse_options(int argc, char **argv)
 {
 	int c;
 
-	while ((c = getopt(argc, argv, "p:P:k:n:m:s:q:T:wx:")) != -1) {
+	while ((c = getopt(argc, argv, "p:P:k:n:m:s:d:q:T:wx:")) != -1) {
 		switch (c) {
 		case 'p':
 			opt.port = parse_number(optarg, UINT16_MAX);
@@ -388,6 +389,9 @@ static void parse_options(int argc, char **argv)
 		case 's':
 			opt.size = parse_number(optarg, RDS_MAX_DATAGRAM);
 			opt.fixed = c == 's';
+			break;
+		case 'd':
+			opt.dead = optarg;
 			break;
 		case 'q':
 			opt.tos = parse_number(optarg, UINT8_MAX);
@@ -409,6 +413,18 @@ static void parse_options(int argc, char **argv)
 		errx(EXIT_USAGE, "%s", usage);
 }
 
+static void fill_for_dead_peer(struct flow *flow)
+{
+	union addr dead = addr_parse(opt.dead, flow->port);
+
+	for (int n = 0; n < 1024; n++)
+		if (sendto(flow->fd, noise, 8192, MSG_DONTWAIT, &dead.sa, addr_len(&dead)) < 0)
+			break;
+	if (sendto(flow->fd, noise, 8192, MSG_DONTWAIT, &dead.sa, addr_len(&dead)) >= 0 ||
+	    errno != EAGAIN)
+		err(EXIT_FAILURE, "port %u: no EAGAIN for the dead peer", flow->port);
+}
+
 static void flow_open(struct flow *flow, unsigned int index,
 		      const char *local_name, const char *peer_name)
 {
@@ -424,6 +440,8 @@ static void flow_open(struct flow *flow, unsigned int index,
 		rds_set_sndbuf(flow->fd, opt.size);
 	if (opt.tos)
 		rds_set_tos(flow->fd, opt.tos);
+	if (opt.dead)
+		fill_for_dead_peer(flow);
 }
 
 int main(int argc, char **argv)

@@ -70,6 +70,14 @@ static void note(struct slot *slot)
 	slot->notes++;
 }
 
+static void take(uint8_t *range, const struct request *req)
+{
+	struct taken taken = { req->value, checksum(range, req->len) };
+
+	memset(range, 0, req->len);
+	reply(&taken, sizeof(taken));
+}
+
 static void serve(const struct request *req)
 {
 	uint8_t *range = arena + req->offset;
@@ -96,6 +104,8 @@ static void serve(const struct request *req)
 		return reply_value(0);
 	case REQ_SUM:
 		return reply_value(checksum(range, req->len));
+	case REQ_TAKE:
+		return take(range, req);
 	case REQ_FETCH:
 		return reply(range, req->len);
 	case REQ_COUNT:

@@ -18,6 +18,7 @@ enum request_kind {
 	REQ_FREE,	/* free cookie @value */
 	REQ_KILL,	/* kill that child */
 	REQ_SUM,	/* the reply is the range's checksum */
+	REQ_TAKE,	/* the reply is a struct taken; then zero the range */
 	REQ_FETCH,	/* the reply is the range */
 	REQ_COUNT,	/* the reply is how many REQ_PLAIN came; start again */
 	/* These are not. */
@@ -31,6 +32,11 @@ struct request {
 	uint64_t offset;
 	uint64_t len;
 	uint64_t value;
+};
+
+struct taken {
+	uint64_t value;		/* of the request */
+	uint64_t sum;		/* of its range */
 };
 
 /* Operations put 1 in @value, and each REQ_NOTE moves that to @taken. */

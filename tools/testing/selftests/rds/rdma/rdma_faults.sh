@@ -27,7 +27,7 @@ breaks()
 {
 	setting a rds.reset_wait_ms 0
 	setting b rds.reset_wait_ms 0
-	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000)"
+	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000) replay=$RDS_EXTENSIONS"
 }
 
 resets()
@@ -96,7 +96,7 @@ held_across_removal()
 }
 
 add_case "both nodes' atomics add up on one counter" one_counter
-add_case "breaks and signals replay nothing, and each operation reports once" breaks
+add_case "breaks and signals double no effect, and each operation reports once" breaks
 add_case --needs extensions "a reset from either end drops no operation" resets
 add_case "heartbeats pass a backlog of silent writes" silent_writes
 add_case --needs two_kernels "cancel ends a read in flight" abandon abandon

@@ -104,9 +104,20 @@ cpu_ticks()
 	echo "${ticks[4]} $((ticks[1] + ticks[2] + ticks[3] + ticks[4] + ticks[6] + ticks[7]))"
 }
 
+# attempts PEER: print how often it has been dialled.
+attempts()
+{
+	local listing
+
+	listing=$(rdsctl -j conn show peer "$1")
+	[[ $listing =~ \"attempts\":\ ?([0-9]+) ]]
+	echo "${BASH_REMATCH[1]}"
+}
+
+# One user has them all. Another has a single one, whose attempts fail at once.
 many_absent()
 {
-	local count idle all idle_before all_before busy
+	local count idle all idle_before all_before busy tries lone=$RDS_ABSENT.255.1
 
 	count=$(promised 500 2000 2000)
 	route_absent
@@ -114,11 +125,15 @@ many_absent()
 	setting a rds.idle_timeout_ms 0
 	setting b rds.idle_timeout_ms 0
 	talk a ping
-	job_start absent a rds_talk "$A4" "$ABSENT" 0 \
+	ip route add unreachable "$lone"
+	defer ip route del unreachable "$lone"
+	job_start lone a rds_talk "$A4" "$lone" 0 "send from=4002" pause
+	job_start absent a setpriv --reuid=65534 rds_talk "$A4" "$ABSENT" 0 \
 		"send count=$count spread text=anyone" pause
 	reached absent end
 	wait_for rose conn_reset ">= 3 * $count"
 
+	tries=$(attempts "$lone")
 	counters_mark a
 	read -r idle_before all_before <<<"$(cpu_ticks)"
 	sleep 5
@@ -126,6 +141,9 @@ many_absent()
 	busy=$((100 - 100 * (idle - idle_before) / (all - all_before)))
 	echo "$count absent peers: $(rise link_dialled) dials in 5 s, $busy% busy"
 	assert "$busy <= 40"
+	tries=$(($(attempts "$lone") - tries))
+	echo "the other user's peer: $tries dials"
+	assert "$tries >= 3"
 
 	defer cable_restore
 	cable_cut
@@ -141,5 +159,5 @@ many_absent()
 
 add_case "many sockets" many_sockets
 add_case "many connections, and one too many" many_connections
-add_case "absent peers take a bounded share of the time" many_absent
+add_case --needs rdsctl "absent peers take a bounded share of the time, by user" many_absent
 run_cases faults

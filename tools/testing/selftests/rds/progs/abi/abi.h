@@ -114,6 +114,8 @@ int events(int fd);
 void await_readable(int fd);
 /* A socket whose send buffer is full of a datagram for absent4, port 9. */
 int full_socket(void);
+/* The same with eight buffers' worth, which leaves nothing for any other peer. */
+int jammed_socket(void);
 
 struct pair {
 	int tx, rx;
@@ -171,7 +173,7 @@ void await_actions(void);
 
 void drop_privileges(void);
 void enter_new_netns(void);
-/* How many records of an RDS6_INFO_* message list have this IPv4 name. */
+/* How many records of an RDS6_INFO_* message list have this name. */
 int count_messages(int query, const union addr *local);
 int count_connections(const union addr *local);
 int count_streams(const union addr *local, const union addr *peer);

@@ -91,7 +91,7 @@ TEST_F(any, congestion_is_checked_before_the_send_buffer)
 	struct pair p = pair_wire();
 
 	pair_congest(&p);
-	EXPECT_ERRNO(send_to(full_socket(), &p.to, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(send_to(jammed_socket(), &p.to, 1, MSG_DONTWAIT), ENOBUFS);
 }
 
 TEST_F(any, close_ends_congestion)
@@ -350,6 +350,29 @@ TEST_F(any, epoll_tells_those_who_were_refused)
 	relieve(&p);
 	EXPECT_EQ(epoll_wait(epoll, &event, 1, differs("poll-wakeups", -1, GLANCE_MS)),
 		  differs("poll-wakeups", 1, 0));
+}
+
+/* Ours withholds POLLOUT for longer after each round, but not beyond these. */
+TEST_F(any, pollout_returns_with_a_free_port_or_a_datagram)
+{
+	struct pair p = pair_wire(), other = pair_wire();
+
+	pair_congest(&p);
+	for (int reason = 0; reason < 3; reason++) {
+		for (int round = 0; round < 7; round++) {
+			AWAIT(events(p.tx) & POLLOUT);
+			EXPECT_ERRNO(post(p.tx, &p.to, 1), ENOBUFS);
+		}
+		if (reason == 0) {
+			EXPECT_EQ(post(p.tx, &other.to, 1), 1);
+		} else if (reason == 1) {
+			EXPECT_EQ(post(other.rx, &p.from, 1), 1);
+			take_data(p.tx, 1);
+		} else {
+			relieve(&p);
+		}
+		EXPECT_TRUE(events(p.tx) & POLLOUT);
+	}
 }
 
 TEST_F(any, loopback_sockets_ignore_their_receive_buffer)

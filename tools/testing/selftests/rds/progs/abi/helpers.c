@@ -199,14 +199,25 @@ void await_readable(int fd)
 	AWAIT((events(fd) & (POLLIN | POLLWRBAND)) == POLLIN);
 }
 
-int full_socket(void)
+static int socket_holding(int bytes)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	int fd = bound(&own4);
 
+	rds_set_sndbuf(fd, bytes);
+	EXPECT_EQ(post(fd, &to, bytes), bytes);
 	rds_set_sndbuf(fd, 4096);
-	EXPECT_EQ(post(fd, &to, 4096), 4096);
 	return fd;
+}
+
+int full_socket(void)
+{
+	return socket_holding(4096);
+}
+
+int jammed_socket(void)
+{
+	return socket_holding(8 * 4096);
 }
 
 static int bound_with_tos(const union addr *local, uint8_t tos)
@@ -227,11 +238,12 @@ static void ping(int fd, const union addr *host)
 	EXPECT_EQ(take(fd, 0), 0);
 }
 
-/* Over TCP, another socket's ping could overtake on another lane. */
+/* Another socket's ping overtakes what waits its turn; over TCP, other lanes too. */
 void pair_settle(const struct pair *p)
 {
 	int fd = over_tcp ? dup(p->tx) : bound_with_tos(&p->from, p->tos);
 
+	AWAIT(over_tcp || !count_messages(RDS6_INFO_SEND_MESSAGES, &p->from));
 	ping(fd, &p->to);
 	close(fd);
 }
@@ -485,7 +497,7 @@ void drop_privileges(void)
 
 int count_messages(int query, const union addr *local)
 {
-	struct in6_addr addr = mapped(local).v6.sin6_addr;
+	struct in6_addr addr = wide(local);
 	struct rds6_info_message *list;
 	int found = 0;
 	size_t count;

@@ -240,11 +240,17 @@ TEST_F(unread, namespaces_give_a_user_no_more_memory)
 	in_child(hoard_as_tenant);
 }
 
+/* With the extensions off, a full port stalls the lane instead of refusing. */
+static uint64_t times_full(void)
+{
+	return counter_total("recv_refused") + counter_total("recv_limit");
+}
+
 TEST_F(unread, a_datagram_from_a_link_waits_for_its_users_memory)
 {
 	struct hoard *h = hoard_create();
 	struct pair p = pair_wire();
-	uint64_t stalls = counter_total("recv_limit");
+	uint64_t before = times_full();
 	void *copy = xzalloc(FLOOR);
 
 	p.rx = AT(&peer4, bound_as(USER, &peer4));
@@ -253,7 +259,7 @@ TEST_F(unread, a_datagram_from_a_link_waits_for_its_users_memory)
 	AT(NULL, (set_sysctl("max_unread_pages", MIB / PAGE), 0));
 
 	EXPECT_EQ(send_to(p.tx, &p.to, FLOOR, 0), FLOOR);
-	AWAIT(counter_total("recv_limit") > stalls);
+	AWAIT(times_full() > before);
 	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 
 	hoard_close(h);

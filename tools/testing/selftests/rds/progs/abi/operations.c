@@ -205,12 +205,15 @@ static bool bad_key_reports(const struct pair *p, uint64_t flags, int status)
 	return got == status;
 }
 
-TEST_F(rdma, a_bad_key_is_reported_once_to_those_who_ask)
+TEST_F(rdma, a_bad_key_is_reported_once)
 {
 	struct pair p = pair_private();
 
 	AWAIT(bad_key_reports(&p, NOTIFY, RDS_RDMA_REMOTE_ERROR));
-	write_with_bad_key(&p, 0);
+	if (mainline("recverr"))
+		write_with_bad_key(&p, 0);
+	else
+		AWAIT(bad_key_reports(&p, 0, RDS_RDMA_REMOTE_ERROR));
 	EXPECT_ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 
 	EXPECT_ERRNO(try_option(p.tx, RDS_RECVERR, 1), 0);

@@ -158,7 +158,7 @@ TEST_F(rdma, a_failed_send_releases_its_region)
 	rds_rdma_cookie_t cookie = 0;
 	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, &cookie, 0);
 	struct pair p = pair_wire();
-	int fd = full_socket();
+	int fd = jammed_socket();
 	struct datagram d;
 
 	datagram_out(&d, &p.to, payload, 1);

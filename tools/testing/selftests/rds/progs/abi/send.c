@@ -127,11 +127,13 @@ TEST_F(any, an_unreadable_payload_sends_nothing)
 	EXPECT_ERRNO(take(p.rx, MSG_DONTWAIT), EAGAIN);
 }
 
-TEST_F(any, the_send_buffer_counts_payload_for_all_peers)
+TEST_F(any, the_send_buffer_counts_payload_and_leaves_other_peers_room)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	struct pair p = pair_wire();
 
+	/* It has had no other peer yet. */
+	p.tx = bound(&own4);
 	rds_set_sndbuf(p.tx, 4096);
 	for (int i = 0; i < 100; i++)
 		EXPECT_EQ(send_to(p.tx, &to, 0, MSG_DONTWAIT), 0);
@@ -140,9 +142,12 @@ TEST_F(any, the_send_buffer_counts_payload_for_all_peers)
 	EXPECT_EQ(send_to(p.tx, &to, 4096, MSG_DONTWAIT), 4096);
 	EXPECT_EQ(events(p.tx) & (POLLOUT | POLLWRNORM | POLLERR | POLLHUP), 0);
 	EXPECT_ERRNO(send_to(p.tx, &to, 0, MSG_DONTWAIT), EAGAIN);
-	EXPECT_ERRNO(send_to(p.tx, &p.to, 1, MSG_DONTWAIT), EAGAIN);
 	EXPECT_EQ(get_option(p.tx, SOL_SOCKET, SO_ERROR), 0);
 	EXPECT_EQ(unsent(p.tx), 102);
+
+	EXPECT_ERRNO(post(p.tx, &p.to, 1), differs("per-dest", 0, EAGAIN));
+	EXPECT_ERRNO(post(p.tx, &to, 0), EAGAIN);
+	EXPECT_ERRNO(post(jammed_socket(), &p.to, 1), EAGAIN);
 }
 
 TEST_F(any, acknowledgements_free_the_send_buffer)
@@ -161,7 +166,7 @@ TEST_F(any, acknowledgements_free_the_send_buffer)
 TEST_F(any, a_blocked_send_ends_by_timeout_signal_or_room)
 {
 	struct pair p = pair_wire();
-	int fd = full_socket();
+	int fd = jammed_socket();
 
 	set_send_timeout(fd, GLANCE_MS);
 	EXPECT_ERRNO(send_to(fd, &p.to, 1, 0), ETIMEDOUT);
@@ -399,6 +404,10 @@ TEST_F(any, a_cap_keeps_a_dead_peer_from_filling_the_send_buffer)
 	EXPECT_EQ(send_to(p.tx, &other_port, 5000, MSG_DONTWAIT), 5000);
 	EXPECT_ERRNO(try_option(p.tx, RDS_SNDBUF_PER_DEST, 1000), 0);
 	EXPECT_EQ(get_option(p.tx, SOL_RDS, RDS_SNDBUF_PER_DEST), 1000);
+	/* What was queued before counts too. */
+	EXPECT_ERRNO(send_to(p.tx, &other_port, 1, MSG_DONTWAIT), ENOBUFS);
+	EXPECT_ERRNO(cancel(p.tx, &other_port), 0);
+	EXPECT_EQ(take(p.tx, 0), 0);
 
 	EXPECT_EQ(send_to(p.tx, &dead, 999, MSG_DONTWAIT), 999);
 	EXPECT_EQ(send_to(p.tx, &dead, 1, MSG_DONTWAIT), 1);

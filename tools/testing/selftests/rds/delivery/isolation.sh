@@ -1,0 +1,249 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# A socket that is deaf, greedy or talks to a dead peer holds up no other.
+
+ONE_HOST=tcp
+source "$(dirname "$0")/../lib/lib_faults.sh"
+
+CROWD=$RDS_ABSENT.9
+# Over TCP, these source ports share a lane.
+BULK_PORT=2000
+SMALL_PORT=2021
+
+# This case is the first, and so finds no connection but its own.
+connections_are_shared()
+{
+	local user
+
+	route_absent
+	setting a rds.max_connections 40
+	for user in 1 2; do
+		job_start "user$user" a setpriv --reuid=$user \
+			rds_talk "$A4" "$RDS_ABSENT.$user.1" 0 \
+			"fill from=500$user spread error=ENFILE" pause
+		reached "user$user" end
+	done
+	assert "$(job_value user1 sent) == 30"
+	assert "$(job_value user2 sent) >= 7 && $(job_value user2 sent) <= 8"
+	talk a ping
+}
+
+# crowd add|del COUNT: addresses of node b.
+crowd()
+{
+	on b eval "printf 'address $1 $CROWD.%d/32 dev $RDS_DEV\\n' {1..$2} | ip -batch -"
+}
+
+reset_all()
+{
+	counters_mark a
+	talk a "reset all"
+	wait_for rose drop_reset ">= $1"
+}
+
+# Each peer has one socket, which sends to a deaf port and calls another.
+deaf_port()
+{
+	local peers asked held before memory call="call port=4599"
+
+	peers=$(promised 8 100 100)
+	route_absent
+	defer crowd del "$peers"
+	crowd add "$peers"
+	# The RDMA device learns of an address a little later.
+	wait_for on b rds_talk "$CROWD.$peers" "$A4" 0 open 2>/dev/null
+	setting a rds.max_unread_bytes 65536
+
+	job_start deaf a rds_service "$A4" "$B4" "$TOS" "listen rcvbuf=4096" \
+		"pause at=deaf" "serve reply=4 count=$((4 * peers))" "pause at=reading" \
+		"serve reply=4"
+	job_start other a rds_service "$A4" "$B4" "$TOS" "port number=4599" listen \
+		"serve reply=4"
+	job_expect deaf '^listening'
+	job_expect other '^listening'
+	# Over TCP, the second call opens the sockets' own lanes.
+	job_start crowd b rds_service "$CROWD.1" "$A4" "$TOS" "open sockets=$peers spread" \
+		"$call" "$call" "pause at=up" "flood len=2048 most=16" "pause at=flooded" \
+		"$call" "pause at=called" "$call" "pause at=reset" "collect reply=4"
+	reached crowd up
+	before=$(kernel_memory)
+
+	# The news of the congestion comes too late to stop anybody.
+	defer netem
+	netem delay 500ms
+	resume crowd up
+	reached crowd flooded
+	netem
+	wait_for port_was_full
+	resume crowd flooded
+	reached crowd called
+	asked=$(job_value crowd requests)
+	held=$(($(rise recv_queued) - 3 * peers))
+	memory=$(($(kernel_memory) - before))
+	echo "$peers peers sent $asked datagrams; node a holds $held, and +$memory KiB"
+	assert "$asked >= 12 * $peers && $held * 2048 <= 65536 + 4 * 4096 + 2048"
+	assert "$memory <= 1024 + 8 * $peers"
+
+	reset_all "$peers"
+	resume crowd called
+	reached crowd reset
+	expect_rise recv_queued "== $peers"
+
+	resume deaf deaf
+	resume crowd reset
+	reached deaf reading
+	talk a "reset all"
+	resume deaf reading
+	job_wait crowd
+}
+
+# All is queued while nothing can be acknowledged.
+request_overtakes()
+{
+	talk_start reader b "open rcvbuf=8000000" "pause at=open" "find text=request" \
+		"find text=last"
+	resume reader open
+	talk_start writer a "open from=$BULK_PORT sndbuf=4000000" "ping from=$BULK_PORT" \
+		"ping from=$SMALL_PORT" "pause at=up" \
+		"send from=$BULK_PORT len=65536 count=48" "send from=$BULK_PORT text=last" \
+		"send from=$SMALL_PORT text=request" "pause at=queued"
+	reached writer up
+	defer netem
+	netem loss 100%
+	resume writer up
+	reached writer queued
+	netem
+	job_expect reader '^found request after=([0-9]+)'
+	echo "the request came after ${BASH_REMATCH[1]} of 48 large datagrams"
+	assert "${BASH_REMATCH[1]} <= 8"
+	job_wait reader
+	assert "$(job_value reader after) >= 40"
+}
+
+dead_peer()
+{
+	route_absent
+	stream a "$A4" b "$B4" -q "$TOS" -d "$ABSENT" -n 300 -m 3000
+}
+
+# expect_few_wakeups JOB: the waits double up to a second.
+expect_few_wakeups()
+{
+	echo "$(job_value "$1" wakeups) wake-ups in $(job_value "$1" ms) ms"
+	assert "$(job_value "$1" wakeups) <= 15 + $(job_value "$1" ms) / 500"
+}
+
+# waits_for_a_port [edge]
+waits_for_a_port()
+{
+	talk_start reader b "open rcvbuf=4096" "pause at=deaf" "find text=late"
+	reached reader deaf
+	talk_start writer a "fill len=4096 error=ENOBUFS" \
+		"persist error=ENOBUFS ms=500 $*" writable ping \
+		"persist error=ENOBUFS text=late $*" pause
+	job_expect writer '^gave up'
+	expect_few_wakeups writer
+	wait_for eval "((\$(said writer ^refused) == 2))"
+	resume reader deaf
+	job_wait reader
+}
+
+waits_for_a_peer()
+{
+	route_absent
+	talk_start writer a ping "fill to=$ABSENT len=4096 error=EAGAIN" \
+		"persist to=$ABSENT len=4096 error=EAGAIN ms=500" writable ping
+	job_wait writer
+	expect_few_wakeups writer
+}
+
+bytes_sent()
+{
+	cat "/sys/class/net/$RDS_DEV/statistics/tx_bytes"
+}
+
+# Node b congests a port of a again and again. Sets WAITS.
+churn()
+{
+	counters_mark b
+	job_start server a rds_service "$A4" "$B4" "$TOS" "listen rcvbuf=4096" \
+		"serve count=40 delay=10000"
+	job_expect server '^listening'
+	job_start client b rds_service "$B4" "$A4" "$TOS" "ask len=8192 count=40 gap=5000" \
+		pause
+	job_wait server
+	expect_rise cong_send_blocked '>= 3' b
+	WAITS=$RISE
+}
+
+only_changes_are_sent()
+{
+	local bytes
+
+	talk a ping
+	bytes=$(bytes_sent)
+	churn
+	bytes=$(($(bytes_sent) - bytes))
+	echo "$WAITS waits for the port; node a sent $bytes bytes in all"
+	assert "$bytes < $WAITS * 8192"
+}
+
+# sleeps a|b JOB: print how often it has gone to sleep.
+sleeps()
+{
+	job_said "$2" '^pid ([0-9]+)$'
+	on "$1" sed -n 's/^voluntary_ctxt_switches:\s*//p' "/proc/${BASH_REMATCH[1]}/status"
+}
+
+# The two ports have the same bit in the mask of RDS_CONG_MONITOR.
+only_waiters_are_woken()
+{
+	local port=$((4600 - 64)) before
+
+	talk_start reader a "open from=$port rcvbuf=4096" "pause at=deaf" \
+		"find from=$port text=late"
+	reached reader deaf
+	counters_mark b
+	talk_start sleeper b "fill port=$port len=4096 error=ENOBUFS" \
+		"send port=$port text=late" pause
+	wait_for rose cong_send_blocked '== 1' b
+	before=$(sleeps b sleeper)
+	churn
+	assert "$(sleeps b sleeper) - $before <= 1"
+	resume reader deaf
+	job_wait reader
+}
+
+# Node b's link carries datagrams for another port, and heartbeats.
+only_senders_are_told()
+{
+	setting a rds.heartbeat_timeout_ms 4000
+	setting b rds.heartbeat_timeout_ms 4000
+	talk_start reader a "open rcvbuf=4096" "open from=4001" "pause at=deaf"
+	reached reader deaf
+	talk_start other b ping "send port=4001" ping "pause at=up" \
+		"send port=4001 count=2 gap=1300" ping "pause at=idle" \
+		send ping "fill error=ENOBUFS"
+	reached other up
+	counters_mark b
+	rds_talk "$A4H" "$A4" "$TOS" "open linger=$RDS_WAIT" "send len=8192" close
+	resume other up
+	reached other idle
+	# A link opens with a map, and a TCP lane may open late.
+	expect_rise cong_update_received "<= $(rise link_up b)" b
+	expect_rise cong_change_received '== 0' b
+	resume other idle
+	job_wait other
+}
+
+add_case "a user's absent peers leave connections for the others" connections_are_shared
+add_case "a request overtakes another socket's backlog" request_overtakes
+add_case "a dead peer leaves a socket room for the others" dead_peer
+add_case "an event loop sleeps while a port is congested" waits_for_a_port
+add_case "the same, edge-triggered" waits_for_a_port edge
+add_case "an event loop sleeps while a dead peer has its share" waits_for_a_peer
+add_case "a port that comes free wakes only those who wait for it" only_waiters_are_woken
+add_case --needs new_peer "a change of congestion costs no whole map" only_changes_are_sent
+add_case --needs new_peer "only a port's senders hear of its congestion" only_senders_are_told
+add_case --needs new_peer "many peers wait for a deaf port, and reach the others" deaf_port
+run_cases faults
