@@ -168,7 +168,7 @@ PATCHES = (
         a small tombstone, by which a duplicate is recognised. A link that we
         end by choice first quiesces.
         """,
-          _in("net/rds/conn", "conn history manager stream tombstone")),
+          _in("net/rds/conn", "conn history manager stream tombstone watch")),
 
     Patch("net/rds: add the send path", """
         A message owns its pages and refers to no link, so it outlives links,
@@ -179,7 +179,8 @@ PATCHES = (
         A socket that closes leaves its datagrams to the kernel, for a bounded
         time and under a cap on their memory.
         """,
-          _in("net/rds/conn", "flow hold replay send sender sndbuf xmit")),
+          _in("net/rds/conn", "flow hold late_ack replay send sender sndbuf "
+                              "xmit")),
 
     Patch("net/rds: add the receive path and congestion control", """
         Only a lane's current link delivers, and duplicates are dropped by
@@ -191,7 +192,8 @@ PATCHES = (
 
         Loopback needs no link, and queues straight to the receiver.
         """,
-          _in("net/rds/conn", "cong items peer_map recv refusal wait")
+          _in("net/rds/conn", "cong items no_socket peer_map recv refusal "
+                              "wait")
           + "net/rds/loop/*"),
 
     Patch("net/rds: add regions and RDMA operations", """
@@ -282,16 +284,17 @@ PATCHES = (
         dissector lets Wireshark show the frames.
         """, "tools/net/rds/*"),
 
-    Patch("samples: add two RDS programs", """
-        One sends a request and waits for the reply, and the other writes to a
-        peer's memory. The selftests run both.
+    Patch("samples: add RDS programs", """
+        One sends a request and waits for the reply, and one writes to a peer's
+        memory. A service with an event loop has clients in C and in Python.
+        The selftests run them all.
         """, "samples/rds/*", edits=(
         Edit("samples/Kconfig", r"^config SAMPLE_RPMSG_CLIENT\n",
              'config SAMPLE_RDS\n\tbool "RDS samples"\n'
              "\tdepends on CC_CAN_LINK && HEADERS_INSTALL\n\thelp\n"
-             "\t  Build two programs that use Reliable Datagram Sockets: one\n"
-             "\t  exchanges a request and a reply, and the other writes to a\n"
-             "\t  peer's memory by RDMA. The calls that they use are\n"
+             "\t  Build programs that use Reliable Datagram Sockets: a\n"
+             "\t  request and its reply, an RDMA write, and a service with\n"
+             "\t  an event loop. The calls that they use are\n"
              "\t  described in Documentation/networking/rds/api.rst.\n\n"
              r"\g<0>"),
         Edit("samples/Makefile", r"^obj-\$\(CONFIG_SAMPLE_RPMSG_CLIENT\)",

@@ -17,7 +17,8 @@ struct rds_link;
  * @key: the connection
  * @width: how many lanes the peer takes, from rds_link_settled(); 1 at first
  * @memo: from there too; 0 at first, and when a legacy peer replaces another
- * @queued: a bit for each lane that has unacknowledged messages
+ * @queued: a bit for each lane that has unacknowledged messages; for lane 0, also
+ *	if a socket watches the peer
  * @taken: for each that has a live link, other than our unanswered attempt
  * @open: for each whose link is open
  * @settled: for each whose live link has been through rds_link_settled()

@@ -169,7 +169,8 @@ enum rds_tos_use {
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.
  * @deliver: replaces the link operations in a transport that cannot lose a
- *	message. Takes over the message's reference. Must not sleep.
+ *	message. Takes over the message's reference, and returns false if there is
+ *	no socket for it. Must not sleep.
  * @congested: goes with @deliver, in place of a map: is this port congested?
  *
  * @dial, @accept, @service, @drain and @close run in the path's worker, one at
@@ -211,7 +212,7 @@ struct rds_transport {
 	bool (*claim)(struct rds_link *link);
 	bool (*drain)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
-	void (*deliver)(struct net *net, const struct rds_conn_key *key,
+	bool (*deliver)(struct net *net, const struct rds_conn_key *key,
 			const struct rds_hdr *hdr, struct rds_message *msg);
 	bool (*congested)(struct net *net, const struct rds_endpoint *dest);
 
@@ -275,7 +276,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 
 /* Without a link */
 bool rds_local_congested(struct net *net, const struct rds_endpoint *dest);
-void rds_local_receive(struct net *net, const struct rds_conn_key *key,
+bool rds_local_receive(struct net *net, const struct rds_conn_key *key,
 		       const struct rds_hdr *hdr, struct rds_message *msg);
 
 /*

@@ -177,6 +177,10 @@ bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
 #define RDS_ITEM_CONFIRMATION	4
 /* The number that the sender expects next, as a __be64. */
 #define RDS_ITEM_POSITION	5
+/* A &struct rds_wire_run of datagrams that found no socket. */
+#define RDS_ITEM_NO_SOCKET	6
+/* One of which some did, but the sender had no space to note which. */
+#define RDS_ITEM_UNREPORTED	7
 
 struct rds_wire_change {
 	__be16 port;
@@ -188,6 +192,11 @@ struct rds_wire_refusal {
 	__be64 seq;
 	__be16 port;
 	__be16 zero;
+} __packed;
+
+struct rds_wire_run {
+	__be64 first;
+	__be64 last;
 } __packed;
 
 /* The value follows. The next item begins at a multiple of four bytes. */

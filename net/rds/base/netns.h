@@ -3,6 +3,7 @@
 #ifndef _RDS_NETNS_H
 #define _RDS_NETNS_H
 
+#include <linux/llist.h>
 #include <linux/mutex.h>
 #include <linux/rhashtable-types.h>
 #include <linux/workqueue.h>
@@ -17,9 +18,11 @@ struct rds_sysctls {
 	int reconnect_max_delay_ms;
 	int max_unacked_packets;
 	int max_unacked_bytes;
+	int ack_delay_ms;
 	int ping_enable;
 	int heartbeat_timeout_ms;
 	int idle_timeout_ms;
+	int unreachable_ms;
 	int park_after_ms;
 	int reset_wait_ms;
 	int max_connections;
@@ -65,6 +68,8 @@ struct rds_conn;
  * @notify: and to netlink, when a path's worker has acted on a new state
  * @notify_restart: likewise, when a peer has restarted; its connection is locked
  * @nr_conns: connections that are not yet freed, listed or not
+ * @late_acks: streams that may be waiting for an ack; each holds its connection
+ * @late_ack_work: sweeps them
  * @conn_lock: guards changes to the fields from here to @closing. A
  *	transport's handshake callback takes it, so it is never held while
  *	waiting for a link.
@@ -118,6 +123,8 @@ struct rds_net {
 	void (*notify)(struct rds_stream *stream, enum rds_state previous);
 	void (*notify_restart)(struct rds_conn *conn);
 	atomic_t nr_conns;
+	struct llist_head late_acks;
+	struct delayed_work late_ack_work;
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;
 	struct list_head conns;

@@ -4,17 +4,18 @@
 #define _RDS_CONG_H
 
 #include "wait.h"
-
-struct rds_conn;
+#include "watch.h"
 
 /**
  * enum rds_delivery - what has become of a datagram at its port
- * @RDS_DELIVERY_TAKEN: its reference was taken over, if only to discard it
+ * @RDS_DELIVERY_TAKEN: its reference was taken over
+ * @RDS_DELIVERY_NO_SOCKET: likewise, but only to discard it
  * @RDS_DELIVERY_STALLED: its stream must wait, and rds_cong_stall() was called
  * @RDS_DELIVERY_REFUSED: the port is full, and the stream can refuse it
  */
 enum rds_delivery {
 	RDS_DELIVERY_TAKEN,
+	RDS_DELIVERY_NO_SOCKET,
 	RDS_DELIVERY_STALLED,
 	RDS_DELIVERY_REFUSED,
 };
@@ -25,6 +26,9 @@ enum rds_delivery {
  *	taken if @stream is NULL.
  * @congested: as rds_local_congested()
  * @bound: does a socket have this name?
+ * @news: something has happened to a watched peer. Its connection is locked.
+ * @no_socket: a datagram of @sender has found none at @port; or may have, unless
+ *	@certain. Its stream is locked.
  */
 struct rds_port_ops {
 	enum rds_delivery (*deliver)(struct rds_net *rn, const struct rds_endpoint *to,
@@ -32,6 +36,9 @@ struct rds_port_ops {
 				     struct rds_stream *stream);
 	bool (*congested)(struct rds_net *rn, const struct rds_endpoint *ep);
 	bool (*bound)(struct rds_net *rn, const struct rds_endpoint *ep);
+	void (*news)(struct rds_watch *watch, enum rds_news news);
+	void (*no_socket)(struct rds_sender *sender, const struct rds_conn_key *key, u16 port,
+			  bool certain);
 };
 
 /**

@@ -17,6 +17,7 @@
 
 #include "../path/registry.h"
 #include "conn.h"
+#include "late_ack.h"
 
 /* As for TCP: our address may be folded, but all of the peer's is mixed in. */
 static u32 conn_hash(const void *data, u32 len, u32 seed)
@@ -147,6 +148,7 @@ static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *tra
 	atomic_set(&conn->live_paths, trans->nr_lanes);
 	INIT_RCU_WORK(&conn->free_work, conn_free);
 	INIT_LIST_HEAD(&conn->told_node);
+	INIT_LIST_HEAD(&conn->watchers.list);
 	spin_lock_init(&conn->lock);
 	for (i = 0; i < trans->nr_lanes; i++)
 		lane_init(conn, i, first_seq);
@@ -435,6 +437,7 @@ int rds_conn_net_init(struct rds_net *rn)
 	INIT_LIST_HEAD(&rn->cong_waiters);
 	INIT_LIST_HEAD(&rn->cong_told);
 	INIT_LIST_HEAD(&rn->stalled);
+	rds_late_ack_net_init(rn);
 
 	err = rds_tomb_net_init(rn);
 	if (err)
@@ -459,6 +462,7 @@ EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_close);
 void rds_conn_net_exit(struct rds_net *rn)
 {
 	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
+	rds_late_ack_net_exit(rn);
 	rhashtable_destroy(&rn->conn_table);
 	rds_dialler_net_exit(rn);
 	rds_history_net_exit(rn);

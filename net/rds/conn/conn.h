@@ -41,6 +41,7 @@
  * @peer_map_version: of the newest map, where streams can overtake each other
  * @peer_map_until: when the map is forgotten, if there is no link by then
  * @history: see there
+ * @watchers: likewise
  * @manager_state: see &struct rds_lanes, for this and the next three
  * @memo: likewise
  * @width: likewise
@@ -79,6 +80,7 @@ struct rds_conn {
 	u64 peer_map_version;
 	unsigned long peer_map_until;
 	struct rds_history history;
+	struct rds_watchers watchers;
 	void *manager_state;
 	u32 memo;
 	u8 width;
@@ -107,6 +109,18 @@ static inline void rds_stream_unlock_both(struct rds_stream *stream)
 {
 	spin_unlock(&stream->lock);
 	spin_unlock_bh(&stream->conn->lock);
+}
+
+/* Does a watch need a link on this stream? The connection is locked. */
+static inline bool rds_stream_is_watched(const struct rds_stream *stream)
+{
+	return stream == stream->conn->streams && !list_empty(&stream->conn->watchers.list);
+}
+
+/* Does the peer count what its transport has delivered as acknowledged? */
+static inline bool rds_stream_transport_acks(const struct rds_stream *stream)
+{
+	return stream->conn->trans->drain && rds_stream_is_legacy(stream);
 }
 
 /* For operators, a link drains in its last state, and a linkless transport is up. */

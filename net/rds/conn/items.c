@@ -32,6 +32,23 @@ static void put_number(struct rds_message *frame, u16 type, u64 number)
 	put_item(frame, type, &value, sizeof(value));
 }
 
+static void put_no_socket(struct rds_message *frame, struct rds_no_socket *set)
+{
+	struct rds_wire_run value;
+	unsigned int i;
+
+	for (i = 0; i < set->nr_runs; i++) {
+		bool blurred = set->blurred && i == set->nr_runs - 1;
+
+		value.first = cpu_to_be64(set->runs[i].first);
+		value.last = cpu_to_be64(set->runs[i].last);
+		put_item(frame, blurred ? RDS_ITEM_UNREPORTED : RDS_ITEM_NO_SOCKET,
+			 &value, sizeof(value));
+	}
+	set->nr_runs = 0;
+	set->blurred = false;
+}
+
 /* Return: true if all are told. */
 static bool put_refusals(struct rds_message *frame, struct rds_refusals *set)
 {
@@ -71,6 +88,8 @@ struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version)
 		put_number(frame, RDS_ITEM_POSITION, stream->rx.next);
 	if (test_and_clear_bit(RDS_DUE_CONFIRMATION, due))
 		put_number(frame, RDS_ITEM_CONFIRMATION, stream->carrier.confirmed);
+	if (test_and_clear_bit(RDS_DUE_NO_SOCKET, due))
+		put_no_socket(frame, &stream->carrier.no_socket);
 	/* Before the refusals, whose datagrams wait only for a congested port. */
 	if (test_and_clear_bit(RDS_DUE_CHANGES, due)) {
 		changes = next_value(frame);
@@ -98,12 +117,19 @@ static int recv_refusal(struct rds_stream *stream, const struct rds_wire_refusal
 	return err;
 }
 
+static struct rds_run read_run(const struct rds_wire_run *value)
+{
+	return (struct rds_run){ be64_to_cpu(value->first), be64_to_cpu(value->last) };
+}
+
 /* The least length of an item's value. A later release may lengthen it. */
 static const u8 min_len[] = {
 	[RDS_ITEM_RELEASE]	= sizeof(__be32),
 	[RDS_ITEM_REFUSAL]	= sizeof(struct rds_wire_refusal),
 	[RDS_ITEM_CONFIRMATION]	= sizeof(__be64),
 	[RDS_ITEM_POSITION]	= sizeof(__be64),
+	[RDS_ITEM_NO_SOCKET]	= sizeof(struct rds_wire_run),
+	[RDS_ITEM_UNREPORTED]	= sizeof(struct rds_wire_run),
 };
 
 /* Return: 0, -ENOMEM or -EPROTO. */
@@ -139,6 +165,11 @@ static int recv_item(struct rds_stream *stream, const struct rds_item *item, u64
 	case RDS_ITEM_POSITION:
 		if (present && !stream->carrier.positioned)
 			rds_replay_settle(stream, get_unaligned_be64(item->value));
+		break;
+	case RDS_ITEM_NO_SOCKET:
+	case RDS_ITEM_UNREPORTED:
+		rds_no_socket_receive(stream, read_run(item->value),
+				      item->type == RDS_ITEM_NO_SOCKET);
 		break;
 	default:
 		err = item->critical ? -EPROTO : 0;

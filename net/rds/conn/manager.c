@@ -80,6 +80,7 @@ static struct rds_lanes lanes_of(const struct rds_conn *conn)
 	struct rds_lanes lanes = {
 		.key = &conn->key,
 		.width = conn->width,
+		.queued = rds_stream_is_watched(conn->streams),
 		.memo = conn->memo,
 		.legacy_peer = !conn->peer_incarnation,
 		.congested = conn->peer_map,
@@ -119,7 +120,8 @@ bool rds_manager_wanted(struct rds_stream *stream)
 		return false;
 	/* Only a new link can bring the map that lifts the peer's congestion. */
 	if (!conn->trans->manager)
-		return !rds_stream_is_empty(stream) || (conn->peer_map && stream == conn->streams);
+		return !rds_stream_is_empty(stream) || rds_stream_is_watched(stream) ||
+		       (conn->peer_map && stream == conn->streams);
 	lanes = lanes_of(conn);
 	return conn->trans->manager->wanted(&lanes, stream->path->name.index);
 }

@@ -10,6 +10,7 @@
 #include <trace/events/rds.h>
 
 #include "conn.h"
+#include "late_ack.h"
 #include "send.h"
 
 /*
@@ -110,6 +111,7 @@ static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(link->status.features,
 		   hello.features & (RDS_FEATURES | conn->trans->features));
+	rds_watch_greeted(conn, conn->met && hello.incarnation != conn->peer_incarnation);
 	if (hello.incarnation != conn->peer_incarnation)
 		meet_incarnation(conn, hello.incarnation);
 	conn->met = true;
@@ -238,8 +240,13 @@ static bool recv_dispatch(struct rds_stream *stream, struct rds_link *link,
 		   !is_refused(stream, hdr->dport)) {
 		/* Only this path adds a refusal, or a greeting that ends its link. */
 		delivery = recv_datagram(conn->rn, &conn->key, hdr, msg, stream);
-		if (likely(delivery != RDS_DELIVERY_REFUSED))
-			return delivery == RDS_DELIVERY_TAKEN;
+		if (likely(delivery == RDS_DELIVERY_TAKEN))
+			return true;
+		if (delivery == RDS_DELIVERY_NO_SOCKET && hdr->sport != RDS_PORT_PING &&
+		    rds_link_has(link, RDS_FEATURE_ITEMS))
+			rds_no_socket_note(stream, hdr->seq);
+		if (delivery != RDS_DELIVERY_REFUSED)
+			return delivery == RDS_DELIVERY_NO_SOCKET;
 		if (!refuse(stream, link, hdr))
 			return false;
 	}
@@ -335,6 +342,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	stream->resend_possible = true;
 	rds_stream_mark_busy(stream);
 	carrier->received = max(carrier->received, hdr->seq);
+	rds_late_ack_expect(stream);
 	if (hdr->flags & RDS_HDR_ACK_REQUIRED) {
 		link->status.ack_due = true;
 		rds_stat_inc(conn->rn, recv_ack_required);
@@ -370,8 +378,9 @@ bool rds_local_congested(struct net *net, const struct rds_endpoint *dest)
  * @msg: the payload; taken over. Only congestion holds such messages back.
  *
  * Context: as for &rds_transport.deliver.
+ * Return: false if it was for a socket, and has found none.
  */
-void rds_local_receive(struct net *net, const struct rds_conn_key *key,
+bool rds_local_receive(struct net *net, const struct rds_conn_key *key,
 		       const struct rds_hdr *hdr, struct rds_message *msg)
 {
 	struct rds_endpoint from = rds_endpoint(&key->faddr, key->scope, hdr->sport);
@@ -380,22 +389,21 @@ void rds_local_receive(struct net *net, const struct rds_conn_key *key,
 	struct rds_conn_key back = *key;
 	u8 state;
 
-	if (hdr->dport != RDS_PORT_PING) {
-		recv_datagram(rn, key, hdr, msg, NULL);
-		return;
-	}
+	if (hdr->dport != RDS_PORT_PING)
+		return recv_datagram(rn, key, hdr, msg, NULL) == RDS_DELIVERY_TAKEN;
 
 	state = port_state(rn, key, msg);
 	rds_msg_put(msg);
 	if (!answers_ping(rn, hdr->sport) || rds_local_congested(net, &from))
-		return;
+		return true;
 	msg = rds_msg_alloc(!!state, GFP_ATOMIC | __GFP_NOWARN);
 	if (!msg)
-		return;
+		return true;
 	if (state)
 		rds_msg_append(msg, &state, 1, GFP_ATOMIC);
 	rds_stat_inc(rn, send_queued);
 	rds_stat_inc(rn, send_pong);
 	swap(back.laddr, back.faddr);
 	recv_datagram(rn, &back, &pong, msg, NULL);
+	return true;
 }

@@ -147,7 +147,8 @@ static void deliver_datagram(struct rds_stream *stream, struct rds_sender *sende
 	rds_stat_inc(conn->rn, send_queued);
 	if (msg->tx.zcopy)
 		rds_zcopy_complete(sender->mem, msg);
-	conn->trans->deliver(conn->rn->net, &conn->key, &hdr, msg);
+	if (unlikely(!conn->trans->deliver(conn->rn->net, &conn->key, &hdr, msg)))
+		conn->rn->port_ops->no_socket(sender, &conn->key, hdr.dport, true);
 }
 
 /* The connection is locked. */
@@ -404,6 +405,28 @@ void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg)
 		 send_own(stream, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED,
 			  &(u8){ 0 }))
 		stream->request_seq = stream->tx_seq - 1;
+}
+
+/**
+ * rds_send_check_tail() - ask for an ack if nothing was sent since the last call
+ * @stream: a stream whose peer acks the end of a burst only if it is asked
+ *
+ * Return: true if a later call may have to ask.
+ */
+bool rds_send_check_tail(struct rds_stream *stream)
+{
+	struct rds_message *newest;
+
+	if (list_empty(&stream->unacked) || !stream->packets_since_request)
+		return false;
+
+	newest = list_last_entry(&stream->unacked, struct rds_message, node);
+	if (newest->tx.seq != stream->carrier.tail_seq) {
+		stream->carrier.tail_seq = newest->tx.seq;
+		return true;
+	}
+	rds_send_hasten_ack(stream, newest);
+	return false;
 }
 
 typedef bool match_fn(const struct rds_stream *stream, const struct rds_message *msg);

@@ -22,6 +22,7 @@ bool rds_send_probe(struct rds_stream *stream, bool anew);
 void rds_send_retire(struct rds_stream *stream, struct rds_message *msg, int status);
 void rds_send_finish_op(struct rds_message *msg, int status);
 void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg);
+bool rds_send_check_tail(struct rds_stream *stream);
 void rds_send_drop_old_ops(struct rds_stream *stream);
 void rds_xmit_retire_acked(struct rds_stream *stream, struct rds_link *link);
 void rds_replay_settle(struct rds_stream *stream, u64 position);

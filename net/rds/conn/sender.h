@@ -103,6 +103,8 @@ int rds_sender_init(struct rds_sender *sender, struct sock *sk, struct rds_mem *
 void rds_sender_meet(struct rds_sender *sender, const struct in6_addr *addr);
 bool rds_sender_poll(struct rds_sender *sender);
 void rds_sender_set_share(struct rds_sender *sender, unsigned int bytes);
+void rds_sender_queued(struct rds_sender *sender, const struct rds_conn_key *key,
+		       struct rds_total *all, struct rds_total *held);
 void rds_sender_cancel(struct rds_sender *sender, const struct rds_endpoint *dest);
 void rds_sender_linger(struct rds_sender *sender, long timeout);
 void rds_sender_close(struct rds_sender *sender, bool leave_orphans);

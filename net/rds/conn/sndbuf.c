@@ -167,6 +167,27 @@ void rds_sender_set_share(struct rds_sender *sender, unsigned int bytes)
 	spin_unlock_bh(&sender->lock);
 }
 
+/* What the socket has queued on one connection, and the part of it that is @held. */
+void rds_sender_queued(struct rds_sender *sender, const struct rds_conn_key *key,
+		       struct rds_total *all, struct rds_total *held)
+{
+	const struct rds_share *share = NULL;
+	struct rds_conn *conn;
+
+	rcu_read_lock();
+	conn = rds_conn_find(sender->rn, key);
+	spin_lock_bh(&sender->lock);
+	if (conn && sender->share.conn_id == conn->id)
+		share = &sender->share;
+	else if (conn)
+		share = rb_entry_safe(rb_find(&conn->id, &sender->shares, cmp_conn),
+				      struct rds_share, node);
+	*all = share ? share->all : (struct rds_total){};
+	*held = share ? share->held : (struct rds_total){};
+	spin_unlock_bh(&sender->lock);
+	rcu_read_unlock();
+}
+
 /* The socket has read from another host, and so may have an answer for it. */
 void rds_sender_meet(struct rds_sender *sender, const struct in6_addr *addr)
 {

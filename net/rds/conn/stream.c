@@ -30,7 +30,7 @@ static bool stream_attach(struct rds_stream *stream, struct rds_link *link)
 static bool needs_link(const struct rds_stream *stream)
 {
 	return !rds_stream_is_empty(stream) || stream->rx.refusals.oldest ||
-	       rds_cong_in_force(stream->conn);
+	       rds_cong_in_force(stream->conn) || rds_stream_is_watched(stream);
 }
 
 static void say_goodbye(struct rds_stream *stream, struct rds_link *link)
@@ -65,20 +65,6 @@ static void heard_goodbye(struct rds_stream *stream, struct rds_link *link)
 		say_goodbye(stream, link);
 }
 
-/* A peer without heartbeats acks the end of a burst only if it is asked. */
-static void check_tail(struct rds_stream *stream)
-{
-	struct rds_message *newest;
-
-	if (list_empty(&stream->unacked) || !stream->packets_since_request)
-		return;
-
-	newest = list_last_entry(&stream->unacked, struct rds_message, node);
-	if (newest->tx.seq == stream->carrier.tail_seq)
-		rds_send_hasten_ack(stream, newest);
-	stream->carrier.tail_seq = newest->tx.seq;
-}
-
 static void stream_tick(struct rds_stream *stream)
 {
 	struct rds_link *link = stream->path->link;
@@ -91,7 +77,7 @@ static void stream_tick(struct rds_stream *stream)
 	link->status.ack_due = true;
 	check_idle(stream, link);
 	if (!rds_link_has_heartbeat(link))
-		check_tail(stream);
+		rds_send_check_tail(stream);
 	rds_stream_unlock_both(stream);
 }
 
@@ -255,8 +241,7 @@ static long stall_review(struct rds_stream *stream, struct rds_link *link)
 	rds_stream_lock_both(stream);
 	full = READ_ONCE(stream->stalled_by);
 	awaits_peer = stream->queued.msgs > stream->nr_own || conn->peer_map;
-	/* Not if the peer counts what its transport has delivered as acknowledged. */
-	peer_resends = !conn->trans->drain || !rds_stream_is_legacy(stream);
+	peer_resends = !rds_stream_transport_acks(stream);
 	spin_unlock(&stream->lock);
 
 	if (carrier->skipping) {
@@ -285,6 +270,7 @@ static long stream_service(struct rds_stream *stream)
 
 	delay = min(delay, rds_hold_review(stream));
 	delay = min(delay, rds_replay_review(stream));
+	delay = min(delay, rds_watch_review(stream->conn));
 	if (!link) {
 		WRITE_ONCE(stream->overdraft, false);
 		return delay;

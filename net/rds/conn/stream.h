@@ -7,6 +7,7 @@
 
 #include "../path/path.h"
 #include "flow.h"
+#include "no_socket.h"
 #include "refusal.h"
 
 struct rds_total {
@@ -59,6 +60,7 @@ enum {
 	RDS_DUE_CONFIRMATION,
 	RDS_DUE_CHANGES,
 	RDS_DUE_REFUSALS,
+	RDS_DUE_NO_SOCKET,
 };
 
 /**
@@ -75,7 +77,11 @@ enum {
  * @nr_running: messages whose operations the link has not reported
  * @peer_incarnation: from the link's greeting; the receive path's own
  * @received: the number to acknowledge
- * @tail_seq: the newest unacknowledged number at the last tick
+ * @ack_sent: the last one that a frame has carried
+ * @ack_owed: @received at the last sweep; see late_ack.c
+ * @tail_seq: the newest unacknowledged number at the last sweep or tick
+ * @no_socket: see there
+ * @no_socket_seq: the last of our numbers that the peer has so reported
  * @busy_at: when a tick last found the stream in use
  * @step_at: when a stall goes its next step, or 0
  *
@@ -101,7 +107,11 @@ struct rds_carrier {
 	unsigned int nr_running;
 	u64 peer_incarnation;
 	u64 received;
+	u64 ack_sent;
+	u64 ack_owed;
 	u64 tail_seq;
+	struct rds_no_socket no_socket;
+	u64 no_socket_seq;
 	unsigned long busy_at;
 	unsigned long step_at;
 
@@ -121,6 +131,7 @@ struct rds_carrier {
  * @overdraft: set by the worker: full sockets take its datagrams
  * @map_stale: a local port has changed since the last map was built
  * @items_due: what the link's next frame of items is to say; atomic bits
+ * @late_node: on the namespace's list of late acks, if @late_listed
  *
  * Guarded by the namespace's cong_lock:
  * @told_of: the &rds_port.version that the peer was last found to know of
@@ -155,6 +166,7 @@ struct rds_carrier {
  * @probe_is_old: a link has ended since @probe was queued
  * @sent_op: a link has taken an operation
  * @busy: a sequenced message has passed since the worker last looked
+ * @late_listed: a sweep for late acks will come by
  * @resend_possible: the peer may still resend something that we delivered
  * @penalty: see there
  * @traffic: likewise
@@ -167,6 +179,7 @@ struct rds_stream {
 	bool overdraft;
 	atomic_t map_stale;
 	unsigned long items_due;
+	struct llist_node late_node;
 
 	u64 told_of;
 	u64 map_version;
@@ -198,6 +211,7 @@ struct rds_stream {
 	bool probe_is_old;
 	bool sent_op;
 	bool busy;
+	bool late_listed;
 	bool resend_possible;
 	struct rds_penalty penalty;
 	struct rds_traffic traffic;

@@ -4,11 +4,18 @@
 #include <trace/events/rds.h>
 
 #include "conn.h"
+#include "late_ack.h"
 #include "send.h"
 
 static bool items_are_due(const struct rds_stream *stream, const struct rds_link *link)
 {
 	return READ_ONCE(stream->items_due) && rds_link_has(link, RDS_FEATURE_ITEMS);
+}
+
+/* A header's ack is read before the items behind it, and these need the datagrams. */
+static bool items_precede_ack(const struct rds_stream *stream)
+{
+	return READ_ONCE(stream->items_due) & (BIT(RDS_DUE_REFUSALS) | BIT(RDS_DUE_NO_SOCKET));
 }
 
 /* The first map of a link carries the greeting. */
@@ -154,6 +161,7 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	}
 	stream->traffic.sent.msgs++;
 	stream->traffic.sent.bytes += msg->len;
+	rds_late_ack_expect(stream);
 
 	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
 	return rds_msg_get(msg);
@@ -167,6 +175,7 @@ static void piggyback_ack(struct rds_stream *stream, struct rds_link *link,
 			  struct rds_hdr *hdr)
 {
 	hdr->ack = stream->carrier.received;
+	stream->carrier.ack_sent = hdr->ack;
 	link->status.ack_due = stream->carrier.rest_due | stream->carrier.goodbye_due;
 }
 
@@ -199,11 +208,10 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 	if (unlikely(!rds_link_is_open(link))) {
 		msg = NULL;
 	} else if (unlikely(carrier->map || items_are_due(stream, link))) {
-		/* A header's ack is read before the refusals behind it. */
-		bool refusing = test_bit(RDS_DUE_REFUSALS, &stream->items_due);
+		bool withheld = items_precede_ack(stream);
 
 		msg = next_control(stream, link, hdr);
-		if (msg && !refusing)
+		if (msg && !withheld)
 			piggyback_ack(stream, link, hdr);
 	} else {
 		msg = next_message(stream, link, hdr);
@@ -236,7 +244,7 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 
 	spin_lock_bh(&stream->lock);
 	due = rds_link_is_open(link) && carrier->map_sent && link->status.ack_due &&
-	      !test_bit(RDS_DUE_REFUSALS, &stream->items_due);
+	      !items_precede_ack(stream);
 	if (due) {
 		*hdr = (struct rds_hdr){};
 		if (carrier->rest_due) {

@@ -14,13 +14,13 @@ static int loop_owns(struct net *net, const struct rds_endpoint *local)
 	return rds_addr_is_loopback(&local->addr);
 }
 
-static void loop_deliver(struct net *net, const struct rds_conn_key *key,
+static bool loop_deliver(struct net *net, const struct rds_conn_key *key,
 			 const struct rds_hdr *hdr, struct rds_message *msg)
 {
 	struct rds_conn_key mirrored = *key;
 
 	swap(mirrored.laddr, mirrored.faddr);
-	rds_local_receive(net, &mirrored, hdr, msg);
+	return rds_local_receive(net, &mirrored, hdr, msg);
 }
 
 struct rds_transport rds_loopback = {

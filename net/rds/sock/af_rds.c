@@ -50,6 +50,7 @@ static int rds_proto_init(struct sock *sk)
 	rs->mem.account = rds_account_get(sk);
 	err = rds_sender_init(&rs->snd, sk, &rs->mem);
 	rds_rcvq_init(rs);
+	rds_events_init(rs);
 	rds_poll_init(rs);
 
 	mutex_lock(&rn->sock_lock);
@@ -66,6 +67,7 @@ static void rds_proto_destroy(struct sock *sk)
 
 	/* The port's congestion ends before another socket can have the port. */
 	rds_rcvq_close(rs);
+	rds_events_close(rs);
 	if (sock_flag(sk, SOCK_LINGER) && !(current->flags & PF_EXITING))
 		rds_sender_linger(&rs->snd, sk->sk_lingertime);
 	rds_unbind(rs);

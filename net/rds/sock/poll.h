@@ -13,7 +13,7 @@ static inline bool rds_poll_has_update(const struct rds_sock *rs)
 static inline bool rds_poll_readable(const struct rds_sock *rs)
 {
 	return !list_empty(&rs->rcv.queue) || !list_empty(&rs->rcv.notices) ||
-	       rds_poll_has_update(rs);
+	       !list_empty(&rs->events.queue) || rds_poll_has_update(rs);
 }
 
 /* Changes whenever a send that was turned away may have become possible. */

@@ -234,6 +234,7 @@ static int enqueue(struct rds_sock *rs, struct rds_message *msg)
 	} else {
 		/* Publishes the message to rds_rcvq_peek(). */
 		list_add_tail_rcu(&msg->node, &rs->rcv.queue);
+		rs->rcv.nr_queued++;
 		rs->rcv.bytes += msg->len;
 		rds_stat_add(rs->rn, recv_bytes_added_to_sock, msg->len);
 		rs->rcv.truesize += msg->rx.truesize;
@@ -273,7 +274,8 @@ static enum rds_delivery port_deliver(struct rds_net *rn, const struct rds_endpo
 		rds_stat_inc(rn, recv_queued);
 		return RDS_DELIVERY_TAKEN;
 	case -ENOBUFS:
-		return rs && stream->carrier.has_ports ? RDS_DELIVERY_REFUSED : RDS_DELIVERY_STALLED;
+		return rs && stream->carrier.has_ports ? RDS_DELIVERY_REFUSED :
+							 RDS_DELIVERY_STALLED;
 	case -ENOENT:
 		rds_stat_inc(rn, recv_drop_no_sock);
 		break;
@@ -281,7 +283,7 @@ static enum rds_delivery port_deliver(struct rds_net *rn, const struct rds_endpo
 		rds_stat_inc(rn, recv_drop_dead_sock);
 	}
 	rds_msg_put(msg);
-	return RDS_DELIVERY_TAKEN;
+	return RDS_DELIVERY_NO_SOCKET;
 }
 
 static bool port_bound(struct rds_net *rn, const struct rds_endpoint *ep)
@@ -298,6 +300,8 @@ const struct rds_port_ops rds_rcvq_port_ops = {
 	.deliver	= port_deliver,
 	.congested	= port_congested,
 	.bound		= port_bound,
+	.news		= rds_events_news,
+	.no_socket	= rds_events_no_socket,
 };
 
 /* Return: the oldest datagram or NULL; good while the reader's lock is held. */
@@ -315,6 +319,7 @@ void rds_rcvq_consume(struct rds_sock *rs, struct rds_message *msg)
 
 	spin_lock_bh(&rs->rcv.lock);
 	list_del_init(&msg->node);
+	rs->rcv.nr_read++;
 	rs->rcv.bytes -= msg->len;
 	rds_stat_add(rs->rn, recv_bytes_freed_fromsock, msg->len);
 	rs->rcv.truesize -= msg->rx.truesize;

@@ -17,6 +17,8 @@ struct rds_sock;
  * @queue: unread datagrams
  * @bytes: their payload
  * @truesize: the memory that they occupy
+ * @nr_queued: counts the datagrams, so that events can take their turn
+ * @nr_read: and those that have left
  * @nr_notices: the entries of @notices and @cookies
  * @charge: covers the memory of all three queues
  * @pressure: on its user and cgroup, when it last looked
@@ -33,6 +35,8 @@ struct rds_rcvq {
 	struct list_head queue;
 	u64 bytes;
 	u64 truesize;
+	u32 nr_queued;
+	u32 nr_read;
 	unsigned int nr_notices;
 	struct rds_charge charge;
 	enum rds_pressure pressure;

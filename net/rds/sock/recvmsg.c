@@ -21,6 +21,15 @@ static int put_cong_update(struct rds_sock *rs, struct msghdr *mh, int flags)
 	return put_cmsg(mh, SOL_RDS, RDS_CMSG_CONG_UPDATE, sizeof(mask), &mask);
 }
 
+static noinline int put_event(struct rds_sock *rs, struct msghdr *mh, int flags)
+{
+	struct rds_sock_event event;
+
+	if (!rds_events_take(rs, &event, flags & MSG_PEEK))
+		return -EAGAIN;
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_EVENT, sizeof(event), &event);
+}
+
 /* As many as fit, but at least one. */
 static int put_notices(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
@@ -132,17 +141,12 @@ static int put_cmsgs(struct rds_sock *rs, struct msghdr *mh,
 	return err;
 }
 
-static int put_datagram(struct rds_sock *rs, struct msghdr *mh, size_t size,
-			int flags)
+static int put_datagram(struct rds_sock *rs, struct msghdr *mh, struct rds_message *msg,
+			size_t size, int flags)
 {
-	struct rds_message *msg = rds_rcvq_peek(rs);
-	u32 copied;
+	u32 copied = min_t(size_t, size, msg->len);
 	int ret;
 
-	if (!msg)
-		return -EAGAIN;
-
-	copied = min_t(size_t, size, msg->len);
 	ret = rds_msg_to_iter(msg, &mh->msg_iter, copied);
 	if (ret)
 		return ret;
@@ -165,6 +169,19 @@ static int put_datagram(struct rds_sock *rs, struct msghdr *mh, size_t size,
 	return ret;
 }
 
+/* Events and datagrams come in the order in which they were queued. */
+static int put_next(struct rds_sock *rs, struct msghdr *mh, size_t size, int flags)
+{
+	struct rds_message *msg = rds_rcvq_peek(rs);
+	int ret = -EAGAIN;
+
+	/* See each event that was queued before @msg, whose queueing is a release. */
+	smp_rmb();
+	if (unlikely(!list_empty(&rs->events.queue)))
+		ret = put_event(rs, mh, flags);
+	return ret == -EAGAIN && msg ? put_datagram(rs, mh, msg, size, flags) : ret;
+}
+
 static int try_receive(struct rds_sock *rs, struct msghdr *mh, size_t size,
 		       int flags)
 {
@@ -179,7 +196,7 @@ static int try_receive(struct rds_sock *rs, struct msghdr *mh, size_t size,
 	if (ret == -EAGAIN && rds_poll_has_update(rs))
 		ret = put_cong_update(rs, mh, flags);
 	if (ret == -EAGAIN)
-		ret = put_datagram(rs, mh, size, flags);
+		ret = put_next(rs, mh, size, flags);
 	mutex_unlock(&rs->reader_lock);
 	return ret;
 }

@@ -206,19 +206,21 @@ static struct rds_conn_key make_key(struct rds_sock *rs,
 		smp_store_release(&rs->tos_fixed, true); /* see above */
 		release_sock(rds_sk(rs));
 	}
-
-	return (struct rds_conn_key){
-		.laddr = rs->local.addr,
-		.faddr = dest->addr,
-		.scope = rs->local.scope ?: dest->scope,
-		.tos = rs->tos,
-		.transport = rs->trans->id,
-	};
+	return rds_sock_key(rs, dest);
 }
 
 static bool stays_local(struct rds_sock *rs, const struct rds_endpoint *dest)
 {
 	return rs->trans->remote_only && rs->trans->owns(rs->rn->net, dest);
+}
+
+/* Before the commit, as a peer that turns sends away is worth watching too. */
+static noinline int watch_peer(struct rds_sock *rs, const struct rds_conn_key *key,
+			       const struct rds_endpoint *dest)
+{
+	if (rs->trans->deliver || rds_events_watches(rs, key) || stays_local(rs, dest))
+		return 0;
+	return rds_events_watch(rs, key);
 }
 
 /* The transport has no such connection yet, or hands the address to another. */
@@ -338,7 +340,10 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	if (unlikely(READ_ONCE(rs->snd.waiter.pending)))
 		rds_poll_acted(rs, RDS_CONG_MONITOR_MASK(dest.port));
 	key = make_key(rs, &dest);
-	err = commit_or_wait(rs, &key, msg, mh);
+	if (unlikely(READ_ONCE(rs->events.mask) & RDS_EVENTS_OF_PEERS))
+		err = watch_peer(rs, &key, &dest);
+	if (!err)
+		err = commit_or_wait(rs, &key, msg, mh);
 	if (err)
 		goto undo;
 	rds_poll_progress(rs);

@@ -7,6 +7,7 @@
 #include <net/inet_sock.h>
 
 #include "../conn/sender.h"
+#include "events.h"
 #include "rcvq.h"
 
 /**
@@ -56,6 +57,7 @@ struct rds_backoff {
  * @trace: the latencies that recvmsg() reports; guarded by @reader_lock
  * @snd: see there
  * @rcv: likewise
+ * @events: likewise
  * @mem: likewise; its account is that of the user who created the socket
  */
 struct rds_sock {
@@ -81,6 +83,7 @@ struct rds_sock {
 	struct rds_rx_trace_so trace;
 	struct rds_sender snd;
 	struct rds_rcvq rcv;
+	struct rds_events events;
 	struct rds_mem mem;
 };
 
@@ -98,6 +101,19 @@ static inline bool rds_sock_is_bound(const struct rds_sock *rs)
 {
 	/* Pairs with rds_bind(). */
 	return smp_load_acquire(&rs->bound);
+}
+
+/* The connection from a bound socket to @dest, unless that is served locally. */
+static inline struct rds_conn_key rds_sock_key(const struct rds_sock *rs,
+					       const struct rds_endpoint *dest)
+{
+	return (struct rds_conn_key){
+		.laddr = rs->local.addr,
+		.faddr = dest->addr,
+		.scope = rs->local.scope ?: dest->scope,
+		.tos = READ_ONCE(rs->tos),
+		.transport = rs->trans->id,
+	};
 }
 
 /* As for rds_sndbuf(). */

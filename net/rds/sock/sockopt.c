@@ -9,6 +9,7 @@
 #include "../base/message.h"
 #include "../conn/conn.h"
 #include "../path/registry.h"
+#include "bind.h"
 #include "calls.h"
 #include "poll.h"
 
@@ -62,6 +63,35 @@ static int cancel_sent_to(struct rds_sock *rs, sockptr_t val, unsigned int len)
 		 (name.sa.sa_family != AF_INET6 || len < sizeof(name.v6)))
 		return -EINVAL;
 	return 0;
+}
+
+/* Return: 0 with the connection to the host in @name, or as sendmsg() fails. */
+static int key_for_name(struct rds_sock *rs, struct rds_conn_key *key, const void *name, int len)
+{
+	struct rds_endpoint dest;
+	int err = rds_name_read(rs, &dest, name, len);
+
+	if (err)
+		return err;
+	if (!rds_sock_is_bound(rs))
+		return -ENOTCONN;
+	*key = rds_sock_key(rs, &dest);
+	return 0;
+}
+
+static int unwatch_peer(struct rds_sock *rs, sockptr_t val, unsigned int len)
+{
+	union rds_sockaddr name;
+	struct rds_conn_key key;
+	int err;
+
+	len = min_t(size_t, len, sizeof(name));
+	if (copy_from_sockptr(&name, val, len))
+		return -EFAULT;
+	err = key_for_name(rs, &key, &name, len);
+	if (!err)
+		rds_events_unwatch(rs, &key);
+	return err;
 }
 
 static int reset(struct rds_sock *rs, sockptr_t val, unsigned int len, bool v4)
@@ -200,6 +230,8 @@ static int set_int(struct rds_sock *rs, int name, sockptr_t val, unsigned int le
 		WRITE_ONCE(rs->recverr, value);
 	else if (name == RDS_CONG_MONITOR)
 		rds_poll_set_monitor(rs, value);
+	else if (name == RDS_EVENTS)
+		return rds_events_select(rs, value);
 	else if (value >= 0)
 		rds_sender_set_share(&rs->snd, value);
 	else
@@ -272,7 +304,10 @@ int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
 	case RDS_RECVERR:
 	case RDS_CONG_MONITOR:
 	case RDS_SNDBUF_PER_DEST:
+	case RDS_EVENTS:
 		return set_int(rs, name, val, len);
+	case RDS_UNWATCH_PEER:
+		return unwatch_peer(rs, val, len);
 	case SO_RDS_TRANSPORT:
 		if (len == sizeof(struct rds_reset))
 			return reset(rs, val, len, true);
@@ -305,6 +340,33 @@ static int put_int(int value, char __user *val, int __user *lenp)
 	return 0;
 }
 
+static int get_peer_queue(struct rds_sock *rs, char __user *val, int __user *lenp)
+{
+	struct rds_peer_queue queue;
+	struct rds_total all, held;
+	struct rds_conn_key key;
+	int len, err;
+
+	if (get_user(len, lenp))
+		return -EFAULT;
+	if (len < (int)sizeof(queue))
+		return -EINVAL;
+	if (copy_from_user(&queue, val, sizeof(queue)))
+		return -EFAULT;
+	err = key_for_name(rs, &key, &queue.peer, sizeof(queue.peer));
+	if (err)
+		return err;
+
+	rds_sender_queued(&rs->snd, &key, &all, &held);
+	queue.bytes = all.bytes;
+	queue.datagrams = all.msgs;
+	queue.held_bytes = held.bytes;
+	queue.held_datagrams = held.msgs;
+	if (copy_to_user(val, &queue, sizeof(queue)) || put_user(sizeof(queue), lenp))
+		return -EFAULT;
+	return 0;
+}
+
 int rds_getsockopt(struct socket *sock, int level, int name, char __user *val,
 		   int __user *lenp)
 {
@@ -319,6 +381,10 @@ int rds_getsockopt(struct socket *sock, int level, int name, char __user *val,
 		return put_int(READ_ONCE(rs->recverr), val, lenp);
 	case RDS_SNDBUF_PER_DEST:
 		return put_int(READ_ONCE(rs->snd.share_max), val, lenp);
+	case RDS_EVENTS:
+		return put_int(READ_ONCE(rs->events.mask), val, lenp);
+	case RDS_PEER_QUEUE:
+		return get_peer_queue(rs, val, lenp);
 	case SO_RDS_TRANSPORT:
 		lock_sock(sock->sk);
 		id = rs->trans ? rs->trans->id : RDS_TRANS_NONE;

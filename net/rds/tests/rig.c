@@ -294,6 +294,8 @@ void rig_start(struct kunit *test, const struct rig_ops *ops)
 
 	KUNIT_ASSERT_EQ(test, rds_transport_register(&rig->trans), 0);
 	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, rig_stop, rig), 0);
+	/* The cases decide when an ack is sent. */
+	rig_set_sysctl(test, &rig->rn->sysctl.ack_delay_ms, 0);
 	rig_open_socket(test, RIG_PORT);
 }
 

@@ -14,8 +14,8 @@ CLANG ?= clang-14
 
 MODEL_REAL := $(addprefix base/,addr wire) \
 	      $(addprefix path/,dialler link machine path redial) \
-	      $(addprefix conn/,cong conn flow hold items manager peer_map recv) \
-	      $(addprefix conn/,refusal replay send stream tombstone wait xmit) \
+	      $(addprefix conn/,cong conn flow hold items manager no_socket peer_map recv) \
+	      $(addprefix conn/,refusal replay send stream tombstone wait watch xmit) \
 	      $(addprefix rdma/,link listen negotiate) \
 	      $(addprefix tcp/,frame manager)
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \

@@ -2,12 +2,16 @@
 /* What the code under test calls, and what steers nothing in the model. */
 
 #include "base/account.h"
+#include "conn/late_ack.h"
 #include "world.h"
 
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason) {}
 void rds_history_start(struct rds_conn *conn) {}
 void rds_history_keep(struct rds_conn *conn) {}
 void rds_history_net_exit(struct rds_net *rn) {}
+void rds_late_ack_join(struct rds_stream *stream) {}
+void rds_late_ack_net_init(struct rds_net *rn) {}
+void rds_late_ack_net_exit(struct rds_net *rn) {}
 void rds_orphan_release(struct rds_message *msg) {}
 void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}
 void rds_sender_set_held(struct rds_sender *sender, struct rds_message *msg) {}

@@ -106,4 +106,12 @@ static inline void list_splice_init(struct list_head *list, struct list_head *he
 #define list_for_each_entry_rcu(pos, head, member, ...) \
 	list_for_each_entry(pos, head, member)
 
+struct llist_node {
+	struct llist_node *next;
+};
+
+struct llist_head {
+	struct llist_node *first;
+};
+
 #endif /* _SHIM_LIST_H */
