@@ -11,6 +11,7 @@ TEST_FILES := $(SUBJECTS) lib
 TEST_INCLUDES := ../kselftest/ktap_helpers.sh
 TEST_GEN_FILES := $(basename $(notdir $(wildcard progs/rds_*.c)))
 TEST_GEN_FILES += rds_sample_request_reply rds_sample_rdma_write
+TEST_GEN_FILES += rds_sample_sum_server rds_sample_sum_client rds_sample_sum_asyncio.py
 LOCAL_HDRS := $(wildcard progs/*.h progs/*/*.h)
 ABI_CASES := $(wildcard progs/abi/*.c)
 
@@ -46,6 +47,8 @@ $(OUTPUT)/rds_abi: LOCAL_HDRS += $(ABI_CASES)
 # kselftest_harness.h is not clean under -Wextra.
 $(OUTPUT)/rds_abi: CFLAGS += -Wno-extra
 $(addprefix $(OUTPUT)/,rds_abi rds_info rds_netlink): genl.c
+$(OUTPUT)/rds_events: datagram.c script.c
+$(OUTPUT)/rds_events: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_pins: pins.c
 $(OUTPUT)/rds_initiator: control.c datagram.c pins.c script.c
 $(OUTPUT)/rds_initiator: CFLAGS += -Wno-unused-parameter
@@ -59,3 +62,6 @@ $(OUTPUT)/rds_target: control.c datagram.c
 
 $(OUTPUT)/rds_sample_%: ../../../../samples/rds/%.c
 	$(LINK.c) $< -o $@
+$(OUTPUT)/rds_sample_%.py: ../../../../samples/rds/%.py
+	cp $< $@
+$(addprefix $(OUTPUT)/rds_sample_sum_,server client): ../../../../samples/rds/sum.h

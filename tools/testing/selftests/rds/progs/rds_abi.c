@@ -211,10 +211,12 @@ FIXTURE_TEARDOWN_PARENT(huge) { case_teardown(_metadata, &self->state); }
 
 /* The harness works within one translation unit only. */
 #include "abi/congestion.c"
+#include "abi/events.c"
 #include "abi/generic.c"
 #include "abi/helpers.c"
 #include "abi/inet.c"
 #include "abi/info.c"
+#include "abi/loops.c"
 #include "abi/memory.c"
 #include "abi/names.c"
 #include "abi/network.c"
