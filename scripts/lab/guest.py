@@ -83,6 +83,10 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
              # QEMU would translate a program anew for each address.
              "norandmaps",
              f"LAB_NODE={node}", *flavour.kernel.arguments]
+    if flavour.adapter:
+        # No other device uses the DMA API, and the strict one can opt out.
+        words += ["swiotlb=force", f"LAB_ADAPTER={flavour.adapter}",
+                  f"LAB_BOUNCE={flavour.bounce:d}"]
     if purpose is Purpose.COUNT:
         # An idle guest's clock races ahead while the host serves it a file.
         words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]

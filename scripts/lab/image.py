@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import adapters
 import build
 import patched
 import release
@@ -19,6 +20,8 @@ from kernels import (CHECKING, GCOV, KCSAN, NEWEST, OLDEST_6_1, OLDEST_6_12,
 class Flavour:
     kernel: Kernel
     modules: str        # loaded at boot: "ours", "release" or "stock"
+    adapter: str = ""   # the profile of its strict device, if it has one
+    bounce: bool = False    # that device works on bounce buffers
 
 
 FLAVOURS = {
@@ -36,6 +39,9 @@ FLAVOURS = {
     "stock-newest": Flavour(NEWEST, "stock"),
     "series-modules": Flavour(patched.MODULAR, "ours"),
     "series-builtin": Flavour(patched.BUILT_IN, "ours"),
+    **{f"as-{name}": Flavour(STOCK_6_12, "ours", name)
+       for name in adapters.PROFILES},
+    "bounce": Flavour(STOCK_6_12, "ours", "mlx5", bounce=True),
 }
 
 
@@ -67,7 +73,7 @@ def _add_programs(root: Path, extra: Sequence[Path], with_tests: bool) -> None:
 
 
 def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
-              with_release: bool, extra: Sequence[Path],
+              with_release: bool, with_strict: bool, extra: Sequence[Path],
               with_tests: bool) -> Image:
     image = Image(folder / "vmlinuz", folder / "initramfs")
     root = folder / "root"
@@ -77,6 +83,8 @@ def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
         _add_modules(root, kernel, with_ours)
         if with_release:
             release.install_modules(kernel, root / "lab/tests/release")
+        if with_strict:
+            adapters.install_modules(kernel, root / "lab/strict")
     _add_programs(root, extra, with_tests)
 
     names = "\n".join(str(path.relative_to(root))
@@ -101,8 +109,9 @@ def assemble(folder: Path, flavours: Sequence[Flavour],
     if any(each.modules != "stock" for each in flavours):
         ours.add(STOCK_6_12)
     with_release |= any(each.modules == "release" for each in flavours)
+    strict = {each.kernel for each in flavours if each.adapter}
     images = {kernel: _assemble(folder / kernel.name, kernel, kernel in ours,
-                                with_release and kernel is STOCK_6_12, extra,
-                                with_tests)
+                                with_release and kernel is STOCK_6_12,
+                                kernel in strict, extra, with_tests)
               for kernel in dict.fromkeys(each.kernel for each in flavours)}
     return [images[flavour.kernel] for flavour in flavours]

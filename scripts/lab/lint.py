@@ -37,6 +37,8 @@ _CHECKPATCH_EXCUSES = {
         "MACRO_ARG_PRECEDENCE MEMORY_BARRIER NEW_TYPEDEFS "
         "PREFER_DEFINED_ATTRIBUTE_MACRO",
     "tools/testing/rds/model/trace.c": "MACRO_ARG_UNUSED",
+    # It changes the methods of a device.
+    "scripts/lab/strict/*.[ch]": "CONST_STRUCT",
     # libFuzzer names its entry point.
     "tools/testing/rds/fuzz/fuzz.h": "CAMELCASE",
     # User space has signal handlers and PRIu64, and no compiler.h.

@@ -7,6 +7,14 @@
 # shellcheck source=../../../tools/testing/selftests/rds/lib/lib.sh
 source /lab/tests/lib/lib.sh
 
+# Put the strict device under Soft-RoCE. modprobe brings what that depends on.
+lab_strict()
+{
+	modprobe rdma_rxe && rmmod rdma_rxe &&
+		insmod /lab/strict/rds_strict.ko profile="$LAB_ADAPTER" bounce="$LAB_BOUNCE" &&
+		insmod /lab/strict/rdma_rxe.ko
+}
+
 # lab_start ours|release|stock [NAME=value...]
 lab_start()
 {
@@ -18,6 +26,7 @@ lab_start()
 	source /run/lab.env
 	# For librdmacm programs. The checking kernel has it built in.
 	modprobe -q rdma_ucm
+	[[ ! -v LAB_ADAPTER ]] || lab_strict || return
 	cable_init && rxe_add && rds_load "$modules"
 }
 
