@@ -87,6 +87,7 @@ SUITES = (
     # Tests start with a reload, so this kernel gets one test for each boot.
     Suite("ours,stock-6.12-oldest", "rdma_callers"),
     Suite("ours", "kselftest"),
+    Suite("bounce", "adapters"),
 )
 
 
@@ -106,9 +107,21 @@ _VOLUME = (
     Suite("ours,ours", f"{TCP_WIRE} drops", "tcp"),
 )
 
+# Each profile of the strict device that has regions of 1 MiB is a once, and b
+# once. The others, and bounce buffers, carry datagrams.
+_PROFILES = "mlx5 ocrdma mlx4 irdma bnxt_re hns qedr erdma ionic".split()
+_ADAPTERS = (
+    Suite("bounce", "profiles"),
+    *(Suite(f"as-{a},as-{_PROFILES[n - 1]}", "stream rdma rdma_faults removal")
+      for n, a in enumerate(_PROFILES)),
+    *(Suite(f"{a},bounce", "stream congestion removal")
+      for a in ("bounce", "as-hns_hip08", "as-vmw_pvrdma")),
+)
+
 # make test-full adds these.
 FULL_SUITES = (
     *_VOLUME,
+    *_ADAPTERS,
     Suite("ours,ours", "incidents_long"),
     Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
                            f"absent samples rdma_faults loading {TOOLS}"),

@@ -246,8 +246,8 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "caller device link listen negotiate ops "
-                "stats*")),
+          + _in("net/rds/rdma", "adapter caller device link listen "
+                "negotiate ops stats*")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
         Receives are posted before the handshake, and what arrives before the
@@ -258,7 +258,7 @@ PATCHES = (
         queue pair that each device connects to itself, so registration waits
         for no peer.
         """, "net/rds/rdma/Makefile "
-          + _in("net/rds/rdma", "frame limit main mr recv send"),
+          + _in("net/rds/rdma", "frame keyq limit main mapping mr recv send"),
           option="RDS_RDMA"),
 
     Patch("net/rds: add the TCP transport", """

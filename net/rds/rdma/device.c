@@ -30,7 +30,7 @@ static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev)
 	lockdep_assert_held(&devices_lock);
 
 	list_for_each_entry(dev, &devices, list)
-		if (dev->ibdev == ibdev)
+		if (dev->ibdev == ibdev && !dev->declined)
 			return dev;
 	return NULL;
 }
@@ -168,8 +168,7 @@ static bool device_supports(struct net *net, const struct rds_endpoint *local,
 	dev = device_get(net, local);
 	if (IS_ERR_OR_NULL(dev))
 		return !masked;
-	able = masked ? READ_ONCE(dev->starts_masked_atomics) :
-			READ_ONCE(dev->starts_atomics);
+	able = masked ? dev->caps.masked_atomics : dev->caps.atomics;
 	device_put(dev);
 	return able;
 }
@@ -263,45 +262,81 @@ bool rds_rdma_next_device(u32 from, struct rds_device_report *report)
 		strscpy(report->name, next->ibdev->name, sizeof(report->name));
 		report->index = next->ibdev->index;
 		report->links = atomic_read(&next->nr_users);
-		report->atomics = READ_ONCE(next->starts_atomics);
+		report->atomics = !next->declined && next->caps.atomics;
+		report->declined = next->declined;
 	}
 	mutex_unlock(&devices_lock);
 	return next;
 }
 
+static void release_gid(struct work_struct *work)
+{
+	rds_rdma_mrs_release_gid(&container_of(work, struct rds_rdma_device, gid_work)->mrs);
+}
+
+/* Called with the table of GIDs locked, so it must not wait for the device. */
+static void on_device_event(struct ib_event_handler *events, struct ib_event *event)
+{
+	struct rds_rdma_device *dev = container_of(events, typeof(*dev), events);
+
+	if (event->event == IB_EVENT_GID_CHANGE)
+		queue_work(system_long_wq, &dev->gid_work);
+}
+
+/* Return: 0 if @dev is ready, or has been declined after all; or an errno. */
+static int device_open(struct rds_rdma_device *dev)
+{
+	int err;
+
+	dev->caps = rds_rdma_adapter_caps(dev->ibdev);
+	dev->pd = ib_alloc_pd(dev->ibdev, 0);
+	if (IS_ERR(dev->pd))
+		return PTR_ERR(dev->pd);
+	rds_rdma_mrs_init(&dev->mrs, dev->pd, &dev->caps);
+
+	/* No attribute tells of this. Any other error may pass. */
+	err = rds_rdma_keyq_probe(&dev->mrs.keyq);
+	if (err == -EINVAL || err == -EOPNOTSUPP) {
+		dev->declined = "its driver gives the kernel no reliable connections";
+		ib_dealloc_pd(dev->pd);
+		return 0;
+	}
+
+	INIT_WORK(&dev->gid_work, release_gid);
+	INIT_IB_EVENT_HANDLER(&dev->events, dev->ibdev, on_device_event);
+	ib_register_event_handler(&dev->events);
+	return 0;
+}
+
+static void device_close(struct rds_rdma_device *dev)
+{
+	ib_unregister_event_handler(&dev->events);
+	cancel_work_sync(&dev->gid_work);
+	rds_rdma_mrs_close(&dev->mrs);
+	ib_dealloc_pd(dev->pd);
+}
+
 static int rds_rdma_add(struct ib_device *ibdev)
 {
-	const struct ib_device_attr *attrs = &ibdev->attrs;
-	struct rds_rdma_device *dev;
-	struct ib_pd *pd;
+	struct rds_rdma_device *dev = kzalloc_obj(*dev);
+	int err = -ENOMEM;
 
-	/* iWARP cannot retry a SEND that finds no buffer, which RDS relies on. */
-	if (ibdev->node_type != RDMA_NODE_IB_CA || attrs->max_send_sge < RDS_RDMA_NR_SGE ||
-	    attrs->max_recv_sge < RDS_RDMA_NR_SGE) {
-		pr_info("%s is not used: RDS needs InfiniBand or RoCE, with %d gather entries\n",
-			dev_name(&ibdev->dev), RDS_RDMA_NR_SGE);
-		return -EOPNOTSUPP;
+	if (dev) {
+		kref_init(&dev->ref);
+		INIT_LIST_HEAD(&dev->users);
+		dev->ibdev = ibdev;
+		dev->declined = rds_rdma_adapter_unfit(ibdev);
+		err = dev->declined ? 0 : device_open(dev);
 	}
-
-	dev = kzalloc_obj(*dev);
-	pd = dev ? ib_alloc_pd(ibdev, 0) : ERR_PTR(-ENOMEM);
-	if (IS_ERR(pd)) {
-		pr_warn("%s is not used: error %ld\n", dev_name(&ibdev->dev), PTR_ERR(pd));
-		if (PTR_ERR(pd) == -ENOMEM)
+	if (err) {
+		pr_warn("%s is not used: error %d\n", dev_name(&ibdev->dev), err);
+		if (err == -ENOMEM)
 			WRITE_ONCE(short_of_memory, true);
 		kfree(dev);
-		return PTR_ERR(pd);
+		return err;
 	}
-
-	kref_init(&dev->ref);
-	dev->ibdev = ibdev;
-	dev->pd = pd;
-	INIT_LIST_HEAD(&dev->users);
-	dev->send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE);
-	dev->max_sge = min_t(u32, dev->send_sge, attrs->max_sge_rd ?: U32_MAX);
-	dev->starts_atomics = attrs->atomic_cap != IB_ATOMIC_NONE;
-	dev->starts_masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE;
-	rds_rdma_mrs_init(&dev->mrs, pd);
+	if (dev->declined)
+		pr_info("%s is not used: %s\n", dev_name(&ibdev->dev), dev->declined);
 
 	ib_set_client_data(ibdev, &rds_rdma_client, dev);
 	mutex_lock(&devices_lock);
@@ -322,15 +357,17 @@ static void rds_rdma_remove(struct ib_device *ibdev, void *data)
 	mutex_unlock(&devices_lock);
 
 	wait_var_event(&dev->nr_users, !atomic_read(&dev->nr_users));
-	rds_rdma_mrs_close(&dev->mrs);
-	ib_dealloc_pd(dev->pd);
+	if (!dev->declined)
+		device_close(dev);
 	device_put(dev);
 }
 
 static struct ib_client rds_rdma_client = {
-	.name	= KBUILD_MODNAME,
-	.add	= rds_rdma_add,
-	.remove	= rds_rdma_remove,
+	.name		= KBUILD_MODNAME,
+	.add		= rds_rdma_add,
+	.remove		= rds_rdma_remove,
+	/* To say why such an adapter is not used. */
+	.no_kverbs_req	= true,
 };
 
 /* The RDMA core tells nobody that rds_rdma_add() failed, and never tries again. */

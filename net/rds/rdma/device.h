@@ -8,42 +8,37 @@
 #include "mr.h"
 #include "negotiate.h"
 
-/* A receive, and the least that a SEND needs: a header and a fragment. */
-#define RDS_RDMA_NR_SGE		2
-/* Enough for a header and a large fragment in single pages; transfers use them too. */
-#define RDS_RDMA_SEND_SGE	(1 + (1 << RDS_RDMA_LARGE_ORDER))
-
 /**
- * struct rds_rdma_device - an adapter that we use
+ * struct rds_rdma_device - an adapter
  * @list: on the list of devices, until removal begins
  * @ref: keeps this memory, but not the adapter, for a region
  * @ibdev: the adapter
+ * @declined: why we do not use it, and hold nothing on it; else NULL
+ * @caps: what it can do
  * @pd: shared by all links and regions; has no global rkey
  * @users: the links that hold anything on the adapter, newest first
  * @nr_users: their number, which a removal waits for
  * @last_local: the address that was last found on the adapter
  * @last_until: when @last_local expires
- * @max_sge: gather entries of a transfer's work request
- * @send_sge: gather entries of a SEND
  * @inline_choice: the first of inline_sizes[] that the driver has not refused
- * @starts_atomics: we can post atomics
- * @starts_masked_atomics: we can post masked atomics
+ * @events: hears of changes to the adapter's GIDs
+ * @gid_work: acts on them
  * @mrs: the memory regions
  */
 struct rds_rdma_device {
 	struct list_head list;
 	struct kref ref;
 	struct ib_device *ibdev;
+	const char *declined;
+	struct rds_rdma_caps caps;
 	struct ib_pd *pd;
 	struct list_head users;
 	atomic_t nr_users;
 	struct rds_endpoint last_local;
 	unsigned long last_until;
-	u8 max_sge;
-	u8 send_sge;
 	u8 inline_choice;
-	bool starts_atomics;
-	bool starts_masked_atomics;
+	struct ib_event_handler events;
+	struct work_struct gid_work;
 	struct rds_rdma_mrs mrs;
 };
 

@@ -99,6 +99,7 @@ int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		rds_link_defer(&rl->link);
 		break;
 	case RDMA_CM_EVENT_ESTABLISHED:
+		rl->connected = true;
 		on_established(rl, &event->param.conn);
 		break;
 	case RDMA_CM_EVENT_REJECTED:
@@ -110,6 +111,7 @@ int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
 		break;
 	case RDMA_CM_EVENT_CONNECT_ERROR:
+		rl->connected = true;
 		rds_link_drop(&rl->link, RDS_REASON_IO);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:

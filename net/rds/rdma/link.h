@@ -16,6 +16,7 @@
  * @cq_size: our share of @cq
  * @route_ready: set by the CM handler for the worker
  * @answered: the request has had its reply, ours or the peer's
+ * @connected: the CM has tried to connect the queue pair; under the handler's lock
  * @version: what we propose, and then what the reply names
  * @peer_reads: READs and atomics that the peer may have outstanding
  * @our_reads: READs and atomics that we may have outstanding
@@ -34,6 +35,7 @@ struct rds_rdma_link {
 	u32 cq_size;
 	bool route_ready;
 	bool answered;
+	bool connected;
 	u16 version;
 	u8 peer_reads;
 	u8 our_reads;

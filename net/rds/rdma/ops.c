@@ -19,7 +19,6 @@
 /* Endless retries are our only flow control. */
 #define RNR_RETRY_FOR_EVER	7
 #define MAX_RETRY_COUNT		7U
-#define SL_MASK			0x0f
 /* rds_rdma_qp_destroy() posts one request to each queue. */
 #define DRAIN_SLOTS		1
 #define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
@@ -81,16 +80,11 @@ static void on_qp_event(struct ib_event *event, void *link)
  */
 int rds_rdma_qp_create(struct rds_rdma_link *rl, struct ib_qp_init_attr *attr)
 {
-	enum rdma_driver_id driver = rl->tx.dev->ibdev->ops.driver_id;
 	unsigned int choice = ARRAY_SIZE(inline_sizes) - 1;
 	struct ib_qp_init_attr granted;
 	int err;
 
-	/*
-	 * Other drivers grant an inline size, and then garble what the kernel
-	 * sends so. See Documentation/networking/rds/internals/verification.rst.
-	 */
-	if (driver == RDMA_DRIVER_MLX5 || driver == RDMA_DRIVER_RXE)
+	if (rl->tx.dev->caps.inlines)
 		choice = READ_ONCE(rl->tx.dev->inline_choice);
 
 	for (;; choice++) {
@@ -144,23 +138,30 @@ static bool qp_drain(struct ib_qp *qp, struct marker *marker, long timeout)
  * so only completions that were polled already can be late. A software device
  * keeps them, and must be waited for; but it needs nothing except the CPU.
  *
+ * Some adapters do not flush a queue pair that was never @connected, as their
+ * firmware has not heard of it.
+ *
  * On return the device touches no memory of the link, and no handler runs.
  */
-void rds_rdma_qp_destroy(struct rds_rdma_link *rl)
+void rds_rdma_qp_destroy(struct rds_rdma_link *rl, bool connected)
 {
-	bool software = ib_uses_virt_dma(rl->tx.dev->ibdev), drained;
 	struct marker marker = { .cqe.done = marker_done };
+	const struct rds_rdma_device *dev = rl->tx.dev;
+	bool drained = false;
 
 	init_completion(&marker.flushed);
-	drained = qp_drain(rl->tx.qp, &marker,
-			   software ? MAX_SCHEDULE_TIMEOUT : rl->tx.dev->mrs.timeout);
-	if (!drained && software)
-		ib_drain_qp(rl->tx.qp);
-	rdma_destroy_qp(rl->id);
-	if (!drained) {
-		rds_rdma_stat_inc(device_stuck);
-		synchronize_rcu();
+	if (ib_uses_virt_dma(dev->ibdev)) {
+		drained = qp_drain(rl->tx.qp, &marker, MAX_SCHEDULE_TIMEOUT);
+		if (!drained)
+			ib_drain_qp(rl->tx.qp);
+	} else if (connected && dev->caps.drains) {
+		drained = qp_drain(rl->tx.qp, &marker, dev->mrs.keyq.timeout);
+		if (!drained)
+			rds_rdma_stat_inc(device_stuck);
 	}
+	rdma_destroy_qp(rl->id);
+	if (!drained)
+		synchronize_rcu();
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_qp_destroy);
 
@@ -182,8 +183,8 @@ static int start_queues(struct rds_rdma_link *rl)
 		.qp_context = &rl->link,
 		.cap.max_send_wr = tx_depth,
 		.cap.max_recv_wr = rx_depth,
-		.cap.max_send_sge = rl->tx.dev->send_sge,
-		.cap.max_recv_sge = RDS_RDMA_NR_SGE,
+		.cap.max_send_sge = rl->tx.dev->caps.send_sge,
+		.cap.max_recv_sge = rl->tx.dev->caps.recv_sge,
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
@@ -319,7 +320,7 @@ static void send_request(struct rds_rdma_link *rl)
 		return;
 
 	rds_rdma_device_publish(&rl->user, rl->id);
-	rl->id->route.path_rec->sl = rl->link.key.tos & SL_MASK;
+	rl->id->route.path_rec->sl = rl->link.key.tos & rl->tx.dev->caps.sl_mask;
 	param = conn_param(rl, data);
 	if (rdma_connect(rl->id, &param))
 		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
@@ -342,6 +343,7 @@ static enum rds_reason send_reply(struct rds_rdma_link *rl)
 	param = conn_param(rl, data);
 	rl->answered = true;
 	rdma_lock_handler(rl->id);
+	rl->connected = true;
 	err = rdma_accept(rl->id, &param);
 	rdma_unlock_handler(rl->id);
 	return err ? RDS_REASON_CLOSED : RDS_REASON_NONE;
@@ -381,9 +383,9 @@ static void link_describe(struct rds_link *link, struct rds6_info_rdma_connectio
 	memcpy(info->dst_gid, dgid.raw, sizeof(info->dst_gid));
 	info->max_send_wr = rl->tx.slots.size + DRAIN_SLOTS;
 	info->max_recv_wr = rl->rx.max_bufs + DRAIN_SLOTS;
-	info->max_send_sge = min_t(u32, rl->tx.dev->max_sge, INFO_MAX_SGE);
+	info->max_send_sge = min_t(u32, rl->tx.dev->caps.read_sge, INFO_MAX_SGE);
 	info->rdma_mr_max = rds_rdma_mr_pool_size;
-	info->rdma_mr_size = rds_rdma_mr_pages(rl->tx.dev->ibdev);
+	info->rdma_mr_size = rl->tx.dev->caps.key_pages;
 	info->sl = rl->id->route.path_rec->sl;
 	/* The receive lock ranks above the caller's lock. */
 	info->cache_allocs = data_race(rl->rx.nr_bufs);
@@ -415,6 +417,18 @@ static void stop_posting(struct rds_rdma_link *rl)
 	spin_unlock_bh(&rl->rx.lock);
 }
 
+/* Return: whether the queue pair was ever connected, which it now cannot become. */
+static bool disconnect(struct rds_rdma_link *rl)
+{
+	bool connected;
+
+	rdma_lock_handler(rl->id);
+	rdma_disconnect(rl->id);
+	connected = rl->connected;
+	rdma_unlock_handler(rl->id);
+	return connected;
+}
+
 /* Copes with every stage, and ends whether or not the peer answers. */
 static void link_close(struct rds_link *link)
 {
@@ -429,8 +443,7 @@ static void link_close(struct rds_link *link)
 	if (rl->tx.qp) {
 		stop_posting(rl);
 		rds_rdma_tx_await_ops(&rl->tx);
-		rdma_disconnect(rl->id);
-		rds_rdma_qp_destroy(rl);
+		rds_rdma_qp_destroy(rl, disconnect(rl));
 	}
 	wait_on_bit(&rl->id_busy, 0, TASK_UNINTERRUPTIBLE);
 	if (rl->id)

@@ -15,6 +15,6 @@ enum rds_reason rds_rdma_resolve(struct rdma_cm_id *id, const struct rds_conn_ke
 
 /* For KUnit. */
 int rds_rdma_qp_create(struct rds_rdma_link *rl, struct ib_qp_init_attr *attr);
-void rds_rdma_qp_destroy(struct rds_rdma_link *rl);
+void rds_rdma_qp_destroy(struct rds_rdma_link *rl, bool connected);
 
 #endif /* _RDS_RDMA_OPS_H */

@@ -14,8 +14,8 @@
  * replaced by large ones. Any SEND may land in any posted buffer, and a posted
  * buffer cannot be taken back, so the size changes by &enum rds_rdma_ring_phase.
  *
- * A buffer is lent to the large messages in it, rather than copied. It stays
- * mapped, and is posted again when they have been read.
+ * A buffer with pages of its own is lent to the large messages in it, rather than
+ * copied. It stays mapped, and is posted again when they have been read.
  */
 
 #include <kunit/visibility.h>
@@ -47,8 +47,8 @@ struct rds_rdma_buf {
 	struct list_head node;		/* on one of the lists of @rx */
 	struct rds_wire_hdr *hdr;
 	u64 hdr_dma;
-	struct page *page;		/* all that follows the header */
-	u64 page_dma;
+	struct page *page;		/* the body, unless that follows @hdr */
+	u64 body_dma;
 	u8 order;
 	struct rds_rdma_send send;
 	enum rds_reason failure;	/* why the buffer holds no SEND, if so */
@@ -80,9 +80,45 @@ static u32 buf_size(const struct rds_rdma_buf *buf)
 	return RDS_RDMA_FRAG_SIZE << buf->order;
 }
 
+/* What the allocation of the header holds, and the first scatter entry. */
+static u32 buf_head_len(const struct rds_rdma_buf *buf)
+{
+	return RDS_RDMA_HDR_LEN + (buf->page ? 0 : buf_size(buf));
+}
+
+/* A body has its own pages if it fills them, and the device can scatter. */
+static bool buf_is_paged(const struct rds_rdma_buf *buf)
+{
+	return buf_size(buf) >= PAGE_SIZE && buf->rx->tx->dev->caps.recv_sge > 1;
+}
+
+static int buf_map(struct ib_device *ibdev, struct rds_rdma_buf *buf)
+{
+	buf->hdr_dma = ib_dma_map_single(ibdev, buf->hdr, buf_head_len(buf), DMA_FROM_DEVICE);
+	if (ib_dma_mapping_error(ibdev, buf->hdr_dma))
+		return -ENOMEM;
+	if (!buf->page) {
+		buf->body_dma = buf->hdr_dma + RDS_RDMA_HDR_LEN;
+		return 0;
+	}
+
+	buf->body_dma = ib_dma_map_page(ibdev, buf->page, 0, buf_size(buf), DMA_FROM_DEVICE);
+	if (!ib_dma_mapping_error(ibdev, buf->body_dma))
+		return 0;
+	ib_dma_unmap_single(ibdev, buf->hdr_dma, buf_head_len(buf), DMA_FROM_DEVICE);
+	return -ENOMEM;
+}
+
+static void buf_release(struct rds_rdma_buf *buf)
+{
+	if (buf->page)
+		put_page(buf->page);
+	kfree(buf->hdr);
+	kfree(buf);
+}
+
 static struct rds_rdma_buf *buf_alloc(struct rds_rdma_rx *rx, u8 order, gfp_t gfp)
 {
-	struct ib_device *ibdev = rx->tx->dev->ibdev;
 	struct rds_rdma_buf *buf = kzalloc_obj(*buf, gfp);
 
 	if (!buf)
@@ -92,33 +128,22 @@ static struct rds_rdma_buf *buf_alloc(struct rds_rdma_rx *rx, u8 order, gfp_t gf
 	buf->order = order;
 	INIT_LIST_HEAD(&buf->node);
 
+	if (buf_is_paged(buf)) {
+		buf->page = alloc_pages(gfp | __GFP_COMP, get_order(buf_size(buf)));
+		if (!buf->page)
+			goto release;
+	}
 	/* On its own, since the device must not share a cache line with us. */
-	buf->hdr = kmalloc_obj(*buf->hdr, gfp);
-	if (!buf->hdr)
-		goto free_buf;
-	buf->hdr_dma = ib_dma_map_single(ibdev, buf->hdr, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
-	if (ib_dma_mapping_error(ibdev, buf->hdr_dma))
-		goto free_hdr;
-
-	buf->page = alloc_pages(gfp | __GFP_COMP, get_order(buf_size(buf)));
-	if (!buf->page)
-		goto unmap_hdr;
-	buf->page_dma = ib_dma_map_page(ibdev, buf->page, 0, buf_size(buf), DMA_FROM_DEVICE);
-	if (ib_dma_mapping_error(ibdev, buf->page_dma))
-		goto free_page;
+	buf->hdr = kmalloc(buf_head_len(buf), gfp);
+	if (!buf->hdr || buf_map(rx->tx->dev->ibdev, buf))
+		goto release;
 
 	atomic_add(1 << order, &total_frags);
 	rds_rdma_stat_inc(rx_total_frags);
 	return buf;
 
-free_page:
-	put_page(buf->page);
-unmap_hdr:
-	ib_dma_unmap_single(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
-free_hdr:
-	kfree(buf->hdr);
-free_buf:
-	kfree(buf);
+release:
+	buf_release(buf);
 	return NULL;
 }
 
@@ -129,11 +154,10 @@ static void buf_free(struct rds_rdma_buf *buf)
 
 	list_del(&buf->node);
 	atomic_sub(1 << buf->order, &total_frags);
-	ib_dma_unmap_page(ibdev, buf->page_dma, buf_size(buf), DMA_FROM_DEVICE);
-	put_page(buf->page);
-	ib_dma_unmap_single(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
-	kfree(buf->hdr);
-	kfree(buf);
+	if (buf->page)
+		ib_dma_unmap_page(ibdev, buf->body_dma, buf_size(buf), DMA_FROM_DEVICE);
+	ib_dma_unmap_single(ibdev, buf->hdr_dma, buf_head_len(buf), DMA_FROM_DEVICE);
+	buf_release(buf);
 }
 
 static void bufs_free(struct list_head *bufs)
@@ -149,12 +173,12 @@ static void buf_filled(struct ib_device *ibdev, struct rds_rdma_buf *buf, u32 le
 {
 	buf->send = (struct rds_rdma_send){
 		.head = buf->hdr,
-		.body = page_address(buf->page),
+		.body = buf->page ? page_address(buf->page) : buf->hdr + 1,
 		.len = len,
 	};
 	ib_dma_sync_single_for_cpu(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
 	if (len > RDS_RDMA_HDR_LEN)
-		ib_dma_sync_single_for_cpu(ibdev, buf->page_dma,
+		ib_dma_sync_single_for_cpu(ibdev, buf->body_dma,
 					   len - RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
 }
 
@@ -163,20 +187,20 @@ static void buf_post(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 	u32 lkey = rx->tx->dev->pd->local_dma_lkey;
 	struct ib_device *ibdev = rx->tx->dev->ibdev;
 	struct ib_sge sge[RDS_RDMA_NR_SGE] = {
-		{ .addr = buf->hdr_dma, .length = RDS_RDMA_HDR_LEN, .lkey = lkey },
-		{ .addr = buf->page_dma, .length = buf_size(buf), .lkey = lkey },
+		{ .addr = buf->hdr_dma, .length = buf_head_len(buf), .lkey = lkey },
+		{ .addr = buf->body_dma, .length = buf_size(buf), .lkey = lkey },
 	};
 	struct ib_recv_wr wr = {
 		.wr_cqe = &buf->cqe,
 		.sg_list = sge,
-		.num_sge = RDS_RDMA_NR_SGE,
+		.num_sge = buf->page ? RDS_RDMA_NR_SGE : 1,
 	};
 
 	lockdep_assert_held(&rx->lock);
 
 	ib_dma_sync_single_for_device(ibdev, buf->hdr_dma, RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
 	if (buf->send.len > RDS_RDMA_HDR_LEN)
-		ib_dma_sync_single_for_device(ibdev, buf->page_dma,
+		ib_dma_sync_single_for_device(ibdev, buf->body_dma,
 					      buf->send.len - RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
 	list_move_tail(&buf->node, &rx->posted);
 	if (ib_post_recv(rx->tx->qp, &wr, NULL))
@@ -323,7 +347,7 @@ static struct rds_rdma_buf *ring_spare(struct rds_rdma_rx *rx, bool insist)
  */
 static bool ring_lend(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf, bool full)
 {
-	if (!rx->spare && buf->order == ring_order(rx))
+	if (!rx->spare && buf->page && buf->order == ring_order(rx))
 		rx->spare = ring_spare(rx, full);
 	return rx->spare;
 }

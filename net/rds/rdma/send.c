@@ -303,8 +303,10 @@ static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
 /* Post the next request of @op. After the last, tx->op moves on. */
 static int op_post(struct rds_rdma_tx *tx, struct rds_op *op, struct ib_send_wr *wr)
 {
+	int most = op->type == RDS_OP_READ ? tx->dev->caps.read_sge : tx->dev->caps.send_sge;
+
 	wr->opcode = opcodes[op->type];
-	while (wr->num_sge < tx->dev->max_sge && tx->op_entries) {
+	while (wr->num_sge < most && tx->op_entries) {
 		sge_add(tx, wr, sg_dma_address(tx->op_sg), sg_dma_len(tx->op_sg));
 		tx->op_addr += sg_dma_len(tx->op_sg);
 		tx->op_sg = sg_next(tx->op_sg);
@@ -335,19 +337,12 @@ static int op_post_atomic(struct rds_rdma_tx *tx, struct rds_op *op)
 		.swap = op->swap,
 		.swap_mask = op->swap_mask,
 	};
-	int err = op_post(tx, op, &atomic.wr);
 
 	if (op->type == RDS_OP_FADD || op->type == RDS_OP_MASKED_FADD)
 		rds_rdma_stat_inc(atomic_fadd);
 	else
 		rds_rdma_stat_inc(atomic_cswp);
-
-	/* Some drivers announce atomics, and then post none for the kernel. */
-	if (err == -EOPNOTSUPP && rds_op_type_is_masked(op->type))
-		WRITE_ONCE(tx->dev->starts_masked_atomics, false);
-	else if (err == -EOPNOTSUPP)
-		WRITE_ONCE(tx->dev->starts_atomics, false);
-	return err;
+	return op_post(tx, op, &atomic.wr);
 }
 
 /* The device is done with @op, which is the oldest that the link has. */
@@ -622,7 +617,7 @@ int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
 
 	tx->max_inline = max_inline;
 	tx->commit.bytes = RDS_RDMA_MIN_LIMIT;
-	tx->max_segs = tx->dev->send_sge - 1;
+	tx->max_segs = tx->dev->caps.send_sge - 1;
 	/* A slot takes one segment unless it is packed, and then few slots do. */
 	tx->segs.size = size + tx->max_segs;
 	tx->seg = kvzalloc_objs(*tx->seg, tx->segs.size);

@@ -207,6 +207,7 @@ static void expect_no_qp(struct kunit *test, enum rdma_driver_id driver, int err
 	struct fake *fake = test->priv;
 
 	fake->ibdev.ops.driver_id = driver;
+	fake->dev.caps = rds_rdma_adapter_caps(&fake->ibdev);
 	fake->create_error = err;
 	fake->nr_creates = 0;
 	KUNIT_EXPECT_EQ(test, rds_rdma_qp_create(&fake->rl, &attr), err);
@@ -232,6 +233,35 @@ static void lack_of_memory_lowers_no_inline_size(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, fake->nr_creates, 1);
 	expect_no_qp(test, RDMA_DRIVER_MLX5, -EINVAL);
 	KUNIT_EXPECT_EQ(test, fake->inline_asked[0], 256);
+}
+
+static const struct page_case {
+	const char *name;
+	u64 sizes;
+	u32 list_len;
+	u32 page_size;
+	u32 pages;
+} page_cases[] = {
+	{ "any size", U64_MAX, U32_MAX, PAGE_SIZE, RDS_MR_MAX_PAGES },
+	{ "a short list", PAGE_SIZE, 3, PAGE_SIZE, 3 },
+	{ "not ours", PAGE_SIZE / 16 | PAGE_SIZE / 4 | PAGE_SIZE * 2, U32_MAX,
+	  PAGE_SIZE / 4, 4 * RDS_MR_MAX_PAGES },
+	{ "only larger", PAGE_SIZE * 2, U32_MAX, 0, 0 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(pages, page_cases, name);
+
+static void keys_list_pages_that_the_adapter_takes(struct kunit *test)
+{
+	const struct page_case *c = test->param_value;
+	struct fake *fake = test->priv;
+	struct rds_rdma_caps caps;
+
+	fake->ibdev.attrs.page_size_cap = c->sizes;
+	fake->ibdev.attrs.max_fast_reg_page_list_len = c->list_len;
+	caps = rds_rdma_adapter_caps(&fake->ibdev);
+	KUNIT_EXPECT_EQ(test, caps.key_page_size, c->page_size);
+	KUNIT_EXPECT_EQ(test, caps.key_pages, c->pages);
 }
 
 static const struct flush_case {
@@ -260,7 +290,7 @@ static void queue_pair_ends_whatever_the_adapter_does(struct kunit *test)
 	fake->rl.tx.qp = fake_qp(test);
 	fake->rl.id->qp = fake->rl.tx.qp;
 
-	rds_rdma_qp_destroy(&fake->rl);
+	rds_rdma_qp_destroy(&fake->rl, true);
 	KUNIT_EXPECT_FALSE(test, fake->qp_alive);
 	KUNIT_EXPECT_EQ(test, fake->nr_posts, c->posts);
 	KUNIT_EXPECT_EQ(test, rdma_rig_counter(RDS_RDMA_STAT_device_stuck),
@@ -280,10 +310,10 @@ static struct page *open_keyq(struct kunit *test)
 	sg_set_page(sg, page, PAGE_SIZE, 0);
 	fake->region.pins.sgt = (struct sg_table){ .sgl = sg, .orig_nents = 1 };
 
-	mrs->cq = kzalloc_obj(*mrs->cq);
-	KUNIT_ASSERT_NOT_NULL(test, mrs->cq);
-	mrs->cq->device = &fake->ibdev;
-	mrs->qp = fake_qp(test);
+	mrs->keyq.cq = kzalloc_obj(*mrs->keyq.cq);
+	KUNIT_ASSERT_NOT_NULL(test, mrs->keyq.cq);
+	mrs->keyq.cq->device = &fake->ibdev;
+	mrs->keyq.qp = fake_qp(test);
 	return page;
 }
 
@@ -299,8 +329,8 @@ static void lost_registration_times_out_with_its_key_dead(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, page_ref_count(page), 1);
 
 	/* However slow the machine, the next caller comes too soon to wait again. */
-	KUNIT_ASSERT_NE(test, fake->dev.mrs.stuck_until, 0);
-	fake->dev.mrs.stuck_until += 600 * HZ;
+	KUNIT_ASSERT_NE(test, fake->dev.mrs.keyq.stuck_until, 0);
+	fake->dev.mrs.keyq.stuck_until += 600 * HZ;
 	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev.mrs, &fake->region), -EIO);
 	put_page(page);
 }
@@ -377,8 +407,12 @@ static int device_init(struct kunit *test)
 	fake->pd.res.kern_name = KBUILD_MODNAME;
 	fake->dev.ibdev = &fake->ibdev;
 	fake->dev.pd = &fake->pd;
-	rds_rdma_mrs_init(&fake->dev.mrs, &fake->pd);
-	fake->dev.mrs.timeout = HZ / 20;
+	fake->ibdev.attrs.device_cap_flags = IB_DEVICE_MEM_MGT_EXTENSIONS;
+	fake->ibdev.attrs.page_size_cap = PAGE_SIZE;
+	fake->ibdev.attrs.max_fast_reg_page_list_len = 1;
+	fake->dev.caps = rds_rdma_adapter_caps(&fake->ibdev);
+	rds_rdma_mrs_init(&fake->dev.mrs, &fake->pd, &fake->dev.caps);
+	fake->dev.mrs.keyq.timeout = HZ / 20;
 	fake->dev.mrs.serves_atomics = true;
 	id->device = &fake->ibdev;
 	fake->rl.id = id;
@@ -390,6 +424,7 @@ static int device_init(struct kunit *test)
 static struct kunit_case device_cases[] = {
 	KUNIT_CASE_PARAM(only_sound_drivers_are_asked_to_send_inline, drivers_gen_params),
 	KUNIT_CASE(lack_of_memory_lowers_no_inline_size),
+	KUNIT_CASE_PARAM(keys_list_pages_that_the_adapter_takes, pages_gen_params),
 	KUNIT_CASE_PARAM(queue_pair_ends_whatever_the_adapter_does, flushes_gen_params),
 	KUNIT_CASE(lost_registration_times_out_with_its_key_dead),
 	KUNIT_CASE(key_that_cannot_be_destroyed_keeps_its_pages),

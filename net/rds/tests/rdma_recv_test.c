@@ -47,8 +47,13 @@ static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 	for (; wr; wr = wr->next) {
 		recv.cqe = wr->wr_cqe;
 		recv.hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
-		recv.data = ib_virt_dma_to_ptr(wr->sg_list[1].addr);
-		recv.size = wr->sg_list[1].length;
+		if (wr->num_sge == 1) {
+			recv.data = recv.hdr + RDS_RDMA_HDR_LEN;
+			recv.size = wr->sg_list[0].length - RDS_RDMA_HDR_LEN;
+		} else {
+			recv.data = ib_virt_dma_to_ptr(wr->sg_list[1].addr);
+			recv.size = wr->sg_list[1].length;
+		}
 		*bad = wr;
 		if (kfifo_len(&adapter->posted) == adapter->depth ||
 		    !kfifo_put(&adapter->posted, recv))
@@ -73,6 +78,7 @@ static struct adapter *plug(struct kunit *test, bool dialled)
 	adapter->ibdev.ops.post_recv = post_recv;
 	adapter->qp.device = &adapter->ibdev;
 	adapter->dev.ibdev = &adapter->ibdev;
+	adapter->dev.caps.recv_sge = RDS_RDMA_NR_SGE;
 	adapter->dev.pd = &adapter->pd;
 	atomic_set(&adapter->dev.nr_users, 1);
 	INIT_LIST_HEAD(&rl->user.node);

@@ -185,8 +185,8 @@ static void do_transfers(const struct step *step)
 		check_size(sizes[i], 1);
 		check_size(sizes[i], 2 + random() % 30);
 	}
-	check_size(RDS_MAX_DATAGRAM, 1);
-	check_size(RDS_MAX_DATAGRAM, MAX_ELEMENTS);
+	check_size(step_number(step, "largest", RDS_MAX_DATAGRAM), 1);
+	check_size(step_number(step, "largest", RDS_MAX_DATAGRAM), MAX_ELEMENTS);
 	for (uint64_t n = step_number(step, "random", 0); n--;)
 		check_size(1 + random() % (1 << random() % 21), 1 + random() % MAX_ELEMENTS);
 }
@@ -422,6 +422,88 @@ static void do_add(const struct step *step)
 	printf("added total=%ju sum=%ju\n", (uintmax_t)total, (uintmax_t)sum);
 }
 
+/* The device has no such atomic, and sendmsg() says so. */
+static void do_lacks(const struct step *step)
+{
+	struct rds_atomic_args args = { .local_addr = (uintptr_t)buffer };
+	int types[][2] = {
+		{ RDS_CMSG_ATOMIC_FADD, RDS_CMSG_ATOMIC_CSWP },
+		{ RDS_CMSG_MASKED_ATOMIC_FADD, RDS_CMSG_MASKED_ATOMIC_CSWP },
+	};
+	bool masked = step_number(step, "masked", 0);
+
+	for (int i = 0; i < 2; i++)
+		verify(try_post(types[masked][i], &args, sizeof(args), NULL, 0) < 0 &&
+		       errno == EOPNOTSUPP);
+}
+
+/* Use-once regions, which are all that a device with bounce buffers serves */
+
+static void model_fill(size_t start, size_t len)
+{
+	uint64_t seed = random() + 1;
+
+	fill_random(model + start, len, seed);
+	call(REQ_FILL, start, len, seed);
+}
+
+/* The target goes on using the other bytes of the region's pages. */
+static rds_rdma_cookie_t map_once(size_t start, size_t len)
+{
+	rds_rdma_cookie_t cookie = call(REQ_MAP, start, len, RDS_RDMA_USE_ONCE);
+
+	model_fill(0, start);
+	model_fill(start + len, 4096);
+	return cookie;
+}
+
+static void write_silently(rds_rdma_cookie_t cookie, size_t start, size_t len)
+{
+	fill_random(model + start, len, random());
+	verify(transfer(cookie, 0, model + start, len, WRITE | RDS_RDMA_SILENT) ==
+	       RDS_RDMA_SUCCESS);
+}
+
+static void check_once(size_t start, size_t len)
+{
+	rds_rdma_cookie_t cookie;
+
+	printf("progress %zu bytes at %zu\n", len, start);
+	model_start(start + len + 4096, random() + 1);
+	check_read(map_once(start, len), start, 0, len, 2);
+
+	/* A silent write shows when the region is used up, or else when it is freed. */
+	cookie = map_once(start, len);
+	write_silently(cookie, start, len / 2);
+	check_write(cookie, start, len / 2, len - len / 2, 2);
+
+	cookie = map_once(start, len);
+	write_silently(cookie, start, len);
+	call(REQ_FREE, 0, 0, cookie);
+	verify(model_matches());
+}
+
+static void do_use_once(const struct step *step)
+{
+	check_once(101, 4);
+	check_once(4096, 8192);
+	check_once(4095, 4098);
+	check_once(1 + random() % 4095, 70000);
+}
+
+static void do_add_once(const struct step *step)
+{
+	size_t start = 4096 - sizeof(uint64_t), len = NR_WORDS * sizeof(uint64_t);
+	rds_rdma_cookie_t cookie;
+
+	call(REQ_FILL, start, len, 0);
+	cookie = call(REQ_MAP, start, len, RDS_RDMA_USE_ONCE);
+	verify(fetch_add(cookie, WORD_COUNTER, 5) == 0);
+	verify(fetch_add(cookie, WORD_COUNTER, 2) == 5);
+	call(REQ_FREE, 0, 0, cookie);
+	verify(call(REQ_FETCH, start + WORD_COUNTER * sizeof(uint64_t), sizeof(uint64_t), 0) == 7);
+}
+
 /* Resets and signals */
 
 #define BATCH	24
@@ -610,7 +692,7 @@ static void do_pause(const struct step *step)
 }
 
 static const struct verb verbs[] = {
-	{ "transfers", "random", do_transfers },
+	{ "transfers", "random largest", do_transfers },
 	{ "outside", "", do_outside },
 	{ "read-only", "", do_read_only },
 	{ "freed", "", do_freed },
@@ -625,6 +707,9 @@ static const struct verb verbs[] = {
 	{ "keys", "", do_keys },
 	{ "counter", "", do_counter },
 	{ "add", "cookie n", do_add },
+	{ "lacks", "masked", do_lacks },
+	{ "use-once", "", do_use_once },
+	{ "add-once", "", do_add_once },
 	{ "resets", "n replay", do_resets },
 	{ "rests", "n", do_rests },
 	{ "flood", "n ms", do_flood },

@@ -7,6 +7,17 @@ ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 source "$TEST_DIR/lib/lib_faults.sh"
 
+need_atomics()
+{
+	local node
+
+	need_rdsctl
+	for node in a b; do
+		[[ $(on $node rdsctl -j dev) =~ \"atomics\":\ *true ]] ||
+			skip "the device of $node starts no atomics"
+	done
+}
+
 # If no value was fetched twice or skipped, they add up to 0 + 1 + ... + total - 1.
 one_counter()
 {
@@ -95,9 +106,11 @@ held_across_removal()
 	job_wait initiator
 }
 
-add_case "both nodes' atomics add up on one counter" one_counter
-add_case "breaks and signals double no effect, and each operation reports once" breaks
-add_case --needs extensions "a reset from either end drops no operation" resets
+add_case --needs atomics "both nodes' atomics add up on one counter" one_counter
+add_case --needs atomics \
+	"breaks and signals double no effect, and each operation reports once" breaks
+add_case --needs extensions,atomics "a reset from either end drops no operation" \
+	resets
 add_case "heartbeats pass a backlog of silent writes" silent_writes
 add_case --needs two_kernels "cancel ends a read in flight" abandon abandon
 add_case --needs two_kernels "close ends a read in flight" abandon "abandon close"

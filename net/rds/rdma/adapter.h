@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef _RDS_RDMA_ADAPTER_H
+#define _RDS_RDMA_ADAPTER_H
+
+#include <rdma/ib_verbs.h>
+
+#include "frame.h"
+
+/* A header and a fragment: the least that a SEND needs, and the most for a receive. */
+#define RDS_RDMA_NR_SGE		2
+/* Enough for a header and a large fragment in single pages; transfers use them too. */
+#define RDS_RDMA_SEND_SGE	(1 + (1 << RDS_RDMA_LARGE_ORDER))
+
+/**
+ * struct rds_rdma_caps - what an adapter and its driver do for us; constant
+ * @key_page_size: of the pages that a key lists; no larger than PAGE_SIZE
+ * @key_pages: how many of them a key lists; 0 if there can be no regions
+ * @send_sge: gather entries of a SEND or a WRITE
+ * @read_sge: scatter entries of a READ
+ * @recv_sge: scatter entries of a receive
+ * @sl_mask: the bits of a type of service that make its service level
+ * @inlines: SENDs can be inline
+ * @invalidates: a key can be invalidated, and so be used again
+ * @drains: a queue pair in error takes requests, to flush them
+ * @atomics: we can post atomics
+ * @masked_atomics: and masked ones
+ */
+struct rds_rdma_caps {
+	u32 key_page_size;
+	u32 key_pages;
+	u8 send_sge;
+	u8 read_sge;
+	u8 recv_sge;
+	u8 sl_mask;
+	bool inlines;
+	bool invalidates;
+	bool drains;
+	bool atomics;
+	bool masked_atomics;
+};
+
+const char *rds_rdma_adapter_unfit(const struct ib_device *ibdev);
+struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev);
+
+#endif /* _RDS_RDMA_ADAPTER_H */
