@@ -126,8 +126,8 @@ static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
 	stream->carrier.has_ports = rds_link_has(link, RDS_FEATURE_PORTS);
 	if (rds_link_has(link, RDS_FEATURE_ITEMS))
 		queue_first_items(stream, link);
-	/* An operation may have waited for the greeting too. */
-	if (READ_ONCE(stream->items_due) || stream->unsent.msgs)
+	/* An operation or a reset may have waited for the greeting too. */
+	if (READ_ONCE(stream->items_due) || stream->unsent.msgs || stream->carrier.quiescing)
 		rds_path_kick(stream->path);
 	rds_stream_unlock_both(stream);
 }

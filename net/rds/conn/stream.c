@@ -112,6 +112,9 @@ static bool is_quiescent(struct rds_stream *stream, struct rds_link *link)
 
 	if (carrier->nr_running || (carrier->flush && !list_empty(&stream->unacked)))
 		return false;
+	/* The peer starts operations on our greeting, before we may have its own. */
+	if (!rds_attempt(link)->greeted)
+		return link->legacy || !(stream->conn->trans->features & RDS_FEATURE_REST);
 	if (!rds_link_has(link, RDS_FEATURE_REST))
 		return true;
 
