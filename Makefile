@@ -133,7 +133,8 @@ test: test-packages
 
 test-full: test-packages
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz \
-		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2")
+		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2 ports:0/5 ports:1/2 ports:2/0 \
+			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
 
 test-install: test-packages

@@ -6,8 +6,8 @@ TOP := ../../..
 O ?= $(TOP)/.build
 RDS := $(TOP)/net/rds
 
-# Each is DISTURBANCES or DISTURBANCES/DETOURS; for TCP's scenarios, after "tcp:".
-BOUNDS ?= 0 1 2/0 tcp:0/3 tcp:1/1
+# Each is DISTURBANCES or DISTURBANCES/DETOURS; for a suite but the first, after its name.
+BOUNDS ?= 0 1 tcp:0/3 tcp:1/1 ports:0/3 ports:1/1 tcp-ports:0/1 tcp-ports:1/0 ops:0 ops:1/2
 # For each fuzz target.
 SECONDS ?= 60
 CLANG ?= clang-14
@@ -15,12 +15,12 @@ CLANG ?= clang-14
 MODEL_REAL := $(addprefix base/,addr wire) \
 	      $(addprefix path/,dialler link machine path redial) \
 	      $(addprefix conn/,cong conn flow hold items manager no_socket peer_map recv) \
-	      $(addprefix conn/,refusal replay send stream tombstone wait watch xmit) \
+	      $(addprefix conn/,refusal replay send sndbuf stream tombstone wait watch xmit) \
 	      $(addprefix rdma/,link listen negotiate) \
 	      $(addprefix tcp/,frame manager)
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
 	      $(patsubst %.c,$(O)/%.o,$(wildcard model/*.c))
-WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/sabotage.c))
+WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/*.c))
 
 FUZZ_REAL := base/addr base/wire rdma/frame rdma/negotiate tcp/frame
 FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
@@ -35,7 +35,7 @@ FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -MMD -fno-strict-aliasing \
 	 -I$(TOP)/include -I$(TOP)/include/uapi -iquote $(RDS) \
 	 -idirafter $(O)/include
 MODEL_FLAGS := $(FLAGS) -O2 -fno-strict-overflow -ffunction-sections \
-	       -include shim/rdma.h
+	       -include shim/model.h
 FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
 	      -fno-sanitize-recover=all -include shim/base.h
 

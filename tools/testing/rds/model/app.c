@@ -1,53 +1,94 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A node's application, and what stands in for the socket layer above the core. */
+/* The sending half of a node's application, and of the socket layer above the core. */
 
 #include "conn/send.h"
+#include "path/dialler.h"
 #include "world.h"
 
 #define SEND_INTERVAL	500
 
-/* Beyond a doubt in a legacy peer's map; within a heartbeat and the life of a map. */
-static const u32 pause_times[] = { [CONGESTS] = 4000, [SLEEPS] = 7000, [STALLS] = 4000 };
-
-static struct application *this_app(void)
-{
-	return &this_node()->app;
-}
-
-static unsigned int number_of(struct rds_message *msg)
-{
-	return *(u8 *)rds_msg_at(msg, 0);
-}
+/* These are the same for both nodes, and throughout a search. */
+static struct sock socks[NR_SOCKETS];
+static struct rds_mem mem;
 
 void app_wake(void)
 {
 	this_app()->woken = this_app()->nr_blocked;
 }
 
-static void state_change(struct sock *sk)
+static void wake_socket(struct sock *sk)
 {
-	app_wake();
+	if (sk == &socks[socket_of(self, this_node()->ledger.nr_sent)])
+		app_wake();
 }
 
 void app_start(void)
 {
-	static struct sock sk = { .sk_state_change = state_change };
 	struct application *app = this_app();
+	struct rds_net *rn = &this_node()->rn;
 
 	memset(app, 0, sizeof(*app));
 	app->send_at = NEVER;
-	app->read_at = NEVER;
-	app->name = (struct rds_endpoint){ .addr = address_of(self), .port = DATA_PORT };
-	app->port.local = &app->name;
-	app->sender.rn = &this_node()->rn;
-	rds_waiter_init(&app->sender.waiter, &sk);
+	ports_open();
+
+	mutex_lock(&rn->conn_lock);
+	for (unsigned int i = 0; i < NR_SOCKETS; i++) {
+		struct rds_sender *sender = &app->senders[i];
+
+		socks[i].sk_sndbuf = 2 * (world.scenario->sndbuf ?: 4 * MAX_DATAGRAMS);
+		socks[i].sk_state_change = wake_socket;
+		socks[i].sk_write_space = wake_socket;
+		sender->sk = &socks[i];
+		sender->rn = rn;
+		sender->mem = &mem;
+		sender->dialler = rds_dialler_get(rn, NULL);
+		rds_waiter_init(&sender->waiter, sender->sk);
+		INIT_LIST_HEAD(&sender->queue);
+	}
+	mutex_unlock(&rn->conn_lock);
 }
 
-void app_plan(unsigned int nr_later, enum reader reader)
+void app_plan(unsigned int nr_later)
 {
 	this_app()->nr_later = nr_later;
-	this_app()->reader = reader;
 	this_app()->send_at = nr_later ? world.now + SEND_INTERVAL : NEVER;
+}
+
+static void push_op(struct rds_message *msg, enum rds_op_type type)
+{
+	struct rds_op *op = kzalloc(sizeof(*op), 0);
+
+	op->type = type;
+	op->key = number_of(msg);
+	op->msg = msg;
+	op->next = msg->tx.ops;
+	msg->tx.ops = op;
+}
+
+static struct rds_message *build(unsigned int number)
+{
+	struct rds_message *msg = rds_msg_alloc(1, 0);
+	unsigned int traits = traits_of(self, number);
+
+	rds_msg_append(msg, &(u8){ number }, 1, 0);
+	msg->tx.sport = FIRST_PORT + socket_of(self, number);
+	msg->tx.dport = DATA_PORT + port_of(self, number);
+	msg->tx.silent = traits & SILENT;
+	if (traits & ATOMIC)
+		push_op(msg, RDS_OP_FADD);
+	if (traits & (WRITE | READ)) {
+		push_op(msg, traits & WRITE ? RDS_OP_WRITE : RDS_OP_READ);
+		msg->tx.ops->fence = traits & FENCE;
+		msg->tx.ext = RDS_EXT_RDMA;
+	}
+	return msg;
+}
+
+static void unbuild(struct rds_message *msg)
+{
+	for (struct rds_op *op; (op = msg->tx.ops); kfree(op))
+		msg->tx.ops = op->next;
+	rds_msg_put(msg);
 }
 
 /* Return: as rds_send_commit(). Nothing else can run, so a dying connection fails it. */
@@ -61,14 +102,10 @@ static int commit(unsigned int number)
 	conn = rds_conn_get(&this_node()->rn, node_transport(), &key, NULL);
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
-	msg = rds_msg_alloc(1, 0);
-	rds_msg_append(msg, &(u8){ number }, 1, 0);
-	msg->tx.sport = FIRST_PORT + socket_of(number);
-	msg->tx.dport = DATA_PORT;
-	this_app()->sender.dialler = conn->dialler;
-	err = rds_send_commit(&this_app()->sender, &key, msg, true);
+	msg = build(number);
+	err = rds_send_commit(&this_app()->senders[socket_of(self, number)], &key, msg, true);
 	if (err)
-		rds_msg_put(msg);
+		unbuild(msg);
 	rds_conn_put(conn);
 	return err;
 }
@@ -80,7 +117,8 @@ static bool try_send(void)
 	int err = 0;
 
 	assert(ledger->nr_sent < MAX_DATAGRAMS);
-	note("application sends datagram %u", ledger->nr_sent);
+	note("application sends datagram %u%s", ledger->nr_sent,
+	     trace_traits(self, ledger->nr_sent));
 	if (is_ours(self))
 		err = commit(ledger->nr_sent);
 	else if (!world.tcp)
@@ -90,10 +128,12 @@ static bool try_send(void)
 
 	if (err == -ENOBUFS)
 		rds_stat_inc(&this_node()->rn, cong_send_blocked);
+	else if (err == -EAGAIN && is_ours(self))
+		rds_stat_inc(&this_node()->rn, send_queue_full);
 	if (err)
 		note("the send %s", err == -ENOBUFS || err == -EAGAIN ? "sleeps" : "fails");
 	else
-		ledger->nr_sent++;
+		check_sent();
 	return err != -ENOBUFS && err != -EAGAIN;
 }
 
@@ -115,120 +155,61 @@ void app_send(void)
 
 void app_send_later(void)
 {
-	app_plan(this_app()->nr_later - 1, this_app()->reader);
-	app_send();
+	do {
+		app_plan(this_app()->nr_later - 1);
+		app_send();
+	} while (this_app()->nr_later && world.scenario->burst);
 }
 
-void app_cancel(void)
+/* Take back what is queued for these ports; a bit for each. */
+void app_cancel(unsigned int ports)
 {
-	for (unsigned int i = 0; i < MAX_DATAGRAMS; i++) {
-		struct rds_message *msg = this_app()->queued[i];
-		struct rds_stream *stream;
+	struct rds_message *msg, *prev;
 
-		if (!msg)
-			continue;
-		this_node()->ledger.excused |= BIT(i);
-		stream = msg->tx.stream;
-		rds_stream_lock_both(stream);
-		rds_send_cancel(stream, msg);
-		rds_stream_unlock_both(stream);
+	for (unsigned int i = 0; i < NR_SOCKETS; i++) {
+		struct list_head *queue = &this_app()->senders[i].queue;
+
+		list_for_each_entry_safe_reverse(msg, prev, queue, tx.owner_node) {
+			struct rds_stream *stream = msg->tx.stream;
+
+			if (!(ports & BIT(msg->tx.dport - DATA_PORT)))
+				continue;
+			check_cancelled(number_of(msg));
+			rds_stream_lock_both(stream);
+			rds_send_cancel(stream, msg);
+			rds_stream_unlock_both(stream);
+		}
 	}
 }
 
-int rds_sender_add(struct rds_sender *sender, struct rds_stream *stream,
-		   struct rds_message *msg, bool block)
+typeof(rds_sender_remove) __real_rds_sender_remove, __wrap_rds_sender_remove;
+
+void __wrap_rds_sender_remove(struct rds_sender *sender, struct rds_message *msg)
 {
-	lockdep_assert_held(&stream->lock);
-
-	msg->tx.sender = sender;
-	msg->tx.stream = stream;
-	this_app()->queued[number_of(msg)] = msg;
-	return 0;
-}
-
-void rds_sender_remove(struct rds_sender *sender, struct rds_message *msg)
-{
-	unsigned int number = number_of(msg);
-
 	lockdep_assert_held(&msg->tx.stream->lock);
 
-	this_app()->queued[number] = NULL;
 	/* Else its send is failing. */
-	if (number < this_node()->ledger.nr_sent)
-		check_acknowledged(number);
+	if (number_of(msg) < this_node()->ledger.nr_sent)
+		check_acknowledged(number_of(msg));
+	__real_rds_sender_remove(sender, msg);
 }
 
-static void set_congested(bool congested)
+void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 {
-	note("its port is %s", congested ? "congested" : "free");
-	if (is_ours(self))
-		rds_cong_set(&this_node()->rn, &this_app()->port, congested);
-	else
-		this_app()->port.congested = congested;
+	check_op_ends(op, status);
+	kfree(op);
 }
 
-/* Return: false if the socket is at its limit. */
-bool app_take(unsigned int number)
+/* The senders stay, as a link may still have their cancelled operations. */
+void app_exit(void)
 {
 	struct application *app = this_app();
 
-	if (number == 1 && app->reader != READS) {
-		app->read_at = world.now + pause_times[app->reader];
-		app->full = app->reader == STALLS;
-		app->reader = READS;
-		set_congested(true);
-	}
-	if (!app->full)
-		check_delivery(number);
-	return !app->full;
+	app_cancel(ALL_PORTS);
+	ports_close();
+	app_plan(0);
+	app->nr_blocked = 0;
+	app->woken = false;
+	for (unsigned int i = 0; i < NR_SOCKETS; i++)
+		rds_waiter_forget(&app->senders[i].waiter);
 }
-
-void app_read(void)
-{
-	struct rds_net *rn = &this_node()->rn;
-
-	this_app()->read_at = NEVER;
-	this_app()->full = false;
-	set_congested(false);
-	if (!is_ours(self)) {
-		tcp_legacy_send_map(0);
-		return;
-	}
-	spin_lock_bh(&rn->cong_lock);
-	rds_cong_unstall(rn, this_app());
-	spin_unlock_bh(&rn->cong_lock);
-}
-
-void app_exit(void)
-{
-	app_cancel();
-	if (this_app()->port.congested)
-		app_read();
-	rds_waiter_forget(&this_app()->sender.waiter);
-	app_start();
-}
-
-/* As under memory pressure, a full socket grants no overdraft. */
-static enum rds_delivery port_deliver(struct rds_net *rn, const struct rds_endpoint *to,
-				      struct rds_message *msg, struct rds_ext ext,
-				      struct rds_stream *stream)
-{
-	bool taken = app_take(number_of(msg));
-
-	if (taken) {
-		rds_msg_put(msg);
-	} else if (!stream->carrier.has_ports) {
-		spin_lock_bh(&rn->cong_lock);
-		rds_cong_stall(stream, this_app());
-		spin_unlock_bh(&rn->cong_lock);
-	}
-	if (this_app()->port.congested)
-		rds_cong_tell_sender(&this_app()->port, stream, !taken);
-	if (taken)
-		return RDS_DELIVERY_TAKEN;
-	return stream->carrier.has_ports ? RDS_DELIVERY_REFUSED : RDS_DELIVERY_STALLED;
-}
-
-const struct rds_port_ops app_port_ops = {
-	.deliver = port_deliver,
-};

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The promises. Times count from the end of the last disturbance. */
 
+#include "path/dialler.h"
 #include "world.h"
 
 /* The longest deadline of a handshake, which one lost packet can use up. */
@@ -30,15 +31,48 @@ static bool incompatible(void)
 	return max(world.nodes[0].kind, world.nodes[1].kind) >= REPLIES_3_0;
 }
 
+void check_sent(void)
+{
+	struct ledger *ledger = &this_node()->ledger;
+
+	if (traits_of(self, ledger->nr_sent) & SILENT)
+		ledger->excused |= BIT(ledger->nr_sent);
+	ledger->nr_sent++;
+}
+
+void check_cancelled(unsigned int number)
+{
+	this_node()->ledger.excused |= BIT(number);
+	if (world.has_ops)
+		this_node()->ledger.cancelled |= BIT(number);
+}
+
+static bool is_due(const struct ledger *ledger, unsigned int number)
+{
+	return !((ledger->delivered | ledger->excused) & BIT(number));
+}
+
+/* A socket's datagrams keep their order across ports, but for a port that is full. */
+static void check_overtaking(const struct ledger *ledger, unsigned int number)
+{
+	for (unsigned int i = 0; i < number && !world.crossed; i++)
+		if (is_due(ledger, i) && socket_of(!self, i) == socket_of(!self, number) &&
+		    port_of(!self, i) != port_of(!self, number) &&
+		    !(ledger->was_full & BIT(port_of(!self, i))))
+			violation("datagram %u overtakes %u, whose port is not full", number, i);
+}
+
 void check_delivery(unsigned int number)
 {
 	struct ledger *ledger = &world.nodes[!self].ledger;
-	u8 *next = &ledger->next[socket_of(number)];
+	u8 *next = &ledger->next[socket_of(!self, number)][port_of(!self, number)];
 
 	note("delivers datagram %u", number);
 	if (number < *next && !world.crossed)
 		violation("datagram %u is delivered %s", number,
 			  ledger->delivered & BIT(number) ? "twice" : "out of order");
+	check_overtaking(ledger, number);
+	check_ops_precede(number);
 	if (!(ledger->delivered & BIT(number)))
 		slowest_delivery = max(slowest_delivery, calm_for(world.now));
 	ledger->delivered |= BIT(number);
@@ -47,10 +81,33 @@ void check_delivery(unsigned int number)
 
 void check_acknowledged(unsigned int number)
 {
-	const struct ledger *ledger = &this_node()->ledger;
-
-	if (!((ledger->delivered | ledger->excused) & BIT(number)) && !world.crossed)
+	check_ops_are_over(number);
+	if (is_due(&this_node()->ledger, number) && !world.crossed)
 		violation("datagram %u is lost: freed, but never delivered", number);
+}
+
+/**
+ * others_wait() - has the peer anything left for a port of @node that is not full?
+ * @node: the receiver
+ *
+ * Between nodes that can refuse, a full port stays full for as long as this holds,
+ * unless a whim frees it. So a port that holds up another does so for ever.
+ *
+ * Return: true if it has.
+ */
+bool others_wait(unsigned int node)
+{
+	const struct inbox *inboxes = world.nodes[node].app.inboxes;
+	const struct node *peer = &world.nodes[!node];
+	struct rds_message *msg;
+
+	if (!both_have(RDS_FEATURE_PORTS) || (!inboxes[0].full && !inboxes[1].full))
+		return false;
+	for (unsigned int i = 0; i < NR_SOCKETS; i++)
+		list_for_each_entry(msg, &peer->app.senders[i].queue, tx.owner_node)
+			if (!inboxes[msg->tx.dport - DATA_PORT].full)
+				return true;
+	return peer->app.nr_blocked && !inboxes[port_of(!node, peer->ledger.nr_sent)].full;
 }
 
 /* The manual's exception: resends of a legacy sender that has restarted. */
@@ -66,7 +123,9 @@ void check_discarded(unsigned int number)
 /* The node no longer knows what it has delivered, so a resend is new to it. */
 void check_receiver_forgets(void)
 {
-	memset(world.nodes[!self].ledger.next, 0, NR_SOCKETS);
+	struct ledger *ledger = &world.nodes[!self].ledger;
+
+	memset(ledger->next, 0, sizeof(ledger->next));
 }
 
 /* The node goes down. A legacy peer has already freed what waits in its sockets. */
@@ -76,7 +135,7 @@ void check_unread_lost(void)
 		const struct packet *packet = &world.packets[i];
 
 		if (packet->to == self && packet->type == PKT_UNREAD &&
-		    be16_to_cpu(packet->frame.wire.dport) == DATA_PORT)
+		    be16_to_cpu(packet->frame.wire.dport) >= DATA_PORT)
 			world.nodes[!self].ledger.excused |= BIT(packet->frame.payload[0]);
 	}
 }
@@ -119,8 +178,7 @@ static void check_links(void)
 	unsigned int open = 0;
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++) {
-		struct rds_link *link = world.tcp ? world.channels[i].owner[self] :
-						    rdma_link_at(i, self);
+		struct rds_link *link = node_link(i);
 
 		/* A dropped link delivers over TCP until it is closed. */
 		if (!link || !(world.tcp ? link->status.open : rds_link_is_open(link)))
@@ -132,22 +190,21 @@ static void check_links(void)
 }
 
 /*
- * No port is congested twice, or for as long as a map outlives its link. A
- * legacy peer's maps have no version, so an older one may well come last.
+ * A reader congests its port once, and not for as long as a map outlives its link.
+ * A legacy peer's maps have no version, so an older one may well come last.
  */
 static void check_congestion(void)
 {
-	struct application *app = &this_node()->app;
+	struct application *app = this_app(), *peer = &world.nodes[!self].app;
 	const struct rds_conn *conn = node_conn(self);
 	bool warned = app->warned;
 
 	/* Until a new peer has greeted, maps name the ports that it has not sent to. */
-	app->retracts |= app->port.congested && !(conn && conn->gets_changes) &&
-			 !(world.nodes[1].lacks & RDS_FEATURE_PORTS);
+	app->retracts |= app->inboxes[0].port.congested && !(conn && conn->gets_changes) &&
+			 !(world.scenario->lacks & RDS_FEATURE_PORTS);
 	app->warned = false;
-	if (!world.nodes[!self].app.port.congested || !is_ours(self) || !is_ours(!self))
-		return;
-	if (world.nodes[!self].app.retracts || this_node()->unloading)
+	if (!peer->inboxes[0].port.congested || peer->filled || peer->retracts ||
+	    !is_ours(self) || !is_ours(!self) || this_node()->unloading)
 		return;
 	app->warned = conn && conn->peer_map;
 	if (warned && !app->warned)
@@ -179,7 +236,7 @@ static void excuse_crossing(void)
 	const struct rds_conn *conn = node_conn(1);
 	bool by_port;
 
-	if (!world.has_broken || is_ours(legacy))
+	if (!world.tcp || !world.has_broken || is_ours(legacy))
 		return;
 	by_port = world.nodes[legacy].kind == LEGACY_BY_PORT &&
 		  (legacy ? world.nodes[1].legacy_tcp.width : conn && conn->memo);
@@ -227,8 +284,11 @@ static bool is_linked(unsigned int index)
 	const struct rds_conn *conn = node_conn(index);
 	const struct rds_path *path;
 
-	if (node->app.send_at != NEVER || node->app.read_at != NEVER || is_blocked(index))
+	if (node->app.send_at != NEVER || is_blocked(index))
 		return false;
+	for (unsigned int i = 0; i < NR_PORTS; i++)
+		if (node->app.inboxes[i].read_at != NEVER)
+			return false;
 	if (!is_ours(index) && !world.tcp)
 		return node->legacy.state == LEGACY_UP;
 	if (!is_ours(index))
@@ -247,6 +307,8 @@ static void check_ledgers(void)
 	for (unsigned int i = 0; i < NR_NODES; i++) {
 		const struct ledger *ledger = &world.nodes[i].ledger;
 
+		if (others_wait(!i))
+			violation("a full port of %c holds up another", 'a' + !i);
 		if (has_queued(i))
 			violation("stuck: %c still has something queued", 'a' + i);
 		if (is_blocked(i))
@@ -257,13 +319,39 @@ static void check_ledgers(void)
 	}
 }
 
-static void check_nothing_left(void)
+/* Return: the blocks that remain without the tombstones, which may own refusals. */
+static unsigned int blocks_beside_tombs(void)
 {
-	for (unsigned int i = 0; i < NR_NODES; i++) {
-		const struct rds_net *rn = &world.nodes[i].rn;
+	struct rds_net *rn = &this_node()->rn, old_rn = *rn;
+	static struct heap old_heap;
+	unsigned int count;
 
-		if (kernel_nr_blocks(i) != rn->nr_tombs + !list_empty(&rn->diallers))
-			violation("%c is at rest, but holds memory", 'a' + i);
+	kernel_heap_copy(&old_heap, &world.heaps[self], false);
+	rds_tomb_net_exit(rn);
+	kernel_leave();
+	count = kernel_nr_blocks(self);
+	kernel_heap_copy(&world.heaps[self], &old_heap, true);
+	memcpy(rn, &old_rn, sizeof(*rn));
+	return count;
+}
+
+/* The one block that stays is the dialler of the sockets. */
+static void check_nothing_left(unsigned int index)
+{
+	const struct node *node = &world.nodes[index];
+	const struct rds_dialler *dialler = node->app.senders[0].dialler;
+
+	kernel_enter(index);
+	if (kernel_nr_blocks(index) != node->rn.nr_tombs + 1 && blocks_beside_tombs() != 1)
+		violation("%c is at rest, but holds memory", 'a' + index);
+	if (atomic_read(&dialler->users) != NR_SOCKETS || atomic_read(&dialler->nr_paced) ||
+	    atomic_read(&dialler->nr_unreached[node_transport()->id]))
+		violation("%c is at rest, but its user is charged for a peer", 'a' + index);
+	for (unsigned int i = 0; i < NR_SOCKETS; i++) {
+		const struct rds_sender *sender = &node->app.senders[i];
+
+		if (sender->count || sender->share.all.msgs || sender->share.held.msgs)
+			violation("%c is at rest, but a send buffer is in use", 'a' + index);
 	}
 }
 
@@ -283,7 +371,8 @@ bool check_quiet(u32 until)
 
 	if (until == NEVER) {
 		check_ledgers();
-		check_nothing_left();
+		check_nothing_left(0);
+		check_nothing_left(1);
 		return true;
 	}
 	if (incompatible()) {

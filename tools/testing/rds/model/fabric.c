@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The cable. A channel has several queues towards each end: CM messages, frames
- * or TCP segments, and local events. Each keeps its own order, and nothing else
- * is ordered. A packet takes no time unless it is made late.
+ * and operations or TCP segments, answers, and local events. Each keeps its own order,
+ * and nothing else is ordered. A packet takes no time unless it is made late.
  */
 
 #include "world.h"
@@ -11,9 +11,9 @@ static unsigned int queue_of(const struct packet *packet)
 {
 	unsigned int class = packet->type;
 
-	if (class < PKT_RESOLVED)
+	if (class < PKT_DONE)
 		class = class < PKT_FRAME ? PKT_REQ : PKT_FRAME;
-	return (packet->channel * NR_NODES + packet->to) << 4 | class;
+	return (packet->channel * NR_NODES + packet->to) << 5 | class;
 }
 
 /* Sorted by queue, so that the order of unrelated sends leaves no trace. */
@@ -67,15 +67,74 @@ unsigned int fabric_open(enum end_state state)
 	violation("more than %d attempts at once", CHANNELS_PER_NODE);
 }
 
-void fabric_send_frame(unsigned int channel, const struct frame *frame)
+/* Return: the packet to fill in, or NULL if our end can send no more. */
+struct packet *fabric_send(unsigned int channel, enum packet_type type)
 {
-	struct packet *packet;
+	const struct channel *chan = &world.channels[channel];
 
-	if (world.tcp && world.channels[channel].state[self] != END_UP)
-		return;
-	packet = fabric_enqueue(channel, !self, PKT_FRAME);
-	packet->frame = *frame;
-	trace_packet("sends", packet);
+	if (world.tcp ? chan->state[self] != END_UP : chan->failed[self])
+		return NULL;
+	return fabric_enqueue(channel, !self, type);
+}
+
+/* Return: likewise. */
+struct packet *fabric_send_frame(unsigned int channel, const struct frame *frame)
+{
+	struct packet *packet = fabric_send(channel, PKT_FRAME);
+
+	if (packet) {
+		packet->frame = *frame;
+		trace_packet("sends", packet);
+	}
+	return packet;
+}
+
+/* Return: the index of the first such packet for this node, or -1. */
+int fabric_find(unsigned int channel, enum packet_type type)
+{
+	for (unsigned int i = 0; i < world.nr_packets; i++) {
+		const struct packet *packet = &world.packets[i];
+
+		if (packet->type == type && packet->channel == channel && packet->to == self)
+			return i;
+	}
+	return -1;
+}
+
+/* Return: the next unread frame, good until anything is sent; or NULL. */
+struct frame *fabric_peek(unsigned int channel)
+{
+	int index = fabric_find(channel, PKT_UNREAD);
+
+	return index < 0 ? NULL : &world.packets[index].frame;
+}
+
+void fabric_consume(unsigned int channel)
+{
+	fabric_lose(fabric_find(channel, PKT_UNREAD));
+}
+
+static bool is_request(const struct packet *packet)
+{
+	return packet->type == PKT_FRAME || packet->type == PKT_OP;
+}
+
+/* One of this node's reads has been answered. */
+void fabric_lower_fences(unsigned int channel)
+{
+	for (unsigned int i = 0; i < world.nr_packets; i++) {
+		struct packet *packet = &world.packets[i];
+
+		if (is_request(packet) && packet->channel == channel && packet->to != self)
+			packet->fence -= !!packet->fence;
+	}
+}
+
+/* This node's queue pair has refused an operation, and takes and sends no more. */
+void fabric_fail(unsigned int channel)
+{
+	world.channels[channel].failed[self] = true;
+	report_error(channel, self, 0);
 }
 
 void fabric_end_vanishes(unsigned int channel)
@@ -90,22 +149,45 @@ void fabric_end_vanishes(unsigned int channel)
 		report_error(channel, !self, CM_GIVE_UP);
 }
 
+/* A device takes frames that a dropped link will never read, and runs what follows. */
+static bool op_is_next(const struct packet *op, struct rds_link *link)
+{
+	for (const struct packet *p = op; p-- > world.packets && queue_of(p) == queue_of(op);)
+		if (!rds_link_dropped(link) || p->type == PKT_OP || p->fence || p->due > world.now)
+			return false;
+	return true;
+}
+
 /* Would the packet be delivered next in its queue, once it is due? */
 bool fabric_is_next(unsigned int index)
 {
 	const struct packet *packet = &world.packets[index];
-	const struct rds_link *link;
+	bool first = !index || queue_of(packet - 1) != queue_of(packet);
+	struct rds_link *link;
 
-	if (packet->type == PKT_UNREAD || (index && queue_of(packet - 1) == queue_of(packet)))
+	if (world.channels[packet->channel].failed[packet->to] &&
+	    (is_request(packet) || packet->type == PKT_DONE))
 		return false;
-	if (packet->type != PKT_FRAME || world.tcp)
-		return true;
+	if (!is_request(packet) || world.tcp)
+		return first && packet->type != PKT_UNREAD;
+	if (packet->fence)
+		return false;
 	if (!is_ours(packet->to))
-		return world.channels[packet->channel].state[packet->to] == END_UP;
+		return first && world.channels[packet->channel].state[packet->to] == END_UP;
 
-	/* Until then frames are held, which is the same as not having arrived. */
 	link = rdma_link_at(packet->channel, packet->to);
-	return link && rds_link_is_open(link);
+	if (!link || !link->status.open)
+		return false;
+	if (packet->type == PKT_OP)
+		return op_is_next(packet, link);
+	/* Otherwise frames are held, which is the same as not having arrived. */
+	return first && rds_link_is_open(link) && !rds_attempt(link)->stalled;
+}
+
+static bool is_message(const struct packet *packet)
+{
+	return packet->type == PKT_FRAME && packet->frame.wire.seq &&
+	       packet->frame.wire.flags != RDS_HDR_CONG_MAP;
 }
 
 void fabric_deliver(unsigned int index)
@@ -114,7 +196,16 @@ void fabric_deliver(unsigned int index)
 
 	fabric_lose(index);
 	trace_packet("gets", &packet);
-	if (world.tcp && tcp_input(&packet))
+	if (world.channels[packet.channel].in_flight[!self] && is_message(&packet))
+		fabric_enqueue(packet.channel, !self, PKT_SENT);
+
+	if (packet.type == PKT_OP)
+		qp_run_op(&packet);
+	else if (packet.type == PKT_DONE)
+		qp_complete(&packet);
+	else if (packet.type == PKT_SENT)
+		node_frame_sent(packet.channel);
+	else if (world.tcp && tcp_input(&packet))
 		(is_ours(self) ? tcp_receive : tcp_legacy_receive)(&packet);
 	else if (!world.tcp && cm_receive(&packet))
 		(is_ours(self) ? rdma_receive : rdma_legacy_receive)(&packet);
@@ -153,14 +244,14 @@ static bool can_arrive(const struct packet *packet)
 		return false;
 	if (local && world.tcp)
 		return true;
-	if (!local && packet->type >= PKT_FRAME && chan->broken)
+	if (!local && packet->type >= PKT_FRAME && (chan->broken || chan->failed[packet->to]))
 		return false;
 	return !is_away(packet->to) || packet->due >= world.nodes[packet->to].away_until;
 }
 
 static bool is_resent(enum packet_type type)
 {
-	return type == PKT_FRAME || type == PKT_SYN || type == PKT_SYN_ACK;
+	return type == PKT_FRAME || type == PKT_OP || type == PKT_SYN || type == PKT_SYN_ACK;
 }
 
 /* After each move: forget what can have no effect any more. */
@@ -182,6 +273,9 @@ void fabric_tidy(void)
 			/* TCP delivers nothing that follows a gap. */
 			chan->broken |= world.tcp && chan->state[packet.to] != END_GONE;
 			report_error(packet.channel, !packet.to, RETRY_TIME);
+			i = 0;
+		} else if (packet.type == PKT_DONE && end_exists(chan->state[packet.to])) {
+			report_error(packet.channel, packet.to, RETRY_TIME);
 			i = 0;
 		}
 	}

@@ -23,7 +23,7 @@ bool legacy_queue_next(struct legacy_queue *queue, struct rds_hdr *hdr, struct f
 			continue;
 		*hdr = (struct rds_hdr){
 			.seq = msg->seq,
-			.len = msg->dport == DATA_PORT,
+			.len = msg->dport >= DATA_PORT,
 			.sport = msg->sport,
 			.dport = msg->dport,
 			.flags = msg->begun ? RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED : 0,

@@ -9,63 +9,7 @@
 
 #include "moves.h"
 
-#define MAX_BOUNDS	16
-
-static const struct scenario scenarios[] = {
-	{ { OURS, OURS },		{ 1, 0 } },
-	{ { OURS, OURS },		{ 0, 2 } },
-	{ { OURS, OURS },		{ 1, 1 } },
-	{ { OURS, LEGACY },		{ 2, 0 } },
-	{ { OURS, LEGACY },		{ 0, 1 } },
-	{ { OURS, LEGACY },		{ 1, 1 } },
-	{ { LEGACY, OURS },		{ 1, 1 } },
-	{ { OURS, LEGACY_3_1 },		{ 1, 0 } },
-	{ { OURS, REPLIES_3_0 },	{ 1, 0 } },
-	{ { OURS, REJECTS_ALL },	{ 1, 0 } },
-	{ { OURS, SPEAKS_5_1 },		{ 1, 0 } },
-	{ { OURS, OURS },		{ 2, 0 }, { 1, 0 }, { READS, CONGESTS } },
-
-	{ { OURS, OURS },		{ 1, 1 }, { 2, 1 }, .tcp = true },
-	{ { OURS, OURS },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
-	{ { OURS, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
-	{ { OURS, OURS },		{ 1, 0 }, { 1, 2 }, { READS, STALLS }, true, RDS_FEATURE_PORTS },
-	{ { OURS, LEGACY },		{ 1, 1 }, { 2, 2 }, .tcp = true },
-	{ { LEGACY, OURS },		{ 1, 1 }, { 2, 2 }, .tcp = true },
-	{ { OURS, LEGACY_BY_PORT },	{ 0, 3 }, { 1, 0 }, .tcp = true },
-	{ { LEGACY_BY_PORT, OURS },	{ 0, 3 }, { 3, 0 }, .tcp = true },
-	{ { OURS, LEGACY },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
-	{ { LEGACY, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
-	{ { LEGACY, OURS },		{ 1, 0 }, { 2, 0 }, { READS, CONGESTS }, true },
-	{ { OURS, LEGACY },		{ 0, 3 }, { 1, 0 }, { STALLS, READS }, true },
-};
-
-/* A search that never gets to these has proved little. */
-#define LANDMARK(name) { #name, RDS_STAT_##name }
-#define DROP(id) { "a drop for " #id, RDS_STAT_DROPS + RDS_REASON_##id - 1 }
-
-struct landmark {
-	const char *name;
-	unsigned int counter;
-};
-
-static const struct landmark rdma_landmarks[] = {
-	LANDMARK(conn_reaped), LANDMARK(conn_parked), LANDMARK(link_duel_won),
-	LANDMARK(link_slow_peer), LANDMARK(peer_restarted), LANDMARK(send_resent),
-	LANDMARK(tombstone_created), LANDMARK(recv_drop_old_seq),
-	LANDMARK(cong_send_blocked),
-	DROP(SHUTDOWN), DROP(REPLACED), DROP(IDLE), DROP(TIMEOUT), DROP(VERSION),
-	DROP(REFUSED), DROP(BUSY), DROP(NO_LISTENER), DROP(DEVICE), DROP(IO),
-	DROP(RESOURCES), {}
-};
-
-static const struct landmark tcp_landmarks[] = {
-	LANDMARK(conn_reaped), LANDMARK(link_duel_won), LANDMARK(peer_restarted),
-	LANDMARK(send_resent), LANDMARK(recv_drop_old_seq), LANDMARK(recv_limit),
-	LANDMARK(recv_skipped), LANDMARK(cong_send_blocked),
-	DROP(SHUTDOWN), DROP(RESET), DROP(REPLACED), DROP(IDLE), DROP(TIMEOUT),
-	DROP(CLOSED), DROP(BUSY), DROP(NO_LISTENER), DROP(RESOURCES), DROP(RESYNC),
-	DROP(RESEND), {}
-};
+#define MAX_BOUNDS	32
 
 static unsigned int nr_results, nr_failures;
 
@@ -78,32 +22,31 @@ static void result(bool ok)
 
 static void end_result(unsigned long states_before)
 {
-	puts(states_seen == states_before ? " # SKIP no bound is for this transport" : "");
+	puts(states_seen == states_before ? " # SKIP no bound is for this suite" : "");
 }
 
-static void print_scenario(const struct scenario *scenario)
+static void print_node(const struct scenario *scenario, unsigned int n)
 {
 	static const char * const readers[] = {
-		[READS] = "", [LAGS] = " and lags",
-		[CONGESTS] = " and congests", [SLEEPS] = " and sleeps", [STALLS] = " and stalls",
+		[READS] = "", [LAGS] = " and lags", [CONGESTS] = " and congests",
+		[SLEEPS] = " and sleeps", [STALLS] = " and stalls",
 	};
 
-	printf("scenario %zu, %s:", scenario - scenarios + 1, scenario->tcp ? "TCP" : "RDMA");
-	for (unsigned int n = 0; n < NR_NODES; n++)
-		printf("%s %c (%s) sends %u%s", n ? "," : "", 'a' + n,
-		       kind_names[scenario->kind[n]], scenario->sends[n] + scenario->later[n],
-		       readers[scenario->reader[n]]);
+	printf("%s %c (%s%s) sends %u%s", n ? "," : "", 'a' + n, kind_names[scenario->kind[n]],
+	       n && scenario->lacks ? ", older" : "", scenario->sends[n] + scenario->later[n],
+	       readers[scenario->reader[n]]);
 }
 
-static void test_scenario(const struct scenario *scenario,
+static void test_scenario(const struct suite *suite, unsigned int index,
 			  const struct bound *bounds, unsigned int nr_bounds)
 {
+	const struct scenario *scenario = &suite->scenarios[index];
 	unsigned long before = states_seen;
 	const char *broken = NULL;
 
 	slowest_delivery = 0;
 	for (unsigned int i = 0; i < nr_bounds && !broken; i++)
-		if (bounds[i].tcp == scenario->tcp)
+		if (bounds[i].suite == suite)
 			broken = search(scenario, bounds[i]);
 	if (broken)
 		search_print_trace();
@@ -111,21 +54,23 @@ static void test_scenario(const struct scenario *scenario,
 		printf("# %lu states; the slowest delivery took %u ms\n",
 		       states_seen - before, slowest_delivery);
 	result(!broken);
-	print_scenario(scenario);
+	printf("%s, scenario %u:", suite->name, index + 1);
+	for (unsigned int n = 0; n < NR_NODES; n++)
+		print_node(scenario, n);
 	end_result(before);
 }
 
-/* Run the scenarios of one transport, and see that they have got everywhere. */
-static void test_transport(bool tcp, const struct bound *bounds, unsigned int nr_bounds)
+/* Run the scenarios of one suite, and see that they have got everywhere. */
+static void test_suite(const struct suite *suite, const struct bound *bounds,
+		       unsigned int nr_bounds)
 {
-	const struct landmark *mark = tcp ? tcp_landmarks : rdma_landmarks;
+	const struct landmark *mark = suite->landmarks;
 	unsigned long before = states_seen;
 	bool ok = true;
 
 	memset(&counters, 0, sizeof(counters));
-	for (unsigned int i = 0; i < ARRAY_SIZE(scenarios); i++)
-		if (scenarios[i].tcp == tcp)
-			test_scenario(&scenarios[i], bounds, nr_bounds);
+	for (unsigned int i = 0; i < suite->nr_scenarios; i++)
+		test_scenario(suite, i, bounds, nr_bounds);
 
 	for (; mark->name && states_seen != before; mark++) {
 		if (counters.value[mark->counter])
@@ -135,7 +80,7 @@ static void test_transport(bool tcp, const struct bound *bounds, unsigned int nr
 	}
 	printf("# %lu states in all\n", states_seen - before);
 	result(ok);
-	printf("%s: the search reaches the rare paths", tcp ? "TCP" : "RDMA");
+	printf("%s: the search reaches the rare paths", suite->name);
 	end_result(before);
 }
 
@@ -165,8 +110,8 @@ static void test_sabotage(const struct sabotage *sabotage, bool verbose)
 
 static void __noreturn misused(void)
 {
-	fputs("usage: model [-v] [-s SCENARIO] [tcp:]DISTURBANCES[/DETOURS]...\n"
-	      "  -s  run only the scenario with this number\n"
+	fputs("usage: model [-v] [-s SCENARIO] [SUITE:]DISTURBANCES[/DETOURS]...\n"
+	      "  -s  run only the scenario with this number, in the suite of the first bound\n"
 	      "  -v  print the traces of the faults that are put in on purpose\n",
 	      stderr);
 	exit(2);
@@ -181,22 +126,31 @@ static int parse_count(const char *text, char **end)
 	return value;
 }
 
+static const struct suite *parse_suite(char **text)
+{
+	const char *name = strchr(*text, ':') ? strsep(text, ":") : suites->name;
+
+	for (unsigned int i = 0; i < NR_SUITES; i++)
+		if (!strcmp(name, suites[i].name))
+			return &suites[i];
+	misused();
+}
+
 static struct bound parse_bound(char *text)
 {
-	struct bound bound = { .detours = -1, .tcp = !strncmp(text, "tcp:", 4) };
+	struct bound bound = { .detours = -1, .suite = parse_suite(&text) };
 
-	bound.disturbances = parse_count(bound.tcp ? text + 4 : text, &text);
+	bound.disturbances = parse_count(text, &text);
 	if (*text == '/')
 		bound.detours = parse_count(text + 1, &text);
-	/* Each may be a send, besides the three of a scenario. */
-	if (*text || bound.disturbances > MAX_DATAGRAMS - 3)
+	if (*text)
 		misused();
 	return bound;
 }
 
 int main(int argc, char **argv)
 {
-	unsigned int nr_bounds = 0, only = 0;
+	unsigned int nr_bounds = 0, nr_tests = nr_sabotages, only = 0;
 	struct bound bounds[MAX_BOUNDS];
 	bool verbose = false;
 	char *end;
@@ -209,24 +163,27 @@ int main(int argc, char **argv)
 		}
 		if (option == 's')
 			only = parse_count(optarg, &end);
-		if (option != 's' || *end || !only || only > ARRAY_SIZE(scenarios))
+		if (option != 's' || *end || !only)
 			misused();
 	}
 	if (optind == argc || argc - optind > MAX_BOUNDS)
 		misused();
 	while (optind < argc)
 		bounds[nr_bounds++] = parse_bound(argv[optind++]);
+	if (only > bounds->suite->nr_scenarios)
+		misused();
 
+	for (unsigned int i = 0; i < NR_SUITES; i++)
+		nr_tests += suites[i].nr_scenarios + 1;
 	setlinebuf(stdout);
-	printf("KTAP version 1\n1..%zu\n",
-	       only ? 1 : ARRAY_SIZE(scenarios) + 2 + nr_sabotages);
+	printf("KTAP version 1\n1..%u\n", only ? 1 : nr_tests);
 	if (only) {
-		test_scenario(&scenarios[only - 1], bounds, nr_bounds);
+		test_scenario(bounds->suite, only - 1, bounds, nr_bounds);
 		return !!nr_failures;
 	}
 
-	test_transport(false, bounds, nr_bounds);
-	test_transport(true, bounds, nr_bounds);
+	for (unsigned int i = 0; i < NR_SUITES; i++)
+		test_suite(&suites[i], bounds, nr_bounds);
 	for (unsigned int i = 0; i < nr_sabotages; i++)
 		test_sabotage(&sabotages[i], verbose);
 	return !!nr_failures;

@@ -93,7 +93,10 @@ static void list_ordinary(struct list *list)
 		add_when(list, node->legacy_due, (struct move){ MOVE_LEGACY_TIMER, n });
 		add_when(list, node->app.send_at, (struct move){ MOVE_SEND_LATER, n });
 		add_when(list, node->app.woken ? 0 : NEVER, (struct move){ MOVE_RESUME, n });
-		add_when(list, node->app.read_at, (struct move){ MOVE_READ, n });
+		for (u8 i = 0; i < NR_PORTS; i++)
+			if (node->app.inboxes[i].read_at != NEVER && !others_wait(n))
+				add_when(list, node->app.inboxes[i].read_at,
+					 (struct move){ MOVE_READ, n, i });
 	}
 	for (u8 i = 0; i < world.nr_packets; i++)
 		if (fabric_is_next(i))
@@ -101,9 +104,20 @@ static void list_ordinary(struct list *list)
 				 (struct move){ MOVE_DELIVER, world.packets[i].to, i });
 }
 
+static void list_whims(struct list *list)
+{
+	for (u8 n = 0; n < NR_NODES && world.whims_left; n++)
+		for (u8 i = 0; i < NR_PORTS; i++)
+			if (world.nodes[n].app.inboxes[i].full)
+				add(list, (struct move){ MOVE_WHIM, n, i });
+}
+
 static bool can_send(const struct node *node)
 {
+	const struct application *app = &node->app;
+
 	return node->kind < REPLIES_3_0 && !node->unloading &&
+	       node->ledger.nr_sent + app->nr_blocked + app->nr_later < MAX_DATAGRAMS &&
 	       (node->kind == OURS || world.now >= node->away_until);
 }
 
@@ -166,9 +180,11 @@ static void list_node_faults(struct list *list, u8 n)
 	}
 	if (world.tcp && is_ours(!n))
 		add(list, (struct move){ MOVE_DOWNGRADE, n, .time = BOOT_TIME });
-	if (world.tcp && node_conn(n))
+	if ((world.tcp || world.has_ops) && node_conn(n))
 		add(list, (struct move){ MOVE_RESET, n });
-	add(list, (struct move){ MOVE_CANCEL, n });
+	add(list, (struct move){ MOVE_CANCEL, n, ALL_PORTS });
+	for (unsigned int i = 0; i < NR_PORTS && world.scenario->script[n]; i++)
+		add(list, (struct move){ MOVE_CANCEL, n, BIT(i) });
 	add(list, (struct move){ MOVE_RELOAD, n });
 	for (unsigned int i = 0; i < ARRAY_SIZE(absences); i++)
 		add(list, (struct move){ MOVE_REMOVE_DEVICE, n, .time = absences[i] });
@@ -183,10 +199,11 @@ unsigned int moves_list(struct move *moves)
 	list_ordinary(&list);
 	if (!list.count && !check_quiet(list.next_time))
 		add(&list, (struct move){ MOVE_WAIT, .time = list.next_time });
+	ordinary = list.count;
+	list_whims(&list);
 	if (!world.disturbances_left)
 		return list.count;
 
-	ordinary = list.count;
 	for (unsigned int i = 0; i < ordinary; i++)
 		list_twists(&list, moves[i]);
 	for (u8 i = 0; i < world.nr_packets; i++)
@@ -207,7 +224,10 @@ static bool breaks_links(const struct move *move)
 {
 	/* A reset takes care, once the node knows that its peer has several lanes. */
 	if (move->type == MOVE_RESET)
-		return node_conn(move->node)->width == 1;
+		return world.tcp && node_conn(move->node)->width == 1;
+	/* Over RDMA, it matters also that a link times out or is replaced. */
+	if (move->type == MOVE_LOSE || move->type == MOVE_DELAY)
+		return !world.tcp;
 	return move->type >= MOVE_BREAK || move->twist == TWIST_NO_MEMORY;
 }
 
@@ -215,7 +235,7 @@ static void count_disturbance(const struct move *move)
 {
 	world.disturbances_left--;
 	world.calm_since = max(world.calm_since, world.now + move->time);
-	world.has_broken |= world.tcp && breaks_links(move);
+	world.has_broken |= (world.tcp || world.has_ops) && breaks_links(move);
 }
 
 static void act(const struct move *move)
@@ -235,8 +255,11 @@ static void act(const struct move *move)
 	case MOVE_RESUME:
 		app_resume();
 		break;
+	case MOVE_WHIM:
+		world.whims_left--;
+		fallthrough;
 	case MOVE_READ:
-		app_read();
+		port_read(move->index);
 		break;
 	case MOVE_DELIVER:
 		fabric_deliver(move->index);
@@ -248,8 +271,9 @@ static void act(const struct move *move)
 		app_send();
 		break;
 	case MOVE_CANCEL:
-		note("application cancels");
-		app_cancel();
+		note("application cancels%s", move->index == ALL_PORTS ? "" :
+		     move->index == BIT(0) ? " for the first port" : " for the second port");
+		app_cancel(move->index);
 		break;
 	case MOVE_LOSE:
 		trace_packet("never gets", &world.packets[move->index]);
@@ -304,7 +328,7 @@ bool move_make(const struct move *move)
 	struck = false;
 	if (move->detour && world.detours_left > 0)
 		world.detours_left--;
-	if (move->type > MOVE_WAIT || move->twist)
+	if (move->type > MOVE_WHIM || move->twist)
 		count_disturbance(move);
 
 	kernel_enter(move->node);
@@ -328,7 +352,10 @@ void moves_begin(const struct scenario *scenario, struct bound bound)
 	world.disturbances_left = bound.disturbances;
 	world.detours_left = bound.detours;
 	world.tcp = scenario->tcp;
-	world.nodes[1].lacks = scenario->lacks;
+	world.scenario = scenario;
+	world.whims_left = scenario->whims;
+	for (unsigned int i = 0; i < MAX_DATAGRAMS; i++)
+		world.has_ops |= (traits_of(0, i) | traits_of(1, i)) & (WRITE | READ | ATOMIC);
 
 	for (unsigned int n = 0; n < NR_NODES; n++) {
 		kernel_enter(n);
@@ -337,7 +364,8 @@ void moves_begin(const struct scenario *scenario, struct bound bound)
 	}
 	for (unsigned int n = 0; n < NR_NODES; n++) {
 		kernel_enter(n);
-		app_plan(scenario->later[n], scenario->reader[n]);
+		this_app()->reader = scenario->reader[n];
+		app_plan(scenario->later[n]);
 		for (unsigned int i = 0; i < scenario->sends[n]; i++)
 			app_send();
 		kernel_leave();

@@ -16,6 +16,8 @@ enum move_type {
 	MOVE_READ,
 	MOVE_DELIVER,
 	MOVE_WAIT,
+	/* Neither that nor a disturbance */
+	MOVE_WHIM,
 	/* Disturbances */
 	MOVE_SEND,
 	MOVE_CANCEL,
@@ -42,7 +44,7 @@ enum twist {
  * struct move - one step of one node
  * @type: &enum move_type
  * @node: who moves
- * @index: the timer, packet or channel
+ * @index: the timer, packet, channel or port; for MOVE_CANCEL, a bit for each port
  * @detour: it is ordinary, but not the first in line
  * @twist: &enum twist
  * @twist_index: which of the packets that are ready for the node
@@ -61,34 +63,39 @@ struct move {
 };
 
 /**
- * struct scenario - where a search begins
- * @kind: of the nodes; a has the smaller address
- * @sends: how many datagrams each has queued
- * @later: and how many it sends afterwards, one at a time
- * @reader: what their receiving sockets do
- * @tcp: the transport is TCP rather than RDMA
- * @lacks: the features that b does not have, though it is one of ours
- */
-struct scenario {
-	enum kind kind[NR_NODES];
-	unsigned int sends[NR_NODES];
-	unsigned int later[NR_NODES];
-	enum reader reader[NR_NODES];
-	bool tcp;
-	u16 lacks;
-};
-
-/**
  * struct bound - how far it goes
  * @disturbances: at most so many in a run
  * @detours: and so many departures from the first in line; -1 for any number
- * @tcp: the scenarios that it is for
+ * @suite: the scenarios that it is for
  */
 struct bound {
 	int disturbances;
 	int detours;
-	bool tcp;
+	const struct suite *suite;
 };
+
+/* A counter that must have moved, or a search has proved little. */
+struct landmark {
+	const char *name;
+	unsigned int counter;
+};
+
+/* Scenarios that cost about the same, and so share their bounds. */
+struct suite {
+	const char *name;
+	const struct scenario *scenarios;
+	unsigned int nr_scenarios;
+	const struct landmark *landmarks;
+};
+
+/* scenarios.c */
+#define NR_SUITES	5
+#define SCRIPT(...)	((const u16[MAX_DATAGRAMS]){ __VA_ARGS__ })
+/* What release 0.1 does not have. */
+#define SINCE_0_1	(RDS_FEATURE_REST | RDS_FEATURE_ITEMS | RDS_FEATURE_PORTS | \
+			 RDS_FEATURE_REPLAY)
+
+extern const struct suite suites[NR_SUITES];
 
 /* moves.c */
 void moves_begin(const struct scenario *scenario, struct bound bound);

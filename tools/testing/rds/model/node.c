@@ -23,6 +23,7 @@ static const struct rds_sysctls settings = {
 	.reset_wait_ms		= 2000,
 	.max_connections	= 2,
 	.max_tombstones		= 1,
+	.max_queued_datagrams	= 4 * MAX_DATAGRAMS,
 	.max_pongs		= 4,
 };
 
@@ -68,6 +69,9 @@ void node_boot(enum kind kind)
 	/* Its queue is gone, and so is its memory of what it has delivered. */
 	node->ledger.excused = BIT(node->ledger.nr_sent) - 1;
 	check_receiver_forgets();
+	/* So are its regions, but only a greeting lets the peer know. */
+	if (kind == OURS)
+		world.nodes[!self].ledger.transferred = 0;
 	/* The pairing starts afresh, and would miss a crossing that is under way. */
 	memset(world.pairing, 0, sizeof(world.pairing));
 	world.crossed |= world.may_cross;
@@ -78,7 +82,7 @@ void node_boot(enum kind kind)
 	node->rn.incarnation = node->boots * NR_NODES + self;
 	node->rn.stats = &counters;
 	node->rn.sysctl = settings;
-	node->rn.port_ops = &app_port_ops;
+	node->rn.port_ops = &port_ops;
 	node->rn.notify = notify;
 	rds_conn_net_init(&node->rn);
 	app_start();
@@ -111,16 +115,44 @@ void node_finish_unload(void)
 	node_boot(OURS);
 }
 
-/* As rds_link_next(). The payload goes to @frame, which is otherwise zeroed. */
-bool node_next_frame(struct rds_link *link, struct rds_hdr *hdr, struct frame *frame)
+struct rds_link *node_link(unsigned int channel)
 {
-	struct rds_message *msg = rds_link_next(link, hdr);
+	return world.tcp ? world.channels[channel].owner[self] : rdma_link_at(channel, self);
+}
+
+/*
+ * As rds_link_next(), but it posts the operations and passes over what is silent.
+ * The payload goes to @frame, which is otherwise zeroed.
+ */
+bool node_next_frame(unsigned int channel, struct rds_hdr *hdr, struct frame *frame)
+{
+	u8 *in_flight = &world.channels[channel].in_flight[self];
+	struct rds_link *link = node_link(channel);
+	unsigned int window = world.scenario->window;
+	struct rds_message *msg;
 
 	memset(frame, 0, sizeof(*frame));
-	if (msg)
-		memcpy(frame->payload, rds_msg_at(msg, 0), msg->len);
+	link->full = window && *in_flight >= window;
+	while ((msg = rds_link_next(link, hdr))) {
+		if (msg->tx.ops)
+			qp_post_ops(channel, msg->tx.ops);
+		if (!msg->tx.silent)
+			break;
+		rds_msg_put(msg);
+	}
+	if (!msg)
+		return false;
+	*in_flight += window && !rds_hdr_is_map(hdr);
+	memcpy(frame->payload, rds_msg_at(msg, 0), msg->len);
 	rds_msg_put(msg);
-	return msg;
+	return true;
+}
+
+/* A message has left the window. */
+void node_frame_sent(unsigned int channel)
+{
+	world.channels[channel].in_flight[self]--;
+	node_transport()->transmit(node_link(channel));
 }
 
 /* As rds_link_receive(). */
@@ -130,11 +162,13 @@ bool node_receive(struct rds_link *link, const struct rds_hdr *hdr, const struct
 	struct rds_message *msg = rds_msg_alloc(hdr->len, 0);
 
 	rds_msg_append(msg, frame->payload, hdr->len, 0);
+	if (world.has_ops && hdr->dport >= DATA_PORT)
+		world.nodes[!self].ledger.arrived |= BIT(frame->payload[0]);
 	if (!rds_link_receive(link, hdr, msg)) {
 		rds_msg_put(msg);
 		return false;
 	}
-	if (duplicates != counters.value[RDS_STAT_recv_drop_old_seq] && hdr->dport == DATA_PORT)
+	if (duplicates != counters.value[RDS_STAT_recv_drop_old_seq] && hdr->dport >= DATA_PORT)
 		check_discarded(frame->payload[0]);
 	return true;
 }
@@ -142,6 +176,31 @@ bool node_receive(struct rds_link *link, const struct rds_hdr *hdr, const struct
 struct rds_net *rds_pernet(const struct net *net)
 {
 	return net->rds;
+}
+
+typeof(rds_greeting_encode) __real_rds_greeting_encode, __wrap_rds_greeting_encode;
+typeof(rds_greeting_decode) __real_rds_greeting_decode, __wrap_rds_greeting_decode;
+
+static u16 lacks(void)
+{
+	return self ? world.scenario->lacks : 0;
+}
+
+/* An older node neither names a feature nor sees it named. */
+void __wrap_rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
+{
+	struct rds_greeting said = *hello;
+
+	said.features &= ~lacks();
+	__real_rds_greeting_encode(hdr, &said);
+}
+
+bool __wrap_rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr)
+{
+	bool found = __real_rds_greeting_decode(hello, hdr);
+
+	hello->features &= ~lacks();
+	return found;
 }
 
 bool rds_extensions_enabled(void)

@@ -9,6 +9,14 @@
 #include "rdma/stats.h"
 #include "world.h"
 
+struct model_link {
+	struct rds_rdma_link rl;
+	struct mutex rx_lock; /* keeps packets from interrupting a read */
+	struct queue_pair qp;
+};
+
+#define model_link(l) container_of(l, struct model_link, rl)
+
 u64 rds_rdma_counters[RDS_RDMA_NR_COUNTERS];
 
 static struct rdma_cm_id *id_create(unsigned int channel, void *context)
@@ -100,6 +108,50 @@ static void model_accept(struct rds_link *link)
 		send_hello(rds_rdma_link(link), PKT_REP);
 }
 
+static void model_transmit(struct rds_link *link)
+{
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+	unsigned int channel = rl->id->channel;
+	struct frame frame;
+	struct rds_hdr hdr;
+
+	spin_lock_bh(&rl->tx.lock);
+	while (node_next_frame(channel, &hdr, &frame)) {
+		rds_hdr_encode(&frame.wire, &hdr);
+		qp_post_frame(channel, &frame);
+	}
+	while (rds_link_next_ack(link, &hdr)) {
+		rds_hdr_encode(&frame.wire, &hdr);
+		fabric_send_frame(channel, &frame);
+	}
+	spin_unlock_bh(&rl->tx.lock);
+}
+
+static void receive_frame(struct rds_link *link, struct frame frame)
+{
+	struct rds_hdr hdr;
+
+	rds_hdr_decode(&hdr, &frame.wire);
+	rds_link_heard(link, hdr.ack);
+	if (!hdr.seq && !rds_hdr_is_map(&hdr))
+		rds_link_receive_ack(link, &hdr);
+	else if (!node_receive(link, &hdr, &frame))
+		fabric_enqueue(rds_rdma_link(link)->id->channel, self, PKT_UNREAD)->frame = frame;
+
+	if (rds_link_owes_ack(link))
+		model_transmit(link);
+}
+
+static void retry_unread(struct rds_rdma_link *rl)
+{
+	struct frame frame = *fabric_peek(rl->id->channel);
+
+	spin_lock_bh(&model_link(rl)->rx_lock);
+	fabric_consume(rl->id->channel);
+	receive_frame(&rl->link, frame);
+	spin_unlock_bh(&model_link(rl)->rx_lock);
+}
+
 static bool model_service(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);
@@ -107,21 +159,9 @@ static bool model_service(struct rds_link *link)
 	if (rl->route_ready && !rds_attempt(link)->request_sent &&
 	    !rds_link_dropped(link))
 		send_hello(rl, PKT_REQ);
+	if (rds_link_is_open(link) && rds_attempt(link)->stalled)
+		retry_unread(rl);
 	return true;
-}
-
-static void model_transmit(struct rds_link *link)
-{
-	struct rds_rdma_link *rl = rds_rdma_link(link);
-	struct frame frame;
-	struct rds_hdr hdr;
-
-	spin_lock_bh(&rl->tx.lock);
-	while (node_next_frame(link, &hdr, &frame) || rds_link_next_ack(link, &hdr)) {
-		rds_hdr_encode(&frame.wire, &hdr);
-		fabric_send_frame(rl->id->channel, &frame);
-	}
-	spin_unlock_bh(&rl->tx.lock);
 }
 
 static void model_close(struct rds_link *link)
@@ -134,6 +174,11 @@ static void model_close(struct rds_link *link)
 	note("closes a link: %s", rds_reason_name(atomic_read(&link->status.reason)));
 	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
+	if (model_link(rl)->qp.nr_ops) {
+		spin_lock_bh(&rl->tx.lock);
+		qp_close(rl->id->channel);
+		spin_unlock_bh(&rl->tx.lock);
+	}
 	if (rl->id)
 		id_destroy(rl->id);
 }
@@ -142,7 +187,8 @@ struct rds_transport rds_rdma_transport = {
 	.name		= "model",
 	.id		= RDS_TRANS_IB,
 	.nr_lanes	= 1,
-	.link_size	= sizeof(struct rds_rdma_link),
+	.features	= RDS_FEATURE_REST | RDS_FEATURE_REPLAY,
+	.link_size	= sizeof(struct model_link),
 	.counters	= rds_rdma_counters,
 	.dial		= model_dial,
 	.accept		= model_accept,
@@ -158,19 +204,9 @@ struct rds_link *rdma_link_at(unsigned int channel, unsigned int node)
 	return id ? id->context : NULL;
 }
 
-static void receive_frame(struct rds_link *link, const struct frame *frame)
+struct queue_pair *rdma_qp_at(unsigned int channel)
 {
-	struct rds_hdr hdr;
-
-	rds_hdr_decode(&hdr, &frame->wire);
-	rds_link_heard(link, hdr.ack);
-	if (hdr.seq || rds_hdr_is_map(&hdr))
-		node_receive(link, &hdr, frame);
-	else
-		rds_link_receive_ack(link, &hdr);
-
-	if (rds_link_owes_ack(link))
-		model_transmit(link);
+	return &model_link(rds_rdma_link(rdma_link_at(channel, self)))->qp;
 }
 
 static void raise_event(struct rdma_cm_id *id, enum rdma_cm_event_type type,
@@ -214,7 +250,7 @@ void rdma_receive(const struct packet *packet)
 		raise_event(id, RDMA_CM_EVENT_DISCONNECTED, NULL);
 		break;
 	case PKT_FRAME:
-		receive_frame(id->context, &packet->frame);
+		receive_frame(id->context, packet->frame);
 		break;
 	case PKT_ERROR:
 		rds_link_drop(id->context, RDS_REASON_IO);

@@ -95,7 +95,7 @@ void rdma_legacy_send(unsigned int number)
 {
 	struct legacy *old = this_legacy();
 
-	legacy_queue_add(&old->queue, FIRST_PORT + socket_of(number), DATA_PORT, number);
+	legacy_queue_add(&old->queue, FIRST_PORT + socket_of(self, number), DATA_PORT, number);
 	if (old->state == LEGACY_UP)
 		transmit();
 	else if (this_node()->legacy_due == NEVER)

@@ -11,6 +11,10 @@
 static bool never_park, no_tombstone, no_resend;
 static bool no_drain, lanes_on_demand, ignore_port, reset_at_once;
 static bool no_map_version, map_dies_with_link, no_dial_for_map, trust_legacy_map;
+static bool ack_first, refuse_once, refuse_one, tombstone_forgets, no_confirmation;
+static bool same_number, no_divert, deaf_to_free, hold_stops_flow, held_counts;
+static bool no_position, position_ahead, no_wait, repeat_atomic, drop_unstarted, no_replay;
+static bool cookies_last, no_rest;
 
 typeof(rds_machine_step) __real_rds_machine_step, __wrap_rds_machine_step;
 typeof(rds_tomb_leave) __real_rds_tomb_leave, __wrap_rds_tomb_leave;
@@ -21,26 +25,17 @@ typeof(rds_tcp_lane_event) __real_rds_tcp_lane_event, __wrap_rds_tcp_lane_event;
 typeof(rds_tcp_lane_reset) __real_rds_tcp_lane_reset, __wrap_rds_tcp_lane_reset;
 typeof(rds_cong_receive_map) __real_rds_cong_receive_map, __wrap_rds_cong_receive_map;
 typeof(rds_cong_link_lost) __real_rds_cong_link_lost, __wrap_rds_cong_link_lost;
-
-typeof(rds_greeting_encode) __real_rds_greeting_encode, __wrap_rds_greeting_encode;
-typeof(rds_greeting_decode) __real_rds_greeting_decode, __wrap_rds_greeting_decode;
-
-/* No fault: an older node neither names a feature nor sees it named. */
-void __wrap_rds_greeting_encode(struct rds_hdr *hdr, const struct rds_greeting *hello)
-{
-	struct rds_greeting said = *hello;
-
-	said.features &= ~this_node()->lacks;
-	__real_rds_greeting_encode(hdr, &said);
-}
-
-bool __wrap_rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr)
-{
-	bool found = __real_rds_greeting_decode(hello, hdr);
-
-	hello->features &= ~this_node()->lacks;
-	return found;
-}
+typeof(rds_link_next) __real_rds_link_next, __wrap_rds_link_next;
+typeof(rds_link_receive) __real_rds_link_receive, __wrap_rds_link_receive;
+typeof(rds_refusals_cover) __real_rds_refusals_cover, __wrap_rds_refusals_cover;
+typeof(rds_refusals_confirm) __real_rds_refusals_confirm, __wrap_rds_refusals_confirm;
+typeof(rds_hold_divert) __real_rds_hold_divert, __wrap_rds_hold_divert;
+typeof(rds_cong_receive_changes) __real_rds_cong_receive_changes, __wrap_rds_cong_receive_changes;
+typeof(rds_sender_set_held) __real_rds_sender_set_held, __wrap_rds_sender_set_held;
+typeof(rds_replay_settle) __real_rds_replay_settle, __wrap_rds_replay_settle;
+typeof(rds_link_op_done) __real_rds_link_op_done, __wrap_rds_link_op_done;
+typeof(rds_send_drop_old_ops) __real_rds_send_drop_old_ops, __wrap_rds_send_drop_old_ops;
+typeof(rds_stream_reset) __real_rds_stream_reset, __wrap_rds_stream_reset;
 
 struct rds_step __wrap_rds_machine_step(enum rds_state state,
 					enum rds_event event,
@@ -53,6 +48,8 @@ struct rds_step __wrap_rds_machine_step(enum rds_state state,
 
 void __wrap_rds_tomb_leave(struct rds_conn *conn)
 {
+	if (tombstone_forgets)
+		rds_refusals_free(&conn->streams->rx.refusals);
 	if (!no_tombstone)
 		__real_rds_tomb_leave(conn);
 }
@@ -110,6 +107,101 @@ void __wrap_rds_cong_link_lost(struct rds_stream *stream, bool was_open)
 	__real_rds_cong_link_lost(stream, was_open && !map_dies_with_link);
 }
 
+struct rds_message *__wrap_rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
+{
+	struct rds_message *msg = __real_rds_link_next(link, hdr);
+
+	if (msg && ack_first)
+		hdr->ack = rds_link_stream(link)->carrier.received;
+	/* The model has no other use for a cookie. */
+	if (msg && same_number && !rds_hdr_is_map(hdr)) {
+		msg->tx.cookie = msg->tx.cookie ?: hdr->seq;
+		hdr->seq = msg->tx.cookie;
+	}
+	return msg;
+}
+
+bool __wrap_rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
+			     struct rds_message *msg)
+{
+	struct rds_stream *stream = rds_link_stream(link);
+	bool first = !rds_attempt(link)->greeted;
+	bool taken = __real_rds_link_receive(link, hdr, msg);
+
+	if (first && refuse_once)
+		stream->rx.refusals.untold = NULL;
+	if (no_wait)
+		stream->carrier.positioned = true;
+	return taken;
+}
+
+bool __wrap_rds_refusals_cover(const struct rds_refusals *set, u16 port)
+{
+	return !refuse_one && __real_rds_refusals_cover(set, port);
+}
+
+void __wrap_rds_refusals_confirm(struct rds_refusals *set, u64 seq)
+{
+	if (!no_confirmation)
+		__real_rds_refusals_confirm(set, seq);
+}
+
+bool __wrap_rds_hold_divert(struct rds_stream *stream, struct rds_message *msg)
+{
+	bool diverted = !no_divert && __real_rds_hold_divert(stream, msg);
+
+	if (diverted && hold_stops_flow)
+		rds_flows_pause(&stream->flows);
+	return diverted;
+}
+
+void __wrap_rds_cong_receive_changes(struct rds_conn *conn, const struct rds_wire_change *changes,
+				     unsigned int count, u64 version)
+{
+	if (!deaf_to_free || changes->congested)
+		__real_rds_cong_receive_changes(conn, changes, count, version);
+}
+
+void __wrap_rds_sender_set_held(struct rds_sender *sender, struct rds_message *msg)
+{
+	if (!held_counts)
+		__real_rds_sender_set_held(sender, msg);
+}
+
+void __wrap_rds_replay_settle(struct rds_stream *stream, u64 position)
+{
+	__real_rds_replay_settle(stream, no_position ? 0 : position + position_ahead);
+}
+
+void __wrap_rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
+{
+	if (repeat_atomic && status == RDS_RDMA_DROPPED)
+		status = RDS_OP_UNSTARTED;
+	if (drop_unstarted && status == RDS_OP_UNSTARTED)
+		status = RDS_RDMA_DROPPED;
+	if (no_replay)
+		link->status.features &= ~RDS_FEATURE_REPLAY;
+	__real_rds_link_op_done(link, op, status);
+}
+
+void __wrap_rds_send_drop_old_ops(struct rds_stream *stream)
+{
+	if (!cookies_last)
+		__real_rds_send_drop_old_ops(stream);
+}
+
+void __wrap_rds_stream_reset(struct rds_stream *stream, enum rds_reason reason)
+{
+	if (no_rest && stream->path->link)
+		rds_link_drop(stream->path->link, reason);
+	else
+		__real_rds_stream_reset(stream, reason);
+}
+
+/* A scenario in which a begins with these datagrams. */
+#define SENDING(...) \
+	.sends = { ARRAY_SIZE(((u16[]){ __VA_ARGS__ })) }, .script = { SCRIPT(__VA_ARGS__) }
+
 const struct sabotage sabotages[] = {
 	{ "endless-redial", "an incompatible peer is redialled", &never_park,
 	  { { OURS, REPLIES_3_0 }, { 1, 0 } }, { 0, 0 } },
@@ -136,6 +228,36 @@ const struct sabotage sabotages[] = {
 	  { { OURS, OURS }, { 2, 0 }, {}, { READS, SLEEPS }, true }, { 1, 0 } },
 	{ "trust-legacy-map", "stay blocked", &trust_legacy_map,
 	  { { OURS, LEGACY }, { 1, 0 }, { 1, 0 }, { READS, LAGS }, true }, { 1, 0 } },
+
+	{ "ack-before-refusal", "is lost", &ack_first, { SENDING(FILLS) }, { 0, 0 } },
+	{ "refusal-told-once", "is lost", &refuse_once, { SENDING(FILLS) }, { 1, 0 } },
+	{ "refusal-of-one", "out of order", &refuse_one,
+	  { SENDING(FILLS, 0), .whims = 1 }, { 0, 1 } },
+	{ "tombstone-forgets", "is lost", &tombstone_forgets, { SENDING(FILLS) }, { 1, 0 } },
+	{ "no-confirmation", "is lost", &no_confirmation, { SENDING(FILLS) }, { 0, 0 } },
+	{ "same-number", "stuck", &same_number, { SENDING(FILLS) }, { 0, 0 } },
+	{ "no-divert", "out of order", &no_divert,
+	  { SENDING(FILLS, 0), .window = 1, .whims = 1 }, { 0, 1 } },
+	{ "deaf-to-free", "stuck", &deaf_to_free, { SENDING(FILLS) }, { 0, 0 } },
+	{ "hold-stops-flow", "holds up another", &hold_stops_flow,
+	  { SENDING(FILLS, 0, PORT_2), .window = 1 }, { 0, 0 } },
+	{ "held-fills-buffer", "holds up another", &held_counts,
+	  { SENDING(FILLS, PORT_2), .sndbuf = 1 }, { 0, 0 } },
+
+	{ "write-no-position", "write of datagram 0 runs after", &no_position,
+	  { SENDING(WRITE) }, { 1, 1 } },
+	{ "read-no-position", "read of datagram 0 runs after", &no_position,
+	  { SENDING(READ | SILENT, 0) }, { 1, 1 } },
+	{ "position-unawaited", "runs after", &no_wait, { SENDING(WRITE) }, { 1, 1 } },
+	{ "position-ahead", "succeeds, but has not run", &position_ahead,
+	  { SENDING(0, WRITE) }, { 1, 0 } },
+	{ "repeat-atomic", "runs twice", &repeat_atomic, { SENDING(ATOMIC | SILENT) }, { 1, 0 } },
+	{ "drop-unstarted", "fails without need", &drop_unstarted,
+	  { SENDING(WRITE | BAD_KEY, ATOMIC) }, { 0, 0 } },
+	{ "no-replay", "fails without need", &no_replay, { SENDING(WRITE) }, { 1, 0 } },
+	{ "cookies-last", "arrives without its write", &cookies_last,
+	  { SENDING(WRITE) }, { 1, 0 } },
+	{ "no-rest", "interrupts an operation", &no_rest, { SENDING(ATOMIC) }, { 1, 0 } },
 };
 
 const unsigned int nr_sabotages = ARRAY_SIZE(sabotages);

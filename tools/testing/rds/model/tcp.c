@@ -55,7 +55,7 @@ static void model_transmit(struct rds_link *link)
 	struct frame frame;
 	struct rds_hdr hdr;
 
-	while (node_next_frame(link, &hdr, &frame) ||
+	while (node_next_frame(tl->channel, &hdr, &frame) ||
 	       (peer_is_new(tl) && rds_link_next_ack(link, &hdr))) {
 		if (link->legacy) {
 			hdr.ack = 0;
@@ -152,8 +152,8 @@ static bool read_socket(struct tcp_link *tl)
 	struct frame *frame;
 
 	spin_lock_bh(&tl->sock_lock);
-	while ((frame = tcp_peek(tl->channel)) && read_frame(tl, *frame))
-		tcp_consume(tl->channel);
+	while ((frame = fabric_peek(tl->channel)) && read_frame(tl, *frame))
+		fabric_consume(tl->channel);
 	if (peer_is_new(tl) && rds_link_owes_ack(&tl->link))
 		model_transmit(&tl->link);
 	spin_unlock_bh(&tl->sock_lock);
@@ -382,7 +382,7 @@ static u32 serve_unnamed(struct listener *ls, struct caller *c, bool spoke)
 /* Return: likewise. */
 static u32 caller_serve(struct listener *ls, struct caller *c)
 {
-	const struct frame *first = tcp_peek(c->channel);
+	const struct frame *first = fabric_peek(c->channel);
 	int lane = first ? first->wire.lane - 1 : RDS_TCP_UNNAMED;
 	u32 limit = c->since + (first ? HOLD_TIME : SILENT_TIME);
 	bool ended = socket_state(c->channel) != END_UP;
@@ -390,7 +390,7 @@ static u32 caller_serve(struct listener *ls, struct caller *c)
 
 	if (lane != RDS_TCP_UNNAMED) {
 		if (from_larger)
-			tcp_consume(c->channel);
+			fabric_consume(c->channel);
 		if (!ended && caller_hand_over(c, lane, true))
 			return 0;
 	} else if (from_larger && ended) {

@@ -44,11 +44,21 @@ static void transmit(struct legacy_lane *lane)
 	struct rds_hdr hdr;
 
 	while (is_up(lane) && legacy_queue_next(&lane->queue, &hdr, &frame)) {
-		if (hdr.dport != DATA_PORT)
+		if (hdr.dport < DATA_PORT)
 			memcpy(hdr.ext, lanes, sizeof(lanes));
 		rds_hdr_encode(&frame.wire, &hdr);
 		fabric_send_frame(lane->channel, &frame);
 	}
+}
+
+/* Return: a bit for each. */
+static unsigned int congested_ports(void)
+{
+	unsigned int ports = 0;
+
+	for (unsigned int i = 0; i < NR_PORTS; i++)
+		ports |= this_app()->inboxes[i].port.congested << i;
+	return ports;
 }
 
 /* A map goes on one lane only: this one, or the next that is up. */
@@ -58,7 +68,7 @@ void tcp_legacy_send_map(unsigned int index)
 	struct frame frame = {};
 
 	rds_hdr_encode(&frame.wire, &hdr);
-	frame.payload[DATA_PORT / 8] = this_node()->app.port.congested << DATA_PORT % 8;
+	frame.payload[DATA_PORT / 8] = congested_ports() << DATA_PORT % 8;
 	for (unsigned int i = 0; i < NR_LANES; i++) {
 		const struct legacy_lane *lane = &this_legacy()->lanes[(index + i) % NR_LANES];
 
@@ -142,7 +152,7 @@ static void send_on(struct legacy_lane *lane, u8 sport, u8 dport, u8 number)
 bool tcp_legacy_send(unsigned int number)
 {
 	struct legacy_tcp *old = this_legacy();
-	u8 sport = FIRST_PORT + socket_of(number);
+	u8 sport = FIRST_PORT + socket_of(self, number);
 
 	if (!old->width && !old->probed) {
 		old->probed = true;
@@ -150,7 +160,8 @@ bool tcp_legacy_send(unsigned int number)
 	}
 	if (!old->width || old->peer_congested)
 		return false;
-	send_on(&old->lanes[rds_port_bucket(sport) % old->width], sport, DATA_PORT, number);
+	send_on(&old->lanes[rds_port_bucket(sport) % old->width], sport,
+		DATA_PORT + port_of(self, number), number);
 	return true;
 }
 
@@ -195,7 +206,7 @@ static void on_lanes(const struct rds_hdr *hdr)
 static void on_frame(unsigned int index, struct frame frame)
 {
 	struct legacy_lane *lane = &this_legacy()->lanes[index];
-	bool congested = this_node()->app.port.congested;
+	unsigned int congested = congested_ports();
 	struct rds_hdr hdr;
 
 	rds_hdr_decode(&hdr, &frame.wire);
@@ -212,14 +223,14 @@ static void on_frame(unsigned int index, struct frame frame)
 	if (hdr.seq < lane->expected && hdr.flags & RDS_HDR_RESENT)
 		return;
 	lane->expected = hdr.seq + 1;
-	if (hdr.dport == DATA_PORT)
-		app_take(frame.payload[0]);
+	if (hdr.dport >= DATA_PORT)
+		port_take(frame.payload[0]);
 	else if (hdr.sport == RDS_PORT_PROBE || hdr.dport == RDS_PORT_PROBE)
 		on_lanes(&hdr);
 
 	if (hdr.sport == RDS_PORT_PROBE)
 		send_on(lane, RDS_PORT_PING, RDS_PORT_PROBE, 0);
-	if (congested != this_node()->app.port.congested)
+	if (congested != congested_ports())
 		tcp_legacy_send_map(index);
 	/* It had only one lane for the first link, whatever the port said. */
 	if (self && by_port() && world.channels[lane->channel].port % width() != index)
@@ -238,7 +249,7 @@ void tcp_legacy_receive(const struct packet *packet)
 	} else if (packet->type == PKT_SYN_ACK) {
 		open_lane(index);
 	} else if (packet->type == PKT_FRAME) {
-		tcp_consume(packet->channel);
+		fabric_consume(packet->channel);
 		on_frame(index, packet->frame);
 	} else if (packet->type == PKT_ACK) {
 		legacy_queue_ack(&this_legacy()->lanes[index].queue, packet->acked);

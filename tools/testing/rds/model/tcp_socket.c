@@ -27,30 +27,6 @@ unsigned int tcp_connect(u8 port)
 	return channel;
 }
 
-static int first_unread(unsigned int channel)
-{
-	for (unsigned int i = 0; i < world.nr_packets; i++) {
-		const struct packet *packet = &world.packets[i];
-
-		if (packet->type == PKT_UNREAD && packet->channel == channel && packet->to == self)
-			return i;
-	}
-	return -1;
-}
-
-/* Return: the next frame, good until anything is sent; or NULL. */
-struct frame *tcp_peek(unsigned int channel)
-{
-	int index = first_unread(channel);
-
-	return index < 0 ? NULL : &world.packets[index].frame;
-}
-
-void tcp_consume(unsigned int channel)
-{
-	fabric_lose(first_unread(channel));
-}
-
 void tcp_abort(unsigned int channel)
 {
 	u8 *state = &world.channels[channel].state[self];

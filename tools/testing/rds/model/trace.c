@@ -48,14 +48,67 @@ void trace_line(const char *format, ...)
 	putchar('\n');
 }
 
+/* Return: a text that is good until the next call. */
+const char *trace_traits(unsigned int node, unsigned int number)
+{
+	static const char * const names[] = {
+		"socket 2", "port 2", "fills", "briefly", "write", "read", "atomic",
+		"fence", "silent", "bad key", "halfway",
+	};
+	unsigned int traits = traits_of(node, number);
+	static char text[128];
+	char *at = text;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(names); i++)
+		if (traits & BIT(i))
+			at += sprintf(at, "%s%s", at == text ? " (" : ", ", names[i]);
+	sprintf(at, "%s", traits ? ")" : "");
+	return text;
+}
+
+static char *print_item(char *at, const struct rds_item *item)
+{
+	const struct rds_wire_change *change = item->value;
+	const struct rds_wire_refusal *refusal = item->value;
+
+	switch (item->type) {
+	case RDS_ITEM_CHANGES:
+		for (unsigned int i = 0; i < item->len / sizeof(*change); i++)
+			at += sprintf(at, " port %u %s,", be16_to_cpu(change[i].port),
+				      change[i].congested ? "congested" : "free");
+		return at;
+	case RDS_ITEM_REFUSAL:
+		return at + sprintf(at, " refusal of port %u from %llu,",
+				    be16_to_cpu(refusal->port), (u64)be64_to_cpu(refusal->seq));
+	case RDS_ITEM_CONFIRMATION:
+	case RDS_ITEM_POSITION:
+		return at + sprintf(at, " %s %llu,",
+				    item->type == RDS_ITEM_POSITION ? "position" : "confirmation",
+				    (u64)get_unaligned_be64(item->value));
+	default:
+		return at;
+	}
+}
+
+static void trace_items(const char *verb, const struct packet *packet, const struct rds_hdr *hdr)
+{
+	char text[8 * MAX_PAYLOAD] = "", *at = text;
+	struct rds_item item;
+
+	for (u32 done = 0; done < hdr->len; at = print_item(at, &item))
+		done += rds_item_decode(&item, packet->frame.payload + done, hdr->len - done);
+	trace_line("%s items:%s ack %llu, on link %u", verb, text, hdr->ack, packet->channel);
+}
+
 static void trace_frame(const char *verb, const struct packet *packet)
 {
 	struct rds_hdr hdr;
 
 	rds_hdr_decode(&hdr, &packet->frame.wire);
-	if (rds_hdr_is_map(&hdr) && (hdr.control || !hdr.len))
-		trace_line("%s %s on link %u", verb, hdr.len ? "items" : "a lane request",
-			   packet->channel);
+	if (rds_hdr_is_map(&hdr) && hdr.control == RDS_CONTROL_ITEMS)
+		trace_items(verb, packet, &hdr);
+	else if (rds_hdr_is_map(&hdr) && !hdr.len)
+		trace_line("%s a lane request on link %u", verb, packet->channel);
 	else if (rds_hdr_is_map(&hdr))
 		trace_line("%s map %llu (%s), ack %llu, on link %u", verb, hdr.seq,
 			   get_unaligned_as(u64, packet->frame.payload) ? "congested" : "free",
@@ -68,7 +121,8 @@ static void trace_frame(const char *verb, const struct packet *packet)
 			   packet->channel);
 	else
 		trace_line("%s %sack %llu, on link %u", verb,
-			   hdr.control == RDS_CONTROL_GOODBYE ? "goodbye, " : "",
+			   hdr.control == RDS_CONTROL_GOODBYE ? "goodbye, " :
+			   hdr.control == RDS_CONTROL_REST ? "rest, " : "",
 			   hdr.ack, packet->channel);
 }
 
@@ -80,6 +134,7 @@ void trace_packet(const char *verb, const struct packet *packet)
 		[PKT_SYN] = "SYN", [PKT_SYN_ACK] = "SYN-ACK",
 		[PKT_ACK] = "ACK", [PKT_RST] = "RST",
 		[PKT_RESOLVED] = "a route", [PKT_ERROR] = "an error",
+		[PKT_SENT] = "space in its window",
 	};
 	struct rds_rdma_hello hello;
 
@@ -87,6 +142,13 @@ void trace_packet(const char *verb, const struct packet *packet)
 		return;
 	if (packet->type == PKT_FRAME) {
 		trace_frame(verb, packet);
+	} else if (packet->type == PKT_OP) {
+		trace_line("%s the %s of datagram %u on link %u", verb,
+			   packet->op.atomic ? "atomic" : "transfer", packet->op.number,
+			   packet->channel);
+	} else if (packet->type == PKT_DONE) {
+		trace_line("%s %s on link %u", verb,
+			   packet->status ? "an access error" : "a completion", packet->channel);
 	} else if (packet->type <= PKT_REP) {
 		rds_rdma_hello_decode(&hello, true, packet->data, sizeof(packet->data));
 		trace_line("%s %s %u.%u on link %u", verb, names[packet->type],

@@ -14,7 +14,6 @@ void rds_late_ack_net_init(struct rds_net *rn) {}
 void rds_late_ack_net_exit(struct rds_net *rn) {}
 void rds_orphan_release(struct rds_message *msg) {}
 void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}
-void rds_sender_set_held(struct rds_sender *sender, struct rds_message *msg) {}
 void rds_account_put(struct rds_account *account) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
 
@@ -26,11 +25,6 @@ bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
 long rds_orphan_expire(struct rds_stream *stream)
 {
 	return LONG_MAX;
-}
-
-void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
-{
-	violation("an operation ends, though none was begun");
 }
 
 struct rds_account *rds_account_hold(struct rds_account *account)

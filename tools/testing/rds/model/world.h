@@ -16,13 +16,16 @@
 #define CHANNELS_PER_NODE	8
 #define MAX_PACKETS		64
 #define MAX_DATAGRAMS		8	/* of one node, in a whole run */
+#define MAX_OPS			6	/* on one link */
 #define MAX_WORKS		(NR_LANES + 1)
 #define HEAP_GRAIN		64
-#define HEAP_GRAINS		160
+#define HEAP_GRAINS		192
 #define NEVER			UINT_MAX
 
-/* A datagram holds its number. Two sockets send them, in turns of two. */
+/* A datagram holds its number. Two sockets send them, to two ports. */
 #define NR_SOCKETS		2
+#define NR_PORTS		2
+#define ALL_PORTS		(BIT(NR_PORTS) - 1)
 #define FIRST_PORT		9
 #define DATA_PORT		40
 #define MAX_PAYLOAD		RDS_ITEMS_MAX_LEN
@@ -53,14 +56,18 @@ enum packet_type {
 	PKT_DREQ,
 	/* Between the queue pairs or the TCP sockets, in order */
 	PKT_FRAME,
+	PKT_OP,
 	PKT_SYN,
 	PKT_SYN_ACK,
 	PKT_ACK,
 	PKT_RST,
+	/* The answer to an operation */
+	PKT_DONE,
 	/* From a node's own stack */
 	PKT_RESOLVED,
 	PKT_ERROR,
-	/* A frame that waits in a TCP socket */
+	PKT_SENT,
+	/* A frame that waits in a TCP socket, or for a stalled link */
 	PKT_UNREAD,
 };
 
@@ -74,11 +81,18 @@ struct packet {
 	u8 channel;
 	u8 to;
 	u8 type;
-	u8 status;
+	union {
+		u8 status;
+		u8 fence;	/* the answers to reads that it waits for */
+	};
 	union {
 		u8 data[RDS_RDMA_HELLO_MAX];
 		struct frame frame;
 		u64 acked;
+		struct {
+			u8 number;
+			bool atomic;
+		} op;
 	};
 };
 
@@ -98,10 +112,19 @@ struct channel {
 	void *owner[NR_NODES];		/* the CM id, or the TCP link */
 	u8 state[NR_NODES];
 	bool broken;
+	u8 in_flight[NR_NODES];		/* messages, if the scenario has a window */
+	bool failed[NR_NODES];		/* the queue pair is in error */
 	/* TCP only */
 	bool privileged;
 	u8 port;
 	u8 lane[NR_NODES];		/* plus one; 0 until it has one */
+};
+
+/* The operations that a link has posted and not reported, oldest first. */
+struct queue_pair {
+	u8 nr_ops;
+	bool fence;	/* the next message waits for the reads among them */
+	struct rds_op *ops[MAX_OPS];
 };
 
 struct timer {
@@ -174,33 +197,91 @@ enum reader {
 	STALLS,		/* for some seconds it takes nothing, not even this one */
 };
 
+/* What a datagram is, beyond one from the first socket to the first port. */
+enum trait {
+	SOCKET_2	= BIT(0),
+	PORT_2		= BIT(1),
+	FILLS		= BIT(2),	/* once, it finds its port full */
+	BRIEFLY		= BIT(3),	/* and free again before the peer can be told */
+	WRITE		= BIT(4),
+	READ		= BIT(5),
+	ATOMIC		= BIT(6),	/* it may follow either of those */
+	FENCE		= BIT(7),
+	SILENT		= BIT(8),
+	BAD_KEY		= BIT(9),	/* the peer's device refuses its first operation */
+	HALFWAY		= BIT(10),	/* a read, and only once it has run what follows */
+};
+
+/**
+ * struct scenario - where a search begins
+ * @kind: of the nodes; a has the smaller address
+ * @sends: how many datagrams each has queued
+ * @later: and how many it sends afterwards, one at a time
+ * @reader: what their receiving sockets do
+ * @tcp: the transport is TCP rather than RDMA
+ * @lacks: the features that b does not have, though it is one of ours
+ * @script: the traits of each datagram; if NULL, two sockets take turns of two
+ * @burst: the later datagrams are sent all at once
+ * @sndbuf: how many datagrams a send buffer takes; 0 for enough
+ * @window: and how many a link has in flight; likewise
+ * @whims: so many times, a full port may come free at any moment
+ */
+struct scenario {
+	enum kind kind[NR_NODES];
+	unsigned int sends[NR_NODES];
+	unsigned int later[NR_NODES];
+	enum reader reader[NR_NODES];
+	bool tcp;
+	u16 lacks;
+	const u16 *script[NR_NODES];
+	bool burst;
+	u8 sndbuf;
+	u8 window;
+	u8 whims;
+};
+
+/* A receiving socket */
+struct inbox {
+	struct rds_endpoint name;
+	struct rds_port port;
+	u32 read_at;
+	bool full;
+};
+
 struct application {
 	enum reader reader;
-	u8 nr_later;		/* datagrams that it has yet to send, one at a time */
+	u8 nr_later;		/* datagrams that it has yet to send */
 	u8 nr_blocked;		/* and those that wait for a wake-up */
+	u8 filled;		/* the peer's that have filled a port; a bit for each */
 	bool woken;
-	bool full;
 	bool warned;		/* it has been seen to know of the peer's congestion */
 	bool retracts;		/* its own may have been named to a peer that need not know */
 	u32 send_at;
-	u32 read_at;
-	struct rds_endpoint name;
-	struct rds_port port;
-	struct rds_sender sender;
-	struct rds_message *queued[MAX_DATAGRAMS];
+	struct inbox inboxes[NR_PORTS];
+	struct rds_sender senders[NR_SOCKETS];
 };
 
 /* What has become of a node's datagrams; a bit for each. */
 struct ledger {
 	u8 nr_sent;
+	u8 arrived;	/* at the peer's core; kept only if there are operations */
 	u8 delivered;
-	u8 excused;	/* cancelled, or the sender has restarted */
-	u8 next[NR_SOCKETS];	/* the lowest that the receiver may still be given */
+	u8 cancelled;	/* likewise */
+	u8 excused;	/* cancelled, failed, silent, or the sender has restarted */
+	u8 was_full;	/* a bit for each of the peer's ports */
+	/* The lowest that the receiver may still be given */
+	u8 next[NR_SOCKETS][NR_PORTS];
+	u8 transferred;	/* its read or write has run in the peer's present life */
+	/* For reads and writes, and for atomics */
+	struct {
+		u8 ran;
+		u8 in_doubt;
+		u8 ended;
+	} ops[2];
 };
 
 struct node {
 	enum kind kind;
-	u16 lacks;		/* features that a node of ours is too old for */
 	u32 boots;
 	u32 away_until;		/* its device is gone, or it is booting */
 	bool unloading;
@@ -218,13 +299,16 @@ struct node {
 };
 
 struct world {
+	const struct scenario *scenario;
 	u32 now;
 	u32 calm_since;		/* when the last disturbance ended */
 	u32 requests[2];	/* when an incompatible peer was last dialled */
 	bool has_parked;
 	bool tcp;
+	bool has_ops;
+	u8 whims_left;
 	u8 pairing[NR_LANES];	/* for each lane of a, that of b plus one; or 0 */
-	bool has_broken;	/* a disturbance may have broken a TCP link */
+	bool has_broken;	/* something may have broken a link */
 	bool may_cross;		/* the manual allows the pairing to change */
 	bool crossed;		/* and it has, so that no promise of delivery holds */
 	int disturbances_left;
@@ -268,9 +352,38 @@ static inline bool end_exists(u8 state)
 	return state != END_NONE && state != END_GONE;
 }
 
-static inline unsigned int socket_of(unsigned int number)
+static inline struct application *this_app(void)
 {
-	return number / 2 % NR_SOCKETS;
+	return &this_node()->app;
+}
+
+static inline bool both_have(u16 feature)
+{
+	return is_ours(0) && is_ours(1) && !(world.scenario->lacks & feature);
+}
+
+static inline unsigned int number_of(struct rds_message *msg)
+{
+	return *(u8 *)rds_msg_at(msg, 0);
+}
+
+static inline unsigned int traits_of(unsigned int node, unsigned int number)
+{
+	const u16 *script = world.scenario->script[node];
+
+	if (script)
+		return number < MAX_DATAGRAMS ? script[number] : 0;
+	return number / 2 % NR_SOCKETS ? SOCKET_2 : 0;
+}
+
+static inline unsigned int socket_of(unsigned int node, unsigned int number)
+{
+	return !!(traits_of(node, number) & SOCKET_2);
+}
+
+static inline unsigned int port_of(unsigned int node, unsigned int number)
+{
+	return !!(traits_of(node, number) & PORT_2);
 }
 
 /* kernel.c */
@@ -285,7 +398,13 @@ unsigned int kernel_nr_blocks(unsigned int node);
 /* fabric.c */
 struct packet *fabric_enqueue(unsigned int channel, unsigned int to, enum packet_type type);
 unsigned int fabric_open(enum end_state state);
-void fabric_send_frame(unsigned int channel, const struct frame *frame);
+struct packet *fabric_send(unsigned int channel, enum packet_type type);
+struct packet *fabric_send_frame(unsigned int channel, const struct frame *frame);
+int fabric_find(unsigned int channel, enum packet_type type);
+struct frame *fabric_peek(unsigned int channel);
+void fabric_consume(unsigned int channel);
+void fabric_lower_fences(unsigned int channel);
+void fabric_fail(unsigned int channel);
 void fabric_end_vanishes(unsigned int channel);
 bool fabric_is_next(unsigned int index);
 void fabric_deliver(unsigned int index);
@@ -309,8 +428,16 @@ bool cm_receive(const struct packet *packet);
 
 /* rdma.c */
 struct rds_link *rdma_link_at(unsigned int channel, unsigned int node);
+struct queue_pair *rdma_qp_at(unsigned int channel);
 void rdma_receive(const struct packet *packet);
 void rdma_remove_device(void);
+
+/* rdma_qp.c */
+void qp_post_ops(unsigned int channel, struct rds_op *op);
+void qp_post_frame(unsigned int channel, const struct frame *frame);
+void qp_run_op(const struct packet *packet);
+void qp_complete(const struct packet *packet);
+void qp_close(unsigned int channel);
 
 /* rdma_legacy.c */
 void rdma_legacy_send(unsigned int number);
@@ -319,8 +446,6 @@ void rdma_legacy_timer(void);
 
 /* tcp_socket.c */
 unsigned int tcp_connect(u8 port);
-struct frame *tcp_peek(unsigned int channel);
-void tcp_consume(unsigned int channel);
 void tcp_abort(unsigned int channel);
 void tcp_close(unsigned int channel);
 bool tcp_input(const struct packet *packet);
@@ -347,27 +472,35 @@ void node_finish_unload(void);
 struct rds_transport *node_transport(void);
 struct rds_conn_key node_key(unsigned int node);
 struct rds_conn *node_conn(unsigned int node);
-bool node_next_frame(struct rds_link *link, struct rds_hdr *hdr, struct frame *frame);
+struct rds_link *node_link(unsigned int channel);
+bool node_next_frame(unsigned int channel, struct rds_hdr *hdr, struct frame *frame);
+void node_frame_sent(unsigned int channel);
 bool node_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		  const struct frame *frame);
 
 /* app.c */
-extern const struct rds_port_ops app_port_ops;
-
 void app_start(void);
-void app_plan(unsigned int nr_later, enum reader reader);
+void app_plan(unsigned int nr_later);
 void app_send(void);
 void app_send_later(void);
 void app_resume(void);
 void app_wake(void);
-bool app_take(unsigned int number);
-void app_read(void);
-void app_cancel(void);
+void app_cancel(unsigned int ports);
 void app_exit(void);
+
+/* port.c */
+extern const struct rds_port_ops port_ops;
+
+void ports_open(void);
+bool port_take(unsigned int number);
+void port_read(unsigned int port);
+void ports_close(void);
 
 /* checks.c */
 extern u32 slowest_delivery;
 
+void check_sent(void);
+void check_cancelled(unsigned int number);
 void check_delivery(unsigned int number);
 void check_acknowledged(unsigned int number);
 void check_discarded(unsigned int number);
@@ -377,6 +510,14 @@ void check_pairing(unsigned int channel);
 void check_request(void);
 void check_state(void);
 bool check_quiet(u32 until);
+bool others_wait(unsigned int node);
+
+/* op_checks.c */
+void check_op_runs(unsigned int number, bool atomic);
+void check_ops_precede(unsigned int number);
+void check_op_in_doubt(const struct rds_op *op);
+void check_op_ends(const struct rds_op *op, int status);
+void check_ops_are_over(unsigned int number);
 
 /* moves.c */
 bool allocation_fails(void);
@@ -388,6 +529,7 @@ extern bool tracing;
 void __printf(1, 2) trace_line(const char *format, ...);
 void trace_packet(const char *verb, const struct packet *packet);
 void trace_states(void);
+const char *trace_traits(unsigned int node, unsigned int number);
 
 #define note(...) do { if (tracing) trace_line(__VA_ARGS__); } while (0)
 

@@ -10,14 +10,6 @@
 #include "list.h"
 #include "rbtree.h"
 
-/* No port of the model is above 63, so a congestion map can be one word. */
-#include <net/rds/wire.h>
-#undef RDS_CONG_MAP_LEN
-#define RDS_CONG_MAP_LEN	8
-/* Space for one item of each type, so that a second refusal may need another frame. */
-#undef RDS_ITEMS_MAX_LEN
-#define RDS_ITEMS_MAX_LEN	64
-
 void __noreturn __printf(1, 2) violation(const char *format, ...);
 
 #define WARN_ON_ONCE(cond) \
@@ -31,6 +23,7 @@ static inline void no_log(const char *format, ...) {}
 #define rds_warn_ratelimited	no_log
 #define snprintf(buf, size, ...)	(*(buf) = 0, (void)(size), no_log(__VA_ARGS__))
 #define INET6_ADDRSTRLEN	46
+#define TASK_COMM_LEN		16
 
 #define TP_PROTO(...)		(__VA_ARGS__)
 #define TRACE_DEFINE_ENUM(name)
@@ -53,7 +46,7 @@ static inline void no_log(const char *format, ...) {}
 #define USEC_PER_MSEC		1000L
 #define msecs_to_jiffies(ms)	((unsigned long)(ms))
 #define jiffies_to_msecs(j)	((unsigned int)(j))
-#define get_jiffies_64()	((u64)jiffies)
+#define get_jiffies_64()	((u64)jiffies + BIT(32))
 #define time_after(a, b)	((long)((b) - (a)) < 0)
 #define time_before(a, b)	time_after(b, a)
 #define time_after64		time_after
@@ -257,9 +250,12 @@ struct net *current_net(void);
 struct sock {
 	int sk_sndbuf;
 	void (*sk_state_change)(struct sock *sk);
+	void (*sk_write_space)(struct sock *sk);
 };
 
 #define sk_wake_async(sk, how, band)	((void)0)
+#define sk_set_bit(bit, sk)		((void)0)
+#define wake_up_all(queue)		((void)0)
 
 /* Types that the headers mention, and that the code under test leaves alone */
 
@@ -280,10 +276,5 @@ struct iov_iter;
 struct page;
 struct sockaddr_unsized;
 struct socket;
-
-/* Code that walks a map goes by chunks. */
-#include <net/rds/message.h>
-#undef RDS_MSG_CHUNK
-#define RDS_MSG_CHUNK		RDS_CONG_MAP_LEN
 
 #endif /* _SHIM_KERNEL_H */

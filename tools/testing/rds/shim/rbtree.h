@@ -12,6 +12,8 @@ struct rb_root {
 };
 
 #define rb_entry		container_of
+#define rb_entry_safe(ptr, type, member) \
+	({ struct rb_node *n_ = (ptr); n_ ? rb_entry(n_, type, member) : NULL; })
 #define rb_first(root)		((root)->rb_node)
 #define rb_next(node)		((node)->rb_right)
 #define RB_EMPTY_ROOT(root)	(!(root)->rb_node)

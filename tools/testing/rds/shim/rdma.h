@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* As much of RDMA-CM as the event handler uses. model/transport.c provides it. */
+/* As much of RDMA-CM as the event handler uses. model/rdma.c provides it. */
 #ifndef _SHIM_RDMA_H
 #define _SHIM_RDMA_H
 
@@ -80,8 +80,11 @@ struct ib_device {
 	} attrs;
 };
 
+struct ib_event_handler {};
 struct ib_sge {};
 struct ib_cq;
+struct ib_mr;
 struct ib_qp_init_attr;
+struct ib_send_wr;
 
 #endif /* _SHIM_RDMA_H */

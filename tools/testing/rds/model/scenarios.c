@@ -1,0 +1,133 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Where the searches begin, and where they must get to. */
+
+#include "moves.h"
+
+static const struct scenario rdma[] = {
+	{ { OURS, OURS },		{ 1, 0 } },
+	{ { OURS, OURS },		{ 0, 2 } },
+	{ { OURS, OURS },		{ 1, 1 } },
+	{ { OURS, LEGACY },		{ 2, 0 } },
+	{ { OURS, LEGACY },		{ 0, 1 } },
+	{ { OURS, LEGACY },		{ 1, 1 } },
+	{ { LEGACY, OURS },		{ 1, 1 } },
+	{ { OURS, LEGACY_3_1 },		{ 1, 0 } },
+	{ { OURS, REPLIES_3_0 },	{ 1, 0 } },
+	{ { OURS, REJECTS_ALL },	{ 1, 0 } },
+	{ { OURS, SPEAKS_5_1 },		{ 1, 0 } },
+	{ { OURS, OURS },		{ 2, 0 }, { 1, 0 }, { READS, CONGESTS } },
+};
+
+static const struct scenario tcp[] = {
+	{ { OURS, OURS },		{ 1, 1 }, { 2, 1 }, .tcp = true },
+	{ { OURS, OURS },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
+	{ { OURS, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
+	{ { OURS, OURS },		{ 1, 0 }, { 1, 2 }, { READS, STALLS }, true, SINCE_0_1 },
+	{ { OURS, LEGACY },		{ 1, 1 }, { 2, 2 }, .tcp = true },
+	{ { LEGACY, OURS },		{ 1, 1 }, { 2, 2 }, .tcp = true },
+	{ { OURS, LEGACY_BY_PORT },	{ 0, 3 }, { 1, 0 }, .tcp = true },
+	{ { LEGACY_BY_PORT, OURS },	{ 0, 3 }, { 3, 0 }, .tcp = true },
+	{ { OURS, LEGACY },		{ 1, 0 }, { 2, 0 }, { READS, LAGS }, true },
+	{ { LEGACY, OURS },		{ 0, 1 }, { 0, 2 }, { CONGESTS, READS }, true },
+	{ { LEGACY, OURS },		{ 1, 0 }, { 2, 0 }, { READS, CONGESTS }, true },
+	{ { OURS, LEGACY },		{ 0, 3 }, { 1, 0 }, { STALLS, READS }, true },
+};
+
+static const struct scenario ports[] = {
+	/* Refused in flight, in its flow and in sendmsg(), beside another port. */
+	{ .sends = { 4 }, .later = { 1 }, .window = 2, .whims = 1,
+	  .script = { SCRIPT(FILLS, SOCKET_2, PORT_2, 0, 0) } },
+	/* The port fills again with what it has refused. */
+	{ .sends = { 3 }, .whims = 1, .script = { SCRIPT(FILLS, FILLS, PORT_2) } },
+	{ .sends = { 3 }, .window = 2, .script = { SCRIPT(FILLS | BRIEFLY, 0, 0) } },
+	{ .sends = { 0, 3 }, .whims = 1,
+	  .script = { NULL, SCRIPT(FILLS, FILLS | PORT_2, SOCKET_2 | PORT_2) } },
+	{ .sends = { 2, 2 }, .script = { SCRIPT(FILLS, PORT_2), SCRIPT(FILLS, PORT_2) } },
+	{ .sends = { 3 }, .sndbuf = 1, .script = { SCRIPT(FILLS, PORT_2, PORT_2) } },
+	{ .sends = { 2 }, .later = { 0, 1 }, .whims = 1, .lacks = SINCE_0_1,
+	  .script = { SCRIPT(FILLS, PORT_2) } },
+};
+
+/* The first datagram takes lane 0. Once that has settled, each socket has its own. */
+static const struct scenario tcp_ports[] = {
+	{ .tcp = true, .sends = { 1 }, .later = { 4 }, .burst = true, .whims = 1,
+	  .script = { SCRIPT(PORT_2, FILLS, SOCKET_2, PORT_2, SOCKET_2 | PORT_2) } },
+	{ .tcp = true, .sends = { 0, 3 }, .later = { 0, 1 }, .window = 2, .whims = 1,
+	  .script = { NULL, SCRIPT(FILLS, FILLS, PORT_2, SOCKET_2 | PORT_2) } },
+	{ .tcp = true, .sends = { 1 }, .later = { 2 }, .burst = true, .whims = 1,
+	  .script = { SCRIPT(0, FILLS, FILLS | SOCKET_2 | PORT_2) } },
+	{ .tcp = true, .sends = { 1 }, .later = { 2 }, .burst = true, .lacks = RDS_FEATURE_PORTS,
+	  .script = { SCRIPT(0, FILLS, SOCKET_2 | PORT_2) } },
+};
+
+static const struct scenario ops[] = {
+	{ .sends = { 3 }, .script = { SCRIPT(WRITE, WRITE | SILENT, PORT_2) } },
+	{ .sends = { 3 }, .script = { SCRIPT(READ | SILENT | SOCKET_2, READ, READ | FENCE) } },
+	{ .sends = { 3 }, .script = { SCRIPT(READ | SILENT, PORT_2, WRITE | ATOMIC) } },
+	{ .sends = { 1, 2 }, .script = { SCRIPT(WRITE), SCRIPT(ATOMIC, READ) } },
+
+	/* One is refused, with others ahead of it, behind it and coming the other way. */
+	{ .sends = { 4 },
+	  .script = { SCRIPT(WRITE, WRITE | BAD_KEY | SOCKET_2, ATOMIC, WRITE | SOCKET_2) } },
+	{ .sends = { 2, 1 }, .script = { SCRIPT(WRITE, READ), SCRIPT(ATOMIC | BAD_KEY) } },
+	{ .sends = { 3 },
+	  .script = { SCRIPT(READ | BAD_KEY | HALFWAY, WRITE | SOCKET_2, WRITE | ATOMIC) } },
+
+	/* Their datagrams are refused. */
+	{ .sends = { 3 }, .whims = 1, .script = { SCRIPT(WRITE | FILLS, WRITE | SILENT, 0) } },
+	{ .sends = { 3 }, .window = 2, .script = { SCRIPT(FILLS, READ | PORT_2, ATOMIC) } },
+
+	{ .sends = { 3 }, .lacks = SINCE_0_1,
+	  .script = { SCRIPT(WRITE, WRITE | BAD_KEY | SOCKET_2, ATOMIC) } },
+	{ { OURS, LEGACY }, { 3 }, .script = { SCRIPT(READ, WRITE | BAD_KEY | SOCKET_2, WRITE) } },
+};
+
+#define LANDMARK(name) { #name, RDS_STAT_##name }
+#define DROP(id) { "a drop for " #id, RDS_STAT_DROPS + RDS_REASON_##id - 1 }
+
+static const struct landmark rdma_landmarks[] = {
+	LANDMARK(conn_reaped), LANDMARK(conn_parked), LANDMARK(link_duel_won),
+	LANDMARK(link_slow_peer), LANDMARK(peer_restarted), LANDMARK(send_resent),
+	LANDMARK(tombstone_created), LANDMARK(recv_drop_old_seq),
+	LANDMARK(cong_send_blocked),
+	DROP(SHUTDOWN), DROP(REPLACED), DROP(IDLE), DROP(TIMEOUT), DROP(VERSION),
+	DROP(REFUSED), DROP(BUSY), DROP(NO_LISTENER), DROP(DEVICE), DROP(IO),
+	DROP(RESOURCES), {}
+};
+
+static const struct landmark tcp_landmarks[] = {
+	LANDMARK(conn_reaped), LANDMARK(link_duel_won), LANDMARK(peer_restarted),
+	LANDMARK(send_resent), LANDMARK(recv_drop_old_seq), LANDMARK(recv_limit),
+	LANDMARK(recv_skipped), LANDMARK(cong_send_blocked),
+	DROP(SHUTDOWN), DROP(RESET), DROP(REPLACED), DROP(IDLE), DROP(TIMEOUT),
+	DROP(CLOSED), DROP(BUSY), DROP(NO_LISTENER), DROP(RESOURCES), DROP(RESYNC),
+	DROP(RESEND), {}
+};
+
+static const struct landmark ports_landmarks[] = {
+	LANDMARK(recv_refused), LANDMARK(send_refused), LANDMARK(cong_change_received),
+	LANDMARK(cong_send_blocked), LANDMARK(send_queue_full), LANDMARK(recv_limit),
+	LANDMARK(recv_drop_old_seq), LANDMARK(tombstone_created), LANDMARK(peer_restarted), {}
+};
+
+static const struct landmark tcp_ports_landmarks[] = {
+	LANDMARK(recv_refused), LANDMARK(send_refused), LANDMARK(cong_change_received),
+	LANDMARK(recv_limit), LANDMARK(recv_drop_old_seq), LANDMARK(tombstone_created),
+	LANDMARK(peer_restarted), {}
+};
+
+static const struct landmark ops_landmarks[] = {
+	LANDMARK(send_rdma_failed), LANDMARK(send_rdma_interrupted), LANDMARK(send_rdma_paused),
+	LANDMARK(send_refused), LANDMARK(tombstone_created), LANDMARK(peer_restarted),
+	DROP(RESET), {}
+};
+
+#define SUITE(name, list) { name, list, ARRAY_SIZE(list), list##_landmarks }
+
+const struct suite suites[NR_SUITES] = {
+	SUITE("rdma", rdma),
+	SUITE("tcp", tcp),
+	SUITE("ports", ports),
+	SUITE("tcp-ports", tcp_ports),
+	SUITE("ops", ops),
+};
