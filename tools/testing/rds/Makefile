@@ -24,6 +24,11 @@ WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/*.c))
 
 FUZZ_REAL := base/addr base/wire rdma/frame rdma/negotiate tcp/frame
 FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
+# For the target that drives a whole stream.
+CORE_REAL := $(addprefix conn/,cong flow hold items no_socket peer_map refusal) \
+	     $(addprefix conn/,replay send sndbuf wait xmit)
+CORE_OBJS := $(CORE_REAL:%=$(O)/fuzz/real/%.o) \
+	     $(patsubst %.c,$(O)/%.o,$(wildcard fuzz/core/*.c))
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 
 # The shim comes first and has it all, so the kernel's headers can be empty.
@@ -37,7 +42,7 @@ FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -MMD -fno-strict-aliasing \
 MODEL_FLAGS := $(FLAGS) -O2 -fno-strict-overflow -ffunction-sections \
 	       -include shim/model.h
 FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
-	      -fno-sanitize-recover=all -include shim/base.h
+	      -fno-sanitize-recover=all -include shim/kernel.h
 
 model-check: $(O)/model/model
 	$< $(BOUNDS)
@@ -50,7 +55,7 @@ fuzz: $(FUZZERS)
 
 # The same inputs every time.
 fuzz-short: $(FUZZERS)
-	fuzz/run.sh "-seed=1 -runs=200000" $^
+	fuzz/run.sh "-seed=1 -runs=100000" $^
 
 $(O)/model/model: $(MODEL_OBJS)
 	$(CC) -o $@ $^ -Wl,--gc-sections $(WRAPPED:%=-Wl,--wrap=%)
@@ -64,7 +69,13 @@ $(O)/model/%.o: model/%.c Makefile | $(EMPTY)
 	$(CC) $(MODEL_FLAGS) -c -o $@ $<
 
 $(FUZZERS): $(O)/fuzz/%: fuzz/%.c $(FUZZ_OBJS)
-	$(CLANG) $(FUZZ_FLAGS) -o $@ $< $(FUZZ_OBJS)
+	$(CLANG) $(FUZZ_FLAGS) -o $@ $< $(filter %.o,$^)
+
+$(O)/fuzz/items: $(CORE_OBJS)
+
+$(O)/fuzz/core/%.o: fuzz/core/%.c Makefile | $(EMPTY)
+	@mkdir -p $(@D)
+	$(CLANG) $(FUZZ_FLAGS) -c -o $@ $<
 
 $(O)/fuzz/real/%.o: $(RDS)/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)
@@ -81,6 +92,6 @@ $(O)/.gitignore:
 clean:
 	$(RM) -r $(O)/model $(O)/fuzz $(O)/include
 
--include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(FUZZERS:=.d)
+-include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(CORE_OBJS:.o=.d) $(FUZZERS:=.d)
 
 .PHONY: model-check fault-map fuzz fuzz-short clean

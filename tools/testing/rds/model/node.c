@@ -151,8 +151,11 @@ bool node_next_frame(unsigned int channel, struct rds_hdr *hdr, struct frame *fr
 /* A message has left the window. */
 void node_frame_sent(unsigned int channel)
 {
+	struct rds_link *link = node_link(channel);
+
 	world.channels[channel].in_flight[self]--;
-	node_transport()->transmit(node_link(channel));
+	if (link)
+		node_transport()->transmit(link);
 }
 
 /* As rds_link_receive(). */
