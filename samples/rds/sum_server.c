@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A service that never blocks: see sum.h. One socket for each local address
+ * A service with an event loop: see sum.h. One socket for each local address
  * serves any number of clients, and no client can hold up another.
  *
  *	sum_server 192.0.2.2 2001:db8::2

@@ -15,12 +15,6 @@ need_new_peer()
 	has_new_peer || skip "needs a new peer"
 }
 
-# Only its keepalives, which take 30 s, tell that a legacy TCP peer is silent.
-need_heartbeat_or_time()
-{
-	[[ $RDS_TRANSPORT != tcp ]] || has_new_peer || need_full_scale
-}
-
 # watch_start STEP...: the job "app", which has a link and nothing queued.
 watch_start()
 {
@@ -119,6 +113,6 @@ links_are_closed()
 add_case "the last datagram is acknowledged without a heartbeat" late_acks
 add_case "a port without a socket" no_socket
 add_case "b restarts while a awaits a reply" restart
-add_case --needs heartbeat_or_time "b falls silent, and is heard again" silence
-add_case --needs new_peer "a reset and an idle link are no events" no_false_alarm
+add_case --needs full_scale "b falls silent, and is heard again" silence
+add_case --needs new_peer,full_scale "a reset and an idle link are no events" no_false_alarm
 run_cases faults

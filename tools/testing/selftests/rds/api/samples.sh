@@ -34,6 +34,12 @@ need_our_server()
 	[[ $(on b rds_loaded) == ours ]] || skip "b lacks the events"
 }
 
+# Python is slow to start, so a short run has it on one transport only.
+need_tcp_or_time()
+{
+	[[ $RDS_TRANSPORT == tcp ]] || need_full_scale
+}
+
 need_python()
 {
 	[[ -x $RDS_PYTHON ]] || skip "needs Python"
@@ -107,6 +113,6 @@ asyncio()
 add_case "request and reply" request_reply
 [[ $RDS_TRANSPORT != rdma ]] || add_case "an RDMA write" rdma_write
 add_case --needs our_server "a service with a client that does not read" service
-add_case --needs our_server,extensions,python "an asyncio client" asyncio
+add_case --needs our_server,extensions,python,tcp_or_time "an asyncio client" asyncio
 add_case --needs our_server,two_kernels,modules "a service whose client's host dies" dying_client
 run_cases pins

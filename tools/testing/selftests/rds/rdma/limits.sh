@@ -55,6 +55,8 @@ tombstones()
 queue_cap()
 {
 	setting a rds.max_queued_datagrams 20
+	# The peer would count a request for an ack as a datagram.
+	setting a rds.ack_delay_ms 0
 	peer_listen accept "set acks=0" "await event=data count=20" \
 		"pause at=full" "set acks=1" frame
 	talk_start writer a "fill error=EAGAIN" "pause at=full" "send text=more" \
@@ -111,6 +113,7 @@ pong_cap()
 	local send="send flags=$ACK_REQUIRED"
 
 	setting a rds.max_pongs 10
+	setting a rds.ack_delay_ms 0
 	peer_run "set acks=0" "$DIAL" "$send seq=1 sport=1000 count=50" \
 		"acked seq=50" "await event=data count=10" "set acks=1" frame \
 		"$send seq=51 sport=1001" "await event=data" frame close

@@ -275,6 +275,9 @@ TEST_F(any, messages_are_listed_unsent_unacknowledged_and_unread)
 {
 	if (over_tcp)
 		network_create();
+	/* A late ack could always be quicker than the listing. */
+	if (!over_tcp && !mainline("queue-ioctls"))
+		set_sysctl("ack_delay_ms", 0);
 	check_messages(pair_wire(), &absent4);
 	check_messages(pair_open(&own6, &peer6, 0), &absent6);
 }
