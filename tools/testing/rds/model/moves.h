@@ -90,7 +90,7 @@ struct suite {
 
 /* scenarios.c */
 #define NR_SUITES	5
-#define SCRIPT(...)	((const u16[MAX_DATAGRAMS]){ __VA_ARGS__ })
+#define SCRIPT(...)	((const u16[MAX_DATAGRAMS]) { __VA_ARGS__ })
 /* What release 0.1 does not have. */
 #define SINCE_0_1	(RDS_FEATURE_REST | RDS_FEATURE_ITEMS | RDS_FEATURE_PORTS | \
 			 RDS_FEATURE_REPLAY)

@@ -58,6 +58,7 @@ static const struct scenario tcp_ports[] = {
 	  .script = { SCRIPT(0, FILLS, FILLS | SOCKET_2 | PORT_2) } },
 	{ .tcp = true, .sends = { 1 }, .later = { 2 }, .burst = true, .lacks = RDS_FEATURE_PORTS,
 	  .script = { SCRIPT(0, FILLS, SOCKET_2 | PORT_2) } },
+	{ .tcp = true, .sends = { 2 }, .script = { SCRIPT(FILLS, PORT_2) } },
 };
 
 static const struct scenario ops[] = {
@@ -76,6 +77,7 @@ static const struct scenario ops[] = {
 	/* Their datagrams are refused. */
 	{ .sends = { 3 }, .whims = 1, .script = { SCRIPT(WRITE | FILLS, WRITE | SILENT, 0) } },
 	{ .sends = { 3 }, .window = 2, .script = { SCRIPT(FILLS, READ | PORT_2, ATOMIC) } },
+	{ .sends = { 4 }, .script = { SCRIPT(FILLS, WRITE | BAD_KEY, WRITE, WRITE | PORT_2) } },
 
 	{ .sends = { 3 }, .lacks = SINCE_0_1,
 	  .script = { SCRIPT(WRITE, WRITE | BAD_KEY | SOCKET_2, ATOMIC) } },
@@ -122,12 +124,10 @@ static const struct landmark ops_landmarks[] = {
 	DROP(RESET), {}
 };
 
-#define SUITE(name, list) { name, list, ARRAY_SIZE(list), list##_landmarks }
-
 const struct suite suites[NR_SUITES] = {
-	SUITE("rdma", rdma),
-	SUITE("tcp", tcp),
-	SUITE("ports", ports),
-	SUITE("tcp-ports", tcp_ports),
-	SUITE("ops", ops),
+	{ "rdma", rdma, ARRAY_SIZE(rdma), rdma_landmarks },
+	{ "tcp", tcp, ARRAY_SIZE(tcp), tcp_landmarks },
+	{ "ports", ports, ARRAY_SIZE(ports), ports_landmarks },
+	{ "tcp-ports", tcp_ports, ARRAY_SIZE(tcp_ports), tcp_ports_landmarks },
+	{ "ops", ops, ARRAY_SIZE(ops), ops_landmarks },
 };
