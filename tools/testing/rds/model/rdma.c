@@ -174,6 +174,9 @@ static void model_close(struct rds_link *link)
 	note("closes a link: %s", rds_reason_name(atomic_read(&link->status.reason)));
 	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
+	/* A stale request is enough, and the link then ends by nobody's choice. */
+	world.has_broken |= world.has_ops && link->status.open &&
+			    atomic_read(&link->status.reason) == RDS_REASON_REPLACED;
 	if (model_link(rl)->qp.nr_ops) {
 		spin_lock_bh(&rl->tx.lock);
 		qp_close(rl->id->channel);
