@@ -19,23 +19,24 @@ ping_b()
 	rdsctl ping -c 1 -W "$RDS_WAIT" -I "$A4" "$@" "$B4" >/dev/null
 }
 
-# ping_until TRANSPORT REGEX: once more. Does that connection's JSON match now?
+# ping_until TRANSPORT REGEX [OPTION...]: once more. Does its JSON match now?
 ping_until()
 {
-	ping_b -t "$1" && [[ $(rdsctl -j conn show transport "$1" peer "$B4") =~ $2 ]]
+	ping_b -t "$1" "${@:3}" && [[ $(rdsctl -j conn show transport "$1" peer "$B4") =~ $2 ]]
 }
 
 # A busy host can make a first round trip slow.
 quiet_scenes()
 {
-	local fast='"rtt_us":[0-9]{1,4}[,}].*"rtt_us":[0-9]{1,4}[,}]'
+	# The connection's own figure, not a lane's, is under 50 ms.
+	local fast='"rtt_us":[1-4]?[0-9]{1,4},"extensions"'
 
 	ip route add unreachable "$ABSENT"
 	defer ip route del unreachable "$ABSENT"
 	exits 1 rdsctl ping -c 1 -W 0.1 -I "$A4" "$ABSENT"
 	scrape mistyped
-	wait_for ping_until rdma "$fast"
-	wait_for ping_until tcp "$fast"
+	wait_for ping_until rdma "$fast" -c 20 -i 1ms
+	wait_for ping_until tcp "$fast" -c 20 -i 1ms
 	scrape healthy
 	wait_for eval 'rdsctl conn show "$ABSENT" failed >/dev/null'
 	scrape mistyped_earlier

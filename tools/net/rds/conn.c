@@ -236,28 +236,17 @@ static void add_row(struct table *table, struct json_object *conn)
 	field_cell(table, conn, "version");
 	field_cell(table, conn, "kind");
 	table_cell(table, PLAIN, list_text(get(conn, "extensions"), "-"));
+	add_notes(table, conn);
 }
 
 static int show(char **words)
 {
-	struct json_object *conns, *conn;
 	struct filter filter;
-	struct table table;
 
 	filter_parse(&filter, keywords, words);
-	conns = conn_list(&filter);
-	if (options.json) {
-		print_json(conns);
-	} else {
-		records_start(&table,
-			      "ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RTT RECONNECTS DEVICE VERSION KIND EXTENSIONS");
-		for_each_item(conn, conns) {
-			add_row(&table, conn);
-			add_notes(&table, conn);
-		}
-		table_print(&table);
-	}
-	return *words && !list_length(conns) ? EXIT_NO : EXIT_SUCCESS;
+	return show_records(conn_list(&filter), *words,
+			    "ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RTT RECONNECTS DEVICE VERSION KIND EXTENSIONS",
+			    add_row);
 }
 
 static bool applies(uint8_t cmd, struct json_object *conn)

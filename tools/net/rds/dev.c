@@ -15,30 +15,20 @@ static struct json_object *device_list(const char *name)
 	return devices;
 }
 
-static void print_table(struct json_object *devices)
+static void add_row(struct table *table, struct json_object *device)
 {
-	struct json_object *device;
-	struct table table;
-
-	records_start(&table, "NAME TRANSPORT INDEX LINKS ATOMICS");
-	for_each_item(device, devices) {
-		record_row(&table, device);
-		field_cell(&table, device, "name");
-		field_cell(&table, device, "transport");
-		field_cell(&table, device, "index");
-		field_cell(&table, device, "links");
-		table_cell(&table, PLAIN,
-			   text_of(get_flag(device, "atomics") ? "yes" : "no"));
-		if (get(device, "declined"))
-			table_note(&table, WARY,
-				   text_of("not used: %s", get_text(device, "declined")));
-	}
-	table_print(&table);
+	record_row(table, device);
+	field_cell(table, device, "name");
+	field_cell(table, device, "transport");
+	field_cell(table, device, "index");
+	field_cell(table, device, "links");
+	table_cell(table, PLAIN, text_of(get_flag(device, "atomics") ? "yes" : "no"));
+	if (get(device, "declined"))
+		table_note(table, WARY, text_of("not used: %s", get_text(device, "declined")));
 }
 
 int cmd_dev(int argc, char **argv)
 {
-	struct json_object *devices;
 	char **words;
 
 	next_option(argc, argv, "");
@@ -49,10 +39,6 @@ int cmd_dev(int argc, char **argv)
 	if (words[0] && words[1])
 		usage_error("\"dev\" takes the name of one device, not \"%s\" too", words[1]);
 
-	devices = device_list(*words ? printable(*words) : NULL);
-	if (options.json)
-		print_json(devices);
-	else
-		print_table(devices);
-	return *words && !list_length(devices) ? EXIT_NO : EXIT_SUCCESS;
+	return show_records(device_list(*words ? printable(*words) : NULL), *words,
+			    "NAME TRANSPORT INDEX LINKS ATOMICS", add_row);
 }

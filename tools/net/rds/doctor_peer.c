@@ -117,6 +117,14 @@ static enum finding check_down(struct doctor *doctor)
 	return finding_of_silence(conn);
 }
 
+static void note_history(struct doctor *doctor)
+{
+	struct json_object *drop = last_failure(doctor->conn, UINT64_MAX);
+
+	if (drop)
+		check(doctor, "history", NOTE, "%s", drop_text(drop));
+}
+
 static void note_restart(struct doctor *doctor)
 {
 	if (get(doctor->conn, "restart_age_ms"))
@@ -152,13 +160,11 @@ static enum finding check_port(struct doctor *doctor)
 
 static enum finding check_answered(struct doctor *doctor)
 {
-	struct json_object *drop = last_failure(doctor->conn, UINT64_MAX);
 	enum finding finding;
 
 	if (text_is(doctor->conn, "state", "up"))
 		check_up(doctor);
-	if (drop)
-		check(doctor, "history", NOTE, "%s", drop_text(drop));
+	note_history(doctor);
 	note_restart(doctor);
 
 	finding = nl_available() ? check_congestion(doctor) : HEALTHY;
@@ -174,11 +180,15 @@ static enum finding check_stuck(struct doctor *doctor)
 {
 	struct json_object *drop = last_failure(doctor->conn, UINT64_MAX);
 
+	/* Where large packets vanish, one failure is enough to foretell the next. */
+	if (doctor->path_mtu && get_flag(last_failure(doctor->conn, RECENT_MS), "was_up"))
+		doctor->flapping = true;
 	if (doctor->flapping && drop) {
 		doctor->drop = json_object_get(drop);
 		check(doctor, "connection", FAIL, "links open, and then fail; %s", drop_text(drop));
 	} else if (text_is(doctor->conn, "state", "up")) {
 		check_up(doctor);
+		note_history(doctor);
 	}
 	note_restart(doctor);
 	return check_congestion(doctor) ?: check_stuck_path(doctor);

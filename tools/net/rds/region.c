@@ -92,24 +92,12 @@ static void add_row(struct table *table, struct json_object *holder)
 
 int cmd_region(int argc, char **argv)
 {
-	struct json_object *holders, *holder;
 	struct filter filter;
-	struct table table;
 	char **words;
 
 	next_option(argc, argv, "");
 	words = argv + optind;
 	take_show(&words);
 	filter_parse(&filter, keywords, words);
-
-	holders = holder_list(&filter);
-	if (options.json) {
-		print_json(holders);
-	} else {
-		records_start(&table, headings);
-		for_each_item(holder, holders)
-			add_row(&table, holder);
-		table_print(&table);
-	}
-	return *words && !list_length(holders) ? EXIT_NO : EXIT_SUCCESS;
+	return show_records(holder_list(&filter), *words, headings, add_row);
 }

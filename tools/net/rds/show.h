@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* What the commands that show connections and sockets share. */
+/* What the commands that show the kernel's records share. */
 #ifndef RDSCTL_SHOW_H
 #define RDSCTL_SHOW_H
 
@@ -23,26 +23,12 @@ void export_metrics(struct json_object *counters, bool all);
 /* owners.c: give each socket its list of "processes". */
 void add_owners(struct json_object *socks);
 
-static inline void field_cell(struct table *table, struct json_object *record,
-			      const char *key)
-{
-	table_cell(table, PLAIN, text_of("%s", get_text(record, key)));
-}
-
-/* A table of the kernel's records, which with -A begins with their namespace. */
-static inline void records_start(struct table *table, const char *headings)
-{
-	char *all = text_of("%s%s", options.all_netns ? "NETNS " : "", headings);
-
-	table_start(table, all);
-	free(all);
-}
-
-static inline void record_row(struct table *table, struct json_object *record)
-{
-	table_row(table);
-	if (options.all_netns)
-		field_cell(table, record, "netns");
-}
+/* show.c: tables of records, which with -A begin with the namespace. */
+void records_start(struct table *table, const char *headings);
+void record_row(struct table *table, struct json_object *record);
+void field_cell(struct table *table, struct json_object *record, const char *key);
+/* Print JSON or a table. Return: the exit status, for which a filter must match. */
+int show_records(struct json_object *records, bool filtered, const char *headings,
+		 void (*add_row)(struct table *table, struct json_object *record));
 
 #endif

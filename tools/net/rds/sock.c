@@ -86,24 +86,12 @@ static void add_row(struct table *table, struct json_object *sock)
 
 int cmd_sock(int argc, char **argv)
 {
-	struct json_object *socks, *sock;
 	struct filter filter;
-	struct table table;
 	char **words;
 
 	next_option(argc, argv, "");
 	words = argv + optind;
 	take_show(&words);
 	filter_parse(&filter, keywords, words);
-
-	socks = sock_list(&filter);
-	if (options.json) {
-		print_json(socks);
-	} else {
-		records_start(&table, headings);
-		for_each_item(sock, socks)
-			add_row(&table, sock);
-		table_print(&table);
-	}
-	return *words && !list_length(socks) ? EXIT_NO : EXIT_SUCCESS;
+	return show_records(sock_list(&filter), *words, headings, add_row);
 }
