@@ -93,7 +93,9 @@ counts_traffic()
 	exits 0 rdsctl -j conn show local "$A4H" transport "$1"
 	holds ".[0] | .tx_msgs == \$old[0].tx_msgs + 8 and .tx_bytes == \$old[0].tx_bytes + 70 and
 	       .rx_msgs == \$old[0].rx_msgs + 1 and .resent_msgs == 0 and .faults == 0 and
-	       .rtt_us > 0 and $2" --argjson old "$before"
+	       $2" --argjson old "$before"
+	# RDMA times only the sends that it wants a completion for.
+	rdsctl ping -c 20 -i 1ms -W "$RDS_WAIT" -I "$A4H" -Q "$TOS" "$B4" >/dev/null
 	exits 0 rdsctl -s conn show local "$A4H" transport "$1"
 	says "$OUT" 'sent [0-9]+/70B, received [0-9]+/0B, resent 0, rtt [0-9.]+ms, .*mtu [1-9]'
 	exits 0 rdsctl stats -P
