@@ -2,6 +2,9 @@
 /*
  * rdsctl sweep: ping many peers at once. Each has a socket of its own, as it
  * may need its own local address, and one ping out at a time.
+ *
+ * All connect together. Only then are they timed, and a few at a time, or the
+ * figures would be those of this host's own queues.
  */
 
 #include <sys/resource.h>
@@ -13,12 +16,14 @@
 
 /* A peer is slow if it takes STALL_US more than so many times the median. */
 #define SLOW_FACTOR	4
+/* Peers that are timed together; each LOOK_MS adds as many, lest slow ones block. */
+#define WINDOW		4
 
 /**
  * struct probe - the pings to one peer; the first only connects, and is not timed
  * @path: to the peer
  * @poll: its socket, which is -1 once the outcome is known
- * @sent_at: when the last ping left
+ * @sent_at: when the ping left that is out; else 0
  * @answers: so far
  * @min_us: of the timed ones
  * @max_us: likewise
@@ -47,7 +52,7 @@ struct sweep {
 	struct probe *probes;
 	struct probe *end;
 	struct pollfd *polls;
-	size_t nr_running;
+	size_t nr_out;
 };
 
 static const char headings[] = "PEER LOCAL TOS TRANSPORT ANSWERS MIN MEAN MAX DIAGNOSIS REASON";
@@ -82,12 +87,18 @@ static void parse(struct sweep *sweep, int argc, char **argv)
 		errx(EXIT_NO, "there is no peer to ping");
 }
 
+static void take_back(struct sweep *sweep, struct probe *probe)
+{
+	sweep->nr_out -= !!probe->sent_at;
+	probe->sent_at = 0;
+}
+
 static void finish(struct sweep *sweep, struct probe *probe, enum finding finding)
 {
 	close(probe->poll->fd);
 	probe->poll->fd = -1;
 	probe->finding = finding;
-	sweep->nr_running--;
+	take_back(sweep, probe);
 }
 
 static void send_ping(struct sweep *sweep, struct probe *probe)
@@ -95,6 +106,7 @@ static void send_ping(struct sweep *sweep, struct probe *probe)
 	size_t size = probe->answers ? sweep->size : 0;
 
 	probe->sent_at = now_ns();
+	sweep->nr_out++;
 	if (ping_send(probe->poll->fd, probe->path, size))
 		return;
 	if (errno != ENFILE && errno != ENETUNREACH)
@@ -116,7 +128,6 @@ static void start(struct sweep *sweep, struct probe *probe)
 		/* Any other failure would be every peer's, and this explains it. */
 		if (probe->poll->fd < 0)
 			probe->poll->fd = path_open(path);
-		sweep->nr_running++;
 		send_ping(sweep, probe);
 	}
 }
@@ -125,13 +136,15 @@ static void answered(struct sweep *sweep, struct probe *probe)
 {
 	double us = (now_ns() - probe->sent_at) / 1e3;
 
-	if (probe->answers++) {
-		if (probe->answers == 2 || us < probe->min_us)
-			probe->min_us = us;
-		if (us > probe->max_us)
-			probe->max_us = us;
-		probe->sum_us += us;
-	}
+	take_back(sweep, probe);
+	if (!probe->answers++)
+		return;
+
+	if (probe->answers == 2 || us < probe->min_us)
+		probe->min_us = us;
+	if (us > probe->max_us)
+		probe->max_us = us;
+	probe->sum_us += us;
 	if (probe->answers > sweep->count)
 		finish(sweep, probe, HEALTHY);
 	else
@@ -173,7 +186,7 @@ static void give_up_on_silent(struct sweep *sweep)
 
 	for (struct probe *probe = sweep->probes; probe < sweep->end; probe++) {
 		waited_ms = (now - probe->sent_at) / NS_PER_MS;
-		if (probe->poll->fd < 0 || (waited_ms < LOOK_MS && waited_ms < sweep->timeout_ms))
+		if (!probe->sent_at || (waited_ms < LOOK_MS && waited_ms < sweep->timeout_ms))
 			continue;
 		by_peer = by_peer ?: conns_by_peer();
 		peer = addr_text(&probe->path->peer);
@@ -191,10 +204,36 @@ static void give_up_on_silent(struct sweep *sweep)
 	json_object_put(by_peer);
 }
 
+/* Await all answers. Meanwhile start to time the peers from @next on. */
+static void await(struct sweep *sweep, struct probe *next)
+{
+	uint64_t looked_at = now_ns();
+	size_t window = WINDOW;
+
+	for (;;) {
+		for (; next < sweep->end && sweep->nr_out < window; next++)
+			if (next->poll->fd >= 0)
+				send_ping(sweep, next);
+		if (!sweep->nr_out)
+			return;
+
+		if (poll(sweep->polls, sweep->peers.count, LOOK_MS) < 0 && errno != EINTR)
+			err(EXIT_ERROR, "cannot wait for answers");
+		for (struct probe *probe = sweep->probes; probe < sweep->end; probe++)
+			if (probe->poll->revents && ping_take(probe->poll->fd, NULL) &&
+			    probe->sent_at)
+				answered(sweep, probe);
+		if (now_ns() - looked_at >= LOOK_MS * NS_PER_MS) {
+			give_up_on_silent(sweep);
+			looked_at = now_ns();
+			window += WINDOW;
+		}
+	}
+}
+
 static void run(struct sweep *sweep)
 {
 	size_t count = sweep->peers.count;
-	uint64_t looked_at;
 	struct rlimit files;
 
 	if (!getrlimit(RLIMIT_NOFILE, &files)) {
@@ -209,18 +248,8 @@ static void run(struct sweep *sweep)
 		sweep->probes[i].poll = &sweep->polls[i];
 		start(sweep, &sweep->probes[i]);
 	}
-
-	for (looked_at = now_ns(); sweep->nr_running;) {
-		if (poll(sweep->polls, count, LOOK_MS) < 0 && errno != EINTR)
-			err(EXIT_ERROR, "cannot wait for answers");
-		for (struct probe *probe = sweep->probes; probe < sweep->end; probe++)
-			if (probe->poll->revents && ping_take(probe->poll->fd, NULL))
-				answered(sweep, probe);
-		if (now_ns() - looked_at >= LOOK_MS * NS_PER_MS) {
-			give_up_on_silent(sweep);
-			looked_at = now_ns();
-		}
-	}
+	await(sweep, sweep->end);
+	await(sweep, sweep->probes);
 }
 
 static int compare_reals(const void *a, const void *b)
