@@ -94,6 +94,7 @@ def _terms(text: str) -> list[tuple[str, str]]:
 FIELDS = sorted({
     "frame.number", "ipv6.src", "infiniband.bth.opcode", "infiniband.bth.psn",
     "rds.item.refused_seq", "rds.item.confirmed_seq",
+    "rds.item.first_seq", "rds.item.last_seq",
     "rds.offset", "rds.ext.rkey", "infiniband.reth.r_key", *TROUBLE,
     *(name for text in EXPECTED.values() for name, _ in _terms(text))})
 
@@ -171,6 +172,13 @@ def _confirms_a_refusal(packets: list[Packet]) -> None:
         raise LabError(f"refused {refused}, and confirmed {confirmed}")
 
 
+def _reports_no_socket(packets: list[Packet]) -> None:
+    """Nobody has the port of the first datagram."""
+    sent = _having(packets, EXPECTED["a datagram"])[0]
+    seq = sent["rds.seq"][sent["rds.dport"].index("4001")]
+    _finds(packets, f"item.type=6 item.first_seq={seq} item.last_seq={seq}")
+
+
 def _passes_agree(packets: list[Packet], capture: Path) -> None:
     again = _decode(capture, "-2")
     for name in ("rds.kind", "rds.seq", "rds.offset"):
@@ -216,6 +224,7 @@ def _checks(capture: Path) -> dict[str, Callable[[], None]]:
         "every datagram of a burst": partial(_counts_a_burst, packets),
         "the key of a transfer": partial(_names_the_key, packets),
         "the numbers of a refusal": partial(_confirms_a_refusal, packets),
+        "a datagram without a socket": partial(_reports_no_socket, packets),
         "a second pass": partial(_passes_agree, packets, capture),
         "a late and short capture": partial(_bears_editing, packets, capture),
         "records that packets cut": partial(_joins_cut_records, capture),

@@ -78,7 +78,8 @@ field("uint16", "ext.paths", "Paths")
 field("uint32", "ext.generation", "Generation", base.HEX)
 
 field("uint16", "item.type", "Item", base.DEC,
-      { "Release", "Changes", "Refusal", "Confirmation", "Position" }, 0x7fff)
+      { "Release", "Changes", "Refusal", "Confirmation", "Position", "No socket",
+	"Unreported" }, 0x7fff)
 flag("item.critical", "Critical", 16, 0x8000)
 field("bytes", "item.value", "Value")
 field("string", "item.release", "Release")
@@ -86,6 +87,8 @@ field("uint64", "item.refused_seq", "First refused number")
 field("uint16", "item.refused_port", "Refusing port")
 field("uint64", "item.confirmed_seq", "Number of the last refusal acted on")
 field("uint64", "item.next_seq", "Number expected next")
+field("uint64", "item.first_seq", "First number of the run")
+field("uint64", "item.last_seq", "Last number of the run")
 
 field("uint8", "greeting", "Greeting, version")
 field("uint16", "greeting.features", "Features", base.HEX)
@@ -274,6 +277,8 @@ local ITEM_FIELDS = {
 	[3] = { { "item.refused_seq", 8 }, { "item.refused_port", 2 } },
 	[4] = { { "item.confirmed_seq", 8 } },
 	[5] = { { "item.next_seq", 8 } },
+	[6] = { { "item.first_seq", 8 }, { "item.last_seq", 8 } },
+	[7] = { { "item.first_seq", 8 }, { "item.last_seq", 8 } },
 }
 
 local function add_item_value(item, id, value)
