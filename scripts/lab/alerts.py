@@ -87,8 +87,7 @@ def _evaluate(scrapes: dict[str, str], scene: str) -> None:
     if scene not in scrapes:
         raise LabError("the scene was not staged")
     order = [*scrapes]
-    at = order.index(scene)
-    before = scrapes[order[at - 1]] if at else ""
+    before = scrapes[order[order.index(scene) - 1]]
     firing, silent = EXPECTED[scene]
     pattern = "|".join([*firing.split(), silent])
     with tempfile.TemporaryDirectory(prefix="rds-lab-") as folder:

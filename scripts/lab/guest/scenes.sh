@@ -19,24 +19,34 @@ ping_b()
 	rdsctl ping -c 1 -W "$RDS_WAIT" -I "$A4" "$@" "$B4" >/dev/null
 }
 
-# ping_until TRANSPORT REGEX [OPTION...]: once more. Does its JSON match now?
-ping_until()
+# figure TRANSPORT KEY: of the connection to b, whose own comes after its lanes'.
+figure()
 {
-	ping_b -t "$1" "${@:3}" && [[ $(rdsctl -j conn show transport "$1" peer "$B4") =~ $2 ]]
+	[[ $(rdsctl -j conn show transport "$1" peer "$B4") =~ .*\"$2\":([0-9]+) ]] &&
+		echo "${BASH_REMATCH[1]}"
 }
 
-# A busy host can make a first round trip slow.
+# ping_until TRANSPORT KEY CONDITION [OPTION...]: once more. Does it hold now?
+ping_until()
+{
+	local value
+
+	ping_b -t "$1" "${@:4}" && value=$(figure "$1" "$2") && ((${value}$3))
+}
+
 quiet_scenes()
 {
-	# The connection's own figure, not a lane's, is under 50 ms.
-	local fast='"rtt_us":[1-4]?[0-9]{1,4},"extensions"'
+	# A busy host can make the first round trips slow.
+	wait_for ping_until rdma rtt_us '< 50000' -c 20 -i 1ms
+	wait_for ping_until tcp rtt_us '< 50000' -c 20 -i 1ms
+	scrape start
 
 	ip route add unreachable "$ABSENT"
 	defer ip route del unreachable "$ABSENT"
 	exits 1 rdsctl ping -c 1 -W 0.1 -I "$A4" "$ABSENT"
 	scrape mistyped
-	wait_for ping_until rdma "$fast" -c 20 -i 1ms
-	wait_for ping_until tcp "$fast" -c 20 -i 1ms
+	ping_b -t rdma
+	ping_b -t tcp
 	scrape healthy
 	wait_for eval 'rdsctl conn show "$ABSENT" failed >/dev/null'
 	scrape mistyped_earlier
@@ -44,11 +54,11 @@ quiet_scenes()
 
 path_scenes()
 {
-	impair loss 30%
-	wait_for ping_until tcp '"retransmits":[1-9]'
+	impair loss 10%
+	wait_for ping_until tcp retransmits "> $(figure tcp retransmits) + 10" -s 256k
 	scrape loss
 	netem loss 0% delay 500ms
-	wait_for ping_until tcp '"rtt_us":(1[1-9]|[2-9][0-9])[0-9]{4}'
+	wait_for ping_until tcp rtt_us '> 110000'
 	netem delay 0
 	scrape slow
 
