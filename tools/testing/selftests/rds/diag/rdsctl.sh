@@ -76,6 +76,8 @@ shows_the_kind()
 shows_what_waits_for_an_ack()
 {
 	without_rds b
+	# A request for the ack would wait too.
+	setting a rds.ack_delay_ms 0
 	peer_listen "accept version=3.1" "set acks=0"
 	talk_start writer a "send text=abc count=2" pause
 	wait_for eval '(($(said peer "^data .*text=abc") == 2))'
