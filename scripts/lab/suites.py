@@ -52,7 +52,7 @@ TCP_NEUTRAL = f"checker {LOCAL} modules restart absent"
 TOOLS = "doctor incidents rdsctl netlink"
 
 # Where two features meet, on either transport.
-MEETINGS = "backlog orphans memory moves"
+MEETINGS = "backlog isolation orphans memory moves"
 
 # These look for races, which takes two CPUs, lockdep and KASAN.
 RACES = "duel drops removal exercise"

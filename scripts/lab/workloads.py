@@ -128,14 +128,13 @@ _OWN_LANES = (2000, 2001, 2002, 2004, 2005, 2006, 2012, 2029)
 
 SHARING_ROWS = (
     *_mixed("RDMA mixed", "rdma", _ONE_LANE),
-    *_mixed("TCP mixed, one lane", "tcp", _ONE_LANE),
-    *_mixed("TCP mixed, one lane, 1 Gbit/s", "tcp", _ONE_LANE,
-            step="bench_slow_link"),
-    # With a lane of its own, mainline's request is behind no backlog either.
-    *_mixed("TCP mixed, two lanes", "tcp", _OWN_LANES, 1),
+    *_mixed("TCP mixed, 1 Gbit/s", "tcp", _ONE_LANE, step="bench_slow_link"),
+    # No queue forms here, so a request waits only for the one CPU's scheduler.
+    *_mixed("TCP mixed, bare veth", "tcp", _ONE_LANE, 0),
     _shares("RDMA shares", "rdma", _ONE_LANE, 400),
     _shares("TCP shares, one lane", "tcp", _ONE_LANE, 1000),
-    _shares("TCP shares, eight lanes", "tcp", _OWN_LANES, 1000),
+    _shares("TCP shares, eight lanes, 1 Gbit/s", "tcp", _OWN_LANES,
+            400)._replace(step="bench_slow_link"),
 )
 
 _ACROSS = (

@@ -179,8 +179,8 @@ PATCHES = (
         A socket that closes leaves its datagrams to the kernel, for a bounded
         time and under a cap on their memory.
         """,
-          _in("net/rds/conn", "flow hold late_ack replay send sender sndbuf "
-                              "xmit")),
+          _in("net/rds/conn", "flow hold late_ack pieces replay send sender "
+                              "sndbuf xmit")),
 
     Patch("net/rds: add the receive path and congestion control", """
         Only a lane's current link delivers, and duplicates are dropped by

@@ -12,6 +12,7 @@
 #define RDS_MAX_PAYLOAD		1048576U
 /* UEK may send one page more, and its pages have up to 64 KiB. */
 #define RDS_MAX_RECEIVE		(RDS_MAX_PAYLOAD + 65536U)
+#define RDS_MIN_PIECE		16384U
 #define RDS_EXT_LEN		16
 #define RDS_CONG_MAP_LEN	8192
 
@@ -38,6 +39,8 @@
 #define RDS_CONTROL_GOODBYE	1
 #define RDS_CONTROL_REST	2
 #define RDS_CONTROL_ITEMS	3	/* with the flags of a map */
+#define RDS_CONTROL_PIECE	4	/* likewise; its number is its offset */
+#define RDS_CONTROL_LAST_PIECE	5	/* a sequenced message */
 
 struct rds_wire_hdr {
 	__be64 seq;
@@ -63,7 +66,7 @@ struct rds_wire_hdr {
  * @sport: source port
  * @dport: destination port
  * @flags: RDS_HDR_*
- * @control: RDS_CONTROL_*; 0 in a sequenced message
+ * @control: RDS_CONTROL_*; 0 in a whole sequenced message
  * @orders: the sizes of receive buffers, on a link with RDS_FEATURE_PACK; else 0
  * @ext: the extension area, as it is on the wire
  */
@@ -84,7 +87,7 @@ void rds_hdr_decode(struct rds_hdr *hdr, const struct rds_wire_hdr *wire);
 void rds_hdr_seal(struct rds_wire_hdr *wire);
 bool rds_hdr_intact(const struct rds_wire_hdr *wire);
 
-/* A map or a frame of items: it has a payload and no number. */
+/* A map, a frame of items or a piece: it has a payload and no number. */
 static inline bool rds_hdr_is_map(const struct rds_hdr *hdr)
 {
 	return hdr->flags == RDS_HDR_CONG_MAP;
@@ -128,10 +131,11 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_ITEMS	BIT(5)
 #define RDS_FEATURE_PORTS	BIT(6)
 #define RDS_FEATURE_REPLAY	BIT(7)
+#define RDS_FEATURE_PIECES	BIT(8)
 /* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
 				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS | \
-				 RDS_FEATURE_PORTS)
+				 RDS_FEATURE_PORTS | RDS_FEATURE_PIECES)
 
 #define RDS_GREETING_MAGIC	0x4e47	/* "NG" */
 #define RDS_GREETING_VERSION	1

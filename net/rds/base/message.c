@@ -353,6 +353,59 @@ int rds_msg_compact(struct rds_message *msg, gfp_t gfp)
 	return 0;
 }
 
+static void vecs_copy(struct bio_vec *to, const struct bio_vec *from, unsigned int count)
+{
+	for (; count--; *to++ = *from++)
+		get_page(from->bv_page);
+}
+
+/**
+ * rds_msg_slice() - make a message that shares part of another's pages
+ * @msg: has pages of its own
+ * @offset: a multiple of PAGE_SIZE
+ * @len: likewise, unless it reaches the end; above RDS_MSG_INLINE_MAX
+ *
+ * Context: any.
+ * Return: the message, or NULL.
+ */
+struct rds_message *rds_msg_slice(struct rds_message *msg, u32 offset, u32 len)
+{
+	struct rds_message *slice = rds_msg_alloc(len, GFP_ATOMIC | __GFP_NOWARN);
+
+	if (slice) {
+		vecs_copy(slice->vec, &msg->vec[offset / PAGE_SIZE], msg_nr_pages(len));
+		slice->filled = len;
+	}
+	return slice;
+}
+
+/* Return: a message for a socket that shares the pages of all @parts, or NULL. */
+struct rds_message *rds_msg_join(const struct list_head *parts)
+{
+	unsigned int nr_vecs = 0, len = 0;
+	struct rds_message *msg, *part;
+
+	/* rds_msg_compact() needs an entry for each page. */
+	list_for_each_entry(part, parts, node) {
+		nr_vecs += msg_nr_pages(part->len);
+		len += part->len;
+	}
+	msg = msg_init(kmalloc(struct_size(msg, vec, nr_vecs), GFP_ATOMIC | __GFP_NOWARN), len);
+	if (!msg)
+		return NULL;
+
+	list_for_each_entry(part, parts, node) {
+		vecs_copy(&msg->vec[msg->nr_lent], part->vec, rds_msg_nr_vecs(part));
+		msg->nr_lent += rds_msg_nr_vecs(part);
+		msg->excess += part->excess;
+		if (!part->nr_lent)
+			msg->excess += PAGE_ALIGN(part->len) - part->len;
+	}
+	msg->filled = len;
+	msg->born = list_first_entry(parts, struct rds_message, node)->born;
+	return msg;
+}
+
 static struct rds_message *msg_build(u32 len, struct iov_iter *from, gfp_t gfp)
 {
 	struct rds_message *msg = rds_msg_alloc(len, gfp);

@@ -46,6 +46,7 @@ RDS_COUNTER(orphan_queued)		/* datagrams left by a close */
 RDS_COUNTER(orphan_expired)
 RDS_COUNTER(orphan_limit)		/* met max_orphan_bytes */
 RDS_COUNTER(send_resent)
+RDS_COUNTER(send_pieces)		/* of large datagrams, less the last */
 RDS_COUNTER(recv_refused)		/* a full port has sent datagrams back */
 RDS_COUNTER(send_refused)		/* a peer's port has done so */
 RDS_COUNTER(cong_change_queued)		/* one port, for one peer */

@@ -2,8 +2,11 @@
 /*
  * Flows take turns by bytes, in self-clocked fair queuing. A datagram that comes
  * to the head of its flow is due as many bytes from now as it is long, and the
- * one that is due first is sent. So a short request passes every bulk datagram,
- * however many sockets send those, and yet each moves the clock towards them.
+ * one that is due first is sent.
+ *
+ * Bulk datagrams that are due together, or one that goes in pieces, would still
+ * keep a request waiting. So a flow that starts with short datagrams behind a long
+ * one is express, as the new flows of fq_codel are, for a small part of the bytes.
  *
  * A flow goes by the source port rather than the socket, so that a socket stays
  * behind what its port's last owner has left. The destination port has no say:
@@ -14,11 +17,16 @@
  */
 
 #include <kunit/visibility.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <net/rds/memory.h>
 
 #include "../base/port_tree.h"
 #include "flow.h"
+
+/* What may go out of turn at one time, and the part of all bytes that may. */
+#define MAX_EXPRESS	SZ_32K
+#define EXPRESS_PART	8
 
 #define to_flow(rb)	rb_entry(rb, struct rds_flow, node)
 #define to_turn(rb)	rb_entry(rb, struct rds_flow, turn)
@@ -40,19 +48,38 @@ static bool turn_less(struct rb_node *a, const struct rb_node *b)
 	return to_turn(a)->finish < to_turn(b)->finish;
 }
 
-static u64 due_time(const struct rds_flows *flows, const struct rds_message *msg)
+static u32 msg_cost(const struct rds_message *msg)
 {
-	u64 due = flows->now + sizeof(struct rds_wire_hdr) + msg->len;
+	u32 bytes = sizeof(struct rds_wire_hdr) + msg->len;
 	const struct rds_op *op;
 
 	for (op = msg->tx.ops; op; op = op->next)
-		due += op->pins.bytes;
-	return due;
+		bytes += op->pins.bytes;
+	return bytes;
 }
 
-static u64 head_due_time(const struct rds_flows *flows, const struct rds_flow *flow)
+static u32 head_cost(const struct rds_flow *flow)
 {
-	return due_time(flows, list_first_entry(&flow->queue, struct rds_message, node));
+	return msg_cost(list_first_entry(&flow->queue, struct rds_message, node));
+}
+
+static u64 due_time(struct rds_flows *flows, u32 cost, bool express)
+{
+	if (!express || flows->express + cost > MAX_EXPRESS)
+		return flows->now + cost;
+	flows->express += cost;
+	return RDS_FLOW_EXPRESS;
+}
+
+static u64 head_due_time(struct rds_flows *flows, const struct rds_flow *flow)
+{
+	return due_time(flows, head_cost(flow), flow->finish == RDS_FLOW_EXPRESS);
+}
+
+static bool bulk_is_next(const struct rds_flows *flows)
+{
+	return flows->first && (flows->first->finish == RDS_FLOW_EXPRESS ||
+				head_cost(flows->first) > MAX_EXPRESS);
 }
 
 static void turn_add(struct rds_flows *flows, struct rds_flow *flow, u64 finish)
@@ -84,7 +111,7 @@ struct rds_flow *rds_flows_get(struct rds_flows *flows, const struct rds_message
 	INIT_LIST_HEAD(&flow->queue);
 	flow->port = msg->tx.sport;
 	rb_add(&flow->node, &flows->by_port, port_less);
-	turn_add(flows, flow, due_time(flows, msg));
+	turn_add(flows, flow, due_time(flows, msg_cost(msg), bulk_is_next(flows)));
 	flows->nr_flows++;
 	return flow;
 }
@@ -100,12 +127,27 @@ static void flow_free(struct rds_flows *flows, struct rds_flow *flow)
 	kfree(flow);
 }
 
-/* The first of several flows has had its turn. */
-void rds_flows_advance(struct rds_flows *flows)
+/* The first flow has sent so many bytes. */
+static void account_turn(struct rds_flows *flows, u32 bytes)
+{
+	flows->now = max(flows->now, flows->first->finish);
+	if (flows->first->finish != RDS_FLOW_EXPRESS)
+		flows->express -= min(flows->express, bytes / EXPRESS_PART);
+}
+
+/* Part of the datagram whose turn it is has gone. Only express ones pass the rest. */
+void rds_flows_take_piece(struct rds_flows *flows, u32 len)
+{
+	account_turn(flows, len);
+	turn_move(flows, flows->first, RDS_FLOW_BEGUN);
+}
+
+/* The first of several flows has sent @msg. */
+void rds_flows_advance(struct rds_flows *flows, const struct rds_message *msg)
 {
 	struct rds_flow *flow = flows->first;
 
-	flows->now = flow->finish;
+	account_turn(flows, msg_cost(msg));
 	if (list_empty(&flow->queue))
 		flow_free(flows, flow);
 	else

@@ -6,7 +6,10 @@
 #include <linux/rbtree.h>
 #include <net/rds/message.h>
 
-#define RDS_FLOW_PAUSED	U64_MAX
+/* Values of &rds_flow.finish that come before or after any time. */
+#define RDS_FLOW_EXPRESS	1
+#define RDS_FLOW_BEGUN		2
+#define RDS_FLOW_PAUSED		U64_MAX
 
 /**
  * struct rds_flow - what one port has queued for one peer
@@ -14,7 +17,7 @@
  * @node: and in that by @port
  * @queue: its datagrams, oldest first; empty only in the last flow of a set
  * @finish: the virtual time at which its first datagram is due; 0 if the flow is
- *	alone and has not needed one; or RDS_FLOW_PAUSED
+ *	alone and has not needed one; or RDS_FLOW_*
  * @port: the source port
  */
 struct rds_flow {
@@ -31,6 +34,7 @@ struct rds_flow {
  * @by_port: the same
  * @first: the leftmost of @turns, or NULL. The owner of the set frees the last.
  * @now: virtual time, in bytes
+ * @express: bytes that have gone out of turn, and are not yet made up for
  * @nr_flows: their number
  * @nr_msgs: the datagrams in all of them
  */
@@ -39,13 +43,15 @@ struct rds_flows {
 	struct rb_root by_port;
 	struct rds_flow *first;
 	u64 now;
+	u32 express;
 	unsigned int nr_flows;
 	unsigned int nr_msgs;
 };
 
 struct rds_flow *rds_flows_from(const struct rds_flows *flows, u32 port);
 struct rds_flow *rds_flows_get(struct rds_flows *flows, const struct rds_message *msg);
-void rds_flows_advance(struct rds_flows *flows);
+void rds_flows_advance(struct rds_flows *flows, const struct rds_message *msg);
+void rds_flows_take_piece(struct rds_flows *flows, u32 len);
 void rds_flows_remove(struct rds_flows *flows, struct rds_message *msg);
 void rds_flows_pause(struct rds_flows *flows);
 void rds_flows_resume(struct rds_flows *flows);
@@ -81,10 +87,12 @@ static inline void rds_flows_take(struct rds_flows *flows, struct rds_message *m
 {
 	list_move_tail(&msg->node, to);
 	flows->nr_msgs--;
-	if (unlikely(flows->nr_flows > 1))
-		rds_flows_advance(flows);
-	else
+	if (unlikely(flows->nr_flows > 1)) {
+		rds_flows_advance(flows, msg);
+	} else {
 		flows->first->finish = 0;
+		flows->express = 0;
+	}
 }
 
 #endif /* _RDS_FLOW_H */

@@ -227,8 +227,8 @@ static noinline bool refuse(struct rds_stream *stream, struct rds_link *link,
 }
 
 /* Return: true if the reference on @msg is taken over. */
-static bool recv_dispatch(struct rds_stream *stream, struct rds_link *link,
-			  const struct rds_hdr *hdr, struct rds_message *msg)
+static __always_inline bool recv_dispatch(struct rds_stream *stream, struct rds_link *link,
+					  const struct rds_hdr *hdr, struct rds_message *msg)
 {
 	struct rds_conn *conn = stream->conn;
 	enum rds_delivery delivery;
@@ -252,6 +252,42 @@ static bool recv_dispatch(struct rds_stream *stream, struct rds_link *link,
 	}
 	rds_msg_put(msg);
 	return true;
+}
+
+/* As recv_dispatch(), for the piece that ends a datagram. */
+static noinline bool recv_last_piece(struct rds_stream *stream, struct rds_link *link,
+				     const struct rds_hdr *hdr, struct rds_message *last)
+{
+	struct rds_pieces *pieces = &stream->carrier.pieces;
+	struct rds_message *msg = rds_pieces_join(pieces, last);
+	u32 bytes = pieces->bytes;
+
+	if (msg == ERR_PTR(-ENOMEM)) {
+		rds_link_drop(link, RDS_REASON_RESOURCES);
+		return false;
+	}
+	if (IS_ERR(msg)) {
+		rds_link_drop(link, RDS_REASON_PROTOCOL);
+	} else if (!recv_dispatch(stream, link, hdr, msg)) {
+		rds_msg_put(msg);
+		return false;
+	}
+	rds_pieces_discard(pieces);
+	rds_msg_put(last);
+
+	spin_lock_bh(&stream->lock);
+	stream->traffic.received.bytes += bytes;
+	spin_unlock_bh(&stream->lock);
+	return true;
+}
+
+static bool recv_new(struct rds_stream *stream, struct rds_link *link,
+		     const struct rds_hdr *hdr, struct rds_message *msg)
+{
+	if (unlikely(hdr->control == RDS_CONTROL_LAST_PIECE) &&
+	    rds_link_has(link, RDS_FEATURE_PIECES))
+		return recv_last_piece(stream, link, hdr, msg);
+	return recv_dispatch(stream, link, hdr, msg);
 }
 
 /* The link discards this message, to reach the acks behind it. */
@@ -308,6 +344,9 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	if (unlikely(rds_hdr_is_map(hdr))) {
 		if (hdr->control == RDS_CONTROL_ITEMS && rds_link_has(link, RDS_FEATURE_ITEMS))
 			rds_items_receive(link, msg, hdr->seq);
+		else if (hdr->control == RDS_CONTROL_PIECE &&
+			 rds_link_has(link, RDS_FEATURE_PIECES))
+			rds_pieces_receive(link, msg, hdr->seq);
 		else
 			rds_cong_receive_map(stream, msg, hdr->seq);
 		return true;
@@ -328,7 +367,7 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		rds_stat_inc(conn->rn, recv_drop_old_seq);
 		rds_msg_put(msg);
 	}
-	if (!note_stall(attempt, duplicate || recv_dispatch(stream, link, hdr, msg)))
+	if (!note_stall(attempt, duplicate || recv_new(stream, link, hdr, msg)))
 		return false;
 
 	spin_lock_bh(&stream->lock);

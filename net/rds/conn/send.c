@@ -77,8 +77,11 @@ static inline void stream_remove(struct rds_stream *stream, struct rds_message *
 		list_del_init(&msg->node);
 	else
 		rds_flows_remove(&stream->flows, msg);
-	if (unlikely(!msg->tx.numbered))
+	if (unlikely(!msg->tx.numbered)) {
 		stream->tx_seq++;
+		if (msg == stream->carrier.pieces.begun)
+			stream->carrier.pieces.begun = NULL;
+	}
 	if (unlikely(msg->tx.held || msg->tx.refused))
 		rds_hold_remove(stream, msg);
 }

@@ -321,6 +321,7 @@ static void stream_closed(struct rds_stream *stream, bool was_open)
 
 	rds_stream_lock_both(stream);
 	rds_msg_put(stream->carrier.map);
+	rds_pieces_discard(&stream->carrier.pieces);
 	stream->carrier = (struct rds_carrier){};
 	stream->busy = false;
 	spin_unlock(&stream->lock);

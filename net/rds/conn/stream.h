@@ -64,8 +64,23 @@ enum {
 };
 
 /**
+ * struct rds_pieces - the datagrams that a link carries in pieces; see pieces.c
+ * @begun: ours, while it is queued and has no number; else NULL
+ * @sent: how much of that has gone
+ * @received: the peer's pieces so far; the receive path's own
+ * @bytes: their payload; likewise. If it is 0, @received is not initialized.
+ */
+struct rds_pieces {
+	struct rds_message *begun;
+	u32 sent;
+	struct list_head received;
+	u32 bytes;
+};
+
+/**
  * struct rds_carrier - a stream's state on its present link; zeroed after each
  * @map: the congestion map to send next, or NULL
+ * @pieces: see there
  * @map_sent: the link has had its first frame
  * @goodbye_due: the next ack frame says goodbye
  * @goodbye_sent: a goodbye is out, and no sequenced message has passed since
@@ -96,6 +111,7 @@ enum {
  */
 struct rds_carrier {
 	struct rds_message *map;
+	struct rds_pieces pieces;
 	bool map_sent;
 	bool goodbye_due;
 	bool goodbye_sent;
@@ -279,6 +295,14 @@ static inline void rds_stream_mark_busy(struct rds_stream *stream)
 /* items.c */
 struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version);
 void rds_items_receive(struct rds_link *link, struct rds_message *frame, u64 version);
+
+/* pieces.c */
+struct rds_message *rds_pieces_next(struct rds_stream *stream, struct rds_message *msg,
+				    u32 size, struct rds_hdr *hdr);
+struct rds_message *rds_pieces_last(struct rds_pieces *pieces, struct rds_hdr *hdr);
+void rds_pieces_receive(struct rds_link *link, struct rds_message *piece, u64 offset);
+struct rds_message *rds_pieces_join(struct rds_pieces *pieces, struct rds_message *last);
+void rds_pieces_discard(struct rds_pieces *pieces);
 
 /* stream.c */
 extern const struct rds_path_ops rds_stream_path_ops;

@@ -103,8 +103,8 @@ static inline struct rds_message *next_of_flows(struct rds_stream *stream)
 	return msg;
 }
 
-/* Return: the next message, numbered and moved to the unacknowledged; or NULL. */
-static struct rds_message *take_message(struct rds_stream *stream, struct rds_link *link)
+/* Return: the message that the link is to take next, or NULL. */
+static struct rds_message *peek_message(struct rds_stream *stream, struct rds_link *link)
 {
 	struct rds_message *msg;
 
@@ -115,7 +115,12 @@ static struct rds_message *take_message(struct rds_stream *stream, struct rds_li
 	if (!msg || (unlikely(msg->tx.ext || msg->tx.ops) && !stream->carrier.positioned &&
 		     awaits_peer(stream, link, msg)))
 		return NULL;
+	return msg;
+}
 
+/* Number @msg, and move it to the unacknowledged. */
+static void take_message(struct rds_stream *stream, struct rds_message *msg)
+{
 	if (unlikely(msg->tx.numbered)) {
 		list_move_tail(&msg->node, &stream->unacked);
 	} else {
@@ -125,17 +130,24 @@ static struct rds_message *take_message(struct rds_stream *stream, struct rds_li
 	}
 	stream->unsent.msgs--;
 	stream->unsent.bytes -= msg->len;
-	return msg;
 }
 
 static struct rds_message *next_message(struct rds_stream *stream, struct rds_link *link,
 					struct rds_hdr *hdr)
 {
-	struct rds_message *msg = take_message(stream, link);
+	struct rds_message *msg = peek_message(stream, link), *piece;
 	struct rds_conn *conn = stream->conn;
 
 	if (!msg)
 		return NULL;
+	if (unlikely(msg->len >= 2 * RDS_MIN_PIECE) && link->piece_size && !msg->tx.numbered &&
+	    rds_link_has(link, RDS_FEATURE_PIECES)) {
+		piece = rds_pieces_next(stream, msg, link->piece_size, hdr);
+		if (piece)
+			return piece;
+	}
+
+	take_message(stream, msg);
 	if (msg->tx.ops) {
 		msg->tx.running = true;
 		stream->carrier.nr_running++;
@@ -164,6 +176,8 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	rds_late_ack_expect(stream);
 
 	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
+	if (unlikely(msg == stream->carrier.pieces.begun))
+		return rds_pieces_last(&stream->carrier.pieces, hdr);
 	return rds_msg_get(msg);
 }
 

@@ -84,7 +84,7 @@ static inline bool rds_rdma_frame_consume(struct rds_rdma_send *send,
 static inline bool rds_rdma_record_suffices(const struct rds_hdr *hdr, u64 seq)
 {
 	return hdr->seq - seq - 1 < U16_MAX && !rds_hdr_is_map(hdr) &&
-	       hdr->ext[0] == RDS_EXT_NONE;
+	       hdr->ext[0] == RDS_EXT_NONE && !hdr->control;
 }
 
 void rds_rdma_record_encode(struct rds_rdma_wire_record *record,

@@ -17,14 +17,26 @@
 /* The queue that is tolerated, which must cover a moderated interrupt. */
 #define TARGET_US	100
 #define MAX_LIMIT	SZ_64M
+#define LOW_SAMPLES	32
+
+/* At the least limit the queue is short, so what stays slow there is a longer path. */
+static void update_base(struct rds_rdma_limit *limit, u32 us)
+{
+	if (!limit->srtt_us || us < limit->base_us)
+		limit->base_us = us;
+
+	limit->low_us = limit->nr_low ? min(limit->low_us, us) : us;
+	limit->nr_low = limit->bytes == RDS_RDMA_MIN_LIMIT ? limit->nr_low + 1 : 0;
+	if (limit->nr_low == LOW_SAMPLES) {
+		limit->base_us = limit->low_us;
+		limit->nr_low = 0;
+	}
+}
 
 /* A request has completed, @us after it was posted. */
 void rds_rdma_limit_update(struct rds_rdma_limit *limit, u32 us)
 {
-	/* At the least limit the queue is short, so a longer path shows. */
-	if (us < limit->base_us || limit->bytes == RDS_RDMA_MIN_LIMIT)
-		limit->base_us = us;
-
+	update_base(limit, us);
 	if (us - limit->base_us > limit->base_us / 4 + TARGET_US)
 		limit->bytes = max_t(u32, limit->bytes - limit->bytes / 4, RDS_RDMA_MIN_LIMIT);
 	else if (limit->reached)

@@ -441,6 +441,7 @@ static bool tx_fetch(struct rds_rdma_tx *tx)
 	tx->link->full = tx->committed >= tx->commit.bytes &&
 			 tx->committed > tx->unsignaled_bytes;
 	tx->commit.reached |= tx->link->full;
+	tx->link->piece_size = tx->commit.bytes;
 	tx->msg = rds_link_next(tx->link, &tx->hdr);
 	if (!tx->msg)
 		return false;

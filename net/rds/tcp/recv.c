@@ -191,7 +191,8 @@ static u32 read_payload(struct rds_tcp_link *tl, const struct sk_buff *skb,
 
 	len = min(len, rx->left);
 	/* The core reads a map by the page. */
-	if (msg->len > RDS_MSG_INLINE_MAX && !rds_hdr_is_map(&rx->frame.hdr)) {
+	if (msg->len > RDS_MSG_INLINE_MAX &&
+	    (!rds_hdr_is_map(&rx->frame.hdr) || msg->len != RDS_CONG_MAP_LEN)) {
 		part = share_payload(msg, skb, offset, len);
 		rx->left -= part;
 		if (part)

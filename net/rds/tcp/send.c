@@ -15,6 +15,8 @@
 #define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL)
 /* Writes before the rest is left to the work item, and the socket to others. */
 #define WRITE_BUDGET	8
+/* However slow the stream, TCP may have this much that it has not sent. */
+#define MIN_UNSENT	SZ_16K
 
 static struct rds_tcp_mark *mark_at(struct rds_tcp_tx *tx, unsigned int n)
 {
@@ -124,24 +126,46 @@ static bool batch_gather(struct rds_tcp_link *tl)
 	return true;
 }
 
-/* Return: false if there is nothing to write. */
-static bool prepare_write(struct rds_tcp_link *tl)
+static u32 unsent_limit(const struct sock *sk)
+{
+	return clamp_t(unsigned long, READ_ONCE(sk->sk_pacing_rate) >> RDS_TCP_QUEUE_SHIFT,
+		       MIN_UNSENT, RDS_MAX_PAYLOAD);
+}
+
+/* Has TCP enough to stay busy? Then the next message is better off in its flow. */
+static bool is_backlogged(const struct sock *sk)
+{
+	u32 unsent = tcp_sk(sk)->write_seq - tcp_sk(sk)->snd_nxt;
+
+	return unsent >= MIN_UNSENT && unsent >= unsent_limit(sk);
+}
+
+/* Return: 1 if there is something to write, 0 if not, or -EAGAIN. */
+static int prepare_write(struct rds_tcp_link *tl)
 {
 	struct rds_tcp_tx *tx = &tl->tx;
 	struct rds_message *msg = tx->paged;
 
 	if (msg_data_left(&tx->mh))
-		return true;
+		return 1;
 	if (!msg) {
 		batch_done(tl);
-		return batch_gather(tl);
+		if (likely(!is_backlogged(tl->sock->sk))) {
+			if (batch_gather(tl))
+				return 1;
+			tl->link.piece_size = 0;
+			return 0;
+		}
+		tl->link.piece_size = 2 * unsent_limit(tl->sock->sk);
+		set_bit(SOCK_NOSPACE, &tl->sock->flags);
+		return -EAGAIN;
 	}
 
 	tx->paged = NULL;
 	tx->mh.msg_flags = SEND_FLAGS | MSG_SPLICE_PAGES;
 	iov_iter_bvec(&tx->mh.msg_iter, ITER_SOURCE, msg->vec,
 		      rds_msg_nr_vecs(msg), msg->len);
-	return true;
+	return 1;
 }
 
 /* Return: true if it stopped for the budget alone. */
@@ -154,8 +178,12 @@ static bool write_some(struct rds_tcp_link *tl)
 	lockdep_assert_held(&tx->lock);
 
 	lock_sock(sk);
-	while (ret >= 0 && prepare_write(tl) && budget--)
+	while (ret >= 0 && (ret = prepare_write(tl)) > 0 && budget--) {
 		ret = tcp_sendmsg_locked(sk, &tx->mh, msg_data_left(&tx->mh));
+		/* A reader that has been woken must not wait for a whole budget of bulk. */
+		if (ret >= SZ_64K && need_resched())
+			budget = 0;
+	}
 
 	if (ret == -EAGAIN) {
 		rds_tcp_stat_inc(tl->link.net, sndbuf_full);
@@ -184,7 +212,7 @@ void rds_tcp_tx_wake(struct rds_tcp_link *tl)
 /* TCP has had something acknowledged. The socket is locked. */
 void rds_tcp_tx_space(struct rds_tcp_link *tl)
 {
-	if (sk_stream_is_writeable(tl->sock->sk)) {
+	if (sk_stream_is_writeable(tl->sock->sk) && !is_backlogged(tl->sock->sk)) {
 		clear_bit(SOCK_NOSPACE, &tl->sock->flags);
 		if (tl->tx.blocked) {
 			WRITE_ONCE(tl->tx.blocked, false);

@@ -13,8 +13,6 @@
 
 #include "tcp.h"
 
-/* What TCP has taken cannot be overtaken, so it gets only enough to stay busy. */
-#define MAX_UNSENT		SZ_128K
 #define KEEPALIVE_SECONDS	5
 #define KEEPALIVE_PROBES	5
 #define GIVE_UP_MS	((KEEPALIVE_PROBES + 1) * KEEPALIVE_SECONDS * MSEC_PER_SEC)
@@ -66,7 +64,7 @@ bool rds_tcp_sock_missized(const struct sock *sk)
 void rds_tcp_sock_tune(struct sock *sk)
 {
 	rds_tcp_sock_size(sk);
-	WRITE_ONCE(tcp_sk(sk)->notsent_lowat, MAX_UNSENT);
+	WRITE_ONCE(sk->sk_pacing_shift, RDS_TCP_QUEUE_SHIFT);
 	tcp_sock_set_nodelay(sk);
 	tcp_sock_set_keepidle(sk, KEEPALIVE_SECONDS);
 	tcp_sock_set_keepintvl(sk, KEEPALIVE_SECONDS);

@@ -35,7 +35,7 @@ static void flows_share_by_bytes(struct kunit *test)
 	while ((msg = rds_flows_peek(&flows))) {
 		sent[msg->tx.sport] += msg->len;
 		rds_flows_take(&flows, msg, &taken);
-		KUNIT_EXPECT_LE(test, abs((int)(sent[0] - sent[1])), SZ_64K + SZ_16K);
+		KUNIT_EXPECT_LE(test, abs((int)(sent[0] - sent[1])), SZ_64K + SZ_32K);
 	}
 	KUNIT_EXPECT_EQ(test, sent[0] + sent[1], SZ_1M);
 	KUNIT_EXPECT_EQ(test, flows.nr_flows, 1);
@@ -76,15 +76,17 @@ static void request_passes_all_bulk_but_cannot_starve_it(struct kunit *test)
 	u16 port;
 
 	for (port = 1; port <= 8; port++)
-		add(test, &flows, port, SZ_8K);
+		add(test, &flows, port, SZ_64K);
+	/* The other seven are due now. */
+	rds_flows_take(&flows, rds_flows_peek(&flows), &taken);
 	for (;; passed++) {
 		add(test, &flows, 0, SZ_1K - sizeof(struct rds_wire_hdr));
 		msg = rds_flows_peek(&flows);
-		if (msg->tx.sport || passed > 20)
+		if (msg->tx.sport || passed > 99)
 			break;
 		rds_flows_take(&flows, msg, &taken);
 	}
-	KUNIT_EXPECT_EQ(test, passed, 8);
+	KUNIT_EXPECT_EQ(test, passed, 32);
 
 	while ((msg = rds_flows_peek(&flows)))
 		rds_flows_take(&flows, msg, &taken);
@@ -123,6 +125,111 @@ static void socket_stays_behind_the_orphans_of_its_port(struct kunit *test)
 	rig_open_socket(test, OTHER_PORT);
 	rig_send(test, RIG_PEER, 4);
 	answer_and_expect(test, (u32[]){ 1, 4, 2, 3 }, 4);
+}
+
+#define PIECE	PAGE_ALIGN(RDS_MIN_PIECE)
+
+/* Return: a link that has taken one piece of a datagram of three, each with its tag. */
+static struct rig_link *begin_large(struct kunit *test)
+{
+	u32 *data = kunit_kzalloc(test, 3 * PIECE, GFP_KERNEL), i;
+	struct rig_link *rec = rig_meet(test, 1);
+
+	KUNIT_ASSERT_NOT_NULL(test, data);
+	for (i = 0; i < 3; i++)
+		data[i * PIECE / sizeof(*data)] = 10 + i;
+	rig_pin(test, rec)->piece_size = PIECE;
+	rig_unpin(test, rec);
+	rig_set_capacity(test, rec, 1);
+	KUNIT_ASSERT_EQ(test, rig_try_send_data(test, RIG_PEER, data, 3 * PIECE, NULL), 0);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->hdr.control, RDS_CONTROL_PIECE);
+	return rec;
+}
+
+static void request_passes_a_datagram_in_pieces(struct kunit *test)
+{
+	static const u32 tags[] = { 10, 2, 11, 12, 1 };
+	struct rig_link *rec = begin_large(test);
+	unsigned int i;
+
+	rig_send(test, RIG_PEER, 1);
+	rig_open_socket(test, OTHER_PORT);
+	rig_send(test, RIG_PEER, 2);
+	rig_set_capacity(test, rec, RIG_MAX_FRAMES);
+	for (i = 0; i < ARRAY_SIZE(tags); i++)
+		KUNIT_EXPECT_EQ(test, rig_frame(test, rec, i)->tag, tags[i]);
+	KUNIT_EXPECT_EQ(test, rec->frames[2].hdr.seq, PIECE);
+	KUNIT_EXPECT_EQ(test, rec->frames[3].hdr.control, RDS_CONTROL_LAST_PIECE);
+	KUNIT_EXPECT_EQ(test, rec->frames[3].hdr.seq, rec->frames[1].hdr.seq + 1);
+
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rig_meet(test, 1), 1)->hdr.len, 3 * PIECE);
+}
+
+static void begun_datagram_can_be_cancelled(struct kunit *test)
+{
+	struct socket *sock = ((struct rig *)test->priv)->sock;
+	struct rig_link *rec = begin_large(test);
+
+	KUNIT_ASSERT_EQ(test, sock->ops->setsockopt(sock, SOL_RDS, RDS_CANCEL_SENT_TO,
+						    KERNEL_SOCKPTR(NULL), 0), 0);
+	KUNIT_EXPECT_NULL(test, rig_path(test, RIG_PEER)->stream->carrier.pieces.begun);
+	rig_send(test, RIG_PEER, 1);
+	rig_set_capacity(test, rec, RIG_MAX_FRAMES);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 1)->hdr.len, sizeof(u32));
+}
+
+/* Each byte is @fill. Pieces but the last have their offset for a number. */
+static void receive_piece(struct kunit *test, struct rig_link *rec, u64 seq, u8 fill, bool last)
+{
+	u8 *chunk = kunit_kmalloc(test, RDS_MSG_CHUNK, GFP_KERNEL);
+	struct rds_hdr hdr = {
+		.seq = seq,
+		.len = PIECE,
+		.sport = last ? RIG_PEER_PORT : 0,
+		.dport = last ? RIG_PORT : 0,
+		.flags = last ? 0 : RDS_HDR_CONG_MAP,
+		.control = last ? RDS_CONTROL_LAST_PIECE : RDS_CONTROL_PIECE,
+	};
+
+	KUNIT_ASSERT_NOT_NULL(test, chunk);
+	memset(chunk, fill, RDS_MSG_CHUNK);
+	rig_receive_frame(test, rec, &hdr, chunk);
+}
+
+static void pieces_are_joined_around_what_passes(struct kunit *test)
+{
+	u8 *data = kunit_kzalloc(test, 3 * PIECE, GFP_KERNEL), i;
+	struct rig_link *rec = rig_meet(test, 1);
+
+	KUNIT_ASSERT_NOT_NULL(test, data);
+	receive_piece(test, rec, 0, 9, false);
+	receive_piece(test, rec, 0, 1, false);
+	rig_receive(test, rec, 1, 0, 7);
+	receive_piece(test, rec, PIECE, 2, false);
+	rig_expect_read(test, 7, 1);
+	receive_piece(test, rec, 2, 3, true);
+	KUNIT_ASSERT_EQ(test, rig_read(test, data, 3 * PIECE), 3 * PIECE);
+	for (i = 0; i < 3; i++)
+		KUNIT_EXPECT_NULL(test, memchr_inv(data + i * PIECE, i + 1, PIECE));
+}
+
+static void pieces_out_of_place_end_the_link(struct kunit *test)
+{
+	struct rig_link *rec = rig_meet(test, 1);
+	u32 at;
+
+	receive_piece(test, rec, PIECE, 1, false);
+	rig_expect_closed(test, rec, RDS_REASON_PROTOCOL);
+
+	rec = rig_meet(test, 1);
+	for (at = 0; at <= RDS_MAX_PAYLOAD; at += PIECE)
+		receive_piece(test, rec, at, 1, false);
+	rig_expect_closed(test, rec, RDS_REASON_PROTOCOL);
+
+	rec = rig_meet(test, 1);
+	receive_piece(test, rec, 1, 1, true);
+	rig_expect_closed(test, rec, RDS_REASON_PROTOCOL);
+	rig_expect_read(test, 0, 0);
 }
 
 static void release_follows_the_greeting(struct kunit *test)
@@ -190,6 +297,10 @@ static struct kunit_case flow_cases[] = {
 	KUNIT_CASE(request_passes_all_bulk_but_cannot_starve_it),
 	KUNIT_CASE(numbers_follow_the_turns),
 	KUNIT_CASE(socket_stays_behind_the_orphans_of_its_port),
+	KUNIT_CASE(request_passes_a_datagram_in_pieces),
+	KUNIT_CASE(begun_datagram_can_be_cancelled),
+	KUNIT_CASE(pieces_are_joined_around_what_passes),
+	KUNIT_CASE(pieces_out_of_place_end_the_link),
 	KUNIT_CASE(release_follows_the_greeting),
 	KUNIT_CASE_PARAM(items_are_skipped_or_end_the_link, frames_gen_params),
 	{}

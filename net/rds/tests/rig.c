@@ -116,7 +116,7 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 	}
 	if (hdr->control == RDS_CONTROL_ITEMS)
 		record_items(rec, hdr->ack, msg);
-	if (rds_hdr_is_map(hdr))
+	if (rds_hdr_is_map(hdr) && hdr->control != RDS_CONTROL_PIECE)
 		return;
 
 	frame->hdr = *hdr;
@@ -336,12 +336,12 @@ u64 rig_counter(struct kunit *test, enum rds_counter counter)
 }
 
 /* Return: 0, or the error of a send that does not wait. */
-static int send_tag(struct kunit *test, enum rig_host peer, u32 tag,
-		    struct cmsghdr *cmsg)
+int rig_try_send_data(struct kunit *test, enum rig_host peer, void *data, size_t len,
+		      struct cmsghdr *cmsg)
 {
 	struct rig *rig = test->priv;
 	struct sockaddr_in name = host_name(peer, rig->peer_port);
-	struct kvec vec = { .iov_base = &tag, .iov_len = sizeof(tag) };
+	struct kvec vec = { .iov_base = data, .iov_len = len };
 	struct msghdr mh = {
 		.msg_name = &name,
 		.msg_namelen = sizeof(name),
@@ -349,14 +349,14 @@ static int send_tag(struct kunit *test, enum rig_host peer, u32 tag,
 		.msg_controllen = cmsg ? cmsg->cmsg_len : 0,
 		.msg_flags = MSG_DONTWAIT,
 	};
-	int ret = kernel_sendmsg(rig->sock, &mh, &vec, 1, sizeof(tag));
+	int ret = kernel_sendmsg(rig->sock, &mh, &vec, 1, len);
 
-	return ret == sizeof(tag) ? 0 : ret ?: -EIO;
+	return ret == len ? 0 : ret ?: -EIO;
 }
 
 int rig_try_send(struct kunit *test, enum rig_host peer, u32 tag)
 {
-	return send_tag(test, peer, tag, NULL);
+	return rig_try_send_data(test, peer, &tag, sizeof(tag), NULL);
 }
 
 int rig_try_send_cmsg(struct kunit *test, enum rig_host peer, u32 tag, int type,
@@ -369,7 +369,7 @@ int rig_try_send_cmsg(struct kunit *test, enum rig_host peer, u32 tag, int type,
 	cmsg->cmsg_level = SOL_RDS;
 	cmsg->cmsg_type = type;
 	memcpy(CMSG_DATA(cmsg), data, len);
-	return send_tag(test, peer, tag, cmsg);
+	return rig_try_send_data(test, peer, &tag, sizeof(tag), cmsg);
 }
 
 void rig_send(struct kunit *test, enum rig_host peer, u32 tag)

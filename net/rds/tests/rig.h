@@ -171,6 +171,8 @@ u64 rig_counter(struct kunit *test, enum rds_counter counter);
 #define rig_drops(test, reason)	rig_counter(test, RDS_STAT_DROPS + (reason) - 1)
 
 /* The application */
+int rig_try_send_data(struct kunit *test, enum rig_host peer, void *data, size_t len,
+		      struct cmsghdr *cmsg);
 int rig_try_send(struct kunit *test, enum rig_host peer, u32 tag);
 int rig_try_send_cmsg(struct kunit *test, enum rig_host peer, u32 tag, int type,
 		      const void *data, size_t len);

@@ -15,7 +15,8 @@ CLANG ?= clang-14
 MODEL_REAL := $(addprefix base/,addr wire) \
 	      $(addprefix path/,dialler link machine path redial) \
 	      $(addprefix conn/,cong conn flow hold items manager no_socket peer_map recv) \
-	      $(addprefix conn/,refusal replay send sndbuf stream tombstone wait watch xmit) \
+	      $(addprefix conn/,pieces refusal replay send sndbuf stream tombstone wait) \
+	      $(addprefix conn/,watch xmit) \
 	      $(addprefix rdma/,link listen negotiate) \
 	      $(addprefix tcp/,frame manager)
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the code under test calls, and what steers nothing in the model. */
 
+#include <stdlib.h>
+
 #include "base/account.h"
+#include "base/message.h"
 #include "conn/late_ack.h"
 #include "world.h"
 
@@ -30,4 +33,15 @@ long rds_orphan_expire(struct rds_stream *stream)
 struct rds_account *rds_account_hold(struct rds_account *account)
 {
 	return account;
+}
+
+/* No datagram of the model is long enough to go in pieces. */
+struct rds_message *rds_msg_slice(struct rds_message *msg, u32 offset, u32 len)
+{
+	abort();
+}
+
+struct rds_message *rds_msg_join(const struct list_head *parts)
+{
+	abort();
 }

@@ -58,6 +58,7 @@ typedef __s64 s64;
 #define U32_MAX			UINT32_MAX
 #define U64_MAX			UINT64_MAX
 #define SZ_16K			0x4000
+#define SZ_32K			0x8000
 #define BITS_PER_BYTE		8
 #define BIT(n)			(1UL << (n))
 #define GENMASK(high, low)	((~0UL >> (63 - (high))) & (~0UL << (low)))

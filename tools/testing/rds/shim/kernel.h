@@ -153,6 +153,7 @@ typedef unsigned int gfp_t;
 #define GFP_ATOMIC		2
 #define __GFP_NOWARN		0
 #define PAGE_SIZE		4096UL
+#define PAGE_ALIGN(n)		ALIGN(n, PAGE_SIZE)
 #define kfree_rcu(p, member)	kfree_after_grace(p)
 
 void *kzalloc(size_t size, gfp_t gfp);
