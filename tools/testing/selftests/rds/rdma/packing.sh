@@ -121,6 +121,7 @@ lone_messages_go_at_once()
 	done
 	# No ack, and no heartbeat, could be what lets them go.
 	setting a rds.heartbeat_timeout_ms 3600000
+	setting a rds.ack_delay_ms 0
 	peer_run "set acks=0" "$DIAL marker" "$GREET" "${steps[@]}"
 	expect_rise ib_tx_packed '== 0'
 }
