@@ -87,6 +87,9 @@ definitions:
       -
         name: replay
         doc: An interrupted RDMA operation may be posted on the next link.
+      -
+        name: pieces
+        doc: A large datagram may go in pieces, between which others pass.
   -
     type: enum
     name: peer-kind

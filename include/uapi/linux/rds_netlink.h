@@ -61,6 +61,8 @@ enum rds_conn_state {
  *   refuse.
  * @RDS_EXTENSION_REPLAY: An interrupted RDMA operation may be posted on the
  *   next link.
+ * @RDS_EXTENSION_PIECES: A large datagram may go in pieces, between which
+ *   others pass.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
@@ -71,6 +73,7 @@ enum rds_extension {
 	RDS_EXTENSION_ITEMS = 32,
 	RDS_EXTENSION_PORTS = 64,
 	RDS_EXTENSION_REPLAY = 128,
+	RDS_EXTENSION_PIECES = 256,
 };
 
 /**

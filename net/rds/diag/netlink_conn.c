@@ -18,6 +18,7 @@ static_assert(RDS_EXTENSION_REST == RDS_FEATURE_REST);
 static_assert(RDS_EXTENSION_ITEMS == RDS_FEATURE_ITEMS);
 static_assert(RDS_EXTENSION_PORTS == RDS_FEATURE_PORTS);
 static_assert(RDS_EXTENSION_REPLAY == RDS_FEATURE_REPLAY);
+static_assert(RDS_EXTENSION_PIECES == RDS_FEATURE_PIECES);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {

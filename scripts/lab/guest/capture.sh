@@ -60,6 +60,14 @@ overfill()
 	job_wait flood
 }
 
+# A new link starts with a low limit on what it commits, which sizes the pieces.
+pieces()
+{
+	TOS=10
+	talk a ping
+	rdsctl ping -c 1 -W "$RDS_WAIT" -s 256k -Q "$TOS" "$B4" >/dev/null
+}
+
 rest()
 {
 	TOS=8
@@ -136,6 +144,7 @@ capture()
 	rdma_with_ours
 	burst
 	overfill
+	pieces
 	tcp_with_ours
 	rest
 	goodbye

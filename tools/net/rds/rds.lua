@@ -20,7 +20,7 @@ local GREETING_MAGIC = "NG"
 local PORT_QUERY_MAGIC = "RDNGP?"
 
 local FLAG_MAP = 0x01
-local CONTROLS = { [1] = "goodbye", [2] = "rest", [3] = "items" }
+local CONTROLS = { "goodbye", "rest", "items", "piece", "last_piece" }
 local PORT_PING, PORT_PROBE = 0, 1
 local MAX_PORTS_SHOWN = 256
 
@@ -64,6 +64,7 @@ field("uint16", "record.step", "Packed record, sequence step")
 field("uint16", "checksum", "Checksum", base.HEX)
 field("string", "checksum.status", "Checksum status")
 field("uint32", "offset", "Offset in the message")
+field("uint64", "piece.offset", "Offset of the piece in its datagram")
 field("bytes", "payload", "Payload")
 field("uint16", "congested_port", "Congested port")
 field("uint16", "free_port", "Port that is no longer congested")
@@ -100,6 +101,7 @@ flag("greeting.rest", "Rest", 16, 0x0010)
 flag("greeting.items", "Items", 16, 0x0020)
 flag("greeting.ports", "Congestion by port", 16, 0x0040)
 flag("greeting.replay", "Replay", 16, 0x0080)
+flag("greeting.pieces", "Pieces", 16, 0x0100)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -164,7 +166,9 @@ end
 local function kind_of(h, flags, control)
 	if flags:uint() == FLAG_MAP then
 		if h.len > 0 or not h.lane then
-			return CONTROLS[control] == "items" and "items" or "map"
+			local name = CONTROLS[control]
+
+			return (name == "items" or name == "piece") and name or "map"
 		end
 		return h.lane == ANSWER_LANE and "query_answer" or "lane_request"
 	elseif h.dport ~= PORT_PING and h.sport ~= PORT_PING then
@@ -238,7 +242,7 @@ local function add_greeting(tree, area)
 	add_bits(item, "greeting.features", area(4, 2),
 		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
 		   "greeting.privileged", "greeting.rest", "greeting.items", "greeting.ports",
-		   "greeting.replay" })
+		   "greeting.replay", "greeting.pieces" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -360,7 +364,7 @@ local function add_header(top, range, pinfo, h)
 	local tree = open_tree(top, range, pinfo, h.summary)
 	local area = range(32, 16)
 
-	tree:add(f.seq, range(0, 8))
+	tree:add(h.kind == "piece" and f["piece.offset"] or f.seq, range(0, 8))
 	tree:add(f.ack, range(8, 8))
 	add_message(tree, h, range(16, 4), range(20, 4), range(24, 1))
 	tree:add(f.credit, range(25, 1))

@@ -43,7 +43,7 @@ const char * const kind_names[] = { "unproven", "privileged", NULL };
 
 static const char * const extension_names[] = {
 	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", "ports", "replay",
-	NULL
+	"pieces", NULL
 };
 
 static const struct field drop_fields[] = {
