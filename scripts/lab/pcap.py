@@ -39,8 +39,13 @@ def with_mtu(capture: bytes, mtu: int) -> bytes:
     """Only the SENDs over IPv4 remain, and their checksums are void."""
     parts = [capture[:_FILE_HEADER]]
     psns: Counter[bytes] = Counter()
+    seen: set[bytes] = set()
     for frame in _sends(capture):
         flow = frame[_IP + 16:_UDP] + frame[_BTH + 5:_BTH + 8]
+        # With a new number, a retransmission would pass for more data.
+        if (name := flow + frame[_BTH + 9:_BTH + 12]) in seen:
+            continue
+        seen.add(name)
         payload = frame[_PAYLOAD:-len(_ICRC) - (frame[_BTH + 1] >> 4 & 3)]
         for at in range(0, len(payload), mtu):
             first = frame[_BTH] in (_FIRST, _ONLY) and not at
