@@ -4,6 +4,7 @@
  * Each has its own entry and reference, also where several were allocated as one.
  */
 
+#include <kunit/visibility.h>
 #include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/uio.h>
@@ -363,7 +364,7 @@ static void vecs_copy(struct bio_vec *to, const struct bio_vec *from, unsigned i
  * rds_msg_slice() - make a message that shares part of another's pages
  * @msg: has pages of its own
  * @offset: a multiple of PAGE_SIZE
- * @len: likewise, unless it reaches the end; above RDS_MSG_INLINE_MAX
+ * @len: likewise, unless it reaches the end
  *
  * Context: any.
  * Return: the message, or NULL.
@@ -372,25 +373,57 @@ struct rds_message *rds_msg_slice(struct rds_message *msg, u32 offset, u32 len)
 {
 	struct rds_message *slice = rds_msg_alloc(len, GFP_ATOMIC | __GFP_NOWARN);
 
-	if (slice) {
+	if (!slice)
+		return NULL;
+	if (msg_is_inline(len))
+		memcpy(rds_msg_at(slice, 0), rds_msg_at(msg, offset), len);
+	else
 		vecs_copy(slice->vec, &msg->vec[offset / PAGE_SIZE], msg_nr_pages(len));
-		slice->filled = len;
-	}
+	slice->filled = len;
 	return slice;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_msg_slice);
 
-/* Return: a message for a socket that shares the pages of all @parts, or NULL. */
+static struct rds_message *msg_join_copy(const struct list_head *parts, u32 len, gfp_t gfp)
+{
+	struct rds_message *msg = rds_msg_alloc(len, gfp), *part;
+	unsigned int i;
+	u32 at = 0;
+
+	if (!msg || rds_msg_extend(msg, len, gfp)) {
+		rds_msg_put(msg);
+		return NULL;
+	}
+	list_for_each_entry(part, parts, node) {
+		if (msg_is_inline(part->len)) {
+			msg_write(msg, at, rds_msg_at(part, 0), part->len);
+			at += part->len;
+		}
+		for (i = 0; i < rds_msg_nr_vecs(part); at += part->vec[i++].bv_len)
+			msg_write(msg, at, bvec_virt(&part->vec[i]), part->vec[i].bv_len);
+	}
+	return msg;
+}
+
+/* Return: a message for a socket with the payload of all @parts, or NULL. */
 struct rds_message *rds_msg_join(const struct list_head *parts)
 {
 	unsigned int nr_vecs = 0, len = 0;
+	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
 	struct rds_message *msg, *part;
+	bool paged = true;
 
 	/* rds_msg_compact() needs an entry for each page. */
 	list_for_each_entry(part, parts, node) {
 		nr_vecs += msg_nr_pages(part->len);
 		len += part->len;
+		paged &= !msg_is_inline(part->len);
 	}
-	msg = msg_init(kmalloc(struct_size(msg, vec, nr_vecs), GFP_ATOMIC | __GFP_NOWARN), len);
+	/* With large pages, a piece can be small enough to have none. */
+	if (!paged)
+		return msg_join_copy(parts, len, gfp);
+
+	msg = msg_init(kmalloc(struct_size(msg, vec, nr_vecs), gfp), len);
 	if (!msg)
 		return NULL;
 
@@ -405,6 +438,7 @@ struct rds_message *rds_msg_join(const struct list_head *parts)
 	msg->born = list_first_entry(parts, struct rds_message, node)->born;
 	return msg;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_msg_join);
 
 static struct rds_message *msg_build(u32 len, struct iov_iter *from, gfp_t gfp)
 {

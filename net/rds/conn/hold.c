@@ -100,6 +100,7 @@ int rds_hold_begin(struct rds_stream *stream, u16 port, u64 seq)
 {
 	struct rds_hold *hold = hold_get(stream, port);
 	struct rds_message *msg, *prev;
+	unsigned long steps = 0;
 
 	if (!hold)
 		return -ENOMEM;
@@ -107,6 +108,7 @@ int rds_hold_begin(struct rds_stream *stream, u16 port, u64 seq)
 	list_for_each_entry_safe_reverse(msg, prev, &stream->resend, node) {
 		if (msg->tx.seq < seq)
 			break;
+		steps++;
 		if (!is_refused(msg, port, seq))
 			continue;
 		if (rds_msg_is_own(msg))
@@ -117,12 +119,14 @@ int rds_hold_begin(struct rds_stream *stream, u16 port, u64 seq)
 	list_for_each_entry_reverse(msg, &stream->unacked, node) {
 		if (msg->tx.seq < seq)
 			break;
+		steps++;
 		/* A pong is a courtesy, and must not count against those of others. */
 		if (is_refused(msg, port, seq) && !rds_msg_is_own(msg)) {
 			msg->tx.refused = true;
 			hold->nr_out++;
 		}
 	}
+	rds_items_charge(stream, steps);
 	rds_stat_inc(stream->conn->rn, send_refused);
 	rds_path_kick(stream->path);
 	return 0;

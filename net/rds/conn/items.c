@@ -14,6 +14,8 @@ static_assert(RDS_ITEMS_MAX_LEN <= RDS_MSG_INLINE_MAX);
 
 /* Leaves space for the small items, and for some refusals. */
 #define MAX_CHANGES	400
+/* What a peer may have us search, for each message that we have for it. */
+#define STEPS_PER_MSG	256
 
 static void *next_value(struct rds_message *frame)
 {
@@ -104,6 +106,23 @@ struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version)
 	return frame;
 }
 
+/* An item has cost a search of so many messages. The stream is locked. */
+void rds_items_charge(struct rds_stream *stream, unsigned long steps)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	s64 earned = (s64)STEPS_PER_MSG * (stream->traffic.sent.msgs - carrier->search_mark);
+
+	carrier->search_debt = max_t(s64, carrier->search_debt - earned, 0) + steps;
+	carrier->search_mark = stream->traffic.sent.msgs;
+	carrier->search_peak = max(carrier->search_peak, steps);
+}
+
+/* A peer that withholds its acks could else have a long queue searched without end. */
+static bool is_overdrawn(const struct rds_carrier *carrier)
+{
+	return carrier->search_debt > (s64)STEPS_PER_MSG * carrier->search_peak;
+}
+
 static int recv_refusal(struct rds_stream *stream, const struct rds_wire_refusal *value)
 {
 	u64 seq = get_unaligned_be64(&value->seq);
@@ -132,7 +151,7 @@ static const u8 min_len[] = {
 	[RDS_ITEM_UNREPORTED]	= sizeof(struct rds_wire_run),
 };
 
-/* Return: 0, -ENOMEM or -EPROTO. */
+/* Return: 0, -EPROTO, or -ENOMEM for want of memory or of time. */
 static int recv_item(struct rds_stream *stream, const struct rds_item *item, u64 version)
 {
 	bool present;
@@ -174,6 +193,8 @@ static int recv_item(struct rds_stream *stream, const struct rds_item *item, u64
 	default:
 		err = item->critical ? -EPROTO : 0;
 	}
+	if (!err && is_overdrawn(&stream->carrier))
+		err = -ENOMEM;
 	rds_stream_unlock_both(stream);
 	return err;
 }

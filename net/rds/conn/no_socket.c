@@ -36,6 +36,7 @@ void rds_no_socket_note(struct rds_stream *stream, u64 seq)
 void rds_no_socket_receive(struct rds_stream *stream, struct rds_run run, bool certain)
 {
 	struct rds_conn *conn = stream->conn;
+	unsigned long steps = 0;
 	struct rds_message *msg;
 
 	lockdep_assert_held(&stream->lock);
@@ -49,8 +50,10 @@ void rds_no_socket_receive(struct rds_stream *stream, struct rds_run run, bool c
 	list_for_each_entry(msg, &stream->unacked, node) {
 		if (msg->tx.seq > run.last)
 			break;
+		steps++;
 		if (msg->tx.seq >= run.first && msg->tx.sender)
 			conn->rn->port_ops->no_socket(msg->tx.sender, &conn->key,
 						      msg->tx.dport, certain);
 	}
+	rds_items_charge(stream, steps);
 }

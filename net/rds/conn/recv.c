@@ -231,14 +231,14 @@ static __always_inline bool recv_dispatch(struct rds_stream *stream, struct rds_
 					  const struct rds_hdr *hdr, struct rds_message *msg)
 {
 	struct rds_conn *conn = stream->conn;
+	/* Only this path adds a refusal, or a greeting that ends its link. */
+	bool refusing = data_race(stream->rx.refusals.oldest);
 	enum rds_delivery delivery;
 
 	if (unlikely(hdr->dport <= RDS_PORT_PROBE)) {
 		recv_heartbeat(stream, hdr);
 		recv_ping(stream, hdr, msg);
-	} else if (likely(!data_race(stream->rx.refusals.oldest)) ||
-		   !is_refused(stream, hdr->dport)) {
-		/* Only this path adds a refusal, or a greeting that ends its link. */
+	} else if (likely(!refusing) || !is_refused(stream, hdr->dport)) {
 		delivery = recv_datagram(conn->rn, &conn->key, hdr, msg, stream);
 		if (likely(delivery == RDS_DELIVERY_TAKEN))
 			return true;

@@ -30,14 +30,31 @@ static bool share_less(struct rb_node *a, const struct rb_node *b)
 	return cmp_conn(&to_share(a)->conn_id, b) < 0;
 }
 
+/* Close takes the lock before it lets go of the socket, so wake under it. */
+static void give_space(struct rds_sender *sender)
+{
+	sender->wanted = false;
+	sender->wake_mark = (struct rds_sndbuf_mark){};
+	WRITE_ONCE(sender->space_wakeups, sender->space_wakeups + 1);
+	sender->sk->sk_write_space(sender->sk);
+}
+
+/* rds_sender_poll() may now find space where it found none. */
+static void set_many_peers(struct rds_sender *sender)
+{
+	WRITE_ONCE(sender->peers, RDS_MANY_PEERS);
+	if (sender->wanted)
+		give_space(sender);
+}
+
 static void meet_peer(struct rds_sender *sender, const struct in6_addr *addr)
 {
 	if (sender->peers == RDS_NO_PEER) {
 		sender->peer = *addr;
 		/* Pairs with rds_sender_heard(). */
 		smp_store_release(&sender->peers, RDS_ONE_PEER);
-	} else if (!ipv6_addr_equal(&sender->peer, addr)) {
-		WRITE_ONCE(sender->peers, RDS_MANY_PEERS);
+	} else if (sender->peers == RDS_ONE_PEER && !ipv6_addr_equal(&sender->peer, addr)) {
+		set_many_peers(sender);
 	}
 }
 
@@ -122,15 +139,6 @@ static void want_space(struct rds_sender *sender, struct rds_sndbuf_mark mark)
 	sk_set_bit(SOCKWQ_ASYNC_NOSPACE, sender->sk);
 }
 
-/* Close takes the lock before it lets go of the socket, so wake under it. */
-static void give_space(struct rds_sender *sender)
-{
-	sender->wanted = false;
-	sender->wake_mark = (struct rds_sndbuf_mark){};
-	WRITE_ONCE(sender->space_wakeups, sender->space_wakeups + 1);
-	sender->sk->sk_write_space(sender->sk);
-}
-
 static void wake_capped(struct rds_sender *sender, struct rds_share *share)
 {
 	if (!share->waiting || share_exceeds(sender, share, 1))
@@ -193,8 +201,6 @@ void rds_sender_meet(struct rds_sender *sender, const struct in6_addr *addr)
 {
 	spin_lock_bh(&sender->lock);
 	meet_peer(sender, addr);
-	if (sender->wanted)
-		give_space(sender);
 	spin_unlock_bh(&sender->lock);
 }
 
@@ -288,8 +294,8 @@ void rds_sender_set_held(struct rds_sender *sender, struct rds_message *msg)
 	spin_lock(&sender->lock);
 	count_held(msg, msg->tx.held);
 	if (msg->tx.held) {
-		WRITE_ONCE(sender->peers, RDS_MANY_PEERS);
-		msg->tx.share->wanted |= sender->wanted;
+		if (sender->peers != RDS_MANY_PEERS)
+			set_many_peers(sender);
 		wake_senders(sender, msg->tx.share);
 	}
 	spin_unlock(&sender->lock);

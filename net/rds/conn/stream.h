@@ -89,6 +89,9 @@ struct rds_pieces {
  * @positioned: the peer has told its position; see replay.c
  * @acks_void: a refusal may have been missed, so acks prove nothing
  * @confirmed: the number in the last refusal that we have acted on
+ * @search_debt: steps that the peer's items have cost; see rds_items_charge()
+ * @search_mark: the messages sent when that was last reckoned
+ * @search_peak: the longest search
  * @nr_running: messages whose operations the link has not reported
  * @peer_incarnation: from the link's greeting; the receive path's own
  * @received: the number to acknowledge
@@ -120,6 +123,9 @@ struct rds_carrier {
 	bool positioned;
 	bool acks_void;
 	u64 confirmed;
+	s64 search_debt;
+	unsigned long search_mark;
+	unsigned long search_peak;
 	unsigned int nr_running;
 	u64 peer_incarnation;
 	u64 received;
@@ -294,6 +300,7 @@ static inline void rds_stream_mark_busy(struct rds_stream *stream)
 
 /* items.c */
 struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version);
+void rds_items_charge(struct rds_stream *stream, unsigned long steps);
 void rds_items_receive(struct rds_link *link, struct rds_message *frame, u64 version);
 
 /* pieces.c */

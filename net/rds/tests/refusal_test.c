@@ -213,6 +213,31 @@ static void held_datagrams_leave_the_buffer_to_other_ports(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, try_send_to(test, OPEN_PORT, 2), 0);
 }
 
+static void second_peer_wakes_who_waits_for_space(struct kunit *test)
+{
+	struct sock *sk = ((struct rig *)test->priv)->sock->sk;
+
+	WRITE_ONCE(sk->sk_sndbuf, 2 * sizeof(u32));
+	rig_send(test, RIG_PEER, 1);
+	KUNIT_ASSERT_EQ(test, rig_try_send(test, RIG_PEER, 2), -EAGAIN);
+	rig_send(test, RIG_OTHER, 3);
+	KUNIT_EXPECT_EQ(test, rds_rs(sk)->snd.space_wakeups, 1);
+}
+
+static void peer_cannot_have_the_queue_searched_without_end(struct kunit *test)
+{
+	struct rds_wire_refusal value = { .port = cpu_to_be16(OPEN_PORT + 1) };
+	struct rig_link *rec = send_five(test);
+	struct rds_link *link = rig_pin(test, rec);
+	unsigned int count;
+
+	for (count = 0; count < 1000 && !rds_link_dropped(link); count++)
+		rig_receive_item(test, rec, RDS_ITEM_REFUSAL, &value, sizeof(value));
+	rig_unpin(test, rec);
+	KUNIT_EXPECT_GT(test, count, 100);
+	rig_expect_closed(test, rec, RDS_REASON_RESOURCES);
+}
+
 static void only_the_waiters_of_a_port_are_woken(struct kunit *test)
 {
 	struct rig_link *rec = rig_meet(test, 1), *other = rig_connect(test, RIG_OTHER);
@@ -277,6 +302,8 @@ static struct kunit_case refusal_cases[] = {
 	KUNIT_CASE(refused_datagrams_are_never_resent_by_number),
 	KUNIT_CASE(held_datagrams_can_be_cancelled),
 	KUNIT_CASE(held_datagrams_leave_the_buffer_to_other_ports),
+	KUNIT_CASE(second_peer_wakes_who_waits_for_space),
+	KUNIT_CASE(peer_cannot_have_the_queue_searched_without_end),
 	KUNIT_CASE(only_the_waiters_of_a_port_are_woken),
 	KUNIT_CASE(socket_that_waits_for_many_ports_misses_none),
 	KUNIT_CASE(only_a_sender_gets_the_changes),

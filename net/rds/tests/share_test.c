@@ -4,7 +4,8 @@
 #include <kunit/test.h>
 #include <linux/mm.h>
 #include <linux/sizes.h>
-#include <net/rds/message.h>
+
+#include "../base/message.h"
 
 KUNIT_DEFINE_ACTION_WRAPPER(put_message, rds_msg_put, struct rds_message *);
 KUNIT_DEFINE_ACTION_WRAPPER(put_buffer, put_page, struct page *);
@@ -59,10 +60,37 @@ static void announced_length_buys_no_memory(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, rds_msg_share(msg, page, 0, SZ_128K));
 }
 
+/* As a piece is where pages are large. */
+static void slice_without_pages_is_joined_whole(struct kunit *test)
+{
+	struct rds_message *msg = new_message(test, PAGE_SIZE + 100), *parts[2], *joined;
+	LIST_HEAD(list);
+	u32 at;
+
+	KUNIT_ASSERT_EQ(test, rds_msg_extend(msg, msg->len, GFP_KERNEL), 0);
+	for (at = 0; at < msg->len; at++)
+		*(u8 *)rds_msg_at(msg, at) = at % 251;
+	parts[0] = rds_msg_slice(msg, 0, PAGE_SIZE);
+	parts[1] = rds_msg_slice(msg, PAGE_SIZE, 100);
+	KUNIT_ASSERT_TRUE(test, parts[0] && parts[1]);
+	list_add_tail(&parts[0]->node, &list);
+	list_add_tail(&parts[1]->node, &list);
+
+	joined = rds_msg_join(&list);
+	KUNIT_ASSERT_NOT_NULL(test, joined);
+	KUNIT_ASSERT_EQ(test, rds_msg_nr_vecs(joined), 2);
+	KUNIT_EXPECT_MEMEQ(test, rds_msg_at(joined, 0), rds_msg_at(msg, 0), PAGE_SIZE);
+	KUNIT_EXPECT_MEMEQ(test, rds_msg_at(joined, PAGE_SIZE), rds_msg_at(msg, PAGE_SIZE), 100);
+	rds_msg_put(joined);
+	rds_msg_put(parts[0]);
+	rds_msg_put(parts[1]);
+}
+
 static struct kunit_case share_cases[] = {
 	KUNIT_CASE(adjacent_pieces_take_one_reference),
 	KUNIT_CASE(small_first_piece_is_copied),
 	KUNIT_CASE(announced_length_buys_no_memory),
+	KUNIT_CASE(slice_without_pages_is_joined_whole),
 	{}
 };
 
