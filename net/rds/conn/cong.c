@@ -37,9 +37,15 @@ struct rds_told {
 
 #define told_from(conn, from)	rds_port_tree_from(&(conn)->told, struct rds_told, from)
 
-/* @told may be freed in the body. */
-#define for_each_told(told, at, conn) \
-	for (at = 0; (told = told_from(conn, at)) && (at = told->port + 1);)
+/* Return: the first from *@at on, or NULL. It may be freed before the next call. */
+static struct rds_told *told_next(struct rds_conn *conn, u32 *at)
+{
+	struct rds_told *told = told_from(conn, *at);
+
+	if (told)
+		*at = told->port + 1;
+	return told;
+}
 
 static bool told_less(struct rb_node *a, const struct rb_node *b)
 {
@@ -126,6 +132,17 @@ static void tell_peer(struct rds_conn *conn)
 			rds_path_kick(stream->path);
 }
 
+static bool knows_of(struct rds_stream *stream, const struct rds_port *port)
+{
+	/* After a wrong guess, the next datagram or tick tells the peer. */
+	u64 version = data_race(port->version);
+
+	if (stream->carrier.has_ports)
+		return data_race(stream->told_of) == version; /* likewise */
+	return data_race(stream->map_version) >= version || /* likewise */
+	       atomic_read(&stream->map_stale);
+}
+
 /**
  * rds_cong_tell_sender() - a datagram has reached a port that is congested
  * @port: the port
@@ -137,23 +154,21 @@ static void tell_peer(struct rds_conn *conn)
 void rds_cong_tell_sender(struct rds_port *port, struct rds_stream *stream, bool again)
 {
 	struct rds_conn *conn = stream->conn;
-	struct rds_told *told;
+	struct rds_told *told = NULL;
 
-	/* After a wrong guess, the next datagram or tick tells the peer. */
-	if (stream->carrier.has_ports ?
-	    !again && data_race(stream->told_of == port->version) :
-	    data_race(stream->map_version >= port->version) || atomic_read(&stream->map_stale))
+	if (knows_of(stream, port) && !(again && stream->carrier.has_ports))
 		return;
 
 	spin_lock_bh(&conn->rn->cong_lock);
-	if (!conn->gets_changes) {
+	if (!conn->gets_changes)
 		tell_peer(conn);
-	} else if (port->congested && (told = told_get(conn, port->local->port))) {
+	else if (port->congested)
+		told = told_get(conn, port->local->port);
+	if (told)
 		stream->told_of = port->version;
-		if (again || list_empty(&told->list)) {
-			list_move(&told->list, &port->told);
-			told_changed(told);
-		}
+	if (told && (again || list_empty(&told->list))) {
+		list_move(&told->list, &port->told);
+		told_changed(told);
 	}
 	spin_unlock_bh(&conn->rn->cong_lock);
 }
@@ -248,10 +263,10 @@ static void fill_map(struct rds_stream *stream, struct rds_message *map)
 	struct rds_net *rn = conn->rn;
 	struct rds_told *told;
 	struct rds_port *port;
-	u32 at;
+	u32 at = 0;
 
 	if (conn->gets_changes) {
-		for_each_told(told, at, conn) {
+		while ((told = told_next(conn, &at))) {
 			if (!list_empty(&told->list))
 				map_set(map, told->port);
 			told_done(told, stream_bit(stream));
@@ -319,10 +334,10 @@ unsigned int rds_cong_take_changes(struct rds_stream *stream, struct rds_wire_ch
 	struct rds_conn *conn = stream->conn;
 	unsigned int count = 0;
 	struct rds_told *told;
-	u32 at;
+	u32 at = 0;
 
 	spin_lock(&conn->rn->cong_lock);
-	for_each_told(told, at, conn) {
+	while ((told = told_next(conn, &at))) {
 		if (!(told->due & stream_bit(stream)))
 			continue;
 		if (count == max) {
@@ -348,12 +363,12 @@ void rds_cong_link_lost(struct rds_stream *stream, bool was_open)
 {
 	struct rds_conn *conn = stream->conn;
 	struct rds_told *told;
-	u32 at;
+	u32 at = 0;
 
 	if (stream->map_version) {
 		spin_lock(&conn->rn->cong_lock);
 		stream->map_version = 0;
-		for_each_told(told, at, conn)
+		while ((told = told_next(conn, &at)))
 			told_done(told, stream_bit(stream));
 		spin_unlock(&conn->rn->cong_lock);
 	}
@@ -366,8 +381,8 @@ bool rds_cong_in_force(const struct rds_conn *conn)
 	lockdep_assert_held(&conn->lock);
 
 	/* Ours end under cong_lock alone, and an old answer only delays a goodbye. */
-	return conn->peer_map || !list_empty(&conn->told_node) ||
-	       !data_race(RB_EMPTY_ROOT(&conn->told));
+	return !data_race(RB_EMPTY_ROOT(&conn->told)) || !list_empty(&conn->told_node) ||
+	       conn->peer_map;
 }
 
 /* @stream waits for rds_cong_unstall() with the same @by. */

@@ -58,10 +58,11 @@ static void finish_freeing(struct rds_conn *conn, u64 freed)
 	struct rds_stream *stream;
 
 	rds_waits_end_unlisted(conn->rn, freed);
-	/* A new hold kicks the worker itself. */
-	rds_for_each_stream(stream, conn)
+	rds_for_each_stream(stream, conn) {
+		/* A new hold kicks the worker itself. */
 		if (!data_race(RB_EMPTY_ROOT(&stream->holds)))
 			rds_path_kick(stream->path);
+	}
 }
 
 static void set_map(struct rds_conn *conn, struct rds_message *map, u32 weight)

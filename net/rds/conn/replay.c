@@ -78,8 +78,9 @@ void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
 	} else {
 		while (msg->tx.ops != op)
 			rds_send_finish_op(msg, lost);
-		rds_send_finish_op(msg, status == RDS_RDMA_DROPPED ||
-					status == RDS_OP_UNSTARTED ? lost : status);
+		if (status == RDS_RDMA_DROPPED || status == RDS_OP_UNSTARTED)
+			status = lost;
+		rds_send_finish_op(msg, status);
 		rds_attempt(link)->progress = true;
 	}
 

@@ -9,6 +9,8 @@
 
 /* Pongs and probes are no reason to dial an absent peer for ever. */
 #define OWN_MSG_TIME	(10 * HZ)
+/* Nor one whose links open and then carry nothing. */
+#define OWN_MSG_LINKS	4
 /* A reader that needs no ack gets this long to make a stall's next step needless. */
 #define STEP_TIME	(HZ / 4)
 
@@ -295,6 +297,10 @@ static enum rds_reason stream_detach(struct rds_stream *stream, struct rds_link 
 {
 	spin_lock(&stream->lock);
 	stream->link = NULL;
+	if (!stream->nr_own || (link && rds_attempt(link)->progress))
+		stream->fruitless = 0;
+	else if (link && link->status.open && stream->fruitless < OWN_MSG_LINKS)
+		stream->fruitless++;
 	/* Whichever end disconnects first, it is the same goodbye. */
 	if (reason == RDS_REASON_CLOSED && stream->carrier.goodbye_sent &&
 	    !stream->resend_possible)
@@ -309,8 +315,11 @@ static enum rds_reason stream_detach(struct rds_stream *stream, struct rds_link 
 
 static void expire_own(struct rds_stream *stream)
 {
-	if (time_after(jiffies, stream->path->redial.down_since + OWN_MSG_TIME))
+	if (time_after(jiffies, stream->path->redial.down_since + OWN_MSG_TIME) ||
+	    stream->fruitless == OWN_MSG_LINKS) {
 		rds_send_purge(stream, true);
+		stream->fruitless = 0;
+	}
 }
 
 static void stream_closed(struct rds_stream *stream, bool was_open)

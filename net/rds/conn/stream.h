@@ -151,6 +151,8 @@ struct rds_carrier {
  * @conn: the connection that contains it
  * @path: carries it
  * @overdraft: set by the worker: full sockets take its datagrams
+ * @fruitless: the worker's own: links in a row that have left the kernel's messages
+ *	queued, and carried nothing
  * @map_stale: a local port has changed since the last map was built
  * @items_due: what the link's next frame of items is to say; atomic bits
  * @late_node: on the namespace's list of late acks, if @late_listed
@@ -199,6 +201,7 @@ struct rds_stream {
 	struct rds_conn *conn;
 	struct rds_path *path;
 	bool overdraft;
+	u8 fruitless;
 	atomic_t map_stale;
 	unsigned long items_due;
 	struct llist_node late_node;

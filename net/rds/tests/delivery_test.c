@@ -253,6 +253,22 @@ static void numbers_rise_across_a_reaping(struct kunit *test)
 	KUNIT_EXPECT_GT(test, answer(test, 1)->frames[0].hdr.seq, seq);
 }
 
+static void pong_is_no_reason_to_open_links_for_ever(struct kunit *test)
+{
+	struct rds_stream *stream = rig_path(test, RIG_PEER)->stream;
+	struct rds_hdr ping = { .seq = 1, .sport = RIG_PEER_PORT };
+	struct rig_link *rec = rig_meet(test, 1);
+	unsigned int links;
+
+	rig_receive_frame(test, rec, &ping, NULL);
+	for (links = 0; links < 8 && READ_ONCE(stream->nr_own); links++) {
+		rig_frame(test, rec, 0);
+		rec = rig_meet(test, 1);
+	}
+	KUNIT_EXPECT_GT(test, links, 1);
+	KUNIT_EXPECT_LT(test, links, 8);
+}
+
 static struct kunit_case delivery_cases[] = {
 	KUNIT_CASE(only_what_was_begun_is_flagged_as_resent),
 	KUNIT_CASE(ack_frees_only_what_this_link_took),
@@ -265,6 +281,7 @@ static struct kunit_case delivery_cases[] = {
 	KUNIT_CASE(returning_host_resends_no_duplicate),
 	KUNIT_CASE(goodbye_leaves_no_tombstone),
 	KUNIT_CASE(numbers_rise_across_a_reaping),
+	KUNIT_CASE(pong_is_no_reason_to_open_links_for_ever),
 	{}
 };
 
