@@ -1,7 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # Checked streams on every transport, RDMA operations and random calls, all at
-# once, while one fault after another strikes at random.
+# once, while one fault after another strikes at random. They share their
+# connections with a deaf socket and a user who has only bad cookies, and some
+# share their sockets with a dead peer.
 
 source "$(dirname "$0")/../lib/lib_load.sh"
 
@@ -57,10 +59,64 @@ streams_start()
 	local transport
 
 	for transport in $(transports); do
-		stream_start "$transport-small" a "$A4" b "$B4" -T "$transport" -k 4 -m 300
+		stream_start "$transport-small" a "$A4" b "$B4" -T "$transport" -k 4 -m 300 \
+			-d "$ABSENT"
 		stream_start "$transport-mixed" b "$B6" a "$A6H" -T "$transport" -m 200000
 		STREAMS+=("$transport-small" "$transport-mixed")
 	done
+}
+
+# A socket at its hard limit, with more waiting for it on node b.
+deaf_start()
+{
+	local transport port=4400
+
+	setting a rds.max_unread_bytes 65536
+	for transport in $(transports); do
+		RDS_TRANSPORT=$transport rds_ping "$A4" "$B4"
+		port=$((port + 100))
+		job_start "$transport-deaf" a env RDS_TRANSPORT="$transport" \
+			rds_service "$A4" "$B4" 0 "port number=$port" "listen rcvbuf=4096" \
+			"pause at=deaf" "serve reply=4"
+		reached "$transport-deaf" deaf
+		counters_mark a
+		job_start "$transport-waiting" b env RDS_TRANSPORT="$transport" \
+			rds_service "$B4" "$A4" 0 "port number=$port" "open sockets=16" \
+			"pause at=up" "flood len=1024 most=64" "pause at=waiting" "collect reply=4"
+		reached "$transport-waiting" up
+		# The news of the congestion comes too late to stop anybody.
+		netem delay 500ms
+		resume "$transport-waiting" up
+		reached "$transport-waiting" waiting
+		cable_restore
+		wait_for port_was_full
+	done
+}
+
+deaf_stop()
+{
+	local transport
+
+	for transport in $(transports); do
+		resume "$transport-deaf" deaf
+		resume "$transport-waiting" waiting
+		job_wait "$transport-waiting"
+		echo "$transport: all $(job_value "$transport-waiting" replies) datagrams" \
+		     "for the deaf socket arrived"
+	done
+}
+
+guesser_start()
+{
+	job_start guesser a setpriv --reuid=65534 rds_writer "$A4" "$B4" 0 "guess ahead=4"
+	job_expect guesser '^refused'
+}
+
+guesser_stop()
+{
+	job_signal guesser USR1
+	job_wait guesser
+	echo "$(job_value guesser failed) bad cookies were reported"
 }
 
 all_flowing()
@@ -117,6 +173,8 @@ soak()
 	RANDOM=$RDS_SEED
 	route_absent
 	defer cable_restore
+	deaf_start
+	guesser_start
 	streams_start
 	exercises_start
 	all_flowing
@@ -133,10 +191,12 @@ soak()
 	for name in "${STREAMS[@]}"; do
 		stream_stop "$name"
 	done
+	guesser_stop
+	deaf_stop
 	expect_rise drop_protocol '== 0'
 	echo "$SECONDS s, $(carried) checked datagrams, $CALLS random calls," \
 	     "$faults faults, $(rise link_up) links"
 }
 
-add_case "mixed load under random faults" over rdma soak
+add_case --needs new_peer "mixed load under random faults" over rdma soak
 run_cases faults
