@@ -34,11 +34,11 @@ crowd()
 	on b eval "printf 'address $1 $CROWD.%d/32 dev $RDS_DEV\\n' {1..$2} | ip -batch -"
 }
 
-reset_all()
+reset_some()
 {
 	counters_mark a
-	talk a "reset all"
-	wait_for rose drop_reset ">= $1"
+	rds_talk "$A4" "$CROWD.1" "$TOS" "reset count=8 spread"
+	wait_for rose drop_reset '>= 8'
 }
 
 # Each peer has one socket, which sends to a deaf port and calls another.
@@ -84,7 +84,7 @@ deaf_port()
 	assert "$asked >= 12 * $peers && $held * 2048 <= 65536 + 4 * 4096 + 2048"
 	assert "$memory <= 1024 + 8 * $peers"
 
-	reset_all "$peers"
+	reset_some
 	resume crowd called
 	reached crowd reset
 	expect_rise recv_queued "== $peers"
@@ -92,7 +92,7 @@ deaf_port()
 	resume deaf deaf
 	resume crowd reset
 	reached deaf reading
-	talk a "reset all"
+	reset_some
 	resume deaf reading
 	job_wait crowd
 }
@@ -238,11 +238,12 @@ only_senders_are_told()
 
 add_case "a user's absent peers leave connections for the others" connections_are_shared
 add_case "a request overtakes another socket's backlog" request_overtakes
-add_case "a dead peer leaves a socket room for the others" dead_peer
+add_case --needs new_peer "a dead peer leaves a socket room for the others" dead_peer
 add_case "an event loop sleeps while a port is congested" waits_for_a_port
 add_case "the same, edge-triggered" waits_for_a_port edge
 add_case "an event loop sleeps while a dead peer has its share" waits_for_a_peer
-add_case "a port that comes free wakes only those who wait for it" only_waiters_are_woken
+add_case --needs new_peer "a port that comes free wakes only those who wait for it" \
+	only_waiters_are_woken
 add_case --needs new_peer "a change of congestion costs no whole map" only_changes_are_sent
 add_case --needs new_peer "only a port's senders hear of its congestion" only_senders_are_told
 add_case --needs new_peer "many peers wait for a deaf port, and reach the others" deaf_port

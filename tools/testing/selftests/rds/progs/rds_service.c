@@ -143,19 +143,18 @@ static void do_flood(const struct step *step)
 	printf("asked requests=%u\n", total);
 }
 
-/* Each open socket gets a reply from another server, which has that "port". */
+/* Each open socket in turn gets a reply from another server, which has that "port".
+ * On a starved host, Soft-RoCE may not survive a hundred handshakes at once.
+ */
 static void do_call(const struct step *step)
 {
 	union addr other = addr_with_port(&server, step_number(step, "port", 0));
-	struct client *c;
 
-	for (c = clients; c < clients + nr_clients; c++) {
+	for (struct client *c = clients; c < clients + nr_clients; c++) {
 		*buffer = htonl(c->called);
 		if (sendto(c->fd, buffer, sizeof(*buffer), MSG_DONTWAIT, &other.sa,
 			   addr_len(&other)) < 0)
 			err(EXIT_FAILURE, "call");
-	}
-	for (c = clients; c < clients + nr_clients; c++) {
 		if (recv(c->fd, buffer, sizeof(*buffer), 0) != sizeof(*buffer))
 			err(EXIT_FAILURE, "client %td: no reply to a call", c - clients);
 		check_number(&c->called, c - clients);

@@ -289,8 +289,12 @@ static void do_links(const struct step *step)
 
 static void do_reset(const struct step *step)
 {
-	link_reset(&local, step_number(step, "all", 0) ? NULL : &peer,
-		   step_number(step, "tos", tos));
+	union addr to = peer;
+
+	for (uint64_t count = step_number(step, "count", 1); count; count--) {
+		link_reset(&local, &to, step_number(step, "tos", tos));
+		step_spread(step, &to);
+	}
 }
 
 static void do_pause(const struct step *step)
@@ -313,7 +317,7 @@ static const struct verb verbs[] = {
 	{ "drain", "from", do_drain },
 	{ "ping", "from tos", do_ping },
 	{ "links", "count", do_links },
-	{ "reset", "tos all", do_reset },
+	{ "reset", "tos count spread", do_reset },
 	{ "pause", "at", do_pause },
 	{}
 };
