@@ -5,6 +5,11 @@
 
 #include <linux/dma-map-ops.h>
 #include <linux/scatterlist.h>
+#ifdef HAVE_DMA_IOMMU
+#include <linux/iommu-dma.h>
+#else
+#define use_dma_iommu(dev)	false
+#endif
 
 /* A bit that such a kernel ignores. */
 #define DMA_ATTR_REQUIRE_COHERENT	BIT(12)
@@ -17,7 +22,7 @@ static inline bool compat_dma_is_coherent(struct device *dev, struct sg_table *s
 	if (!dev_is_dma_coherent(dev))
 		return false;
 	/* For an IOMMU's methods, dma_need_sync() is true whatever they do. */
-	if (get_dma_ops(dev))
+	if (get_dma_ops(dev) || use_dma_iommu(dev))
 		return true;
 	for_each_sgtable_dma_sg(sgt, sg, i)
 		if (dma_need_sync(dev, sg_dma_address(sg)))
