@@ -117,12 +117,16 @@ static void send_ping(struct sweep *sweep, struct probe *probe)
 static void start(struct sweep *sweep, struct probe *probe)
 {
 	struct path *path = probe->path;
+	bool unbound;
 
 	*probe->poll = (struct pollfd){ .fd = path_try_open(path), .events = POLLIN };
+	/* Without -I, each path has a local address of its own. */
+	unbound = probe->poll->fd < 0 && path->failed == STEP_BIND && !sweep->peers.model.source;
 	if (probe->poll->fd < 0 && path->failed == STEP_ROUTE && errno != EMFILE) {
 		probe->finding = NO_ROUTE;
-	} else if (probe->poll->fd < 0 && path->failed == STEP_BIND && !path->source &&
-		   path->preset && path->transport == RDS_TRANS_IB) {
+	} else if (unbound && !addr_is_local(&path->local)) {
+		probe->finding = NOT_LOCAL;
+	} else if (unbound && path->preset && path->transport == RDS_TRANS_IB) {
 		probe->finding = NO_RDMA_DEVICE;
 	} else {
 		/* Any other failure would be every peer's, and this explains it. */

@@ -120,6 +120,19 @@ sweeps_known_peers()
 	says "$OUT" 'no_listener +the peer does not run RDS.*no_listener.*0 of 2 healthy'
 }
 
+sweeps_past_a_lost_address()
+{
+	local gone=${A4%.*}.77
+
+	rds_reload
+	talk a ping
+	ip address add "$gone/32" dev "$RDS_DEV"
+	RDS_TRANSPORT=tcp rds_talk "$gone" "$B4" 0 ping
+	ip address del "$gone/32" dev "$RDS_DEV"
+	exits 1 rdsctl -j sweep -W "$RDS_WAIT"
+	holds 'map(.diagnosis) == ["healthy", "not_local"]'
+}
+
 # The datagrams gather first, so that many are under way when the port fills.
 a_full_port()
 {
@@ -173,6 +186,7 @@ add_case "loss, and the peer ignores ICMP" loss_without_icmp
 add_case --needs extensions "the peer restarts after an idle close" restart_while_idle
 add_case "a sweep of 64 hosts" sixty_four_hosts
 add_case "a sweep of the known peers, with large pings" sweeps_known_peers
+add_case "a sweep past a local address that has gone" sweeps_past_a_lost_address
 add_case --needs extensions "a full port" a_full_port
 add_case "many regions" many_regions
 add_case "a flood of log lines names RDS" log_names_rds
