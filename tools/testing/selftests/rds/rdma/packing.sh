@@ -68,7 +68,7 @@ bad_fragment()
 	expect_rise recv_drop_no_sock '== 0'
 }
 
-# burst FEATURES ROOM: while the peer is stopped, its buffers fill and the link
+# burst FEATURES ROOM [close]: while the peer is stopped, its buffers fill and the link
 # is busy. The peer fails on a SEND above the room that it offers.
 burst()
 {
@@ -77,8 +77,8 @@ burst()
 		"await event=data count=$BURST"
 	reached peer up
 	job_signal peer STOP
-	# This closes its socket too, which must not take back what has gathered.
-	talk a "send text=$TEXT count=$BURST"
+	talk_start writer a "send text=$TEXT count=$BURST" "${@:3}" pause
+	reached writer end
 	job_signal peer CONT
 	resume peer up
 	job_wait peer
@@ -94,6 +94,15 @@ is_packed()
 	burst "$PACK" "$1"
 	expect_rise ib_tx_packed '>= 800'
 	assert "$(said peer "^packed .* pages=$2\$") >= 1"
+}
+
+# The link takes all of so short a burst, whatever its limit.
+close_spares_what_has_gathered()
+{
+	local BURST=200
+
+	burst "$PACK" 2 close
+	expect_rise ib_tx_packed '>= 100'
 }
 
 empties_are_packed()
@@ -154,6 +163,7 @@ add_case "a fragment above the room on offer" \
 	bad_fragment "frame seq=1 $PORTS len=8192 payload=8192"
 add_case "a burst is packed into small buffers" is_packed 0 1
 add_case "a burst is packed into the room on offer" is_packed 2 '[2-4]'
+add_case "a close takes back nothing that has gathered" close_spares_what_has_gathered
 add_case "empty datagrams fill a SEND too" empties_are_packed
 add_case "nothing is packed for a peer that cannot read it" is_not_packed
 add_case "a lone message waits for nothing" lone_messages_go_at_once
