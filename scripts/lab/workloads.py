@@ -134,7 +134,7 @@ SHARING_ROWS = (
     _shares("RDMA shares", "rdma", _ONE_LANE, 400),
     _shares("TCP shares, one lane", "tcp", _ONE_LANE, 1000),
     _shares("TCP shares, eight lanes, 1 Gbit/s", "tcp", _OWN_LANES,
-            400)._replace(step="bench_slow_link"),
+            400)._replace(step="bench_slow_link", fresh=True),
 )
 
 _ACROSS = (

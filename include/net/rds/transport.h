@@ -40,6 +40,8 @@
  *	packet with the one before, so that they count as one for acks
  * @full: set by the transport while it has enough to keep its device busy; it is
  *	then given no datagram, but still what goes ahead of those
+ * @shared: set by the core while several sockets have lately competed for the
+ *	link; only a hint, for how much to commit
  * @piece_size: set by the transport while messages wait for the wire: how much of
  *	a datagram is worth sending before another may pass it. 0 means all.
  * @status: written by the core, and read through the functions below
@@ -63,6 +65,7 @@ struct rds_link {
 	bool unproven;
 	bool gathering;
 	bool full;
+	bool shared;
 	u32 piece_size;
 	struct {
 		atomic_t reason;

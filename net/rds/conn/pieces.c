@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A large datagram on a slow link goes in pieces, so that short ones can pass it.
+ * A large datagram on a slow, shared link goes in pieces, so that short ones can pass.
  *
  * All pieces but the last have no number, and hold for their link alone. Until the
  * last, the datagram stays in its flow, where it can be cancelled or held as ever.

@@ -95,8 +95,8 @@ static void queue_first_items(struct rds_stream *stream, struct rds_link *link)
  * The first frame of a link tells who the peer is now. A greeting where there
  * was none, or none where there was one, takes a reload as well.
  */
-static void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
-			     const struct rds_hdr *hdr)
+static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link *link,
+				      const struct rds_hdr *hdr)
 {
 	struct rds_attempt *attempt = rds_attempt(link);
 	struct rds_conn *conn = stream->conn;

@@ -95,7 +95,7 @@ struct rds_sender {
 /* The socket core doubles what the user asks for, but we count payload only. */
 static inline int rds_sndbuf(const struct rds_sender *sender)
 {
-	return READ_ONCE(sender->sk->sk_sndbuf) / 2;
+	return READ_ONCE(sender->sk->sk_sndbuf) >> 1;
 }
 
 /* For the socket */

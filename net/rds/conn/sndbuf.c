@@ -247,6 +247,8 @@ static noinline int admit(struct rds_sender *sender, struct rds_share *share,
 int rds_sender_add(struct rds_sender *sender, struct rds_stream *stream,
 		   struct rds_message *msg, bool block)
 {
+	unsigned int max_count = rds_sysctl(sender->rn, max_queued_datagrams);
+	unsigned int sndbuf = rds_sndbuf(sender);
 	struct rds_share *share = &sender->share;
 	int err = 0;
 
@@ -255,7 +257,8 @@ int rds_sender_add(struct rds_sender *sender, struct rds_stream *stream,
 		share = share_get(sender, stream->conn);
 	if (unlikely(!share))
 		err = -ENOMEM;
-	else if (unlikely(!has_space(sender) || sender->share_max))
+	else if (unlikely(sender->bytes >= sndbuf || sender->count >= max_count ||
+			  sender->share_max))
 		err = admit(sender, share, msg, block);
 	if (err) {
 		if (share)
@@ -273,8 +276,7 @@ int rds_sender_add(struct rds_sender *sender, struct rds_stream *stream,
 	share->all.bytes += msg->len;
 
 	/* A legacy peer acks only when asked, so ask before the buffer fills. */
-	if (sender->bytes >= rds_sndbuf(sender) / 2 ||
-	    sender->count >= rds_sysctl(sender->rn, max_queued_datagrams) / 2 ||
+	if (sender->bytes >= sndbuf / 2 || sender->count >= max_count / 2 ||
 	    (unlikely(sender->share_max) && share_exceeds(sender, share, 2)))
 		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
 unlock:

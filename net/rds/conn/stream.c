@@ -77,6 +77,8 @@ static void stream_tick(struct rds_stream *stream)
 
 	spin_lock(&stream->lock);
 	link->status.ack_due = true;
+	WRITE_ONCE(link->shared, stream->carrier.contended);
+	stream->carrier.contended = false;
 	check_idle(stream, link);
 	if (!rds_link_has_heartbeat(link))
 		rds_send_check_tail(stream);

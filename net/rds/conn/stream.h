@@ -85,6 +85,7 @@ struct rds_pieces {
  * @goodbye_due: the next ack frame says goodbye
  * @goodbye_sent: a goodbye is out, and no sequenced message has passed since
  * @skipping: sequenced messages are discarded; see stall_review()
+ * @contended: several flows have waited at once since the last tick
  * @has_ports: the link has RDS_FEATURE_PORTS; the receive path's own
  * @positioned: the peer has told its position; see replay.c
  * @acks_void: a refusal may have been missed, so acks prove nothing
@@ -119,6 +120,7 @@ struct rds_carrier {
 	bool goodbye_due;
 	bool goodbye_sent;
 	bool skipping;
+	bool contended;
 	bool has_ports;
 	bool positioned;
 	bool acks_void;

@@ -19,8 +19,8 @@ static bool items_precede_ack(const struct rds_stream *stream)
 }
 
 /* The first map of a link carries the greeting. */
-static struct rds_message *next_control(struct rds_stream *stream, struct rds_link *link,
-					struct rds_hdr *hdr)
+static noinline struct rds_message *next_control(struct rds_stream *stream,
+						 struct rds_link *link, struct rds_hdr *hdr)
 {
 	struct rds_carrier *carrier = &stream->carrier;
 	struct rds_conn *conn = stream->conn;
@@ -140,8 +140,12 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 
 	if (!msg)
 		return NULL;
-	if (unlikely(msg->len >= 2 * RDS_MIN_PIECE) && link->piece_size && !msg->tx.numbered &&
-	    rds_link_has(link, RDS_FEATURE_PIECES)) {
+	if (unlikely(stream->flows.nr_flows > 1)) {
+		stream->carrier.contended = true;
+		WRITE_ONCE(link->shared, true);
+	}
+	if (unlikely(msg->len >= 2 * RDS_MIN_PIECE) && link->shared && link->piece_size &&
+	    !msg->tx.numbered && rds_link_has(link, RDS_FEATURE_PIECES)) {
 		piece = rds_pieces_next(stream, msg, link->piece_size, hdr);
 		if (piece)
 			return piece;

@@ -31,6 +31,8 @@ static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 #define COPY_MAX	(RDS_RDMA_FRAG_SIZE / 2)
 /* An idle link sits on no more than this until its next heartbeat. */
 #define MAX_UNSIGNALED_BYTES	SZ_256K
+/* What a socket may commit while no other competes with it. */
+#define LONE_LIMIT		SZ_512K
 #define OP_STATUS_TIMEOUT	(HZ / 10)
 
 /* Why the completion of a request is needed. */
@@ -90,6 +92,21 @@ static bool sq_is_full(const struct rds_rdma_tx *tx)
 	       tx->segs.used + tx->max_segs > tx->segs.size;
 }
 
+static u32 commit_limit(const struct rds_rdma_tx *tx)
+{
+	return max_t(u32, tx->commit.bytes, READ_ONCE(tx->link->shared) ? 0 : LONE_LIMIT);
+}
+
+/* What is committed has changed. */
+static void review_limit(struct rds_rdma_tx *tx)
+{
+	/* Only a completion ends the wait, so one must be on its way. */
+	tx->link->full = tx->committed >= commit_limit(tx) &&
+			 tx->committed > tx->unsignaled_bytes;
+	tx->commit.reached |= tx->link->full;
+	tx->link->piece_size = tx->commit.bytes;
+}
+
 /* Post @wr in the next slot, which takes over the open SEND if there is one. */
 static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 		   struct rds_op *op, u8 marks)
@@ -113,7 +130,7 @@ static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 
 	if (marks || sq_is_full(tx) ||
 	    ++tx->unsignaled >= READ_ONCE(rds_rdma_max_unsignaled_wr) ||
-	    tx->unsignaled_bytes >= min_t(u32, tx->commit.bytes / 2, MAX_UNSIGNALED_BYTES)) {
+	    tx->unsignaled_bytes >= min_t(u32, commit_limit(tx) / 2, MAX_UNSIGNALED_BYTES)) {
 		tx->unsignaled = 0;
 		tx->unsignaled_bytes = 0;
 		wr->send_flags |= IB_SEND_SIGNALED;
@@ -125,6 +142,7 @@ static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 			tx->timed_at = ktime_get();
 		}
 	}
+	review_limit(tx);
 	return ib_post_send(tx->qp, wr, NULL);
 }
 
@@ -437,11 +455,6 @@ static bool tx_fetch(struct rds_rdma_tx *tx)
 
 	/* Until it has our whole greeting, the peer expects nothing packed. */
 	tx->packing = tx->greeted && rds_link_has(tx->link, RDS_FEATURE_PACK);
-	/* Only a completion ends the wait, so one must be on its way. */
-	tx->link->full = tx->committed >= tx->commit.bytes &&
-			 tx->committed > tx->unsignaled_bytes;
-	tx->commit.reached |= tx->link->full;
-	tx->link->piece_size = tx->commit.bytes;
 	tx->msg = rds_link_next(tx->link, &tx->hdr);
 	if (!tx->msg)
 		return false;
@@ -563,6 +576,7 @@ static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
 	if ((last->marks & MARK_PACER) && !tx->open_len)
 		tx->burst = 0;
 	tx->awaited &= ~last->marks;
+	review_limit(tx);
 	tx_run_locked(tx);
 }
 

@@ -258,11 +258,10 @@ static void count_refusal(struct rds_sock *rs, int err, bool block)
 	}
 }
 
-static int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
-			  struct rds_message *msg, const struct msghdr *mh)
+/* A first try has failed. It counts for nothing, as a wake-up may have passed it. */
+static noinline int commit_or_wait(struct rds_sock *rs, const struct rds_conn_key *key,
+				   struct rds_message *msg, const struct msghdr *mh, long timeo)
 {
-	long timeo = sock_sndtimeo(rds_sk(rs), mh->msg_flags & MSG_DONTWAIT);
-
 	for (;;) {
 		unsigned int port_wakeups = READ_ONCE(rs->snd.waiter.wakeups);
 		unsigned int wakeups = port_wakeups + READ_ONCE(rs->snd.space_wakeups);
@@ -315,6 +314,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	struct rds_endpoint dest;
 	struct rds_conn_key key;
 	struct rds_message *msg;
+	long timeo;
 	int err;
 
 	if (mh->msg_flags & ~SEND_FLAGS || rds_sock_is_restricted(sk))
@@ -343,7 +343,10 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	if (unlikely(READ_ONCE(rs->events.mask) & RDS_EVENTS_OF_PEERS))
 		err = watch_peer(rs, &key, &dest);
 	if (!err)
-		err = commit_or_wait(rs, &key, msg, mh);
+		timeo = sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT);
+	err = rds_send_commit(&rs->snd, &key, msg, timeo);
+	if (unlikely(err))
+		err = commit_or_wait(rs, &key, msg, mh, timeo);
 	if (err)
 		goto undo;
 	rds_poll_progress(rs);

@@ -15,8 +15,13 @@
 #define SEND_FLAGS	(MSG_DONTWAIT | MSG_NOSIGNAL)
 /* Writes before the rest is left to the work item, and the socket to others. */
 #define WRITE_BUDGET	8
+/* Nothing can overtake what waits in TCP or its qdisc: each gets 2^-14 s of data. */
+#define QUEUE_SHIFT	14
+#define TCP_QUEUE_SHIFT	10	/* TCP's own choice */
 /* However slow the stream, TCP may have this much that it has not sent. */
 #define MIN_UNSENT	SZ_16K
+/* And this much while no socket competes with another, so that packets stay full. */
+#define LONE_UNSENT	SZ_512K
 
 static struct rds_tcp_mark *mark_at(struct rds_tcp_tx *tx, unsigned int n)
 {
@@ -128,16 +133,18 @@ static bool batch_gather(struct rds_tcp_link *tl)
 
 static u32 unsent_limit(const struct sock *sk)
 {
-	return clamp_t(unsigned long, READ_ONCE(sk->sk_pacing_rate) >> RDS_TCP_QUEUE_SHIFT,
+	return clamp_t(unsigned long, READ_ONCE(sk->sk_pacing_rate) >> QUEUE_SHIFT,
 		       MIN_UNSENT, RDS_MAX_PAYLOAD);
 }
 
 /* Has TCP enough to stay busy? Then the next message is better off in its flow. */
-static bool is_backlogged(const struct sock *sk)
+static bool is_backlogged(const struct rds_tcp_link *tl)
 {
+	const struct sock *sk = tl->sock->sk;
 	u32 unsent = tcp_sk(sk)->write_seq - tcp_sk(sk)->snd_nxt;
 
-	return unsent >= MIN_UNSENT && unsent >= unsent_limit(sk);
+	return unsent >= MIN_UNSENT && unsent >= unsent_limit(sk) &&
+	       (READ_ONCE(tl->link.shared) || unsent >= LONE_UNSENT);
 }
 
 /* Return: 1 if there is something to write, 0 if not, or -EAGAIN. */
@@ -150,13 +157,15 @@ static int prepare_write(struct rds_tcp_link *tl)
 		return 1;
 	if (!msg) {
 		batch_done(tl);
-		if (likely(!is_backlogged(tl->sock->sk))) {
+		if (likely(!is_backlogged(tl))) {
 			if (batch_gather(tl))
 				return 1;
 			tl->link.piece_size = 0;
 			return 0;
 		}
-		tl->link.piece_size = 2 * unsent_limit(tl->sock->sk);
+		sk_pacing_shift_update(tl->sock->sk,
+				       READ_ONCE(tl->link.shared) ? QUEUE_SHIFT : TCP_QUEUE_SHIFT);
+		tl->link.piece_size = unsent_limit(tl->sock->sk);
 		set_bit(SOCK_NOSPACE, &tl->sock->flags);
 		return -EAGAIN;
 	}
@@ -212,7 +221,7 @@ void rds_tcp_tx_wake(struct rds_tcp_link *tl)
 /* TCP has had something acknowledged. The socket is locked. */
 void rds_tcp_tx_space(struct rds_tcp_link *tl)
 {
-	if (sk_stream_is_writeable(tl->sock->sk) && !is_backlogged(tl->sock->sk)) {
+	if (sk_stream_is_writeable(tl->sock->sk) && !is_backlogged(tl)) {
 		clear_bit(SOCK_NOSPACE, &tl->sock->flags);
 		if (tl->tx.blocked) {
 			WRITE_ONCE(tl->tx.blocked, false);

@@ -64,7 +64,6 @@ bool rds_tcp_sock_missized(const struct sock *sk)
 void rds_tcp_sock_tune(struct sock *sk)
 {
 	rds_tcp_sock_size(sk);
-	WRITE_ONCE(sk->sk_pacing_shift, RDS_TCP_QUEUE_SHIFT);
 	tcp_sock_set_nodelay(sk);
 	tcp_sock_set_keepidle(sk, KEEPALIVE_SECONDS);
 	tcp_sock_set_keepintvl(sk, KEEPALIVE_SECONDS);

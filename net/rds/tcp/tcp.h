@@ -22,8 +22,6 @@ enum {
 #define rds_tcp_stat_inc(net, name) rds_tcp_count(net, RDS_TCP_STAT_##name)
 
 /* Frames in one write. */
-/* Nothing can overtake what waits in TCP or its qdisc: each gets 2^-13 s of data. */
-#define RDS_TCP_QUEUE_SHIFT	13
 #define RDS_TCP_BATCH		32
 /* Writes whose TCP acknowledgment is awaited apart; later ones are merged. */
 #define RDS_TCP_MARKS		16

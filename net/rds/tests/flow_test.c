@@ -139,6 +139,8 @@ static struct rig_link *begin_large(struct kunit *test)
 	for (i = 0; i < 3; i++)
 		data[i * PIECE / sizeof(*data)] = 10 + i;
 	rig_pin(test, rec)->piece_size = PIECE;
+	rec->link->shared = true;
+	rig_path(test, RIG_PEER)->stream->carrier.contended = true;
 	rig_unpin(test, rec);
 	rig_set_capacity(test, rec, 1);
 	KUNIT_ASSERT_EQ(test, rig_try_send_data(test, RIG_PEER, data, 3 * PIECE, NULL), 0);
