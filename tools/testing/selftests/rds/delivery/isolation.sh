@@ -120,6 +120,16 @@ request_overtakes()
 	assert "$(job_value reader after) >= 40"
 }
 
+# With sixteen sockets, some share a TCP lane too.
+pieces_arrive_whole()
+{
+	defer netem
+	netem rate 20mbit
+	counters_mark a
+	stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 50)"
+	expect_rise send_pieces '>= 1'
+}
+
 dead_peer()
 {
 	route_absent
@@ -238,6 +248,7 @@ only_senders_are_told()
 
 add_case "a user's absent peers leave connections for the others" connections_are_shared
 add_case "a request overtakes another socket's backlog" request_overtakes
+add_case --needs new_peer "large datagrams that compete go in pieces" pieces_arrive_whole
 add_case --needs new_peer "a dead peer leaves a socket room for the others" dead_peer
 add_case "an event loop sleeps while a port is congested" waits_for_a_port
 add_case "the same, edge-triggered" waits_for_a_port edge

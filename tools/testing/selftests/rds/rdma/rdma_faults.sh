@@ -107,8 +107,7 @@ held_across_removal()
 }
 
 add_case --needs atomics "both nodes' atomics add up on one counter" one_counter
-add_case --needs atomics \
-	"breaks and signals double no effect, and each operation reports once" breaks
+add_case --needs atomics "breaks and signals double no effect" breaks
 add_case --needs extensions,atomics "a reset from either end drops no operation" \
 	resets
 add_case "heartbeats pass a backlog of silent writes" silent_writes

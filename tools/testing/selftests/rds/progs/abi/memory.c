@@ -327,7 +327,9 @@ TEST_F(pinning, unread_statuses_are_limited_and_none_is_lost)
 	for (int i = 0; i < 10; i++)
 		EXPECT_ERRNO(queue_write(fd, memory, 1, RDS_RDMA_NOTIFY_ME), 0);
 	EXPECT_ERRNO(cancel(fd, &to), 0);
-	EXPECT_ERRNO(queue_write(fd, memory, 1, 0), 0);
+	/* Any operation may fail, and so leave one. */
+	EXPECT_ERRNO(queue_write(fd, memory, 1, 0), EDQUOT);
+	EXPECT_ERRNO(send_to(fd, &to, 0, 0), 0);
 
 	for (int unread = 10; unread; unread--) {
 		struct datagram d;
