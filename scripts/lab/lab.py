@@ -35,7 +35,9 @@ def _options(args: argparse.Namespace, limit: int, *extra: Path,
 
 
 def _select(args: argparse.Namespace) -> list[Suite]:
-    table = SUITES + FULL_SUITES if args.full else SUITES
+    quick = {name for suite in SUITES for name in suite.tests.split()}
+    table = SUITES + FULL_SUITES if args.full or {*args.tests} - quick \
+        else SUITES
     if args.guests and args.tests:
         return [Suite(args.guests, " ".join(args.tests), args.over or "rdma")]
     known = {name for suite in table for name in suite.tests.split()}

@@ -62,24 +62,24 @@ RACES = "duel drops removal exercise"
 # the second checking pair then tends to follow the first, not to starve it.
 SUITES = (
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
-    Suite("checking,ours", "stream ping congestion rdma cookies duel drops "
-                           "exercise inject"),
+    Suite("checking,ours", "stream ping congestion rdma duel drops exercise"),
     Suite("ours,ours", f"{SCRIPTED} restart absent scale"),
     Suite("ours,ours", f"checker qperf {LOCAL} samples rdma_faults loading "
                        f"modules upgrade packing {TOOLS} dissector alerts"),
-    Suite("checking,ours", "stream isolation", "tcp"),
+    Suite("checking,ours", "stream", "tcp"),
     Suite("ours,stock-6.12", f"{WIRE} qperf rdma cookies backlog orphans "
                              f"events {ANY_PEER} abi_peer"),
     Suite("ours,ours", f"{TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
-    Suite("ours,ours", f"{MEETINGS} tcp_trust abi samples qperf upstream",
+    Suite("ours,ours", f"{MEETINGS} isolation tcp_trust abi samples qperf",
           "tcp"),
     Suite("ours,release", "release upgrade rdma_callers tcp_trust"),
-    Suite("ours,ours", f"{MEETINGS} uek rdma_callers removal isolation"),
+    Suite("ours,ours", f"{MEETINGS} uek rdma_callers removal cookies "
+                       "isolation"),
     Suite("ours,stock-6.12", "stream ping congestion tcp_lanes tcp_trust",
           "tcp"),
     # Debian builds this kernel without KUnit; make test-series runs that.
     Suite("ours-newest,ours", f"{WIRE} abi rdma"),
-    Suite("ours-newest,ours", "stream congestion drops", "tcp"),
+    Suite("ours-newest,ours", "stream congestion", "tcp"),
     Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
     Suite("checking", "kunit"),
     # Before 6.12.111, mainline's rds_ib_conn_path_shutdown() can wait for ever
@@ -122,12 +122,12 @@ _ADAPTERS = (
 FULL_SUITES = (
     *_VOLUME,
     *_ADAPTERS,
-    Suite("ours,ours", "incidents_long cookies"),
-    Suite("ours,ours", "isolation", "tcp"),
+    Suite("ours,ours", "incidents_long"),
+    Suite("ours,ours", "upstream", "tcp"),
     Suite("ours,release", "backlog", "tcp"),
     Suite("ours,stock-6.12", "resets", "tcp"),
-    Suite("checking,ours", "local abi removal isolation"),
-    Suite("checking,ours", "drops", "tcp"),
+    Suite("checking,ours", "local abi removal inject cookies isolation"),
+    Suite("checking,ours", "drops isolation", "tcp"),
     Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
                            f"absent samples rdma_faults loading {TOOLS}"),
     Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
