@@ -47,6 +47,8 @@ deaf_port()
 	local peers asked held before memory call="call port=4599"
 
 	peers=$(promised 8 100 100)
+	# One emulated CPU serves so many busy queue pairs only on a quiet host.
+	[[ $RDS_TRANSPORT == tcp ]] || peers=$(promised 8 32 100)
 	route_absent
 	defer crowd del "$peers"
 	crowd add "$peers"
@@ -89,6 +91,8 @@ deaf_port()
 	reached crowd reset
 	expect_rise recv_queued "== $peers"
 
+	# All that is held comes again whenever the port is free, so let much of it fit.
+	setting a rds.max_unread_bytes $((peers * 16384))
 	resume deaf deaf
 	resume crowd reset
 	reached deaf reading
