@@ -26,6 +26,11 @@ _REPORT = re.compile(r"""
 """, re.X)
 
 _EXIT = re.compile(r"(.*)@@lab-exit (\d+)")
+# What guest/carrier writes to the console.
+_CARRIER = re.compile(r"lab: carrier (eth\d (?:on|off))$")
+
+# In the order of a guest's interfaces, from eth0.
+CABLES = ("data", "control", "data")
 
 
 class GuestLost(LabError):
@@ -65,7 +70,7 @@ def _tsc_khz() -> list[str]:
 def _card(node: str, flavour: Flavour, n: int) -> str:
     card = (f"virtio-net-pci,netdev=eth{n},romfile=,rx_queue_size=1024,"
             f"mac=02:00:00:00:0{n}:0{node}")
-    if n == 0 and flavour.kernel.page_pool:
+    if CABLES[n] == "data" and flavour.kernel.page_pool:
         # Soft-RoCE can deadlock when it frees a packet into a page pool. With
         # large buffers that are not merged, the driver uses none.
         card += ",mrg_rxbuf=off,host_mtu=4200"
@@ -180,9 +185,11 @@ class Guest:
             for raw in self._serial.makefile("rb"):
                 line = raw.decode(errors="replace").rstrip()
                 self.console.append(line)
+                if carrier := _CARRIER.search(line):
+                    self._monitor.sendall(f"set_link {carrier[1]}\n".encode())
                 if self._echo:
                     print(f"# [{self.node}] {line}", flush=True)
-        except ConnectionResetError:
+        except ConnectionError:
             pass
 
     def new_reports(self) -> list[str]:

@@ -68,6 +68,7 @@ def _add_programs(root: Path, extra: Sequence[Path], with_tests: bool) -> None:
         shutil.copy(path, root / "lab/tests")
     shutil.copy("/bin/busybox", root / "lab/bin")
     (root / "lab/bin/sh").symlink_to("busybox")
+    shutil.copy(LAB / "guest/carrier", root / "lab/bin")
     shutil.copy(LAB / "guest/init", root)
     shutil.copy(LAB / "guest/lab.sh", root / "lab")
 

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Guests a and b, joined by a data cable and a control cable."""
+"""Guests a and b, joined by two data cables and a control cable."""
 
 import socket
 import tempfile
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import image
-from guest import Guest, GuestLost, Purpose, Sink
+from guest import CABLES, Guest, GuestLost, Purpose, Sink
 from host import SLOTS, LabError, say, slots
 
 # Seconds for each of the lab's own steps: boot, health check, final check.
@@ -120,7 +120,7 @@ def _scale(flavours: Sequence[image.Flavour], full: bool) -> str:
 def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
           images: Sequence[image.Image], options: Options,
           lifetime: int) -> Pair:
-    cables = [socket.socketpair() for _ in ("data", "control")]
+    cables = [socket.socketpair() for _ in CABLES]
     guests = []
     for n, flavour in enumerate(flavours):
         guest = Guest("ab"[n], flavour, options.console)

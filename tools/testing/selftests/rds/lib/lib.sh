@@ -12,10 +12,14 @@
 #  | A6H  2001:db8::3   |   netem      netem   |                    |
 #  | ALL  fe80::1       |                      | BLL  fe80::2       |
 #  | ALLH fe80::3       |                      |                    |
+#  |                    |     second cable     |                    |
+#  | A4_2 198.51.100.129| RDS_DEV2 -- RDS_DEV2 | B4_2 198.51.100.130|
+#  |                    |                      |                    |
 #  |                    | ---- RDS_REMOTE ---> |                    |
 #  +--------------------+     control path     +--------------------+
 #
 # RDS breaks ties by address, so a has one address below b's and one above (H).
+# The second cable is down, and has no addresses, until a test plugs it in.
 #
 # Without RDS_REMOTE, lib_host.sh makes both nodes on this machine. A test that
 # can run so names the transports in ONE_HOST, before it sources a library.
@@ -25,6 +29,9 @@ CHOSEN_TRANSPORT=${RDS_TRANSPORT-}
 : "${RDS_REMOTE:=}"		# runs one shell command on b: "ssh -n root@b"
 : "${RDS_DEV:=eth0}"		# the data interface, on both nodes
 : "${RDS_RXE:=rxe0}"		# the Soft-RoCE device on it
+: "${RDS_DEV2:=}"		# the second cable's interface, if there is one
+: "${RDS_RXE2:=rxe1}"		# the Soft-RoCE device on that
+: "${RDS_CARRIER:=}"		# a program that takes INTERFACE on|off
 : "${RDS_TRANSPORT:=rdma}"	# rdma or tcp
 : "${RDS_EXTENSIONS:=1}"	# 0: load our modules with their extensions off
 : "${RDS_SCALE:=short}"		# tiny, short or full
@@ -42,6 +49,8 @@ B6=${RDS_B6:-2001:db8::2}
 ALL=${RDS_ALL:-fe80::1}%$RDS_DEV
 ALLH=${RDS_ALLH:-fe80::3}%$RDS_DEV
 BLL=${RDS_BLL:-fe80::2}%$RDS_DEV
+A4_2=${RDS_A4_2:-198.51.100.129}
+B4_2=${RDS_B4_2:-198.51.100.130}
 
 [[ $0 == /* ]] && TEST_SCRIPT=$0 || TEST_SCRIPT=$PWD/$0
 
@@ -256,6 +265,17 @@ need_new_peer()
 need_rxe()
 {
 	[[ -e /sys/class/infiniband/$RDS_RXE ]] || skip "needs Soft-RoCE"
+}
+
+need_second_cable()
+{
+	need_two_kernels
+	[[ $RDS_DEV2 ]] || skip "needs a second cable: set RDS_DEV2"
+}
+
+need_carrier()
+{
+	[[ $RDS_CARRIER ]] || skip "needs a way to take the carrier: set RDS_CARRIER"
 }
 
 need_rdsctl()
@@ -528,6 +548,88 @@ cable_cut()
 cable_restore()
 {
 	cable_loss 0
+}
+
+# Faults at one end of a cable. These act on one node: use "on".
+
+# Nothing leaves and nothing arrives. Unlike cable_cut, both begin at once.
+port_cut()
+{
+	tc -batch - <<-EOF
+		filter add dev $RDS_DEV ingress prio 9 u32 match u8 0 0 action drop
+		qdisc change dev $RDS_DEV root netem limit 100000 loss 100%
+	EOF
+}
+
+# RoCE does not arrive, and all else does.
+port_block_rdma()
+{
+	local add="filter add dev $RDS_DEV ingress"
+
+	tc -batch - <<-EOF
+		$add prio 7 protocol ip u32 match ip protocol 17 0xff \
+			match ip dport 4791 0xffff action drop
+		$add prio 8 protocol ipv6 u32 match ip6 protocol 17 0xff \
+			match ip6 dport 4791 0xffff action drop
+	EOF
+}
+
+# Undo either of those, and netem.
+port_restore()
+{
+	tc -batch - <<-EOF
+		filter del dev $RDS_DEV ingress
+		qdisc change dev $RDS_DEV root netem limit 100000 loss 0%
+	EOF
+}
+
+carrier_is()
+{
+	[[ $(<"/sys/class/net/$RDS_DEV/carrier") == "$1" ]]
+}
+
+carrier_off()
+{
+	$RDS_CARRIER "$RDS_DEV" off && wait_for carrier_is 0
+}
+
+# Soft-RoCE's management queue pair fails for good if it sends without a carrier.
+carrier_on()
+{
+	$RDS_CARRIER "$RDS_DEV" on && wait_for carrier_is 1 || return
+	[[ -e /sys/class/infiniband/$RDS_RXE ]] || return 0
+	[[ $(rdma resource show qp link "$RDS_RXE/1") != *"GSI state ERR"* ]] ||
+		{ rxe_remove && rxe_add; }
+}
+
+# The second cable
+
+# second COMMAND...: apply a function for a cable or a device to the second one.
+second()
+{
+	RDS_DEV=$RDS_DEV2 RDS_RXE=$RDS_RXE2 "$@"
+}
+
+# second_plug ADDRESS: on one node. It gets Soft-RoCE if the first cable has that.
+second_plug()
+{
+	# Without an IPv6 address, an idle cable is silent.
+	ip -batch - <<-EOF || return
+		link set $RDS_DEV2 addrgenmode none
+		link set $RDS_DEV2 up
+		address replace $1/25 dev $RDS_DEV2
+	EOF
+	second cable_init || return
+	[[ ! -e /sys/class/infiniband/$RDS_RXE ]] || second rxe_add
+}
+
+second_unplug()
+{
+	[[ ! -e /sys/class/infiniband/$RDS_RXE2 ]] || second rxe_remove || return
+	ip -batch - <<-EOF
+		address flush dev $RDS_DEV2
+		link set $RDS_DEV2 down
+	EOF
 }
 
 # The device and the modules. These act on one node: use "on".
