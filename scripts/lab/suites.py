@@ -74,7 +74,7 @@ SUITES = (
           "tcp"),
     Suite("ours,release", "release upgrade rdma_callers tcp_trust"),
     Suite("ours,ours", f"{MEETINGS} uek rdma_callers removal cookies "
-                       "isolation"),
+                       "isolation failover"),
     Suite("ours,stock-6.12", "stream ping congestion tcp_lanes tcp_trust",
           "tcp"),
     # Debian builds this kernel without KUnit; make test-series runs that.
@@ -97,7 +97,8 @@ def everything(guests: str) -> tuple[Suite, ...]:
         Suite(guests, f"{WIRE} qperf {LOCAL} {API} packing {TOOLS}"),
         Suite(guests, f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise"),
         Suite(guests, f"{TCP_WIRE} abi {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
-        Suite(guests, f"{MEETINGS} uek rdma_callers cookies isolation"),
+        Suite(guests, f"{MEETINGS} uek rdma_callers cookies isolation "
+                      "failover"),
         Suite(guests, f"{MEETINGS} tcp_trust isolation", "tcp"))
 
 
@@ -123,6 +124,9 @@ FULL_SUITES = (
     *_VOLUME,
     *_ADAPTERS,
     Suite("ours,ours", "incidents_long"),
+    Suite("ours,ours", "failover_long"),
+    Suite("ours,ours", "wander"),
+    Suite("checking,ours", "failover failover_long wander"),
     Suite("ours,ours", "upstream", "tcp"),
     Suite("ours,release", "backlog", "tcp"),
     Suite("ours,stock-6.12", "resets", "tcp"),
@@ -166,7 +170,7 @@ _BOTH_SETS = ("modules", "upgrade", "dissector")
 COVERAGE_SUITES = (
     *(suite.without(_BOTH_SETS)._replace(guests="gcov,gcov")
       for suite in SUITES + _VOLUME if suite.guests == "ours,ours"),
-    Suite("gcov,gcov", "inject"),
+    Suite("gcov,gcov", "inject failover_long wander"),
     Suite("gcov,stock-6.12", "stream congestion tcp_lanes", "tcp"),
     Suite("gcov,stock-6.12", "stream congestion rdma"),
     Suite("gcov", "kunit"),

@@ -3,6 +3,7 @@
  * Do RDMA operations on the memory of rds_target, and check what they did. A
  * model of the target's arena is kept here, and compared with it by checksum.
  */
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -677,6 +678,149 @@ static void do_untouched(const struct step *step)
 	verify(transfer(held, 0, buffer, 1, 0) == RDS_RDMA_SUCCESS);
 }
 
+/* Every kind of operation at once, while the connection changes its path */
+
+#define MIX_BLOCKS	6
+#define MIX_BLOCK_LEN	12000
+#define MIX_COUNTER	(MIX_BLOCKS * MIX_BLOCK_LEN)
+#define MIX_LEN		(MIX_COUNTER + sizeof(uint64_t))
+
+/* What a round does to each block, in this order. */
+enum { MIX_WRITE, MIX_OVERWRITE, MIX_READ, MIX_ADD, MIX_OPS };
+
+struct mix {
+	uint64_t rounds, plain, dropped;
+	uint64_t counter;	/* the least that the target's can be */
+	uint64_t unsure;	/* what dropped atomics may have added to that */
+	bool may_drop;
+};
+
+static uint8_t *mix_buffer(int token)
+{
+	return buffer + token * MIX_BLOCK_LEN;
+}
+
+/* Two bits for each block, so that no sum of others looks like one done twice. */
+static uint64_t mix_addend(int token)
+{
+	return 1ULL << 2 * (token / MIX_OPS);
+}
+
+static void mix_post(struct mix *mix, rds_rdma_cookie_t cookie, int token)
+{
+	size_t start = token / MIX_OPS * MIX_BLOCK_LEN, len = MIX_BLOCK_LEN;
+	struct request plain = { .kind = REQ_PLAIN, .value = mix->plain };
+	struct rds_atomic_args add = {
+		.cookie = cookie, .local_addr = (uintptr_t)mix_buffer(token),
+		.remote_addr = MIX_COUNTER, .fadd.add = mix_addend(token),
+		.flags = NOTIFY, .user_token = token,
+	};
+	bool write = token % MIX_OPS < MIX_READ;
+	struct rds_rdma_args args;
+	struct rds_iovec vec;
+
+	if (token % MIX_OPS == MIX_ADD) {
+		verify(!try_post(RDS_CMSG_ATOMIC_FADD, &add, sizeof(add), NULL, 0));
+		return;
+	}
+	if (write) {
+		/* Both writes cover the middle of the block, so their order shows. */
+		size_t before = random() % (len / 2);
+
+		start += len / 2 - before;
+		len = before + 1 + random() % (len / 2);
+		fill_random(mix_buffer(token), len, random());
+		memcpy(model + start, mix_buffer(token), len);
+		mix->plain++;
+	}
+	vec = vector(mix_buffer(token), len);
+	args = rdma_args(cookie, start, &vec, 1, write ? NOTIFY | WRITE : NOTIFY);
+	args.user_token = token;
+	verify(try_post(RDS_CMSG_RDMA_ARGS, &args, sizeof(args), &plain,
+			write ? sizeof(plain) : 0) >= 0);
+}
+
+static void mix_saw_counter(struct mix *mix, uint64_t value)
+{
+	if ((value - mix->counter) & ~mix->unsure)
+		errx(EXIT_FAILURE, "the counter is %#jx, not %#jx and part of %#jx",
+		     (uintmax_t)value, (uintmax_t)mix->counter, (uintmax_t)mix->unsure);
+	mix->counter = value;
+	mix->unsure = 0;
+}
+
+static void mix_check(struct mix *mix, int token, int status)
+{
+	int kind = token % MIX_OPS;
+
+	if (status == RDS_RDMA_DROPPED && mix->may_drop && kind >= MIX_READ) {
+		mix->dropped++;
+		if (kind == MIX_ADD)
+			mix->unsure |= mix_addend(token);
+	} else if (status != RDS_RDMA_SUCCESS) {
+		errx(EXIT_FAILURE, "round %ju: %s %d ended with status %d", (uintmax_t)mix->rounds,
+		     kind < MIX_READ ? "write" : kind == MIX_READ ? "read" : "atomic",
+		     token, status);
+	} else if (kind == MIX_READ) {
+		verify(!memcmp(mix_buffer(token), model + token / MIX_OPS * MIX_BLOCK_LEN,
+			       MIX_BLOCK_LEN));
+	} else if (kind == MIX_ADD) {
+		mix_saw_counter(mix, *(uint64_t *)mix_buffer(token));
+		mix->counter += mix_addend(token);
+	}
+}
+
+static void mix_round(struct mix *mix, rds_rdma_cookie_t cookie)
+{
+	int status[MIX_BLOCKS * MIX_OPS];
+	uint64_t token;
+
+	for (size_t n = 0; n < ARRAY_SIZE(status); n++) {
+		mix_post(mix, cookie, n);
+		status[n] = NO_STATUS;
+	}
+	for (size_t n = 0; n < ARRAY_SIZE(status); n++) {
+		int result = take_status(0, &token);
+
+		verify(result != NO_STATUS);
+		verify(token < ARRAY_SIZE(status) && status[token] == NO_STATUS);
+		status[token] = result;
+	}
+	for (size_t n = 0; n < ARRAY_SIZE(status); n++)
+		mix_check(mix, n, status[n]);
+	mix_saw_counter(mix, call(REQ_FETCH, MIX_COUNTER, sizeof(uint64_t), 0));
+	mix->rounds++;
+}
+
+/* Until SIGUSR1. Most rounds use a cookie from the start, and the others a new
+ * one. With "drops" links may break, which can drop a read or an atomic.
+ */
+static void do_mix(const struct step *step)
+{
+	struct pollfd stop = { .fd = script_resume_fd(), .events = POLLIN };
+	struct mix mix = { .may_drop = step_number(step, "drops", 0) };
+	rds_rdma_cookie_t first, fresh;
+
+	model_start(MIX_COUNTER, random() + 1);
+	call(REQ_FILL, MIX_COUNTER, sizeof(uint64_t), 0);
+	first = call(REQ_MAP, 0, MIX_LEN, 0);
+	do {
+		mix_round(&mix, first);
+		mix_round(&mix, first);
+		fresh = call(REQ_MAP, 0, MIX_LEN, 0);
+		mix_round(&mix, fresh);
+		call(REQ_FREE, 0, 0, fresh);
+		printf("progress rounds=%ju\n", (uintmax_t)mix.rounds);
+	} while (!poll(&stop, 1, step_number(step, "gap", 0)));
+
+	verify(count_plain() == mix.plain);
+	verify(model_matches());
+	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
+	call(REQ_FREE, 0, 0, first);
+	printf("done operations=%ju dropped=%ju\n", (uintmax_t)mix.rounds * MIX_BLOCKS * MIX_OPS,
+	       (uintmax_t)mix.dropped);
+}
+
 static void do_reset(const struct step *step)
 {
 	uint64_t before = counter_read("link_up");
@@ -715,6 +859,7 @@ static const struct verb verbs[] = {
 	{ "flood", "n ms", do_flood },
 	{ "abandon", "close", do_abandon },
 	{ "untouched", "", do_untouched },
+	{ "mix", "drops gap", do_mix },
 	{ "reset", "", do_reset },
 	{ "pause", "at", do_pause },
 	{}

@@ -38,6 +38,7 @@ static const char usage[] =
 	"                end of the peer's stream\n"
 	"  -m BYTES      largest of the mixed sizes (1048576)\n"
 	"  -s BYTES      one fixed size instead\n"
+	"  -g MS         wait so long after each datagram (0)\n"
 	"  -d ADDRESS    first fill each socket with datagrams for this dead peer\n"
 	"  -q TOS        type of service\n"
 	"  -T TRANSPORT  rdma, tcp or any ($RDS_TRANSPORT)\n"
@@ -64,7 +65,7 @@ struct flow {
 
 static struct {
 	uint16_t port, peer_port;
-	unsigned int sockets;
+	unsigned int sockets, gap_ms;
 	uint64_t count;
 	size_t size;
 	bool fixed, wait;
@@ -222,6 +223,8 @@ static void *sender(void *arg)
 		else
 			send_datagram(flow, seq);
 		total_sent++;
+		if (opt.gap_ms)
+			usleep(opt.gap_ms * 1000);
 	}
 	send_trailer(flow, seq);
 	threads_running--;
@@ -371,7 +374,7 @@ static void parse_options(int argc, char **argv)
 {
 	int c;
 
-	while ((c = getopt(argc, argv, "p:P:k:n:m:s:d:q:T:wx:")) != -1) {
+	while ((c = getopt(argc, argv, "p:P:k:n:m:s:g:d:q:T:wx:")) != -1) {
 		switch (c) {
 		case 'p':
 			opt.port = parse_number(optarg, UINT16_MAX);
@@ -389,6 +392,9 @@ static void parse_options(int argc, char **argv)
 		case 's':
 			opt.size = parse_number(optarg, RDS_MAX_DATAGRAM);
 			opt.fixed = c == 's';
+			break;
+		case 'g':
+			opt.gap_ms = parse_number(optarg, 60000);
 			break;
 		case 'd':
 			opt.dead = optarg;
