@@ -1,21 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2119
 # What "make demo" runs on node a.
 
-# shellcheck source=../../../tools/testing/selftests/rds/lib/lib_faults.sh
-source ./lib/lib_faults.sh
+# shellcheck source=../../../tools/testing/selftests/rds/lib/lib_paths.sh
+source ./lib/lib_paths.sh
 
+CUT_SECONDS=8
 WATCH_SECONDS=8
+PAUSES=()
 
 tell()
 {
 	printf '%4d s  %s\n' $SECONDS "$*"
 }
 
+# tell_counts STREAM
 tell_counts()
 {
-	tell "   a has received $(job_value demo.1 received) datagrams," \
-	     "b $(job_value demo.2 received)."
+	tell "   a has received $(job_value "$1.1" received) datagrams," \
+	     "b $(job_value "$1.2" received)."
 }
 
 # show ARGUMENT...: run rdsctl on node a. Bad news is no failure of the demo.
@@ -29,59 +32,88 @@ show()
 	((status <= 1))
 }
 
-# Mainline's modules tell rdsctl nothing of their connections.
-show_connections()
+# Print what a node runs.
+modules_of()
 {
-	[[ $(rds_loaded) != ours ]] || show conn show "$@"
+	case $(on "$1" rds_loaded) in
+	ours)	 echo rds-ng ;;
+	release) echo "the last release" ;;
+	*)	 echo mainline ;;
+	esac
 }
 
-# introduce NODE ADDRESS
-introduce()
+# cut_under STREAM: with the modules that are loaded.
+cut_under()
 {
-	local modules=rds-ng
+	local stream=$1 name failover=false
 
-	[[ $(on "$1" rds_loaded) == ours ]] || modules="mainline RDS"
-	echo "Node $1: $2, Linux $(on "$1" uname -r), $modules"
+	name=$(modules_of a)
+	[[ $(modules_of b) == "$name" ]] || name+=" with $(modules_of b)"
+	[[ $name != rds-ng ]] || failover=true
+	printf '\n%s:\n' "$name"
+
+	SECONDS=0
+	if $failover; then
+		tell "Each node names its second address: rdsctl endpoint add ADDRESS"
+		endpoints
+	fi
+	tell "Both send numbered datagrams of up to 20 kB, and check every byte."
+	stream_start "$stream" a "$A4" b "$B4" -m 20000 -g 2
+	! $failover || await paths_are standby "$SECOND_RDMA" "$FIRST_TCP"
+	stream_flowing "$stream"
+	sleep 2
+	tell_counts "$stream"
+	! $failover || show path
+
+	tell "Cutting the first cable for $CUT_SECONDS s. No carrier is lost, and nobody is told."
+	fault_cut a
+	sleep $CUT_SECONDS
+	tell_counts "$stream"
+	! $failover || show path
+
+	tell "Restoring the cable."
+	mend
+	if $failover; then
+		await only_active "$FIRST_RDMA"
+		tell "   It has stayed healthy, and the connection is back on it."
+	fi
+	stream_flowing "$stream"
+	stream_stop "$stream"
+	tell "a sent $(job_value "$stream.1" sent) and b $(job_value "$stream.2" sent)." \
+	     "Each arrived once, in order and intact."
+	PAUSES+=("$name" "$(longest_stall "$stream")")
+}
+
+longest_stall()
+{
+	local a b
+
+	a=$(job_value "$1.1" stall_ms) && b=$(job_value "$1.2" stall_ms) &&
+		echo $((a > b ? a : b))
 }
 
 demo()
 {
 	echo
-	introduce a "$A4"
-	introduce b "$B4"
-	echo "One emulated cable joins them, and carries RDMA as Soft-RoCE."
+	echo "Node a: $A4 and $A4_2, Linux $(uname -r)"
+	echo "Node b: $B4 and $B4_2, Linux $(on b uname -r)"
+	echo "Two emulated cables join them, and carry RDMA as Soft-RoCE."
+	from "$A4"
+	second_plug "$A4_2"
+	on b second_plug "$B4_2"
+
+	cut_under first
+	if [[ $(rds_loaded) != stock ]] && on_both rds_module_dir stock &>/dev/null; then
+		on_both rds_switch stock
+		cut_under second
+	fi
+}
+
+verdict()
+{
+	echo "The longest pause in a stream, with its cable cut for $CUT_SECONDS s:"
+	printf '   %-9s %6d ms\n' "${PAUSES[@]}"
 	echo
-
-	SECONDS=0
-	tell "Both send numbered datagrams of 0 B to 1 MiB, and check every byte."
-	stream_start demo a "$A4" b "$B4"
-	stream_flowing demo
-	sleep 2
-	tell_counts
-	show_connections
-
-	tell "Cutting the cable."
-	cable_cut
-	wait_for connection_down "$A4" "$B4" 0
-	tell "   The link is down. Unacknowledged datagrams wait; no send fails."
-	show doctor -W 2 "$B4"
-	show_connections
-	tell_counts
-
-	tell "Restoring the cable."
-	cable_restore
-	wait_for connection_is "$A4" "$B4" 0 ' up '
-	stream_flowing demo
-	tell "   A new link is up, and both streams have resumed."
-	sleep 2
-	stream_stop demo
-	tell_counts
-	show_connections
-
-	echo "a sent $(job_value demo.1 sent) and b $(job_value demo.2 sent)," \
-	     "$((($(job_value demo.1 bytes) + $(job_value demo.2 bytes)) >> 20))" \
-	     "MiB in all. Each arrived once, in order and intact."
-	echo "The longest pause was $(job_value demo.1 stall_ms) ms."
 }
 
 # meet_old_peer ours|stock NAME
@@ -93,7 +125,7 @@ meet_old_peer()
 	sleep "$WATCH_SECONDS"
 	printf '   %-9s requests in %d s: %d\n' "$2" "$WATCH_SECONDS" "$(requests)"
 	if [[ $1 == ours ]]; then
-		show_connections state parked
+		show conn show state parked
 		show doctor -Q "$TOS" "$B4"
 	fi
 	resume "$1" end
@@ -125,4 +157,4 @@ incompatible()
 
 # shellcheck disable=SC2034 # read by case_run
 TEST_TMP=/tmp
-case_run "demo; incompatible"
+case_run "demo; incompatible; verdict"
