@@ -36,13 +36,14 @@ Into the folder O (default: .build/TARGET):
   series     the patches for the kernel source KSRC; SIGNOFF=1 signs them off
 
 In QEMU guests (these install the Debian packages that they lack):
-  demo       stream checked datagrams across a cable that is cut and restored
+  demo       cut a cable under a checked stream, with mainline for comparison
   test       linters, KUnit and selftests
   test-full  the same with full counts and more pairs of kernels
   kunit      KUnit alone
   lint       checkpatch, sparse, layering, shellcheck, flake8, mypy, Sphinx
   shell      a shell on one of two guests
   bench      compare speed and memory with mainline; T selects rows
+  pauses     the longest pause for each fault of a path; its plot goes into O
   soak       mixed load under random faults, for SECONDS and DATAGRAMS
   coverage   the lines of net/rds/ that the tests run
 
@@ -128,6 +129,10 @@ bench:
 	@$(PACKAGES) demo
 	@scripts/lab/bench.py '$(T)'
 
+pauses:
+	@$(PACKAGES) demo
+	@scripts/lab/pauses.py --plot $(OUTPUT)/pauses.svg '$(T)'
+
 test: test-packages
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
@@ -177,7 +182,7 @@ test-packages:
 help:
 	@:$(info $(HELP))
 
-.PHONY: bench
+.PHONY: bench pauses
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
 .PHONY: model-check fuzz soak coverage
 .PHONY: install modules_install tools_install modules_clean deb docs series

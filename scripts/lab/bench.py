@@ -7,7 +7,6 @@ See Documentation/networking/rds/performance.rst.
 
 import argparse
 import re
-import shutil
 import statistics
 import sys
 import tempfile
@@ -17,25 +16,17 @@ from pathlib import Path
 import build
 import report
 from guest import Purpose
-from host import LAB, LabError, run, run_main, say
+from host import LAB, LabError, run_main, say
 from pair import Options, Pair, booted
 from workloads import (CLOCK_ROWS, COUNT_ROWS, SHARING_ROWS, VARIANTS, Results,
                        Row)
 
-BENCH = f"{build.SELFTESTS}/bench"
 LIMIT = 900
 # Emulated time is so uneven that only a median of several runs says anything.
 CLOCK_RUNS = 3
 
 _MODULES = {"ours": "ours", "plain": "ours rds.extensions=0",
             "mainline": "stock"}
-
-
-def _build(into: Path) -> Path:
-    with build.mirror("bench", build.SELFTESTS) as tree:
-        if warnings := run("make", "-s", "-C", tree / BENCH):
-            say(warnings)
-        return Path(shutil.copy(tree / BENCH / "rds_bench", into))
 
 
 def _output(pair: Pair, command: str) -> str:
@@ -148,7 +139,7 @@ def main() -> int:
         args.methods = ["count"]
 
     with tempfile.TemporaryDirectory(prefix="rds-bench-") as folder:
-        return _bench(args, _build(Path(folder)))
+        return _bench(args, build.benchmark("rds_bench", Path(folder)))
 
 
 if __name__ == "__main__":

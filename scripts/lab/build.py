@@ -115,3 +115,12 @@ def install_programs(selftests: Path, programs: Path,
         os.makedirs(programs, exist_ok=True)
         shutil.copy(tree / RSH / "rsh", programs)
         shutil.copy(tree / RDSCTL / "rdsctl", programs)
+
+
+def benchmark(name: str, into: Path) -> Path:
+    """Build one of the programs in the selftests' folder "bench"."""
+    with mirror("bench", SELFTESTS) as tree:
+        folder = tree / SELFTESTS / "bench"
+        if warnings := run("make", "-s", "-C", folder, name):
+            say(warnings)
+        return Path(shutil.copy(folder / name, into))

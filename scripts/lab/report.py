@@ -3,6 +3,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from workloads import Results, Row
 
@@ -25,20 +26,24 @@ def _cell(row: Row, costs: dict[str, float], variant: str) -> str:
     return f"{costs[variant]:,.0f}" + (f" ({ratio:.2f})" if ratio else "")
 
 
-def table(title: str, results: Results) -> str:
-    """A table in reStructuredText."""
-    columns = [each for each in _COLUMNS
-               if any(each in costs for costs in results.values())]
-    rows = [["Workload", *map(str.capitalize, columns)]]
-    rows += [[row.name, *(_cell(row, costs, each) for each in columns)]
-             for row, costs in results.items() if costs]
+def grid(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table in reStructuredText. The first row is its head."""
     widths = [max(map(len, column)) for column in zip(*rows)]
     lines = [" ".join([name.ljust(widths[0]),
                        *map(str.rjust, cells, widths[1:])]).rstrip()
              for name, *cells in rows]
     rule = " ".join("=" * width for width in widths)
+    return [rule, lines[0], rule, *lines[1:], rule]
+
+
+def table(title: str, results: Results) -> str:
+    columns = [each for each in _COLUMNS
+               if any(each in costs for costs in results.values())]
+    rows = [["Workload", *map(str.capitalize, columns)]]
+    rows += [[row.name, *(_cell(row, costs, each) for each in columns)]
+             for row, costs in results.items() if costs]
     return "\n".join([f"{title} (in brackets, mainline's over it)", "",
-                      rule, lines[0], rule, *lines[1:], rule, ""])
+                      *grid(rows), ""])
 
 
 def misses(results: Results) -> list[str]:
@@ -56,37 +61,46 @@ def misses(results: Results) -> list[str]:
     return found
 
 
-def plot(results: Results) -> str:
-    """A bar for each ratio, as SVG."""
-    rows = [(row.name, costs) for row, costs in results.items()
-            if row.unit == "ns" and _ratio(costs, "ours")]
-    top = max((_ratio(costs, "ours") or 1 for _, costs in rows), default=1)
-    left, unit, step = 190, 480 / top, 40
+def bars(title: str, colours: Mapping[str, str],
+         rows: Mapping[str, Sequence[float | None]], mark: float,
+         digits: int) -> str:
+    """SVG with a bar of each named colour in a row, and a line at `mark`."""
+    top = max([mark, *(each or 0 for row in rows.values() for each in row)])
+    left, unit, step = 190, 480 / top, 11 * len(colours) + 7
     height = 60 + step * len(rows)
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="720" '
              f'height="{height}" font-family="sans-serif" font-size="12">',
              '<rect width="100%" height="100%" fill="white"/>',
-             '<text x="10" y="18" font-weight="bold">Mainline\'s instructions '
-             'divided by ours; the line is mainline</text>']
-    for n, (variant, colour) in enumerate(_COLOURS.items()):
+             f'<text x="10" y="18" font-weight="bold">{title}</text>']
+    for n, (name, colour) in enumerate(colours.items()):
         x = left + 130 * n
         parts += [f'<rect x="{x}" y="28" width="10" height="10" '
                   f'fill="{colour}"/>',
-                  f'<text x="{x + 15}" y="37">{_LEGEND[variant]}</text>']
-    for i, (name, costs) in enumerate(rows):
+                  f'<text x="{x + 15}" y="37">{name}</text>']
+    for i, (name, values) in enumerate(rows.items()):
         y = 52 + step * i
-        parts.append(f'<text x="{left - 8}" y="{y + 16}" '
+        parts.append(f'<text x="{left - 8}" y="{y + step // 2}" '
                      f'text-anchor="end">{name}</text>')
-        for n, (variant, colour) in enumerate(_COLOURS.items()):
-            if ratio := _ratio(costs, variant):
+        for n, (value, colour) in enumerate(zip(values, colours.values())):
+            if value:
                 parts += [f'<rect x="{left}" y="{y + 11 * n}" height="10" '
-                          f'width="{ratio * unit:.0f}" fill="{colour}"/>',
-                          f'<text x="{left + ratio * unit + 4:.0f}" '
+                          f'width="{value * unit:.0f}" fill="{colour}"/>',
+                          f'<text x="{left + value * unit + 4:.0f}" '
                           f'y="{y + 11 * n + 9}" font-size="10">'
-                          f'{ratio:.2f}</text>']
-    parts += [f'<path d="M{left + unit:.0f} 46V{height - 8}" stroke="black"/>',
-              "</svg>", ""]
+                          f'{value:.{digits}f}</text>']
+    parts += [f'<path d="M{left + mark * unit:.0f} 46V{height - 8}" '
+              'stroke="black"/>', "</svg>", ""]
     return "\n".join(parts)
+
+
+def plot(results: Results) -> str:
+    """A bar for each ratio."""
+    return bars(
+        "Mainline's instructions divided by ours; the line is mainline",
+        {_LEGEND[variant]: colour for variant, colour in _COLOURS.items()},
+        {row.name: [_ratio(costs, variant) for variant in _COLOURS]
+         for row, costs in results.items()
+         if row.unit == "ns" and _ratio(costs, "ours")}, 1, digits=2)
 
 
 def profile(samples: str, cost: int) -> str:
