@@ -9,6 +9,7 @@
  * until SIGUSR1, and then until the last reply.
  */
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,7 @@ struct connection {
 
 static struct connection connections[MAX_CONNECTIONS];
 static unsigned int count;
-static volatile sig_atomic_t stopping;
+static atomic_bool stopping;
 static int epoll_fd;
 
 static uint64_t now_us(void)
