@@ -12,10 +12,10 @@ old_cookie()
 	mix_start a gap=50
 	await paths_are standby "$SECOND_RDMA" "$FIRST_TCP"
 
-	rdsctl path drain "$A4" transport rdma
+	drain "$A4" transport rdma
 	await only_active "$SECOND_RDMA"
 	mix_flowing a
-	rdsctl path drain "$A4_2"
+	drain "$A4_2"
 	await only_active "$FIRST_TCP"
 	mix_flowing a
 	moved_for drained

@@ -105,9 +105,9 @@ backup_is_second()
 	endpoints backup transport tcp
 	flow_start
 	await paths_are standby "$FIRST_TCP" "$SECOND_TCP"
-	rdsctl path drain "$OWN" transport rdma
+	drain "$OWN" transport rdma
 	flows_on "$FIRST_TCP"
-	rdsctl path drain "$OWN" transport tcp
+	drain "$OWN" transport tcp
 	flows_on "$SECOND_TCP"
 	stream_stop flow
 }
@@ -243,8 +243,8 @@ unload_rdma()
 	flow_start
 	await paths_are standby "$SECOND_RDMA" "$FIRST_TCP" "$SECOND_TCP"
 	if (($# > 1)); then
-		rdsctl path drain "$OWN" transport rdma
-		[[ $2 == SECOND_RDMA ]] || rdsctl path drain "$A4_2"
+		drain "$OWN" transport rdma
+		[[ $2 == SECOND_RDMA ]] || drain "$A4_2"
 		flows_on "${!2}"
 	fi
 	stream_stop flow

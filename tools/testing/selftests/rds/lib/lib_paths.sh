@@ -34,6 +34,12 @@ endpoints()
 	rdsctl endpoint add "$A4_2" "$@" && on b rdsctl endpoint add "$B4_2" "$@"
 }
 
+# drain ADDRESS [WORD...]: of node a. It succeeds once no connection runs there.
+drain()
+{
+	rdsctl path drain -W "$RDS_WAIT" "$@" >/dev/null
+}
+
 # paths [a|b]: print "ROLE TRANSPORT LOCAL PEER" for each. Not with jq, which
 # takes a second to start under emulation.
 paths()
@@ -162,7 +168,8 @@ fault_drain()
 
 	[[ $1 == a ]] || address=$B4
 	until_mended on "$1" rdsctl path resume "$address" "${@:2}"
-	on "$1" rdsctl path drain "$address" "${@:2}"
+	# Without waiting: status 1 says that a connection has yet to leave.
+	on "$1" rdsctl path drain -W 1ms "$address" "${@:2}" >/dev/null || (($? == 1))
 }
 
 # Cases that several tests have

@@ -20,8 +20,9 @@ drain_some()
 	local all=("$1 transport rdma" "$2 transport rdma" "$1 transport tcp") words
 
 	for words in "${all[@]:0:1 + RANDOM % 3}"; do
+		# Status 1 says that the connection has yet to leave.
 		# shellcheck disable=SC2086 # several words
-		rdsctl path drain $words || return
+		rdsctl path drain -W 1ms $words >/dev/null || (($? == 1)) || return
 		((RANDOM % 2)) || doze
 	done
 	doze
