@@ -17,6 +17,7 @@ static int __net_init rds_pernet_init(struct net *net)
 
 	rn->notify = rds_nl_notify;
 	rn->notify_restart = rds_nl_notify_restart;
+	rn->notify_move = rds_nl_notify_move;
 	rn->info_query = rds_info_query;
 	err = rds_net_init(net);
 	if (err)
@@ -81,9 +82,12 @@ static int __init rds_init(void)
 	if (err)
 		goto exit_accounts;
 	rds_address_watch();
-	err = rds_nl_init();
+	err = rds_netdev_watch();
 	if (err)
 		goto exit_netns;
+	err = rds_nl_init();
+	if (err)
+		goto unwatch_netdevs;
 	err = rds_transport_register(&rds_loopback);
 	if (err)
 		goto exit_netlink;
@@ -96,6 +100,8 @@ unregister_loopback:
 	rds_transport_unregister(&rds_loopback);
 exit_netlink:
 	rds_nl_exit();
+unwatch_netdevs:
+	rds_netdev_unwatch();
 exit_netns:
 	rds_address_unwatch();
 	unregister_pernet_subsys(&rds_pernet_ops);
@@ -113,6 +119,7 @@ static void __exit rds_exit(void)
 	rds_sock_family_exit();
 	rds_transport_unregister(&rds_loopback);
 	rds_nl_exit();
+	rds_netdev_unwatch();
 	rds_address_unwatch();
 	unregister_pernet_subsys(&rds_pernet_ops);
 	destroy_workqueue(rds_workqueue);

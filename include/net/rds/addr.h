@@ -85,6 +85,9 @@ static inline struct rds_endpoint rds_endpoint(const struct in6_addr *addr,
 }
 
 bool rds_addr_is_local(struct net *net, const struct rds_endpoint *ep);
+bool rds_addr_is_global(const struct in6_addr *addr);
+bool rds_addr_is_on(const struct in6_addr *addr, const struct net_device *dev);
+bool rds_addr_faces(struct net *net, const struct in6_addr *local, const struct in6_addr *peer);
 int rds_endpoint_read(struct rds_endpoint *ep, const void *name, int len);
 int rds_endpoint_write(const struct rds_endpoint *ep, void *name);
 int rds_endpoint_write_v6(const struct rds_endpoint *ep, void *name);

@@ -25,9 +25,27 @@
 #define RDS_NET_COUNTERS	12
 
 /**
+ * struct rds_join - the connection for which a link is to stand by
+ * @token: the acceptor's name for it, which only its peer has been told. With 0 the
+ *	request gets no link, but asks the acceptor to dial back.
+ * @back_token: the dialler's name for it; only TCP carries this and the next
+ * @transport: the connection's own RDS_TRANS_*
+ */
+struct rds_join {
+	u64 token;
+	u64 back_token;
+	u8 transport;
+};
+
+/**
  * struct rds_link - one attempt on a path; never reused
  * @net: the namespace
- * @key: the addresses
+ * @key: the addresses of the path
+ * @join: see there; if @joins
+ * @joins: the link opens as a standby, which no legacy peer may accept. Set by the
+ *	core before &rds_transport.dial, or by the transport before rds_link_incoming().
+ * @delivered_at: set by the transport, in jiffies, when the peer's device or TCP has
+ *	acknowledged something; a sign of life while a long message holds up all frames
  * @hint: from the previous link's @next_hint; 0 after a pause or a success
  * @next_hint: for the transport to steer its next attempt; set before a drop
  * @index: of its lane
@@ -57,9 +75,12 @@
 struct rds_link {
 	struct net *net;
 	struct rds_conn_key key;
+	struct rds_join join;
+	unsigned long delivered_at;
 	u32 hint;
 	u32 next_hint;
 	u8 index;
+	bool joins;
 	bool dialled;
 	bool legacy;
 	bool unproven;
@@ -137,6 +158,8 @@ enum rds_tos_use {
  * @tos: see there
  * @init_net_only: the transport serves no other namespace
  * @features: RDS_FEATURE_* that it announces besides RDS_FEATURES
+ * @carriers: with RDS_FEATURE_PATHS, a bit for each RDS_TRANS_* whose links may carry
+ *	its connections
  * @remote_only: datagrams to an address that it owns go by another transport
  * @local_id: the RDS_TRANS_* of that other transport
  * @no_soft_limit: its sockets are congested by their memory alone, not SO_RCVBUF
@@ -171,6 +194,8 @@ enum rds_tos_use {
  * @drain: optional: stop a dropped link's sending, and deliver what it has
  *	received, which the peer counts as delivered. Returns false while the
  *	lane is stalled or memory is short; the link then has no successor yet.
+ * @stop: optional, where @close may take long: return once a dropped link delivers
+ *	nothing more, without waiting for its device
  * @close: release everything. Called once for each link, at whatever stage it
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.
@@ -179,8 +204,8 @@ enum rds_tos_use {
  *	no socket for it. Must not sleep.
  * @congested: goes with @deliver, in place of a map: is this port congested?
  *
- * @dial, @accept, @service, @drain and @close run in the path's worker, one at
- * a time, with no lock held; they may sleep.
+ * @dial, @accept, @service, @drain, @stop and @close run in the path's worker, one
+ * at a time, with no lock held; they may sleep.
  */
 struct rds_transport {
 	const char *name;
@@ -191,6 +216,7 @@ struct rds_transport {
 	enum rds_tos_use tos;
 	bool init_net_only;
 	u16 features;
+	u8 carriers;
 	bool remote_only;
 	u8 local_id;
 	bool no_soft_limit;
@@ -217,12 +243,13 @@ struct rds_transport {
 	void (*transmit)(struct rds_link *link);
 	bool (*claim)(struct rds_link *link);
 	bool (*drain)(struct rds_link *link);
+	void (*stop)(struct rds_link *link);
 	void (*close)(struct rds_link *link);
 	bool (*deliver)(struct net *net, const struct rds_conn_key *key,
 			const struct rds_hdr *hdr, struct rds_message *msg);
 	bool (*congested)(struct net *net, const struct rds_endpoint *dest);
 
-	/* private: connections that are not yet freed */
+	/* private: connections and spare paths that are not yet freed */
 	atomic_t nr_conns;
 };
 
@@ -260,6 +287,7 @@ void rds_link_request_sent(struct rds_link *link);
 void rds_link_established(struct rds_link *link);
 void rds_link_defer(struct rds_link *link);
 void rds_link_drop(struct rds_link *link, enum rds_reason reason);
+void rds_link_doubt(struct rds_link *link);
 bool rds_link_in_worker(const struct rds_link *link);
 void rds_peer_wants_link(struct rds_transport *trans, struct net *net,
 			 const struct rds_conn_key *key);

@@ -41,6 +41,8 @@
 #define RDS_CONTROL_ITEMS	3	/* with the flags of a map */
 #define RDS_CONTROL_PIECE	4	/* likewise; its number is its offset */
 #define RDS_CONTROL_LAST_PIECE	5	/* a sequenced message */
+#define RDS_CONTROL_PATH	6	/* as RDS_CONTROL_ITEMS, but about the link itself */
+#define RDS_CONTROL_JOIN	7	/* TCP only: see net/rds/tcp/frame.c */
 
 struct rds_wire_hdr {
 	__be64 seq;
@@ -132,6 +134,7 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_PORTS	BIT(6)
 #define RDS_FEATURE_REPLAY	BIT(7)
 #define RDS_FEATURE_PIECES	BIT(8)
+#define RDS_FEATURE_PATHS	BIT(9)
 /* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
 				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS | \
@@ -185,6 +188,41 @@ bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
 #define RDS_ITEM_NO_SOCKET	6
 /* One of which some did, but the sender had no space to note which. */
 #define RDS_ITEM_UNREPORTED	7
+/* In path frames only: a &struct rds_wire_offers. */
+#define RDS_ITEM_OFFERS		8
+/* Likewise: empty; asks for the next. */
+#define RDS_ITEM_PROBE		9
+/* Likewise: a byte of RDS_ECHO_*. */
+#define RDS_ITEM_ECHO		10
+/* Likewise: a &struct rds_wire_move. */
+#define RDS_ITEM_MOVE		11
+
+#define RDS_ECHO_STALLED	0x01	/* the sender is not reading the lane's link */
+#define RDS_OFFER_BACKUP	0x01
+
+/* The two masks have a bit for each RDS_TRANS_*. */
+struct rds_wire_offer {
+	u8 addr[16];
+	u8 transports;
+	u8 drained;
+	u8 flags;
+	u8 zero;
+};
+
+/* The first offer is for the connection's own address. */
+struct rds_wire_offers {
+	__be64 token;
+	__be64 version;
+	struct rds_wire_offer offer[];
+} __packed;
+
+struct rds_wire_move {
+	__be64 incarnation;
+	__be64 epoch;
+	__be32 pause_us;
+	u8 reason;
+	u8 zero[3];
+} __packed;
 
 struct rds_wire_change {
 	__be16 port;

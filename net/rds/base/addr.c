@@ -2,7 +2,9 @@
 /* Endpoints: which are ours, and their socket addresses. */
 
 #include <linux/export.h>
+#include <linux/inetdevice.h>
 #include <net/addrconf.h>
+#include <net/ip6_route.h>
 #include <net/rds/addr.h>
 #include <net/route.h>
 
@@ -43,6 +45,58 @@ static int check_v4(__be32 addr)
 	if (ipv4_is_multicast(addr) || ipv4_is_lbcast(addr))
 		return -EINVAL;
 	return 0;
+}
+
+/* Does @addr name one host, and the same one from everywhere? */
+bool rds_addr_is_global(const struct in6_addr *addr)
+{
+	if (rds_addr_is_loopback(addr))
+		return false;
+	if (rds_addr_is_v4(addr))
+		return !check_v4(addr->s6_addr32[3]);
+	return IS_ENABLED(CONFIG_IPV6) && !ipv6_addr_any(addr) &&
+	       !ipv6_addr_is_multicast(addr) && !rds_addr_is_scoped(addr);
+}
+
+/* Does an interface have an address? Context: under RCU. */
+bool rds_addr_is_on(const struct in6_addr *addr, const struct net_device *dev)
+{
+	const struct in_device *in_dev = __in_dev_get_rcu(dev);
+	const struct in_ifaddr *ifa;
+
+	if (!rds_addr_is_v4(addr))
+		return IS_ENABLED(CONFIG_IPV6) && ipv6_chk_addr(dev_net(dev), addr, dev, 1);
+	if (in_dev)
+		in_dev_for_each_ifa_rcu(ifa, in_dev)
+			if (ifa->ifa_local == addr->s6_addr32[3])
+				return true;
+	return false;
+}
+
+static struct dst_entry *route(struct net *net, const struct in6_addr *local,
+			       const struct in6_addr *peer)
+{
+	struct flowi4 v4 = { .saddr = local->s6_addr32[3], .daddr = peer->s6_addr32[3] };
+	struct flowi6 v6 = { .saddr = *local, .daddr = *peer };
+	struct rtable *rt;
+
+	if (!rds_addr_is_v4(local))
+		return IS_ENABLED(CONFIG_IPV6) ? ip6_route_output(net, NULL, &v6) : NULL;
+	rt = ip_route_output_key(net, &v4);
+	return IS_ERR(rt) ? NULL : &rt->dst;
+}
+
+/* Does the route from @local to @peer, of one family, leave by the interface that has @local? */
+bool rds_addr_faces(struct net *net, const struct in6_addr *local, const struct in6_addr *peer)
+{
+	struct dst_entry *dst = route(net, local, peer);
+	bool faces;
+
+	rcu_read_lock();
+	faces = dst && !dst->error && rds_addr_is_on(local, dst_dev_rcu(dst));
+	rcu_read_unlock();
+	dst_release(dst);
+	return faces;
 }
 
 static int read_v4(struct rds_endpoint *ep, const struct sockaddr_in *sin)

@@ -25,6 +25,9 @@ struct rds_sysctls {
 	int unreachable_ms;
 	int park_after_ms;
 	int reset_wait_ms;
+	int silence_ms;
+	int failback_ms;
+	int tcp_fallback;
 	int max_connections;
 	int max_tombstones;
 	int max_unread_bytes;
@@ -48,6 +51,7 @@ extern unsigned int rds_net_id;
 #define rds_sysctl(rn, name) READ_ONCE((rn)->sysctl.name)
 
 struct rds_conn;
+struct rds_move;
 
 /**
  * struct rds_net - the state of one namespace
@@ -67,6 +71,11 @@ struct rds_conn;
  * @port_ops: the way up to the sockets
  * @notify: and to netlink, when a path's worker has acted on a new state
  * @notify_restart: likewise, when a peer has restarted; its connection is locked
+ * @notify_move: likewise, when a stream has gone on by another path
+ * @endpoints: the addresses that the operator has named
+ * @awaiting: streams that have a standby, and wait for their peer; each holds its
+ *	connection
+ * @silence_work: sweeps them
  * @nr_conns: connections that are not yet freed, listed or not
  * @late_acks: streams that may be waiting for an ack; each holds its connection
  * @late_ack_work: sweeps them
@@ -82,6 +91,7 @@ struct rds_conn;
  * @peers: those whose connections have been up and are freed, oldest first
  * @peer_tree: the same by key
  * @nr_peers: their number
+ * @tickets: those of the connections and the peers, by token
  * @last_conn_id: that of the newest connection
  * @failures: see &struct rds_failure
  * @nr_failures: their number
@@ -122,6 +132,10 @@ struct rds_net {
 	const struct rds_port_ops *port_ops;
 	void (*notify)(struct rds_stream *stream, enum rds_state previous);
 	void (*notify_restart)(struct rds_conn *conn);
+	void (*notify_move)(struct rds_stream *stream, const struct rds_move *move);
+	struct rds_endpoints *endpoints;
+	struct llist_head awaiting;
+	struct delayed_work silence_work;
 	atomic_t nr_conns;
 	struct llist_head late_acks;
 	struct delayed_work late_ack_work;
@@ -135,6 +149,7 @@ struct rds_net {
 	struct list_head peers;
 	struct rb_root peer_tree;
 	unsigned int nr_peers;
+	struct rb_root tickets;
 	u64 last_conn_id;
 	struct list_head failures;
 	unsigned int nr_failures;

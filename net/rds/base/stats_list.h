@@ -39,6 +39,11 @@ RDS_COUNTER(link_accepted)
 RDS_COUNTER(link_up)
 RDS_COUNTER(link_duel_won)		/* crossed requests refused */
 RDS_COUNTER(link_slow_peer)		/* answers after our deadline */
+RDS_COUNTER(path_moved)			/* a lane has gone on by another path */
+RDS_COUNTER(path_pause_us)		/* for how long those lanes stood still */
+RDS_COUNTER(standby_up)
+RDS_COUNTER(standby_lost)
+RDS_COUNTER(join_refused)		/* for its token or its addresses */
 RDS_COUNTER(peer_restarted)
 RDS_COUNTER(tombstone_created)
 RDS_COUNTER(tombstone_evicted)

@@ -80,7 +80,7 @@ static void told_done(struct rds_told *told, u8 streams)
 
 static u8 stream_bit(const struct rds_stream *stream)
 {
-	return BIT(stream->path->name.index);
+	return BIT(rds_stream_index(stream));
 }
 
 /* A stream without a link needs no change, as its next link opens with a map. */
@@ -97,7 +97,7 @@ static void told_changed(struct rds_told *told)
 			continue;
 		told->due |= stream_bit(stream);
 		if (!test_and_set_bit(RDS_DUE_CHANGES, &stream->items_due))
-			rds_path_kick(stream->path);
+			rds_stream_kick(stream);
 	}
 	rds_stat_inc(conn->rn, cong_change_queued);
 	told_done(told, 0);
@@ -129,7 +129,7 @@ static void tell_peer(struct rds_conn *conn)
 
 	rds_for_each_stream(stream, conn)
 		if (stream->map_version && !atomic_xchg(&stream->map_stale, 1))
-			rds_path_kick(stream->path);
+			rds_stream_kick(stream);
 }
 
 static bool knows_of(struct rds_stream *stream, const struct rds_port *port)
@@ -407,7 +407,7 @@ void rds_cong_unstall(struct rds_net *rn, const void *by)
 			continue;
 		WRITE_ONCE(stream->stalled_by, NULL);
 		list_del_init(&stream->stall_node);
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 	}
 }
 

@@ -17,7 +17,16 @@
 
 #include "../path/registry.h"
 #include "conn.h"
+#include "endpoints.h"
 #include "late_ack.h"
+
+/* Stands in for RDMA where a namespace lacks it, and a peer's socket has fallen back to TCP. */
+static struct rds_transport absent_rdma = {
+	.name		= "infiniband",
+	.id		= RDS_TRANS_IB,
+	.nr_lanes	= 1,
+	.carriers	= RDS_ANY_CARRIER,
+};
 
 /* As for TCP: our address may be folded, but all of the peer's is mixed in. */
 static u32 conn_hash(const void *data, u32 len, u32 seed)
@@ -79,7 +88,7 @@ static void conn_free(struct work_struct *work)
 	struct rds_path *path;
 
 	/* To queue a path's work takes a reference or RCU; both are over. */
-	rds_for_each_path(path, conn) {
+	rds_for_each_home(path, conn) {
 		cancel_delayed_work_sync(&path->work);
 		kfree(path->stream->flows.first);
 		rds_refusals_free(&path->stream->rx.refusals);
@@ -99,6 +108,20 @@ void rds_conn_put(struct rds_conn *conn)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_put);
 
+void rds_conn_init_path(struct rds_stream *stream, struct rds_path *path,
+			struct rds_transport *trans, const struct rds_conn_key *key)
+{
+	struct rds_conn *conn = stream->conn;
+
+	path->name = (struct rds_lane_name){ *key, conn->id, rds_stream_index(stream) };
+	path->rn = conn->rn;
+	path->trans = trans;
+	path->ops = &rds_stream_path_ops;
+	path->stream = stream;
+	path->lock = &conn->lock;
+	rds_path_init(path);
+}
+
 static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
 {
 	struct rds_stream *stream = &conn->streams[index];
@@ -112,14 +135,8 @@ static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
 	INIT_LIST_HEAD(&stream->unacked);
 	INIT_LIST_HEAD(&stream->resend);
 	INIT_LIST_HEAD(&stream->orphans);
-
-	path->name = (struct rds_lane_name){ conn->key, conn->id, index };
-	path->rn = conn->rn;
-	path->trans = conn->trans;
-	path->ops = &rds_stream_path_ops;
-	path->stream = stream;
-	path->lock = &conn->lock;
-	rds_path_init(path);
+	rds_conn_init_path(stream, path, conn->trans, &conn->key);
+	rds_failover_init(stream);
 }
 
 static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *trans,
@@ -161,7 +178,7 @@ static void set_dialler(struct rds_conn *conn, struct rds_dialler *dialler)
 {
 	struct rds_path *path;
 
-	rds_for_each_path(path, conn)
+	rds_for_each_home(path, conn)
 		WRITE_ONCE(path->dialler, dialler);
 	rds_dialler_put(conn->dialler);
 	conn->dialler = dialler;
@@ -194,7 +211,7 @@ void rds_conn_wanted_by(struct rds_conn *conn, struct rds_dialler *dialler)
 	atomic_dec(unreached_count(conn));
 	set_dialler(conn, rds_dialler_hold(dialler));
 	atomic_inc(unreached_count(conn));
-	rds_for_each_path(path, conn)
+	rds_for_each_home(path, conn)
 		rds_path_kick(path);
 }
 
@@ -230,8 +247,12 @@ static struct rds_conn *conn_create(struct rds_net *rn, struct rds_transport *tr
 	atomic_inc(unreached_count(conn));
 	rds_tomb_restore(conn);
 	rds_history_start(conn);
+	if (trans->carriers && !conn->ticket)
+		conn->ticket = rds_ticket_create(rn, key);
 
-	if (rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params)) {
+	if ((trans->carriers && !conn->ticket) ||
+	    rhashtable_insert_fast(&rn->conn_table, &conn->node, conn_params)) {
+		rds_ticket_free(rn, conn->ticket);
 		rds_conn_reached(conn);
 		conn_destroy(conn);
 		return ERR_PTR(-ENOMEM);
@@ -246,6 +267,22 @@ static struct rds_conn *conn_create(struct rds_net *rn, struct rds_transport *tr
 	/* Starts the clock that reaps the connection, should it never be used. */
 	rds_path_kick(conn->paths);
 	return conn;
+}
+
+/* A home path that has had no transport has had no link, so nothing else changes. */
+static void adopt(struct rds_conn *conn, struct rds_transport *trans)
+{
+	struct rds_path *home = conn->paths;
+
+	lockdep_assert_held(&conn->rn->conn_lock);
+
+	atomic_inc(&trans->nr_conns);
+	spin_lock_bh(&conn->lock);
+	WRITE_ONCE(conn->trans, trans);
+	WRITE_ONCE(home->trans, trans);
+	rds_path_kick(home);
+	spin_unlock_bh(&conn->lock);
+	count_down(&absent_rdma.nr_conns);
 }
 
 /**
@@ -269,12 +306,49 @@ struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
 	conn = rhashtable_lookup_fast(&rn->conn_table, key, conn_params);
 	if (!conn)
 		conn = conn_create(rn, trans, key, user);
+	else if (conn->trans == &absent_rdma && trans != &absent_rdma)
+		adopt(conn, trans);
 	if (!IS_ERR(conn))
 		refcount_inc(&conn->ref);
 	mutex_unlock(&rn->conn_lock);
 	return conn;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_get);
+
+/* As rds_conn_get(), for a join that has come @by a transport which may be another. */
+struct rds_conn *rds_conn_get_joined(struct rds_net *rn, struct rds_transport *by,
+				     const struct rds_conn_key *key)
+{
+	struct rds_transport *loaded, *trans;
+	struct rds_conn *conn;
+
+	if (key->transport == by->id)
+		return rds_conn_get(rn, by, key, NULL);
+
+	loaded = key->transport < RDS_NR_TRANSPORTS ? rds_transport_get(key->transport) : NULL;
+	trans = loaded && rds_transport_serves(loaded, rn->net) ? loaded : &absent_rdma;
+	if (trans->id == key->transport && trans->carriers & BIT(by->id))
+		conn = rds_conn_get(rn, trans, key, NULL);
+	else
+		conn = ERR_PTR(-EACCES);
+	rds_transport_put(loaded);
+	return conn;
+}
+
+/* Give a connection its own transport, if that has been loaded since. Context: a worker of it. */
+void rds_conn_adopt(struct rds_conn *conn)
+{
+	struct rds_transport *trans;
+
+	if (READ_ONCE(conn->trans) != &absent_rdma)
+		return;
+	trans = rds_transport_get(conn->key.transport);
+	mutex_lock(&conn->rn->conn_lock);
+	if (trans && rds_transport_serves(trans, conn->rn->net) && conn->trans == &absent_rdma)
+		adopt(conn, trans);
+	mutex_unlock(&conn->rn->conn_lock);
+	rds_transport_put(trans);
+}
 
 /* Wait until a dying connection has made way for its successor. */
 void rds_conn_wait_removed(struct rds_conn *conn)
@@ -302,6 +376,7 @@ void rds_conn_path_died(struct rds_conn *conn)
 		rds_tomb_leave(conn);
 		rds_history_keep(conn);
 	}
+	rds_ticket_free(rn, rds_conn_take_ticket(conn));
 	mutex_unlock(&rn->conn_lock);
 
 	WRITE_ONCE(conn->removed, true);
@@ -317,21 +392,24 @@ void rds_conn_kill_locked(struct rds_conn *conn)
 
 	conn->dying = true;
 	rds_for_each_path(path, conn)
-		rds_path_kill(path);
+		rds_path_kill(path, RDS_REASON_SHUTDOWN);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_kill_locked);
 
-/* Ask the connections of @trans, or all if NULL, to go. Does not wait. */
+/* Ask the connections and spare paths of @trans, or all if NULL, to go. Does not wait. */
 static void kill_all(struct rds_net *rn, const struct rds_transport *trans)
 {
 	struct rds_conn *conn;
+	struct rds_path *path;
 
 	mutex_lock(&rn->conn_lock);
 	list_for_each_entry(conn, &rn->conns, list) {
-		if (trans && conn->trans != trans)
-			continue;
 		spin_lock_bh(&conn->lock);
-		rds_conn_kill_locked(conn);
+		if (!trans || conn->trans == trans)
+			rds_conn_kill_locked(conn);
+		rds_for_each_path(path, conn)
+			if (path->trans == trans)
+				rds_path_kill(path, RDS_REASON_WITHDRAWN);
 		spin_unlock_bh(&conn->lock);
 	}
 	mutex_unlock(&rn->conn_lock);
@@ -381,11 +459,9 @@ void rds_transport_defer(struct rds_transport *trans, struct net *net)
 
 	mutex_lock(&rn->conn_lock);
 	list_for_each_entry(conn, &rn->conns, list) {
-		if (conn->trans != trans)
-			continue;
 		spin_lock_bh(&conn->lock);
 		rds_for_each_path(path, conn)
-			if (path->link)
+			if (path->trans == trans && path->link)
 				rds_path_kick(path);
 		spin_unlock_bh(&conn->lock);
 	}
@@ -438,13 +514,23 @@ int rds_conn_net_init(struct rds_net *rn)
 	INIT_LIST_HEAD(&rn->cong_told);
 	INIT_LIST_HEAD(&rn->stalled);
 	rds_late_ack_net_init(rn);
+	rds_silence_net_init(rn);
 
 	err = rds_tomb_net_init(rn);
 	if (err)
 		return err;
+	err = rds_endpoints_net_init(rn);
+	if (err)
+		goto exit_tombs;
 	err = rhashtable_init(&rn->conn_table, &conn_params);
 	if (err)
-		rds_tomb_net_exit(rn);
+		goto exit_endpoints;
+	return 0;
+
+exit_endpoints:
+	rds_endpoints_net_exit(rn);
+exit_tombs:
+	rds_tomb_net_exit(rn);
 	return err;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_conn_net_init);
@@ -463,6 +549,8 @@ void rds_conn_net_exit(struct rds_net *rn)
 {
 	wait_var_event(&rn->nr_conns, !atomic_read(&rn->nr_conns));
 	rds_late_ack_net_exit(rn);
+	rds_silence_net_exit(rn);
+	rds_endpoints_net_exit(rn);
 	rhashtable_destroy(&rn->conn_table);
 	rds_dialler_net_exit(rn);
 	rds_history_net_exit(rn);

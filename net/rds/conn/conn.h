@@ -10,14 +10,15 @@
 #include "stream.h"
 
 /**
- * struct rds_conn - the association of two addresses over one transport
+ * struct rds_conn - the association of two addresses, at home on one transport
  * @key: its name
  * @id: its name for operators; the namespace's list is ordered by this
  * @node: in the namespace's table
  * @list: on the namespace's list
  * @rn: the namespace, which outlives it
- * @trans: the transport, which outlives it
- * @paths: one for each stream
+ * @trans: the transport, which outlives it; see rds_conn_adopt()
+ * @paths: the home path of each stream
+ * @ticket: NULL unless its streams can have other paths
  * @ref: one for the table until every path is dead, one for each other user
  * @live_paths: paths that have not reached RDS_DEAD
  * @removed: it has left the table
@@ -40,6 +41,8 @@
  * @peer_map_weight: its ports, if it has been built from changes; else 0
  * @peer_map_version: of the newest map, where streams can overtake each other
  * @peer_map_until: when the map is forgotten, if there is no link by then
+ * @offers: what we offer the peer
+ * @offers_version: rises when that changes
  * @history: see there
  * @watchers: likewise
  * @manager_state: see &struct rds_lanes, for this and the next three
@@ -58,6 +61,7 @@ struct rds_conn {
 	struct rds_net *rn;
 	struct rds_transport *trans;
 	struct rds_path *paths;
+	struct rds_ticket *ticket;
 	refcount_t ref;
 	atomic_t live_paths;
 	bool removed;
@@ -79,6 +83,8 @@ struct rds_conn {
 	u32 peer_map_weight;
 	u64 peer_map_version;
 	unsigned long peer_map_until;
+	struct rds_offers offers;
+	u64 offers_version;
 	struct rds_history history;
 	struct rds_watchers watchers;
 	void *manager_state;
@@ -94,8 +100,39 @@ struct rds_conn {
 	for (stream = (conn)->streams;					\
 	     stream < (conn)->streams + (conn)->trans->nr_lanes; stream++)
 
-#define rds_for_each_path(path, conn)					\
+#define rds_for_each_home(path, conn)					\
 	for (path = (conn)->paths; path < (conn)->paths + (conn)->trans->nr_lanes; path++)
+
+/* The &rds_stream.path of each stream. This and the next need the connection's lock. */
+#define rds_for_each_active(p, conn)					\
+	for (unsigned int __i = 0;					\
+	     __i < (conn)->trans->nr_lanes && (p = (conn)->streams[__i].path); __i++)
+
+/* Home and spare paths alike. Two loops, so "break" will not do. */
+#define rds_for_each_path(path, conn)					\
+	for (unsigned int __i = 0; __i < (conn)->trans->nr_lanes; __i++) \
+		rds_stream_for_each_path(path, &(conn)->streams[__i])
+
+static inline unsigned int rds_stream_index(const struct rds_stream *stream)
+{
+	return stream - stream->conn->streams;
+}
+
+static inline struct rds_path *rds_stream_home(const struct rds_stream *stream)
+{
+	return &stream->conn->paths[rds_stream_index(stream)];
+}
+
+static inline bool rds_path_is_fallback(const struct rds_path *path)
+{
+	return rds_key_is_fallback(&path->stream->conn->key, &path->name.key);
+}
+
+/* Is this the end that dials standbys, makes planned moves, and wins when moves cross? */
+static inline bool rds_conn_leads(const struct rds_conn *conn)
+{
+	return memcmp(&conn->key.laddr, &conn->key.faddr, sizeof(conn->key.laddr)) < 0;
+}
 
 static inline void rds_stream_lock_both(struct rds_stream *stream)
 	__acquires(&stream->conn->lock) __acquires(&stream->lock)
@@ -109,6 +146,17 @@ static inline void rds_stream_unlock_both(struct rds_stream *stream)
 {
 	spin_unlock(&stream->lock);
 	spin_unlock_bh(&stream->conn->lock);
+}
+
+/* Every path is dead, but a listing or a join may still look at the connection. */
+static inline struct rds_ticket *rds_conn_take_ticket(struct rds_conn *conn)
+{
+	struct rds_ticket *ticket = NULL;
+
+	spin_lock_bh(&conn->lock);
+	swap(ticket, conn->ticket);
+	spin_unlock_bh(&conn->lock);
+	return ticket;
 }
 
 /* Does a watch need a link on this stream? The connection is locked. */
@@ -136,6 +184,11 @@ static inline enum rds_state rds_path_shown_state(const struct rds_path *path,
 struct rds_conn *rds_conn_find(struct rds_net *rn, const struct rds_conn_key *key);
 struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
 			      const struct rds_conn_key *key, struct rds_account *user);
+struct rds_conn *rds_conn_get_joined(struct rds_net *rn, struct rds_transport *by,
+				     const struct rds_conn_key *key);
+void rds_conn_adopt(struct rds_conn *conn);
+void rds_conn_init_path(struct rds_stream *stream, struct rds_path *path,
+			struct rds_transport *trans, const struct rds_conn_key *key);
 void rds_conn_reached(struct rds_conn *conn);
 void rds_conn_wanted_by(struct rds_conn *conn, struct rds_dialler *dialler);
 void rds_conn_put(struct rds_conn *conn);

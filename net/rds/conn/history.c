@@ -24,7 +24,7 @@ static u8 conn_flags(const struct rds_conn *conn)
 
 	if (conn->history.contact.idle)
 		flags = RDS_INFO_CONNECTION_FLAG_CONNECTED;
-	rds_for_each_path(path, conn) {
+	rds_for_each_active(path, conn) {
 		enum rds_state state = rds_path_shown_state(path, path->state);
 
 		if (state == RDS_UP)
@@ -35,11 +35,19 @@ static u8 conn_flags(const struct rds_conn *conn)
 	return flags;
 }
 
+static void describe(struct rds_link *link, struct rds_contact *contact)
+{
+	struct rds_transport *trans = rds_attempt(link)->path->trans;
+
+	if (trans->describe)
+		trans->describe(link, &contact->rdma);
+}
+
 /* All of @peer is written, its padding too. */
 void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn)
 {
-	struct rds_link *link = conn->paths->link;
 	struct rds_stream *stream = conn->streams;
+	struct rds_link *link = stream->path->link;
 	struct rds_contact *contact = &peer->contact;
 
 	memset(peer, 0, sizeof(*peer));
@@ -54,8 +62,8 @@ void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn)
 	contact->idle = conn->history.contact.idle;
 
 	/* In the RDMA lists, only the GIDs tell up from down. */
-	if (conn->trans->describe && link && rds_link_is_open(link))
-		conn->trans->describe(link, &contact->rdma);
+	if (link && rds_link_is_open(link))
+		describe(link, contact);
 	else if (contact->idle && peer->flags == RDS_INFO_CONNECTION_FLAG_CONNECTED)
 		memcpy(&contact->rdma, &conn->history.contact.rdma, sizeof(contact->rdma));
 }
@@ -75,6 +83,7 @@ static void peer_remove(struct rds_net *rn, struct rds_peer *peer)
 	rb_erase(&peer->node, &rn->peer_tree);
 	list_del(&peer->list);
 	rn->nr_peers--;
+	rds_ticket_free(rn, peer->ticket);
 	kfree(peer);
 }
 
@@ -95,6 +104,7 @@ static void peer_keep(struct rds_conn *conn)
 	peer->contact.restarts = conn->history.contact.restarts;
 	peer->contact.restarted_at = conn->history.contact.restarted_at;
 	peer->contact.incarnation = conn->history.contact.incarnation;
+	peer->ticket = rds_conn_take_ticket(conn);
 	rb_add(&peer->node, &rn->peer_tree, peer_less);
 	list_add_tail(&peer->list, &rn->peers);
 	rn->nr_peers++;
@@ -114,6 +124,7 @@ static void peer_restore(struct rds_conn *conn)
 	node = rb_find(&conn->key, &rn->peer_tree, cmp_key);
 	if (node) {
 		memcpy(contact, &to_peer(node)->contact, sizeof(*contact));
+		swap(conn->ticket, to_peer(node)->ticket);
 		peer_remove(rn, to_peer(node));
 	} else {
 		memset(contact, 0, sizeof(*contact));
@@ -142,6 +153,9 @@ static bool ended_well(const struct rds_history *history)
 	case RDS_REASON_RESYNC:
 	case RDS_REASON_RESEND:
 	case RDS_REASON_IDLE:
+	case RDS_REASON_DRAINED:
+	case RDS_REASON_PREFERRED:
+	case RDS_REASON_WITHDRAWN:
 		return true;
 	case RDS_REASON_CLOSED:
 		/* With anything left to send, there would be a later attempt. */
@@ -152,12 +166,13 @@ static bool ended_well(const struct rds_history *history)
 }
 
 /* @link has been open, and is not yet closed. */
-u32 rds_history_retransmits(struct rds_conn *conn, struct rds_link *link)
+u32 rds_history_retransmits(struct rds_link *link)
 {
+	struct rds_transport *trans = rds_attempt(link)->path->trans;
 	struct rds_link_report report = {};
 
-	if (conn->trans->report)
-		conn->trans->report(link, &report);
+	if (trans->report)
+		trans->report(link, &report);
 	return report.retransmits;
 }
 
@@ -181,9 +196,8 @@ void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_rea
 	if (was_up) {
 		history->down_since = drop.at;
 		history->contact.reached = true;
-		history->retransmits += rds_history_retransmits(conn, link);
-		if (conn->trans->describe)
-			conn->trans->describe(link, &history->contact.rdma);
+		history->retransmits += rds_history_retransmits(link);
+		describe(link, &history->contact);
 	}
 
 	/* The drop replaces its like, or else the oldest. */

@@ -35,6 +35,7 @@ struct rds_contact {
  * @rx_seq: and to receive
  * @flags: RDS_INFO_CONNECTION_FLAG_*
  * @contact: see there; its @rdma is zero unless @flags say connected
+ * @ticket: for a record, that of its connection, or NULL
  * @list: for a record, on the namespace's list, oldest first
  * @node: and in its tree
  */
@@ -45,6 +46,7 @@ struct rds_peer {
 	u64 rx_seq;
 	u8 flags;
 	struct rds_contact contact;
+	struct rds_ticket *ticket;
 	struct list_head list;
 	struct rb_node node;
 };
@@ -102,7 +104,7 @@ struct rds_failure {
 
 /* Under the connection's lock */
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason);
-u32 rds_history_retransmits(struct rds_conn *conn, struct rds_link *link);
+u32 rds_history_retransmits(struct rds_link *link);
 bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known);
 void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn);
 

@@ -71,7 +71,7 @@ static void count_returned(struct rds_stream *stream, struct rds_hold *hold,
 		return;
 	list_splice_init(&hold->returned, &hold->queue);
 	stream->shuffles++;
-	rds_path_kick(stream->path);
+	rds_stream_kick(stream);
 }
 
 /* @msg is numbered, and no link has it. */
@@ -128,7 +128,7 @@ int rds_hold_begin(struct rds_stream *stream, u16 port, u64 seq)
 	}
 	rds_items_charge(stream, steps);
 	rds_stat_inc(stream->conn->rn, send_refused);
-	rds_path_kick(stream->path);
+	rds_stream_kick(stream);
 	return 0;
 }
 

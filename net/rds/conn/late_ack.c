@@ -44,7 +44,7 @@ static bool send_ack(struct rds_stream *stream)
 		return true;
 	}
 	stream->link->status.ack_due = true;
-	rds_path_kick(stream->path);
+	rds_stream_kick(stream);
 	return false;
 }
 

@@ -93,7 +93,7 @@ static struct rds_lanes lanes_of(const struct rds_conn *conn)
 	lockdep_assert_held(&conn->lock);
 
 	for (i = 0; i < conn->trans->nr_lanes; i++) {
-		const struct rds_path *path = &conn->paths[i];
+		const struct rds_path *path = conn->streams[i].path;
 		struct rds_link *link = path->link;
 
 		lanes.queued |= !rds_stream_is_empty(&conn->streams[i]) << i;
@@ -123,7 +123,7 @@ bool rds_manager_wanted(struct rds_stream *stream)
 		return !rds_stream_is_empty(stream) || rds_stream_is_watched(stream) ||
 		       (conn->peer_map && stream == conn->streams);
 	lanes = lanes_of(conn);
-	return conn->trans->manager->wanted(&lanes, stream->path->name.index);
+	return conn->trans->manager->wanted(&lanes, rds_stream_index(stream));
 }
 
 /* What has happened on one path may be the reason for another to dial. */
@@ -137,7 +137,7 @@ void rds_manager_wake(struct rds_conn *conn)
 		return;
 
 	lanes = lanes_of(conn);
-	rds_for_each_path(path, conn)
+	rds_for_each_home(path, conn)
 		if (path->state == RDS_IDLE && manager->wanted(&lanes, path->name.index))
 			rds_path_demand(path);
 }
@@ -169,7 +169,7 @@ static void handle_event(struct rds_conn *conn, const struct rds_lane_event *eve
 
 void rds_manager_event(struct rds_stream *stream, enum rds_lane_event_type type)
 {
-	struct rds_lane_event event = { .type = type, .index = stream->path->name.index };
+	struct rds_lane_event event = { .type = type, .index = rds_stream_index(stream) };
 
 	handle_event(stream->conn, &event);
 }
@@ -202,7 +202,7 @@ enum rds_reset_step rds_manager_reset(struct rds_stream *stream, bool again)
 	if (!manager || !manager->reset)
 		return RDS_RESET_NOW;
 	lanes = lanes_of(stream->conn);
-	return manager->reset(&lanes, stream->path->name.index, again);
+	return manager->reset(&lanes, rds_stream_index(stream), again);
 }
 
 /**
@@ -221,6 +221,10 @@ void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo)
 	struct rds_conn *conn = rds_link_stream(link)->conn;
 	struct rds_stream *stream;
 
+	/* The link carries a connection of another transport. */
+	if (!READ_ONCE(conn->trans)->manager)
+		return;
+
 	spin_lock_bh(&conn->lock);
 	if (rds_attempt(link)->path->link == link)
 		conn->settled |= BIT(link->index);
@@ -230,7 +234,7 @@ void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo)
 	/* A reset may have waited for this. */
 	rds_for_each_stream(stream, conn)
 		if (stream->carrier.reset_reason)
-			rds_path_kick(stream->path);
+			rds_stream_kick(stream);
 	spin_unlock_bh(&conn->lock);
 }
 EXPORT_SYMBOL_GPL(rds_link_settled);
@@ -240,11 +244,13 @@ EXPORT_SYMBOL_GPL(rds_link_settled);
  * @trans: the transport
  * @link: from rds_link_alloc(), ready for &rds_transport.accept
  * @index: the lane that it is for; with a path manager, RDS_ANY_LANE is allowed
+ *	unless it joins
  *
  * Context: may sleep, but waits for no link and no worker.
  * Return: 0 if the core has taken the link over; it will call
  * &rds_transport.close, perhaps before this returns. Otherwise the link stays
- * the caller's and the peer should be told to try again.
+ * the caller's, and the peer should be told to try again; but -EACCES means that
+ * its join will never do.
  */
 int rds_link_incoming(struct rds_transport *trans, struct rds_link *link,
 		      unsigned int index)
@@ -258,6 +264,8 @@ int rds_link_incoming(struct rds_transport *trans, struct rds_link *link,
 
 	link->key.transport = trans->id;
 	link->key.twin = ipv6_addr_equal(&link->key.laddr, &link->key.faddr);
+	if (link->joins)
+		return rds_spare_incoming(trans, link, index);
 	conn = rds_conn_get(rds_pernet(link->net), trans, &link->key, NULL);
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
@@ -296,8 +304,8 @@ void rds_peer_wants_link(struct rds_transport *trans, struct net *net,
 		return;
 
 	spin_lock_bh(&conn->lock);
-	rds_for_each_path(path, conn)
-		if (!conn->dying && (path == conn->paths || path->state == RDS_UP))
+	rds_for_each_active(path, conn)
+		if (!conn->dying && (path->stream == conn->streams || path->state == RDS_UP))
 			rds_send_probe(path->stream, false);
 	spin_unlock_bh(&conn->lock);
 	rds_conn_put(conn);

@@ -61,7 +61,7 @@ static void finish_freeing(struct rds_conn *conn, u64 freed)
 	rds_for_each_stream(stream, conn) {
 		/* A new hold kicks the worker itself. */
 		if (!data_race(RB_EMPTY_ROOT(&stream->holds)))
-			rds_path_kick(stream->path);
+			rds_stream_kick(stream);
 	}
 }
 
@@ -205,7 +205,7 @@ void rds_cong_receive_changes(struct rds_conn *conn, const struct rds_wire_chang
 void rds_cong_review_peer_map(struct rds_stream *stream, bool was_open)
 {
 	struct rds_conn *conn = stream->conn;
-	struct rds_redial *redial = &stream->path->redial;
+	struct rds_redial *redial = &rds_stream_home(stream)->redial;
 	struct rds_path *other;
 	bool linked = false;
 
@@ -213,7 +213,7 @@ void rds_cong_review_peer_map(struct rds_stream *stream, bool was_open)
 
 	if (was_open)
 		conn->peer_map_until = jiffies + KEEP_TIME;
-	rds_for_each_path(other, conn)
+	rds_for_each_active(other, conn)
 		linked |= other->link && READ_ONCE(other->link->status.open);
 	if (!linked && (conn->key.twin || redial->incompatible ||
 			redial->reason == RDS_REASON_NO_LISTENER ||

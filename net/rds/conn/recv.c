@@ -84,8 +84,8 @@ static void queue_first_items(struct rds_stream *stream, struct rds_link *link)
 	struct rds_refusals *refusals = &stream->rx.refusals;
 
 	set_bit(RDS_DUE_RELEASE, &stream->items_due);
-	if (rds_link_has(link, RDS_FEATURE_REPLAY))
-		set_bit(RDS_DUE_POSITION, &stream->items_due);
+	stream->carrier.owes_position = rds_link_has(link, RDS_FEATURE_REPLAY);
+	rds_stream_tell_position(stream);
 	refusals->untold = refusals->oldest;
 	if (refusals->untold)
 		set_bit(RDS_DUE_REFUSALS, &stream->items_due);
@@ -101,16 +101,17 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 	struct rds_attempt *attempt = rds_attempt(link);
 	struct rds_conn *conn = stream->conn;
 	struct rds_greeting hello = {};
+	bool restarted;
 
 	if (!link->legacy && rds_extensions_enabled())
 		rds_greeting_decode(&hello, hdr);
-	trace_rds_greeting(&stream->path->name, &hello);
+	trace_rds_greeting(rds_link_name(link), &hello);
 	if (!(hello.features & RDS_FEATURE_ITEMS))
 		hello.features &= ~(RDS_FEATURE_PORTS | RDS_FEATURE_REPLAY);
 
 	spin_lock_bh(&conn->lock);
-	WRITE_ONCE(link->status.features,
-		   hello.features & (RDS_FEATURES | conn->trans->features));
+	WRITE_ONCE(link->status.features, hello.features & rds_link_our_features(link));
+	restarted = conn->peer_incarnation && hello.incarnation != conn->peer_incarnation;
 	rds_watch_greeted(conn, conn->met && hello.incarnation != conn->peer_incarnation);
 	if (hello.incarnation != conn->peer_incarnation)
 		meet_incarnation(conn, hello.incarnation);
@@ -118,6 +119,7 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 	rds_cong_meet(conn, rds_link_has(link, RDS_FEATURE_PORTS));
 	if (rds_link_is_privileged(link))
 		drop_unproven(conn);
+	rds_failover_greeted(attempt->path, restarted);
 
 	spin_lock(&stream->lock);
 	stream->carrier.peer_incarnation = hello.incarnation;
@@ -128,8 +130,41 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 		queue_first_items(stream, link);
 	/* An operation or a reset may have waited for the greeting too. */
 	if (READ_ONCE(stream->items_due) || stream->unsent.msgs || stream->carrier.quiescing)
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 	rds_stream_unlock_both(stream);
+}
+
+/* Return: as rds_link_receive(); or -1 if the link has greeted, and the frame goes on. */
+static noinline int recv_ungreeted(struct rds_stream *stream, struct rds_link *link,
+				   const struct rds_hdr *hdr, struct rds_message *msg)
+{
+	struct rds_attempt *attempt = rds_attempt(link);
+	bool summoned, carries;
+
+	if (link->joins && rds_hdr_is_map(hdr) && hdr->control == RDS_CONTROL_PATH) {
+		rds_path_frame_receive(link, msg);
+		return true;
+	}
+
+	spin_lock_bh(&stream->conn->lock);
+	/* A link that never opened may yet have to deliver what it holds. */
+	if (!link->joins && rds_link_dropped(link) && rds_failover_claim(attempt->path))
+		attempt->carries = true;
+	summoned = attempt->probing.summoned;
+	carries = attempt->carries;
+	spin_unlock_bh(&stream->conn->lock);
+
+	if (link->joins && !summoned) {
+		rds_link_drop(link, RDS_REASON_PROTOCOL);
+	} else if (carries) {
+		recv_first_frame(stream, link, hdr);
+		return -1;
+	}
+	/* The worker comes by when the link has the stream. */
+	if (!rds_link_dropped(link))
+		return false;
+	rds_msg_put(msg);
+	return true;
 }
 
 /* Count a message to port 0, and tell whether it earns a pong. */
@@ -326,8 +361,9 @@ static bool note_stall(struct rds_attempt *attempt, bool taken)
  * @msg: its payload
  *
  * Return: true if the core has taken over the reference on @msg. False if the
- * socket is full or not yet bound: the stream stalls, and the transport holds this
- * message and all later ones until &rds_transport.service, then tries again.
+ * socket is full or not yet bound, or the stream has yet to leave another link: the
+ * transport holds this message and all later ones until &rds_transport.service, then
+ * tries again.
  */
 bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		      struct rds_message *msg)
@@ -338,15 +374,21 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	struct rds_conn *conn = stream->conn;
 	bool duplicate;
 
-	trace_rds_receive(&stream->path->name, hdr);
-	if (unlikely(!attempt->greeted))
-		recv_first_frame(stream, link, hdr);
+	trace_rds_receive(rds_link_name(link), hdr);
+	if (unlikely(!attempt->greeted)) {
+		int taken = recv_ungreeted(stream, link, hdr, msg);
+
+		if (taken >= 0)
+			return taken;
+	}
 	if (unlikely(rds_hdr_is_map(hdr))) {
 		if (hdr->control == RDS_CONTROL_ITEMS && rds_link_has(link, RDS_FEATURE_ITEMS))
 			rds_items_receive(link, msg, hdr->seq);
 		else if (hdr->control == RDS_CONTROL_PIECE &&
 			 rds_link_has(link, RDS_FEATURE_PIECES))
 			rds_pieces_receive(link, msg, hdr->seq);
+		else if (hdr->control == RDS_CONTROL_PATH && rds_link_has(link, RDS_FEATURE_PATHS))
+			rds_path_frame_receive(link, msg);
 		else
 			rds_cong_receive_map(stream, msg, hdr->seq);
 		return true;

@@ -158,7 +158,7 @@ void rds_replay_settle(struct rds_stream *stream, u64 position)
 	if (time_after64(stream->penalty.until, get_jiffies_64()))
 		return_to_flows(stream, position);
 	if (stream->unsent.msgs)
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 }
 
 /* A link is opening. The stream is locked. */
@@ -193,7 +193,7 @@ bool rds_replay_pauses(struct rds_stream *stream, const struct rds_message *msg)
 	rds_flows_pause(&stream->flows);
 	rds_stat_inc(stream->conn->rn, send_rdma_paused);
 	stream->penalty.paused = true;
-	rds_path_kick(stream->path);
+	rds_stream_kick(stream);
 	return true;
 }
 

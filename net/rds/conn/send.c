@@ -283,7 +283,7 @@ static struct rds_message *send_own(struct rds_stream *stream, u16 sport, u16 dp
 	if (dport <= RDS_PORT_PROBE || stream_add(stream, msg))
 		stream_add_numbered(stream, msg);
 	rds_stat_inc(stream->conn->rn, send_queued);
-	rds_path_kick(stream->path);
+	rds_stream_kick(stream);
 	return msg;
 }
 
@@ -550,7 +550,7 @@ void rds_send_move(struct rds_stream *from, struct rds_stream *to)
 		stream_add_numbered(to, msg);
 	}
 	rds_path_demand(to->path);
-	rds_path_kick(to->path);
+	rds_stream_kick(to);
 }
 
 /* A message stays queued while the link may be using the sender's own memory. */
@@ -568,9 +568,9 @@ void rds_send_cancel(struct rds_stream *stream, struct rds_message *msg)
 	rds_send_retire(stream, msg, RDS_RDMA_CANCELED);
 	/* A paused flow may have lost the datagram that it waited with. */
 	if (stream->penalty.paused)
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 	if (!stream->link && rds_stream_is_empty(stream)) {
 		stream->path->cancelled = true;
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 	}
 }

@@ -217,7 +217,7 @@ static bool orphan_adopt(struct rds_stream *stream, struct rds_message *msg, u32
 	msg->tx.account = rds_account_hold(account);
 	msg->tx.expires = expires;
 	if (list_empty(&stream->orphans))
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 	list_add_tail(&msg->tx.owner_node, &stream->orphans);
 	rds_stat_inc(sender->rn, orphan_queued);
 	return true;

@@ -14,19 +14,48 @@
 /* A reader that needs no ack gets this long to make a stall's next step needless. */
 #define STEP_TIME	(HZ / 4)
 
-static bool stream_attach(struct rds_stream *stream, struct rds_link *link)
+/* Give the stream to the link of @path, if it is its turn. Return: false if memory is short. */
+static bool stream_attach(struct rds_path *path)
 {
+	struct rds_stream *stream = path->stream;
+	struct rds_link *link = path->link;
+	bool claimed;
+
+	spin_lock_bh(path->lock);
+	claimed = stream->failover.next == path && rds_failover_claim(path);
+	spin_unlock_bh(path->lock);
+	if (!claimed)
+		return true;
 	if (!rds_cong_prepare_map(stream))
 		return false;
 
 	rds_stream_lock_both(stream);
-	stream->conn->history.reconnects += stream->path->redial.has_been_up;
-	stream->link = link;
+	stream->conn->history.reconnects += !!stream->failover.held_at;
+	WRITE_ONCE(stream->link, link);
+	rds_attempt(link)->carries = true;
 	stream->carrier.busy_at = jiffies;
 	rds_conn_reached(stream->conn);
 	rds_replay_charge(stream);
+	rds_failover_attached(path);
 	rds_stream_unlock_both(stream);
+	rds_stat_inc(path->rn, link_up);
 	return true;
+}
+
+static bool stream_link_opens(struct rds_path *path)
+{
+	bool joins = path->link->joins;
+
+	spin_lock_bh(path->lock);
+	if (joins)
+		rds_path_probe(path);
+	else
+		rds_failover_demand(path);
+	spin_unlock_bh(path->lock);
+
+	if (joins)
+		rds_stat_inc(path->rn, standby_up);
+	return joins || stream_attach(path);
 }
 
 static bool needs_link(const struct rds_stream *stream)
@@ -67,11 +96,21 @@ static void heard_goodbye(struct rds_stream *stream, struct rds_link *link)
 		say_goodbye(stream, link);
 }
 
-static void stream_tick(struct rds_stream *stream)
+static void stream_tick(struct rds_path *path)
 {
-	struct rds_link *link = stream->path->link;
+	struct rds_stream *stream = path->stream;
+	struct rds_link *link = path->link;
 
 	spin_lock_bh(&stream->conn->lock);
+	if (rds_link_has_paths(link) && !list_is_singular(&stream->failover.paths))
+		rds_path_probe(path);
+	if (link != stream->link) {
+		spin_unlock_bh(&stream->conn->lock);
+		return;
+	}
+
+	/* Transports, settings and routes change without a word. */
+	stream->failover.replan |= rds_link_has_paths(link);
 	rds_manager_event(stream, RDS_LANE_TICK);
 	rds_cong_tick(stream);
 
@@ -118,7 +157,7 @@ static bool is_quiescent(struct rds_stream *stream, struct rds_link *link)
 		return false;
 	/* The peer starts operations on our greeting, before we may have its own. */
 	if (!rds_attempt(link)->greeted)
-		return link->legacy || !(stream->conn->trans->features & RDS_FEATURE_REST);
+		return link->legacy || !(rds_link_our_features(link) & RDS_FEATURE_REST);
 	if (!rds_link_has(link, RDS_FEATURE_REST))
 		return true;
 
@@ -168,14 +207,14 @@ void rds_stream_reset(struct rds_stream *stream, enum rds_reason reason)
 	step = rds_manager_reset(stream, false);
 	if (step == RDS_RESET_SKIP)
 		return;
-	if (!rds_link_is_open(link) || !reset_wait(stream)) {
+	if (link != stream->link || !rds_link_is_open(link) || !reset_wait(stream)) {
 		rds_link_drop(link, reason);
 		return;
 	}
 
 	stream->carrier.reset_reason = reason;
 	reset_advance(stream, link, step);
-	rds_path_kick(stream->path);
+	rds_stream_kick(stream);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_stream_reset);
 
@@ -215,7 +254,7 @@ void rds_link_receive_ack(struct rds_link *link, const struct rds_hdr *hdr)
 	} else if (hdr->control == RDS_CONTROL_REST && rds_link_has(link, RDS_FEATURE_REST)) {
 		stream->carrier.rest_heard = true;
 		quiesce(stream, RDS_RESET_NOW);
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 	}
 	rds_stream_unlock_both(stream);
 }
@@ -270,23 +309,23 @@ static long stall_review(struct rds_stream *stream, struct rds_link *link)
 	return STEP_TIME;
 }
 
-static long stream_service(struct rds_stream *stream)
+/* What the stream needs of the worker of &rds_stream.path. */
+static long stream_review(struct rds_path *path)
 {
-	struct rds_link *link = stream->path->link;
+	struct rds_stream *stream = path->stream;
+	struct rds_link *link = path->link;
 	long delay = rds_orphan_expire(stream);
 
 	delay = min(delay, rds_hold_review(stream));
 	delay = min(delay, rds_replay_review(stream));
 	delay = min(delay, rds_watch_review(stream->conn));
-	if (!link) {
-		WRITE_ONCE(stream->overdraft, false);
+	if (!link || !rds_attempt(link)->carries)
 		return delay;
-	}
 
 	delay = min(delay, stall_review(stream, link));
 	delay = min(delay, reset_review(stream, link));
 	/* A cancel that waits for the link must not wait for a reader too. */
-	if (stream->path->state == RDS_DRAINING && link->status.open)
+	if (path->state == RDS_DRAINING && link->status.open)
 		rds_send_rewind(stream);
 	if (rds_link_is_open(link) && atomic_read(&stream->map_stale) &&
 	    !rds_cong_prepare_map(stream))
@@ -294,72 +333,188 @@ static long stream_service(struct rds_stream *stream)
 	return delay;
 }
 
-static enum rds_reason stream_detach(struct rds_stream *stream, struct rds_link *link,
+static long stream_service(struct rds_path *path)
+{
+	struct rds_stream *stream = path->stream;
+	struct rds_failover *fo = &stream->failover;
+	bool replan, chosen;
+	long delay;
+
+	spin_lock_bh(path->lock);
+	replan = fo->replan && !path->dying;
+	fo->replan &= !replan;
+	if (replan) {
+		spin_unlock_bh(path->lock);
+		rds_spares_plan(stream);
+		spin_lock_bh(path->lock);
+	}
+	delay = rds_failover_review(stream);
+	chosen = fo->next == path && !fo->holder;
+	spin_unlock_bh(path->lock);
+
+	if (chosen && rds_link_is_open(path->link)) {
+		if (!stream_attach(path))
+			rds_link_drop(path->link, RDS_REASON_RESOURCES);
+		rds_path_hasten_tick(path);
+		/* The link may be as dead as the last, and is to be watched from now. */
+		spin_lock_bh(path->lock);
+		delay = rds_failover_review(stream);
+		spin_unlock_bh(path->lock);
+	}
+	return path == READ_ONCE(stream->path) ? min(delay, stream_review(path)) : delay;
+}
+
+static enum rds_reason stream_detach(struct rds_path *path, struct rds_link *link,
 				     enum rds_reason reason)
 {
+	struct rds_stream *stream = path->stream;
+	/* Else the stream goes on by another link, and is none the worse. */
+	bool matters = stream->link ? link == stream->link : !rds_path_stood_by(path, link);
+
 	spin_lock(&stream->lock);
-	stream->link = NULL;
-	if (!stream->nr_own || (link && rds_attempt(link)->progress))
-		stream->fruitless = 0;
-	else if (link && link->status.open && stream->fruitless < OWN_MSG_LINKS)
-		stream->fruitless++;
-	/* Whichever end disconnects first, it is the same goodbye. */
-	if (reason == RDS_REASON_CLOSED && stream->carrier.goodbye_sent &&
-	    !stream->resend_possible)
-		reason = RDS_REASON_IDLE;
+	if (matters) {
+		if (!stream->nr_own || (link && rds_attempt(link)->progress))
+			stream->fruitless = 0;
+		else if (link && link->status.open && stream->fruitless < OWN_MSG_LINKS)
+			stream->fruitless++;
+		/* Whichever end disconnects first, it is the same goodbye. */
+		if (reason == RDS_REASON_CLOSED && stream->carrier.goodbye_sent &&
+		    !stream->resend_possible)
+			reason = RDS_REASON_IDLE;
+	}
+	rds_failover_detach(path, link, reason);
+	if (matters)
+		WRITE_ONCE(stream->link, NULL);
 	spin_unlock(&stream->lock);
 
-	if (link)
+	rds_standby_ended(path, link, reason);
+	if (matters && link)
 		rds_manager_link_lost(stream, link, reason);
-	rds_history_drop(stream->conn, link, reason);
+	if (matters)
+		rds_history_drop(stream->conn, link, reason);
 	return reason;
 }
 
+/* The connection is locked, and the stream has no link. */
 static void expire_own(struct rds_stream *stream)
 {
-	if (time_after(jiffies, stream->path->redial.down_since + OWN_MSG_TIME) ||
+	if (time_after(jiffies, stream->failover.down_since + OWN_MSG_TIME) ||
 	    stream->fruitless == OWN_MSG_LINKS) {
 		rds_send_purge(stream, true);
 		stream->fruitless = 0;
 	}
 }
 
-static void stream_closed(struct rds_stream *stream, bool was_open)
+/* The link of @path, or its attempt, delivers no more. */
+static void stream_let_go(struct rds_path *path, bool was_open)
 {
-	if (was_open)
+	struct rds_stream *stream = path->stream;
+	struct rds_path *holder;
+
+	spin_lock_bh(path->lock);
+	holder = stream->failover.holder;
+	if (holder ? holder != path : path->spare)
+		goto unlock;
+
+	was_open &= holder == path;
+	if (was_open) {
+		stream->failover.down_since = jiffies;
 		rds_send_rewind(stream);
+	}
 	expire_own(stream);
 
-	rds_stream_lock_both(stream);
+	spin_lock(&stream->lock);
 	rds_msg_put(stream->carrier.map);
 	rds_pieces_discard(&stream->carrier.pieces);
 	stream->carrier = (struct rds_carrier){};
 	stream->busy = false;
+	WRITE_ONCE(stream->overdraft, false);
 	spin_unlock(&stream->lock);
 	rds_cong_link_lost(stream, was_open);
 	WRITE_ONCE(stream->items_due, 0);
-	spin_unlock_bh(&stream->conn->lock);
+	if (holder)
+		rds_failover_let_go(stream);
+unlock:
+	spin_unlock_bh(path->lock);
+}
+
+/*
+ * A dead adapter can make a close long, so the stream goes on before it. But it could
+ * not pass an operation, whose pages are the device's until then.
+ */
+static void stream_release(struct rds_path *path, struct rds_link *link)
+{
+	struct rds_stream *stream = path->stream;
+	bool early;
+
+	if (!rds_attempt(link)->carries || !rds_link_has_paths(link) || !path->trans->stop)
+		return;
+
+	rds_stream_lock_both(stream);
+	early = !stream->carrier.nr_running;
+	stream->failover.nr_closing += early;
+	rds_stream_unlock_both(stream);
+	if (!early)
+		return;
+
+	rds_attempt(link)->released = true;
+	path->trans->stop(link);
+	stream_let_go(path, link->status.open);
+}
+
+/*
+ * The peer repeats its operations when it has our position, and a write that lands
+ * after its own repeat would undo later ones. Both locks are held.
+ */
+void rds_stream_tell_position(struct rds_stream *stream)
+{
+	if (!stream->carrier.owes_position || stream->failover.nr_closing)
+		return;
+	stream->carrier.owes_position = false;
+	set_bit(RDS_DUE_POSITION, &stream->items_due);
+	rds_stream_kick(stream);
+}
+
+static void stream_closed(struct rds_path *path, struct rds_link *link)
+{
+	struct rds_stream *stream = path->stream;
+
+	if (!link || !rds_attempt(link)->released) {
+		stream_let_go(path, link && link->status.open);
+		return;
+	}
+
+	rds_stream_lock_both(stream);
+	stream->failover.nr_closing--;
+	rds_stream_tell_position(stream);
+	rds_stream_unlock_both(stream);
 }
 
 static bool is_unused(struct rds_stream *stream)
 {
-	const struct rds_path *path = stream->path;
+	const struct rds_path *path = rds_stream_home(stream);
 
-	return (path->state == RDS_IDLE || path->state == RDS_PARKED) &&
+	return (path->state == RDS_IDLE || path->state == RDS_PARKED) && stream->path == path &&
 	       !path->incoming && !rds_manager_wanted(stream) &&
 	       (stream->conn->key.twin || rds_stream_is_empty(stream));
 }
 
-static void stream_idle(struct rds_stream *stream)
+static void stream_idle(struct rds_path *path)
 {
+	struct rds_stream *other, *stream = path->stream;
 	struct rds_conn *conn = stream->conn;
-	struct rds_stream *other;
 	bool unused;
 
+	if (path->spare)
+		return;
+
+	spin_lock_bh(&conn->lock);
+	if (stream->failover.holder)
+		goto unlock;
 	/* The stream may have been waiting for its turn to dial. */
 	expire_own(stream);
 
-	rds_stream_lock_both(stream);
+	spin_lock(&stream->lock);
 	/* Without links, traffic shows in no state. */
 	unused = !(stream->busy && conn->trans->deliver);
 	stream->busy = false;
@@ -370,32 +525,53 @@ static void stream_idle(struct rds_stream *stream)
 		rds_stat_inc(conn->rn, conn_reaped);
 		rds_conn_kill_locked(conn);
 	}
+unlock:
 	spin_unlock_bh(&conn->lock);
 }
 
-static void stream_changed(struct rds_stream *stream, enum rds_state previous)
+/* Operators see a lane in the state of &rds_stream.path. */
+static void stream_changed(struct rds_path *path, enum rds_state previous)
 {
-	if (stream->path->state == RDS_CONNECTING) {
-		spin_lock_bh(&stream->conn->lock);
+	struct rds_stream *stream = path->stream;
+	bool shown;
+
+	spin_lock_bh(path->lock);
+	shown = path == stream->path;
+	if (shown && path->state == RDS_CONNECTING)
 		stream->conn->history.attempts++;
-		spin_unlock_bh(&stream->conn->lock);
-	}
-	stream->conn->rn->notify(stream, previous);
+	spin_unlock_bh(path->lock);
+	if (shown)
+		path->rn->notify(stream, previous);
 }
 
-static void stream_dead(struct rds_stream *stream)
+static void stream_dead(struct rds_path *path)
 {
-	rds_send_purge(stream, false);
-	rds_hold_review(stream);
-	rds_cong_forget_stream(stream);
+	struct rds_stream *stream = path->stream;
+	bool last;
+
+	spin_lock_bh(path->lock);
+	last = !--stream->failover.nr_live;
+	if (path->spare)
+		list_del(&path->standing.node);
+	spin_unlock_bh(path->lock);
+
+	if (last) {
+		rds_send_purge(stream, false);
+		rds_hold_review(stream);
+		rds_cong_forget_stream(stream);
+	}
 	rds_conn_path_died(stream->conn);
+	if (path->spare)
+		rds_spare_free(path);
 }
 
 const struct rds_path_ops rds_stream_path_ops = {
-	.wanted		= rds_manager_wanted,
-	.open		= stream_attach,
+	.wanted		= rds_standby_wanted,
+	.prepare	= rds_standby_prepare,
+	.open		= stream_link_opens,
 	.tick		= stream_tick,
 	.detach		= stream_detach,
+	.release	= stream_release,
 	.closed		= stream_closed,
 	.service	= stream_service,
 	.idle		= stream_idle,

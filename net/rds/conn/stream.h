@@ -5,15 +5,10 @@
 
 #include <linux/hash.h>
 
-#include "../path/path.h"
+#include "failover.h"
 #include "flow.h"
 #include "no_socket.h"
 #include "refusal.h"
-
-struct rds_total {
-	unsigned long msgs;
-	u64 bytes;
-};
 
 /**
  * struct rds_rx_seq - how far a stream has come with one life of the peer
@@ -88,6 +83,7 @@ struct rds_pieces {
  * @contended: several flows have waited at once since the last tick
  * @has_ports: the link has RDS_FEATURE_PORTS; the receive path's own
  * @positioned: the peer has told its position; see replay.c
+ * @owes_position: ours waits for an earlier link's device to let go of our regions
  * @acks_void: a refusal may have been missed, so acks prove nothing
  * @confirmed: the number in the last refusal that we have acted on
  * @search_debt: steps that the peer's items have cost; see rds_items_charge()
@@ -123,6 +119,7 @@ struct rds_carrier {
 	bool contended;
 	bool has_ports;
 	bool positioned;
+	bool owes_position;
 	bool acks_void;
 	u64 confirmed;
 	s64 search_debt;
@@ -151,7 +148,9 @@ struct rds_carrier {
 /**
  * struct rds_stream - numbers, acks and resends; knows no address
  * @conn: the connection that contains it
- * @path: carries it
+ * @path: carries it, or is about to; else its home path. Written under the
+ *	connection's lock; any spinlock of ours keeps a spare path from being freed.
+ * @failover: see there
  * @overdraft: set by the worker: full sockets take its datagrams
  * @fruitless: the worker's own: links in a row that have left the kernel's messages
  *	queued, and carried nothing
@@ -170,6 +169,7 @@ struct rds_carrier {
  * @link: the path's link, from just before it opens until it is being closed.
  *	Without one, queueing a datagram takes the connection's lock too.
  * @carrier: see there
+ * @silence: likewise
  * @unacked: numbered messages that the link has taken, in order
  * @resend: numbered messages that the link has yet to take; they follow @unacked
  * @flows: datagrams that have no number yet; they follow @resend
@@ -207,6 +207,7 @@ struct rds_stream {
 	atomic_t map_stale;
 	unsigned long items_due;
 	struct llist_node late_node;
+	struct rds_failover failover;
 
 	u64 told_of;
 	u64 map_version;
@@ -216,6 +217,7 @@ struct rds_stream {
 	spinlock_t lock; /* see above */
 	struct rds_link *link;
 	struct rds_carrier carrier;
+	struct rds_silence silence;
 	struct list_head unacked;
 	struct list_head resend;
 	struct rds_flows flows;
@@ -255,6 +257,24 @@ static inline unsigned int rds_port_bucket(u16 sport)
 static inline struct rds_stream *rds_link_stream(struct rds_link *link)
 {
 	return rds_attempt(link)->path->stream;
+}
+
+static inline const struct rds_lane_name *rds_link_name(struct rds_link *link)
+{
+	return &rds_attempt(link)->path->name;
+}
+
+/* Have a worker serve @stream. One that takes it over meanwhile does so anyway. */
+static inline void rds_stream_kick(struct rds_stream *stream)
+{
+	rds_path_kick(READ_ONCE(stream->path));
+}
+
+/* The link of @stream, which is locked, has taken what the peer must answer. */
+static inline void rds_silence_expect(struct rds_stream *stream)
+{
+	if (unlikely(stream->silence.unlisted))
+		rds_silence_join(stream);
 }
 
 /* With the connection's lock alone, this misses no datagram of a linkless stream. */
@@ -318,6 +338,7 @@ void rds_pieces_discard(struct rds_pieces *pieces);
 
 /* stream.c */
 extern const struct rds_path_ops rds_stream_path_ops;
+void rds_stream_tell_position(struct rds_stream *stream);
 void rds_stream_reset(struct rds_stream *stream, enum rds_reason reason);
 
 #endif /* _RDS_STREAM_H */

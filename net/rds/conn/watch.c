@@ -32,7 +32,7 @@ static bool attach(struct rds_watch *watch)
 	if (list_empty(&conn->watchers.list)) {
 		rds_path_demand(conn->paths);
 		/* For rds_watch_review(). */
-		rds_path_kick(conn->paths);
+		rds_stream_kick(conn->streams);
 	}
 	list_add_tail(&watch->node, &conn->watchers.list);
 	if (conn->watchers.reach == RDS_REACH_LOST)
@@ -99,7 +99,7 @@ static bool is_in_touch(const struct rds_conn *conn)
 {
 	const struct rds_path *path;
 
-	rds_for_each_path(path, conn)
+	rds_for_each_active(path, conn)
 		if (path->link && rds_attempt(path->link)->greeted &&
 		    !rds_link_dropped(path->link))
 			return true;

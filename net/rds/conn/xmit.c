@@ -28,10 +28,15 @@ static noinline struct rds_message *next_control(struct rds_stream *stream,
 	struct rds_greeting hello = {
 		.incarnation = conn->rn->incarnation,
 		.heartbeat_ms = rds_attempt(link)->heartbeat_ms,
-		.features = RDS_FEATURES | conn->trans->features,
+		.features = rds_link_our_features(link),
 	};
 	u64 version = 0;
 
+	/* Whoever has made the move due transmits again. */
+	if (link->joins && test_bit(RDS_SAY_MOVE, &rds_attempt(link)->probing.due))
+		return NULL;
+
+	rds_silence_told(stream);
 	*hdr = (struct rds_hdr){ .flags = RDS_HDR_CONG_MAP };
 	if (!carrier->map) {
 		hdr->control = RDS_CONTROL_ITEMS;
@@ -147,8 +152,10 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	if (unlikely(msg->len >= 2 * RDS_MIN_PIECE) && link->shared && link->piece_size &&
 	    !msg->tx.numbered && rds_link_has(link, RDS_FEATURE_PIECES)) {
 		piece = rds_pieces_next(stream, msg, link->piece_size, hdr);
-		if (piece)
+		if (piece) {
+			rds_silence_told(stream);
 			return piece;
+		}
 	}
 
 	take_message(stream, msg);
@@ -178,6 +185,7 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	stream->traffic.sent.msgs++;
 	stream->traffic.sent.bytes += msg->len;
 	rds_late_ack_expect(stream);
+	rds_silence_expect(stream);
 
 	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
 	if (unlikely(msg == stream->carrier.pieces.begun))
@@ -216,6 +224,12 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 	struct rds_carrier *carrier = &stream->carrier;
 	struct rds_message *msg;
 
+	if (unlikely(READ_ONCE(rds_attempt(link)->probing.due))) {
+		msg = rds_path_frame_next(link, hdr);
+		if (msg)
+			return msg;
+	}
+
 	/* Whoever adds to any of these on another CPU transmits as well. */
 	if (data_race(!stream->unsent.msgs && !carrier->map && !stream->items_due)) {
 		rds_stat_inc(stream->conn->rn, send_queue_empty);
@@ -223,7 +237,7 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 	}
 
 	spin_lock_bh(&stream->lock);
-	if (unlikely(!rds_link_is_open(link))) {
+	if (unlikely(link != stream->link || !rds_link_is_open(link))) {
 		msg = NULL;
 	} else if (unlikely(carrier->map || items_are_due(stream, link))) {
 		bool withheld = items_precede_ack(stream);
@@ -237,7 +251,7 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 			piggyback_ack(stream, link, hdr);
 	}
 	if (msg && !msg->tx.silent)
-		trace_rds_send(&stream->path->name, hdr);
+		trace_rds_send(rds_link_name(link), hdr);
 	spin_unlock_bh(&stream->lock);
 	return msg;
 }
@@ -261,7 +275,9 @@ bool rds_link_next_ack(struct rds_link *link, struct rds_hdr *hdr)
 		return false;
 
 	spin_lock_bh(&stream->lock);
-	due = rds_link_is_open(link) && carrier->map_sent && link->status.ack_due &&
+	/* On a standby, only an echo has been due. */
+	link->status.ack_due &= link == stream->link;
+	due = link->status.ack_due && rds_link_is_open(link) && carrier->map_sent &&
 	      !items_precede_ack(stream);
 	if (due) {
 		*hdr = (struct rds_hdr){};
@@ -312,7 +328,7 @@ void rds_xmit_retire_acked(struct rds_stream *stream, struct rds_link *link)
 		rds_attempt(link)->progress = true;
 	}
 	if (unlikely(stream->carrier.quiescing) && !stream->carrier.nr_running)
-		rds_path_kick(stream->path);
+		rds_stream_kick(stream);
 }
 
 /**
@@ -331,11 +347,13 @@ void rds_link_heard(struct rds_link *link, u64 ack)
 	if (!ack || ack == link->status.acked)
 		return;
 
-	trace_rds_ack(&stream->path->name, ack);
+	trace_rds_ack(rds_link_name(link), ack);
 	spin_lock_bh(&stream->lock);
-	if (likely(!stream->carrier.acks_void))
-		link->status.acked = ack;
-	rds_xmit_retire_acked(stream, link);
+	if (likely(link == stream->link)) {
+		if (likely(!stream->carrier.acks_void))
+			link->status.acked = ack;
+		rds_xmit_retire_acked(stream, link);
+	}
 	spin_unlock_bh(&stream->lock);
 }
 EXPORT_SYMBOL_GPL(rds_link_heard);

@@ -9,6 +9,7 @@
 
 int rds_info_query(struct rds_net *rn, int name, char __user *val, int __user *lenp);
 void rds_nl_notify(struct rds_stream *stream, enum rds_state previous);
+void rds_nl_notify_move(struct rds_stream *stream, const struct rds_move *move);
 void rds_nl_notify_restart(struct rds_conn *conn);
 int rds_nl_init(void);
 void rds_nl_exit(void);

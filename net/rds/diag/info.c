@@ -165,7 +165,7 @@ static void put_tcp_sockets(struct info *info, struct rds_conn *conn)
 	if (!conn->trans->describe_socket)
 		return;
 	spin_lock_bh(&conn->lock);
-	rds_for_each_path(path, conn)
+	rds_for_each_active(path, conn)
 		if (path->link && rds_link_is_open(path->link))
 			put_tcp_socket(info, conn, path->link);
 	spin_unlock_bh(&conn->lock);

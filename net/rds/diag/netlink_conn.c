@@ -223,7 +223,7 @@ static int put_peer_kind(struct sk_buff *skb, struct rds_conn *conn)
 	bool known = false, privileged = true;
 	struct rds_path *path;
 
-	rds_for_each_path(path, conn) {
+	rds_for_each_active(path, conn) {
 		struct rds_link *link = path->link;
 
 		/* A peer that we have dialled tells in its first frame. */
@@ -246,17 +246,17 @@ static int put_retransmits(struct sk_buff *skb, struct rds_conn *conn)
 	struct rds_path *path;
 
 	/* A dropped link counts here until the history has taken it over. */
-	rds_for_each_path(path, conn)
+	rds_for_each_active(path, conn)
 		if (path->link && path->link->status.open)
-			sum += rds_history_retransmits(conn, path->link);
+			sum += rds_history_retransmits(path->link);
 	return put_conn_u64(skb, RDS_A_CONN_RETRANSMITS, sum);
 }
 
 static const struct rds_path *best_path(const struct rds_conn *conn)
 {
-	const struct rds_path *path, *best = conn->paths;
+	const struct rds_path *path, *best = conn->streams->path;
 
-	rds_for_each_path(path, conn)
+	rds_for_each_active(path, conn)
 		if (rank(path) > rank(best) ||
 		    (rank(path) == rank(best) && time_before64(path->entered, best->entered)))
 			best = path;
@@ -273,7 +273,7 @@ static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
 			best->entered) ||
 	    put_peer_kind(skb, conn) || put_retransmits(skb, conn))
 		return -EMSGSIZE;
-	rds_for_each_path(path, conn)
+	rds_for_each_active(path, conn)
 		if (put_lane(skb, path))
 			return -EMSGSIZE;
 	return put_congested_ports(skb, conn);
@@ -446,6 +446,10 @@ void rds_nl_notify_restart(struct rds_conn *conn)
 	event_send(net, skb, header, err, GFP_ATOMIC);
 }
 
+void rds_nl_notify_move(struct rds_stream *stream, const struct rds_move *move)
+{
+}
+
 static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
 {
 	struct rds_conn *conn;
@@ -494,7 +498,7 @@ static int conn_kick(struct sk_buff *skb, struct genl_info *info, bool reset)
 	if (reset)
 		rds_conn_reset(conn);
 	spin_lock_bh(&conn->lock);
-	rds_for_each_path(path, conn)
+	rds_for_each_active(path, conn)
 		if (path->state == RDS_PARKED)
 			rds_path_demand(path);
 	spin_unlock_bh(&conn->lock);

@@ -156,6 +156,19 @@ void rds_link_drop(struct rds_link *link, enum rds_reason reason)
 EXPORT_SYMBOL_GPL(rds_link_drop);
 
 /**
+ * rds_link_doubt() - report that the port of a link has gone down
+ * @link: the link, which stays open; its stream leaves it if another path answers
+ *
+ * Context: as for rds_link_drop().
+ */
+void rds_link_doubt(struct rds_link *link)
+{
+	WRITE_ONCE(rds_attempt(link)->probing.doubted, true);
+	rds_path_kick(rds_attempt(link)->path);
+}
+EXPORT_SYMBOL_GPL(rds_link_doubt);
+
+/**
  * rds_link_in_worker() - is this the one context that may tear @link down?
  * @link: the link
  *

@@ -50,13 +50,13 @@ void rds_path_demand(struct rds_path *path)
 }
 
 /* Have the path close its link, and end with &rds_path_ops.dead. */
-void rds_path_kill(struct rds_path *path)
+void rds_path_kill(struct rds_path *path, enum rds_reason reason)
 {
 	lockdep_assert_held(path->lock);
 
 	path->dying = true;
 	if (path->link)
-		rds_link_drop(path->link, RDS_REASON_SHUTDOWN);
+		rds_link_drop(path->link, reason);
 	rds_path_kick(path);
 }
 
@@ -107,7 +107,6 @@ static void path_dial(struct rds_path *path)
 	ktime_t start = ktime_get();
 	struct rds_link *link;
 
-	rds_stat_inc(path->rn, link_dialled);
 	path->deadline = jiffies + RESOLVE_TIME;
 
 	/* With no link, the next event is a drop. */
@@ -121,17 +120,21 @@ static void path_dial(struct rds_path *path)
 
 	spin_lock_bh(path->lock);
 	path->link = link;
+	path->ops->prepare(path, link);
 	if (path->incoming)
 		rds_link_drop(link, RDS_REASON_REPLACED);
 	spin_unlock_bh(path->lock);
 
+	if (!link->joins)
+		rds_stat_inc(path->rn, link_dialled);
 	path->trans->dial(link);
 	rds_redial_dialled(path, start);
 }
 
 static void path_accept(struct rds_path *path)
 {
-	rds_stat_inc(path->rn, link_accepted);
+	if (!path->link->joins)
+		rds_stat_inc(path->rn, link_accepted);
 	link_discard(path, &path->late);
 	path->trans->accept(path->link);
 	rds_attempt(path->link)->since = jiffies;
@@ -144,11 +147,21 @@ static unsigned long next_tick(const struct rds_attempt *attempt)
 	u32 ms = attempt->heartbeat_ms;
 
 	/* Until its greeting, the peer may have the shortest timeout there is. */
-	if (!READ_ONCE(attempt->greeted) && !READ_ONCE(attempt->link.legacy))
+	if (!READ_ONCE(attempt->greeted) && !READ_ONCE(attempt->link.legacy) &&
+	    !rds_path_stood_by(attempt->path, &attempt->link))
 		ms = MIN_TIMEOUT_MS;
 	else if (peer_ms)
 		ms = clamp_t(u32, peer_ms, MIN_TIMEOUT_MS, ms);
 	return jiffies + msecs_to_jiffies(ms / TICKS_PER_TIMEOUT);
+}
+
+/* The link has ceased to stand by, and owes heartbeats by the peer's timeout. For the worker. */
+void rds_path_hasten_tick(struct rds_path *path)
+{
+	unsigned long tick = next_tick(rds_attempt(path->link));
+
+	if (time_before(tick, path->deadline))
+		path->deadline = tick;
 }
 
 static void path_open(struct rds_path *path)
@@ -156,12 +169,11 @@ static void path_open(struct rds_path *path)
 	struct rds_attempt *attempt = rds_attempt(path->link);
 
 	link_discard(path, &path->late);
-	if (!path->ops->open(path->stream, path->link)) {
+	if (!path->ops->open(path)) {
 		rds_link_drop(path->link, RDS_REASON_RESOURCES);
 		return;
 	}
 
-	rds_stat_inc(path->rn, link_up);
 	rds_redial_opened(path, attempt);
 	attempt->since = jiffies;
 	attempt->heard = jiffies;
@@ -181,7 +193,7 @@ static void path_tick(struct rds_path *path)
 	unsigned long timeout = msecs_to_jiffies(attempt->heartbeat_ms), limit;
 
 	path->deadline = next_tick(attempt);
-	path->ops->tick(path->stream);
+	path->ops->tick(path);
 	if (!rds_link_has_heartbeat(path->link)) {
 		rds_stamp_cap_age(&attempt->heard);
 		return;
@@ -223,19 +235,23 @@ static void path_close(struct rds_path *path, bool expired)
 		reason = keep ? RDS_REASON_TIMEOUT :
 				atomic_read_acquire(&link->status.reason);
 	}
-	reason = path->ops->detach(path->stream, link, reason);
+	reason = path->ops->detach(path, link, reason);
 	trace_rds_link_closed(&path->name, reason);
 	spin_unlock_bh(path->lock);
 
-	if (keep)
+	if (keep) {
 		path->late = link;
-	else if (link)
+	} else if (link) {
+		path->ops->release(path, link);
 		link_close(path, link);
+	}
 
-	rds_stat_inc(path->rn, conn_reset);
-	rds_stat_drop(path->rn, reason);
+	if (!rds_path_stood_by(path, link)) {
+		rds_stat_inc(path->rn, conn_reset);
+		rds_stat_drop(path->rn, reason);
+	}
 	rds_redial_closed(path, link, reason);
-	path->ops->closed(path->stream, link && link->status.open);
+	path->ops->closed(path, link);
 	if (link && !keep)
 		rds_link_free(link);
 }
@@ -267,7 +283,7 @@ static void path_finish(struct rds_path *path)
 
 	link_discard(path, &incoming);
 	path_linger(path);
-	path->ops->dead(path->stream);
+	path->ops->dead(path);
 }
 
 static void path_act(struct rds_path *path, enum rds_action action, bool wanted)
@@ -305,7 +321,7 @@ static void path_act(struct rds_path *path, enum rds_action action, bool wanted)
 		break;
 	case RDS_DO_REAP:
 		path->deadline = jiffies + LINGER_TIME;
-		path->ops->idle(path->stream);
+		path->ops->idle(path);
 		break;
 	case RDS_DO_FINISH:
 		path_finish(path);
@@ -391,7 +407,7 @@ static bool path_step(struct rds_path *path)
 		return false;
 	}
 	facts = (struct rds_facts){
-		.wanted = path->ops->wanted(path->stream),
+		.wanted = path->ops->wanted(path),
 		.early = time_before(jiffies, path->redial.not_before),
 		.requested = path->incoming,
 		.incompatible = path->redial.incompatible,
@@ -405,7 +421,7 @@ static bool path_step(struct rds_path *path)
 	path_act(path, step.action, facts.wanted);
 	/* The end of a link is reported once, when its reason is final. */
 	if (step.state != path->reported && step.state != RDS_DRAINING) {
-		path->ops->changed(path->stream, path->reported);
+		path->ops->changed(path, path->reported);
 		path->reported = step.state;
 	}
 	return true;
@@ -438,7 +454,6 @@ static void path_work(struct work_struct *work)
 	long delay;
 
 	rds_stamp_cap_age(&path->redial.not_before);
-	rds_stamp_cap_age(&path->redial.down_since);
 	if (path->redial.paced_for != READ_ONCE(path->dialler))
 		rds_redial_stop(path);
 	/* Whatever the kick was for, it may have been the end of a stall. */
@@ -451,7 +466,7 @@ static void path_work(struct work_struct *work)
 
 	if (path->state == RDS_DEAD)
 		return;
-	delay = path->ops->service(path->stream);
+	delay = path->ops->service(path);
 	if (!path_serve(path))
 		delay = min_t(long, delay, RDS_NOMEM_DELAY);
 

@@ -7,10 +7,39 @@
 #include "machine.h"
 
 /**
+ * struct rds_probing - what path frames have shown of a link; under its path's lock
+ * @due: what the next one is to say; atomic bits
+ * @asked_at: when the last probe was made
+ * @answered_at: when the last echo came, in jiffies
+ * @healthy_since: no echo has been late since then; likewise
+ * @srtt_us: the smoothed round trip; 0 before the first echo
+ * @min_rtt_us: and the least
+ * @pending: the last probe has no echo yet
+ * @answered: an echo has come since a search for a path last began
+ * @summoned: the peer has moved its stream here
+ * @doubted: its port has gone down since the last echo; set without the lock
+ */
+struct rds_probing {
+	unsigned long due;
+	ktime_t asked_at;
+	unsigned long answered_at;
+	unsigned long healthy_since;
+	u32 srtt_us;
+	u32 min_rtt_us;
+	bool pending;
+	bool answered;
+	bool summoned;
+	bool doubted;
+};
+
+/**
  * struct rds_attempt - a link, with what its transport does not see
  * @path: the path; NULL until an incoming link has been given one
  * @established: set once, from any context, for the worker to read
  * @progress: the link has carried something; set by the path's owner
+ * @carries: the link has become its stream's, which happens once; likewise
+ * @released: and the stream has left it before its close; likewise
+ * @probing: see there
  * @rcu: &rds_transport.transmit may follow the link's end
  * @link: last, as the transport's own fields follow it
  *
@@ -30,6 +59,9 @@ struct rds_attempt {
 	struct rds_path *path;
 	bool established;
 	bool progress;
+	bool carries;
+	bool released;
+	struct rds_probing probing;
 
 	bool request_sent;
 	bool drained;
@@ -48,13 +80,15 @@ struct rds_attempt {
 #define rds_attempt(l) container_of(l, struct rds_attempt, link)
 
 /**
- * struct rds_path_ops - how a path's worker reaches the stream that it carries
+ * struct rds_path_ops - how a path's worker reaches the stream that it serves
  * @wanted: is there a reason to dial? The path is locked.
- * @open: the link is about to carry frames. Returns false if memory is short.
+ * @prepare: @link is about to be dialled; is it to join? The path is locked.
+ * @open: the link is about to open. Returns false if memory is short.
  * @tick: a heartbeat is due
  * @detach: @link, which may be NULL, has ceased to be the path's. The path is
  *	locked. Returns the reason to count.
- * @closed: the detached link makes no more upcalls
+ * @release: the detached link is about to be closed
+ * @closed: @link, which may be NULL, makes no more upcalls
  * @service: the worker is about to serve the link, or to sleep. Returns how soon
  *	to be called again.
  * @idle: the path has had nothing to do for a while
@@ -62,16 +96,18 @@ struct rds_attempt {
  * @dead: the worker's last act
  */
 struct rds_path_ops {
-	bool (*wanted)(struct rds_stream *stream);
-	bool (*open)(struct rds_stream *stream, struct rds_link *link);
-	void (*tick)(struct rds_stream *stream);
-	enum rds_reason (*detach)(struct rds_stream *stream, struct rds_link *link,
+	bool (*wanted)(struct rds_path *path);
+	void (*prepare)(struct rds_path *path, struct rds_link *link);
+	bool (*open)(struct rds_path *path);
+	void (*tick)(struct rds_path *path);
+	enum rds_reason (*detach)(struct rds_path *path, struct rds_link *link,
 				  enum rds_reason reason);
-	void (*closed)(struct rds_stream *stream, bool was_open);
-	long (*service)(struct rds_stream *stream);
-	void (*idle)(struct rds_stream *stream);
-	void (*changed)(struct rds_stream *stream, enum rds_state previous);
-	void (*dead)(struct rds_stream *stream);
+	void (*release)(struct rds_path *path, struct rds_link *link);
+	void (*closed)(struct rds_path *path, struct rds_link *link);
+	long (*service)(struct rds_path *path);
+	void (*idle)(struct rds_path *path);
+	void (*changed)(struct rds_path *path, enum rds_state previous);
+	void (*dead)(struct rds_path *path);
 };
 
 /**
@@ -79,7 +115,6 @@ struct rds_path_ops {
  * @not_before: no dial until then, in jiffies
  * @answer_timeout: how long a peer may take to answer
  * @refused_since: start of an unbroken run of RDS_REASON_REFUSED
- * @down_since: when the path was created or last had an open link
  * @parked_at: when it was last parked
  * @park_wait: for how long; 0 if it has not been since the last open link
  * @paced_for: whose budget for dialling the path shares, or NULL; referenced
@@ -94,7 +129,6 @@ struct rds_redial {
 	unsigned long not_before;
 	unsigned long answer_timeout;
 	unsigned long refused_since;
-	unsigned long down_since;
 	unsigned long parked_at;
 	unsigned long park_wait;
 	struct rds_dialler *paced_for;
@@ -106,13 +140,40 @@ struct rds_redial {
 	bool complained;
 };
 
+struct rds_total {
+	unsigned long msgs;
+	u64 bytes;
+};
+
 /**
- * struct rds_path - a way to a peer; its owner sets the first six fields
+ * struct rds_standing - a path among the others of its stream; under its lock
+ * @node: on the stream's list
+ * @sent: what it has carried, up to the last link that has ended
+ * @received: likewise
+ * @rest_until: it is not dialled as a standby before then, in jiffies; or 0
+ * @rank: RDS_RANK_*; lower is better
+ * @strikes: times in a row that it has failed its stream, soon after a return to it
+ * @refused: the peer has refused its last join
+ */
+struct rds_standing {
+	struct list_head node;
+	struct rds_total sent;
+	struct rds_total received;
+	unsigned long rest_until;
+	u8 rank;
+	u8 strikes;
+	bool refused;
+};
+
+/**
+ * struct rds_path - a way to a peer; its owner sets the first eight fields
  * @name: its addresses, and its name for operators
  * @rn: the namespace
  * @trans: the transport
  * @ops: see there
- * @stream: their argument; opaque here
+ * @stream: for them; opaque here
+ * @standing: likewise
+ * @spare: its addresses or its transport are not those of its connection
  * @lock: shared with the other paths to the peer, which are judged together
  * @work: the worker, and through its delay the path's only timer
  *
@@ -140,6 +201,8 @@ struct rds_path {
 	struct rds_transport *trans;
 	const struct rds_path_ops *ops;
 	struct rds_stream *stream;
+	struct rds_standing standing;
+	bool spare;
 	spinlock_t *lock; /* see above */
 	struct delayed_work work;
 
@@ -165,10 +228,11 @@ struct rds_path {
 
 void rds_path_init(struct rds_path *path);
 void rds_path_kick(struct rds_path *path);
+void rds_path_hasten_tick(struct rds_path *path);
 
 /* With the path locked */
 void rds_path_demand(struct rds_path *path);
-void rds_path_kill(struct rds_path *path);
+void rds_path_kill(struct rds_path *path, enum rds_reason reason);
 int rds_path_take_incoming(struct rds_path *path, struct rds_link *link);
 
 /* redial.c; for the worker */
@@ -176,6 +240,8 @@ bool rds_link_was_answered(const struct rds_link *link);
 void rds_redial_log_restart(const struct rds_conn_key *key);
 void rds_redial_log_refusal(const struct rds_conn_key *key,
 			    enum rds_reason reason);
+void rds_redial_log_move(const struct rds_lane_name *lane, const struct rds_conn_key *to,
+			 enum rds_reason reason, u32 pause_us);
 void rds_redial_init(struct rds_redial *rd);
 void rds_redial_dialled(struct rds_path *path, ktime_t start);
 void rds_redial_opened(struct rds_path *path, const struct rds_attempt *attempt);
@@ -184,6 +250,17 @@ void rds_redial_closed(struct rds_path *path, const struct rds_link *link,
 void rds_redial_answered_late(struct rds_path *path, const struct rds_link *link);
 unsigned long rds_redial_park(struct rds_path *path);
 void rds_redial_stop(struct rds_path *path);
+
+static inline u16 rds_link_our_features(struct rds_link *link)
+{
+	return RDS_FEATURES | rds_attempt(link)->path->trans->features;
+}
+
+/* Has @link, which may be NULL, been no more than a standby, or an attempt at one? */
+static inline bool rds_path_stood_by(const struct rds_path *path, const struct rds_link *link)
+{
+	return link ? link->joins && !rds_attempt(link)->carries : path->spare;
+}
 
 /* Does the peer owe us frames unasked? One that promised a greeting owes that. */
 static inline bool rds_link_has_heartbeat(struct rds_link *link)

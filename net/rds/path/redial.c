@@ -66,7 +66,18 @@ void rds_redial_log_restart(const struct rds_conn_key *key)
 	rds_info_ratelimited("%s: the peer has restarted\n", key_name(key, name));
 }
 
-/* Steps of a normal life are not worth a line; parking has its own. */
+void rds_redial_log_move(const struct rds_lane_name *lane, const struct rds_conn_key *to,
+			 enum rds_reason reason, u32 pause_us)
+{
+	char name[PATH_NAME_LEN], to_name[PATH_NAME_LEN];
+
+	rds_info_ratelimited("%s lane %u: moved to %s %s after %u us: %s (%s)\n",
+			     key_name(&lane->key, name), lane->index,
+			     to->transport == RDS_TRANS_TCP ? "TCP" : "RDMA", key_name(to, to_name),
+			     pause_us, rds_reason_name(reason), rds_reason_text(reason));
+}
+
+/* Steps of a normal life are not worth a line; parking and moves have their own. */
 static bool is_failure(enum rds_reason reason)
 {
 	switch (reason) {
@@ -77,6 +88,11 @@ static bool is_failure(enum rds_reason reason)
 	case RDS_REASON_RESEND:
 	case RDS_REASON_VERSION:
 	case RDS_REASON_DOWNGRADE:
+	case RDS_REASON_SILENT:
+	case RDS_REASON_CARRIER:
+	case RDS_REASON_DRAINED:
+	case RDS_REASON_PREFERRED:
+	case RDS_REASON_WITHDRAWN:
 		return false;
 	default:
 		return true;
@@ -92,7 +108,7 @@ static void complain(struct rds_path *path, const struct rds_link *link)
 	if ((rd->reason == RDS_REASON_BUSY || rd->reason == RDS_REASON_REFUSED) &&
 	    rd->failures < 8)
 		return;
-	if (rd->complained || !is_failure(rd->reason))
+	if (rd->complained || !is_failure(rd->reason) || rds_path_stood_by(path, link))
 		return;
 
 	rd->complained = true;
@@ -126,7 +142,7 @@ static unsigned int pace(struct rds_path *path)
 	u64 spacing_us, others;
 	u32 ms;
 
-	if (rd->has_been_up || rd->failures < FREE_ATTEMPTS)
+	if (rd->has_been_up || path->spare || rd->failures < FREE_ATTEMPTS)
 		return 0;
 	if (!rd->paced_for) {
 		spin_lock_bh(path->lock);
@@ -200,7 +216,6 @@ static void adjust_timeout(struct rds_redial *rd, const struct rds_link *link,
 void rds_redial_init(struct rds_redial *rd)
 {
 	rd->not_before = jiffies;
-	rd->down_since = jiffies;
 	rd->answer_timeout = ANSWER_TIMEOUT_MIN;
 }
 
@@ -280,7 +295,6 @@ void rds_redial_closed(struct rds_path *path, const struct rds_link *link,
 	struct rds_redial *rd = &path->redial;
 
 	if (link && link->status.open) {
-		rd->down_since = jiffies;
 		if (rds_attempt(link)->progress ||
 		    jiffies - rds_attempt(link)->since >= STABLE_TIME)
 			rd->failures = 0;
@@ -290,8 +304,9 @@ void rds_redial_closed(struct rds_path *path, const struct rds_link *link,
 	if (rd->failures < UINT_MAX)
 		rd->failures++;
 
-	rd->hint = link ? READ_ONCE(link->next_hint) : 0;
-	rd->incompatible = is_hopeless(path, reason);
+	/* Every older peer refuses a join, which says nothing of its versions. */
+	rd->hint = link && !link->joins ? READ_ONCE(link->next_hint) : 0;
+	rd->incompatible = !rds_path_stood_by(path, link) && is_hopeless(path, reason);
 	rd->reason = reason;
 	rd->not_before = next_dial(path, link);
 

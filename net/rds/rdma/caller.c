@@ -175,12 +175,15 @@ static bool query_begin(struct caller *c)
 /* The id's handler is locked. Return: 0 if the core now owns link and id. */
 static enum rds_rdma_refusal hand_over(struct rds_rdma_link *rl)
 {
+	int err;
+
 	rl->id->event_handler = rds_rdma_cm_handler;
 	rl->id->context = rl;
-	if (!rds_link_incoming(&rds_rdma_transport, &rl->link, 0))
+	err = rds_link_incoming(&rds_rdma_transport, &rl->link, 0);
+	if (!err)
 		return 0;
 	rl->id->context = NULL;
-	return RDS_RDMA_REFUSE_BUSY;
+	return err == -EACCES ? RDS_RDMA_REFUSE_ADDRESS : RDS_RDMA_REFUSE_BUSY;
 }
 
 /* Hand the link to the core, or end it. No event reaches @c afterwards. */
@@ -302,7 +305,8 @@ enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 {
 	enum rds_caller_policy policy = rds_caller_policy(rl->link.net);
 
-	if (policy == RDS_CALLERS_ACCEPT)
+	/* Only the peer's kernel has been told the token. */
+	if (policy == RDS_CALLERS_ACCEPT || rl->link.joins)
 		return hand_over(rl);
 	if (policy == RDS_CALLERS_CHECK || !rl->link.unproven)
 		return caller_hold(rl, qpn);

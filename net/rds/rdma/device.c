@@ -9,6 +9,7 @@
 
 #include <linux/wait_bit.h>
 #include <net/addrconf.h>
+#include <rdma/ib_cache.h>
 
 #include "device.h"
 
@@ -274,6 +275,20 @@ static void release_gid(struct work_struct *work)
 	rds_rdma_mrs_release_gid(&container_of(work, struct rds_rdma_device, gid_work)->mrs);
 }
 
+static void doubt_links(struct work_struct *work)
+{
+	struct rds_rdma_device *dev = container_of(work, struct rds_rdma_device, port_work);
+	struct rds_rdma_user *user;
+	enum ib_port_state state;
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(user, &dev->users, node)
+		if (!ib_get_cached_port_state(dev->ibdev, user->port, &state) &&
+		    state != IB_PORT_ACTIVE)
+			rds_link_doubt(user->link);
+	mutex_unlock(&devices_lock);
+}
+
 /* Called with the table of GIDs locked, so it must not wait for the device. */
 static void on_device_event(struct ib_event_handler *events, struct ib_event *event)
 {
@@ -281,6 +296,8 @@ static void on_device_event(struct ib_event_handler *events, struct ib_event *ev
 
 	if (event->event == IB_EVENT_GID_CHANGE)
 		queue_work(system_long_wq, &dev->gid_work);
+	else if (event->event == IB_EVENT_PORT_ERR)
+		queue_work(system_long_wq, &dev->port_work);
 }
 
 /* Return: 0 if @dev is ready, or has been declined after all; or an errno. */
@@ -303,6 +320,7 @@ static int device_open(struct rds_rdma_device *dev)
 	}
 
 	INIT_WORK(&dev->gid_work, release_gid);
+	INIT_WORK(&dev->port_work, doubt_links);
 	INIT_IB_EVENT_HANDLER(&dev->events, dev->ibdev, on_device_event);
 	ib_register_event_handler(&dev->events);
 	return 0;
@@ -312,6 +330,7 @@ static void device_close(struct rds_rdma_device *dev)
 {
 	ib_unregister_event_handler(&dev->events);
 	cancel_work_sync(&dev->gid_work);
+	cancel_work_sync(&dev->port_work);
 	rds_rdma_mrs_close(&dev->mrs);
 	ib_dealloc_pd(dev->pd);
 }

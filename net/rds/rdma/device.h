@@ -21,8 +21,9 @@
  * @last_local: the address that was last found on the adapter
  * @last_until: when @last_local expires
  * @inline_choice: the first of inline_sizes[] that the driver has not refused
- * @events: hears of changes to the adapter's GIDs
- * @gid_work: acts on them
+ * @events: hears of changes to the adapter's GIDs and ports
+ * @gid_work: acts on the first
+ * @port_work: and on the second
  * @mrs: the memory regions
  */
 struct rds_rdma_device {
@@ -39,6 +40,7 @@ struct rds_rdma_device {
 	u8 inline_choice;
 	struct ib_event_handler events;
 	struct work_struct gid_work;
+	struct work_struct port_work;
 	struct rds_rdma_mrs mrs;
 };
 
@@ -46,6 +48,7 @@ struct rds_rdma_device {
 struct rds_rdma_user {
 	struct list_head node;
 	struct rds_link *link;
+	u32 port;
 	struct rds_rdma_origin origin;
 };
 

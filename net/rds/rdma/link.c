@@ -50,6 +50,10 @@ static void on_established(struct rds_rdma_link *rl,
 		}
 		link->legacy = rds_rdma_is_legacy(&reply);
 		rl->answered = true;
+		if (link->joins && link->legacy) {
+			rds_link_drop(link, RDS_REASON_PROTOCOL);
+			return;
+		}
 	}
 	rds_link_established(link);
 }

@@ -39,6 +39,7 @@ size_t rds_rdma_hello_encode(void *data, const struct rds_rdma_hello *hello)
 		.version = cpu_to_be16(hello->version),
 		.minor_mask = cpu_to_be16(hello->minor_mask),
 		.tos = hello->tos,
+		.token = cpu_to_be64(hello->token),
 	};
 
 	if (hello->marked) {
@@ -76,6 +77,8 @@ void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
 		.tos = terms.tos,
 		.marked = terms.marker == cpu_to_be32(RDS_RDMA_MARKER),
 	};
+	if (hello->version == RDS_RDMA_JOIN)
+		hello->token = be64_to_cpu(terms.token);
 	ipv6_addr_set_v4mapped(0, &hello->from);
 	ipv6_addr_set_v4mapped(0, &hello->to);
 	memcpy(hello->from.s6_addr + skip, padded, size);
@@ -146,6 +149,8 @@ u16 rds_rdma_choose(const struct rds_rdma_hello *request)
 {
 	u16 ours = MAJOR_OF(request->version) << 8 | 1;
 
+	if (request->version == RDS_RDMA_JOIN)
+		return request->marked ? RDS_RDMA_V4_1 : 0;
 	if (!rds_rdma_speaks(ours))
 		return 0;
 	if (request->version == ours)

@@ -21,6 +21,8 @@
 #define RDS_RDMA_V4_1		0x0401
 /* Stands for the version in a query, which every legacy peer so rejects. */
 #define RDS_RDMA_QUERY		0xff00
+/* Likewise, in a request to join; the reply names RDS_RDMA_V4_1. */
+#define RDS_RDMA_JOIN		0xfe00
 /* Legacy peers expect both bits, though we answer no minor 0. */
 #define RDS_RDMA_MINOR_MASK	0x0003
 
@@ -33,7 +35,7 @@ struct rds_rdma_wire_terms {
 	u8 tos;
 	u8 reserved;
 	__be16 frag_size;
-	__be64 ack;
+	__be64 token;		/* of a join; else 0, as legacy peers take it for an ack */
 	__be32 credits;
 	__be32 marker;
 } __packed;
@@ -66,6 +68,7 @@ struct rds_rdma_wire_query {
  * struct rds_rdma_hello - a request or reply in host order
  * @from: the sender's address, IPv4 in mapped form
  * @to: the receiver's
+ * @token: see &struct rds_join; if @version is RDS_RDMA_JOIN
  * @version: proposed or chosen; 0 if the data was too short to name one
  * @minor_mask: bit n is set if the sender speaks minor n
  * @tos: type of service
@@ -74,6 +77,7 @@ struct rds_rdma_wire_query {
 struct rds_rdma_hello {
 	struct in6_addr from;
 	struct in6_addr to;
+	u64 token;
 	u16 version;
 	u16 minor_mask;
 	u8 tos;

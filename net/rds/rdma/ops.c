@@ -222,6 +222,10 @@ static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
 		.marked = rds_extensions_enabled() && !link->legacy,
 	};
 
+	if (link->joins && link->dialled) {
+		hello.version = RDS_RDMA_JOIN;
+		hello.token = link->join.token;
+	}
 	return (struct rdma_conn_param){
 		.private_data = data,
 		.private_data_len = rds_rdma_hello_encode(data, &hello),
@@ -250,6 +254,7 @@ static int bind_source(struct rdma_cm_id *id, const struct rds_conn_key *key)
 
 static bool link_attach(struct rds_rdma_link *rl)
 {
+	rl->user.port = rl->id->port_num;
 	rl->tx.dev = rds_rdma_device_attach(rl->id->device, &rl->user);
 	return rl->tx.dev;
 }
@@ -408,9 +413,11 @@ static void link_transmit(struct rds_link *link)
 	rds_rdma_tx_run(&rds_rdma_link(link)->tx);
 }
 
-/* Whoever takes either lock after this sees the drop, and posts nothing. */
-static void stop_posting(struct rds_rdma_link *rl)
+/* Whoever takes either lock after this sees the drop, and posts and delivers nothing. */
+static void link_stop(struct rds_link *link)
 {
+	struct rds_rdma_link *rl = rds_rdma_link(link);
+
 	spin_lock_bh(&rl->rx.lock);
 	spin_lock(&rl->tx.lock);
 	spin_unlock(&rl->tx.lock);
@@ -441,7 +448,7 @@ static void link_close(struct rds_link *link)
 	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	if (rl->tx.qp) {
-		stop_posting(rl);
+		link_stop(link);
 		rds_rdma_tx_await_ops(&rl->tx);
 		rds_rdma_qp_destroy(rl, disconnect(rl));
 	}
@@ -471,7 +478,9 @@ struct rds_transport rds_rdma_transport = {
 	.nr_lanes	= 1,
 	.tos		= RDS_TOS_SEPARATE,
 	.init_net_only	= true,
-	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY,
+	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY |
+			  RDS_FEATURE_PATHS,
+	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,
 	.counters	= rds_rdma_counters,
@@ -485,6 +494,7 @@ struct rds_transport rds_rdma_transport = {
 	.accept		= link_accept,
 	.service	= link_service,
 	.transmit	= link_transmit,
+	.stop		= link_stop,
 	.close		= link_close,
 };
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_transport);

@@ -26,6 +26,8 @@
 #include "stats.h"
 
 #define INITIAL_BUFS	16U
+/* Enough for a probe, an echo, and the first of a move. */
+#define STANDBY_BUFS	4U
 /* With fewer, a link is better off with many small ones. */
 #define MIN_LARGE_BUFS	4
 
@@ -640,6 +642,10 @@ bool rds_rdma_rx_service(struct rds_rdma_rx *rx)
 
 	spin_lock_bh(&rx->lock);
 	count = ring_review(rx);
+	if (rx->standby && rds_link_has(rx->tx->link, RDS_FEATURE_PATHS)) {
+		rx->standby = false;
+		ring_fill(rx);
+	}
 	spin_unlock_bh(&rx->lock);
 
 	if (count && within_limit(count << RDS_RDMA_LARGE_ORDER) &&
@@ -663,7 +669,9 @@ int rds_rdma_rx_start(struct rds_rdma_rx *rx, u32 max_bufs)
 	rx->next_try = jiffies;
 	rx->busy_at = jiffies;
 	rx->bulky_at = jiffies;
-	return ring_extend(rx, rx->target, 0, GFP_KERNEL) ? 0 : -ENOMEM;
+	rx->standby = rx->tx->link->joins;
+	return ring_extend(rx, rx->standby ? min(STANDBY_BUFS, max_bufs) : rx->target, 0,
+			   GFP_KERNEL) ? 0 : -ENOMEM;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_rx_start);
 

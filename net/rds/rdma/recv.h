@@ -30,6 +30,7 @@ enum rds_rdma_ring_phase {
  * @nr_lent: their number
  * @spare: takes the place of the oldest held buffer, if that is being lent
  * @phase: of the change between small and large
+ * @standby: the ring is below @target, as the link has had no greeting
  * @deferred: the softirq has left @held to the worker
  * @wants_large: the worker is asked for large buffers
  * @next_try: when the worker may be asked again
@@ -55,6 +56,7 @@ struct rds_rdma_rx {
 	u32 nr_lent;
 	struct rds_rdma_buf *spare;
 	enum rds_rdma_ring_phase phase;
+	bool standby;
 	bool deferred;
 	bool wants_large;
 	unsigned long next_try;

@@ -459,7 +459,7 @@ static bool tx_fetch(struct rds_rdma_tx *tx)
 	if (!tx->msg)
 		return false;
 
-	tx->greeted = true;
+	tx->greeted |= tx->hdr.control != RDS_CONTROL_PATH;
 	tx->offset = 0;
 	tx->op = tx->msg->tx.ops;
 	for (op = tx->op; op; op = op->next) {
@@ -567,6 +567,7 @@ static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
 		segs_release(tx, slot->nr_segs);
 		tx->committed -= slot->bytes;
 	}
+	WRITE_ONCE(tx->link->delivered_at, jiffies);
 	if (last == tx->timed) {
 		tx->timed = NULL;
 		rds_rdma_limit_update(&tx->commit, ktime_us_delta(ktime_get(), tx->timed_at));
@@ -654,6 +655,11 @@ int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
  */
 void rds_rdma_tx_await_ops(struct rds_rdma_tx *tx)
 {
+	enum rds_reason reason = atomic_read(&tx->link->status.reason);
+
+	/* No refusal comes by a dead path, and the stream is waiting for another. */
+	if (reason == RDS_REASON_SILENT || reason == RDS_REASON_CARRIER)
+		return;
 	wait_event_timeout(tx->ops_wait, list_empty(&tx->ops) || READ_ONCE(tx->failed),
 			   OP_STATUS_TIMEOUT);
 }

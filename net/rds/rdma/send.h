@@ -43,7 +43,7 @@ struct rds_rdma_fifo {
  * @flags: IB_SEND_* for the open SEND
  * @frag: where records and small payloads are copied to
  * @frag_seg: the last open segment if it ends where @frag goes on, else NULL
- * @greeted: the link's first message has been taken
+ * @greeted: the link's greeting has been taken
  * @packing: the peer reads what follows as packed
  * @burst: SENDs that went partly filled since the link was last idle
  * @last_seq: the number of the last datagram that was put in a SEND

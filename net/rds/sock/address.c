@@ -27,11 +27,13 @@
  * struct move - an address that has just come, or gone
  * @node: on its namespace's list
  * @local: the address, with port 0
+ * @given_up: its interface works on, so it has gone by an operator's choice
  * @until: when datagrams stop waiting for it, or its links end; in jiffies
  */
 struct move {
 	struct list_head node;
 	struct rds_endpoint local;
+	bool given_up;
 	unsigned long until;
 };
 
@@ -155,7 +157,7 @@ static void address_left(struct rds_net *rn, const struct rds_endpoint *local)
 	rds_address_bound(rn, local);
 }
 
-static void departure_begin(struct rds_net *rn, const struct rds_endpoint *local)
+static void departure_begin(struct rds_net *rn, const struct rds_endpoint *local, bool given_up)
 {
 	struct move *departure = kmalloc_obj(*departure, GFP_ATOMIC);
 
@@ -165,6 +167,7 @@ static void departure_begin(struct rds_net *rn, const struct rds_endpoint *local
 	}
 
 	departure->local = *local;
+	departure->given_up = given_up;
 	departure->until = jiffies + LEAVE_TIME;
 	spin_lock_bh(&rn->cong_lock);
 	list_add_tail(&departure->node, &rn->departures);
@@ -229,6 +232,9 @@ static unsigned long end_departures(struct rds_net *rn)
 	spin_unlock_bh(&rn->cong_lock);
 
 	list_for_each_entry_safe(departure, next, &due, node) {
+		/* With its adapter alone, the host may go on by its endpoints. */
+		if (departure->given_up && !rds_addr_is_local(rn->net, &departure->local))
+			rds_tickets_void(rn, &departure->local.addr);
 		address_left(rn, &departure->local);
 		kfree(departure);
 		cond_resched();
@@ -258,7 +264,7 @@ static int address_event(const struct net_device *dev, const struct in6_addr *ad
 		arrival_begin(rn, &ep);
 		drop_links(rn, &ep, false);
 	} else if (event == NETDEV_DOWN) {
-		departure_begin(rn, &ep);
+		departure_begin(rn, &ep, netif_running(dev));
 	}
 	return NOTIFY_DONE;
 }

@@ -214,6 +214,11 @@ static bool caller_is_silent(const struct caller *c)
 			    sizeof(struct rds_wire_hdr);
 }
 
+static bool caller_joins(const struct caller *c)
+{
+	return c->frame.kind == RDS_TCP_JOIN;
+}
+
 /* Return: RDS_REASON_NONE unless the caller's first header is no good. */
 static enum rds_reason caller_hear(struct caller *c, bool from_larger)
 {
@@ -229,10 +234,11 @@ static enum rds_reason caller_hear(struct caller *c, bool from_larger)
 	if (reason)
 		return reason;
 	request = c->frame.kind == RDS_TCP_REQUEST;
-	if (request != from_larger || c->frame.kind == RDS_TCP_ACK)
+	if (caller_joins(c) ? !rds_extensions_enabled() :
+			      request != from_larger || c->frame.kind == RDS_TCP_ACK)
 		return RDS_REASON_PROTOCOL;
 
-	if (request)
+	if (request || caller_joins(c))
 		rds_tcp_sock_read(c->sock, &wire, 0);
 	if (!rds_extensions_enabled())
 		c->frame.lane = RDS_TCP_UNNAMED;
@@ -251,6 +257,9 @@ static int caller_submit(struct host *host, struct caller *c, unsigned int index
 	if (!link)
 		return -ENOMEM;
 	link->unproven = !is_privileged(host);
+	link->joins = caller_joins(c);
+	if (link->joins)
+		link->key.tos = rds_tcp_join_decode(&link->join, &c->frame);
 	tl = rds_tcp_link(link);
 	rds_tcp_tx_init(tl);
 	tl->sock = c->sock;
@@ -279,11 +288,11 @@ static void serve_named(struct host *host, struct caller *c)
 {
 	int err = caller_submit(host, c, c->frame.lane);
 
-	if (err == -EBUSY)
+	if (err == -EBUSY && !caller_joins(c))
 		rds_tcp_stat_inc(host->all->net, connect_raced);
 	if (err)
-		caller_drop(host, c, err == -EBUSY ? RDS_REASON_NONE :
-						     RDS_REASON_RESOURCES);
+		caller_drop(host, c, err == -EBUSY || err == -EACCES ? RDS_REASON_NONE :
+								       RDS_REASON_RESOURCES);
 }
 
 /* What a legacy peer has sent must not be discarded, so this caller can wait. */

@@ -10,11 +10,19 @@
 #include <kunit/visibility.h>
 #include <linux/export.h>
 #include <linux/string.h>
+#include <linux/unaligned.h>
+#include <net/rds/transport.h>
 
 #include "frame.h"
 
 /* In place of a lane; so an answer is no frame. */
 #define ANSWER_MARK	0xff
+/*
+ * Likewise, so that a peer which knows lanes but no joins refuses one. The lane is in
+ * the source port; the transport and the type of service in the high and the low byte
+ * of the other; the two tokens fill the extension area.
+ */
+#define JOIN_MARK	0xfe
 
 /* Never a generation number: it makes a legacy peer forget what it has seen. */
 static const u8 probe_extensions[] = {
@@ -31,6 +39,18 @@ static bool is_reply(const struct rds_hdr *hdr)
 	return hdr->sport == RDS_PORT_PING && hdr->dport == RDS_PORT_PROBE;
 }
 
+static enum rds_reason decode_join(struct rds_tcp_frame *frame)
+{
+	const struct rds_hdr *hdr = &frame->hdr;
+
+	if (!rds_hdr_is_map(hdr) || hdr->control != RDS_CONTROL_JOIN || hdr->len ||
+	    hdr->sport >= RDS_TCP_LANES)
+		return RDS_REASON_PROTOCOL;
+	frame->kind = RDS_TCP_JOIN;
+	frame->lane = hdr->sport;
+	return RDS_REASON_NONE;
+}
+
 /**
  * rds_tcp_frame_decode() - read and check a header
  * @frame: the result
@@ -43,9 +63,11 @@ enum rds_reason rds_tcp_frame_decode(struct rds_tcp_frame *frame,
 {
 	struct rds_hdr *hdr = &frame->hdr;
 
-	if (!rds_hdr_intact(wire) || wire->lane > RDS_TCP_LANES)
+	if (!rds_hdr_intact(wire))
 		return RDS_REASON_PROTOCOL;
 	rds_hdr_decode(hdr, wire);
+	if (unlikely(wire->lane > RDS_TCP_LANES))
+		return wire->lane == JOIN_MARK ? decode_join(frame) : RDS_REASON_PROTOCOL;
 	if (hdr->len > RDS_MAX_RECEIVE)
 		return RDS_REASON_OVERSIZE;
 
@@ -84,6 +106,35 @@ void rds_tcp_request_encode(struct rds_wire_hdr *wire, int lane)
 
 	rds_tcp_frame_encode(wire, &hdr, lane);
 }
+
+/* A legacy peer that reads a join takes it for a map of the wrong size, and skips it. */
+void rds_tcp_join_encode(struct rds_wire_hdr *wire, const struct rds_join *join, u8 tos, int lane)
+{
+	struct rds_hdr hdr = {
+		.sport = lane,
+		.dport = join->transport << 8 | tos,
+		.flags = RDS_HDR_CONG_MAP,
+		.control = RDS_CONTROL_JOIN,
+	};
+
+	put_unaligned_be64(join->token, hdr.ext);
+	put_unaligned_be64(join->back_token, hdr.ext + sizeof(__be64));
+	rds_hdr_encode(wire, &hdr);
+	wire->lane = JOIN_MARK;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_join_encode);
+
+/* Return: the type of service. */
+u8 rds_tcp_join_decode(struct rds_join *join, const struct rds_tcp_frame *frame)
+{
+	*join = (struct rds_join){
+		.token = get_unaligned_be64(frame->hdr.ext),
+		.back_token = get_unaligned_be64(frame->hdr.ext + sizeof(__be64)),
+		.transport = frame->hdr.dport >> 8,
+	};
+	return frame->hdr.dport & U8_MAX;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_tcp_join_decode);
 
 /* To a query: this kernel calls from privileged ports only. */
 void rds_tcp_answer_encode(struct rds_wire_hdr *wire)

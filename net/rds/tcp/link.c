@@ -6,6 +6,7 @@
  * From the smaller address, a link is established as soon as TCP is. From the
  * larger, we send a request and wait for the greeting. A legacy peer resets
  * that stream and dials us instead: the attempt has asked it to connect back.
+ * A join is such a request too, from either address.
  */
 
 #include <net/tcp.h>
@@ -18,7 +19,7 @@ static enum rds_reason reason_for(const struct rds_tcp_link *tl, int err)
 	case 0:
 	case -ECONNRESET:
 	case -EPIPE:
-		return tl->from_larger && !rds_link_is_open(&tl->link) ?
+		return tl->asks && !rds_link_is_open(&tl->link) ?
 		       RDS_REASON_BUSY : RDS_REASON_CLOSED;
 	case -ECONNABORTED:
 		return RDS_REASON_RESET;
@@ -51,6 +52,11 @@ void rds_tcp_link_fail(struct rds_tcp_link *tl, int err)
 	rds_link_drop(&tl->link, reason_for(tl, err));
 }
 
+static bool is_knock(const struct rds_link *link)
+{
+	return link->joins && !link->join.token;
+}
+
 static void link_data_ready(struct sock *sk)
 {
 	struct rds_tcp_link *tl = sk->sk_user_data;
@@ -60,22 +66,29 @@ static void link_data_ready(struct sock *sk)
 		rds_tcp_receive(tl, GFP_ATOMIC | __GFP_NOWARN);
 		if (unlikely(tl->rx.starved))
 			rds_link_defer(&tl->link);
-	} else if (tl->from_larger && tcp_inq(sk)) {
+	} else if (is_knock(&tl->link)) {
+		/* A new peer closes a knock in silence. */
+		if (tcp_inq(sk))
+			rds_link_drop(&tl->link, RDS_REASON_PROTOCOL);
+	} else if (tl->asks && tcp_inq(sk)) {
 		rds_link_established(&tl->link);
 	}
 }
 
 static void link_write_space(struct sock *sk)
 {
+	struct rds_tcp_link *tl = sk->sk_user_data;
+
 	rds_tcp_stat_inc(sock_net(sk), write_space_calls);
-	rds_tcp_tx_space(sk->sk_user_data);
+	WRITE_ONCE(tl->link.delivered_at, jiffies);
+	rds_tcp_tx_space(tl);
 }
 
 static void link_state_change(struct sock *sk)
 {
 	struct rds_tcp_link *tl = sk->sk_user_data;
 
-	if (sk->sk_state == TCP_ESTABLISHED && !tl->from_larger)
+	if (sk->sk_state == TCP_ESTABLISHED && !tl->asks)
 		rds_link_established(&tl->link);
 	else
 		rds_link_defer(&tl->link);
@@ -94,14 +107,16 @@ void rds_tcp_dial(struct rds_link *link)
 		.net = link->net,
 		.key = &link->key,
 		.lane = link->index,
+		.joins = link->joins,
+		.deaf = is_knock(link),
 		.hooks = &link_hooks,
 		.data = tl,
 	};
 	int err;
 
 	rds_tcp_tx_init(tl);
-	tl->from_larger = !rds_tcp_is_smaller(&link->key);
-	tl->named = tl->from_larger;
+	tl->asks = link->joins || !rds_tcp_is_smaller(&link->key);
+	tl->named = tl->asks;
 
 	if (rds_link_dropped(link))
 		return;
@@ -130,7 +145,10 @@ static void link_send_request(struct rds_tcp_link *tl)
 		return;
 	}
 
-	rds_tcp_request_encode(&wire, tl->link.index);
+	if (tl->link.joins)
+		rds_tcp_join_encode(&wire, &tl->link.join, tl->link.key.tos, tl->link.index);
+	else
+		rds_tcp_request_encode(&wire, tl->link.index);
 	ret = rds_tcp_sock_write(tl->sock, &wire);
 	if (ret != sizeof(wire))
 		rds_tcp_link_fail(tl, ret < 0 && ret != -EAGAIN ? ret : -ENOBUFS);
@@ -182,11 +200,11 @@ bool rds_tcp_service(struct rds_link *link)
 		rds_tcp_link_fail(tl, -READ_ONCE(sk->sk_err));
 	release_sock(sk);
 
-	if (missized)
+	if (missized && !is_knock(link))
 		rds_tcp_sock_size(sk);
 	if (state == TCP_ESTABLISHED && open)
 		link_probe(tl, met, legacy);
-	else if (state == TCP_ESTABLISHED && tl->from_larger && !tl->request_sent)
+	else if (state == TCP_ESTABLISHED && tl->asks && !tl->request_sent)
 		link_send_request(tl);
 	return !starved;
 }

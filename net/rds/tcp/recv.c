@@ -40,7 +40,7 @@ static enum rds_reason check_header(struct rds_tcp_link *tl)
 
 	if (reason)
 		return reason;
-	if (frame->kind == RDS_TCP_REQUEST ||
+	if (frame->kind == RDS_TCP_REQUEST || frame->kind == RDS_TCP_JOIN ||
 	    (frame->kind == RDS_TCP_ACK && !rds_tcp_peer_is_new(tl)))
 		return RDS_REASON_PROTOCOL;
 	return likely(tl->rx.met) ? RDS_REASON_NONE : check_first(tl);
@@ -91,14 +91,19 @@ static void settle(struct rds_tcp_link *tl)
 					     tl->arrival.port, tl->link.index));
 }
 
+/* The core has been offered the first frame, or another before a new peer's greeting. */
 static void meet_peer(struct rds_tcp_link *tl)
 {
+	struct rds_tcp_rx *rx = &tl->rx;
+
 	if (tl->link.legacy) {
 		rds_tcp_tx_acked(tl);
 		/* For the probe. */
 		rds_link_defer(&tl->link);
-	} else {
-		rds_link_heard(&tl->link, tl->rx.frame.hdr.ack);
+	} else if (!rx->msg && !rds_link_dropped(&tl->link) &&
+		   rx->frame.hdr.control != RDS_CONTROL_PATH) {
+		rx->greeted = true;
+		rds_link_heard(&tl->link, rx->frame.hdr.ack);
 		rds_link_settled(&tl->link, RDS_TCP_LANES, RDS_TCP_MEMO_NEW);
 	}
 }
@@ -119,7 +124,7 @@ static bool deliver(struct rds_tcp_link *tl)
 		rx->have = 0;
 	}
 
-	if (unlikely(first))
+	if (unlikely(!rx->greeted) && (first || !tl->link.legacy))
 		meet_peer(tl);
 	if (unlikely(settles(tl)))
 		settle(tl);

@@ -26,6 +26,8 @@
 #define LOWEST_PORT		512
 #define USUAL_BLOCKS		4
 #define NR_BLOCKS		((TOP_PORT - LOWEST_PORT) / RDS_TCP_LANES)
+/* Each type of service joins from a port of its own, of those lower ones. */
+#define NR_JOIN_PORTS		((NR_BLOCKS - USUAL_BLOCKS) * RDS_TCP_LANES)
 
 /* Apply the namespace's buffer sizes, as they are: not doubled. */
 void rds_tcp_sock_size(struct sock *sk)
@@ -156,6 +158,8 @@ static int call_from(const struct rds_tcp_call *call, u16 port,
 	if (err)
 		return err;
 	rds_tcp_sock_tune(sock->sk);
+	if (call->deaf)
+		sock_set_rcvbuf(sock->sk, 0);
 	*sockp = sock;
 	*saved = rds_tcp_sock_hook(sock->sk, call->hooks, call->data);
 
@@ -166,6 +170,14 @@ static int call_from(const struct rds_tcp_call *call, u16 port,
 		*sockp = NULL;
 	}
 	return err;
+}
+
+/* Return: the @n-th port to try, of those that the call may use. */
+static u16 nth_port(const struct rds_tcp_call *call, unsigned int n)
+{
+	if (call->joins)
+		return LOWEST_PORT + (call->key->tos + n) % NR_JOIN_PORTS;
+	return TOP_PORT - (n % NR_BLOCKS + 1) * RDS_TCP_LANES + call->lane;
 }
 
 /**
@@ -183,13 +195,13 @@ static int call_from(const struct rds_tcp_call *call, u16 port,
 int rds_tcp_sock_call(const struct rds_tcp_call *call, struct socket **sockp,
 		      struct rds_tcp_hooks *saved)
 {
-	unsigned int first = get_random_u32_below(USUAL_BLOCKS), i;
+	unsigned int i, count = call->joins ? NR_JOIN_PORTS : NR_BLOCKS;
+	unsigned int first = get_random_u32_below(USUAL_BLOCKS);
 	int err = -EADDRINUSE;
 
-	for (i = 0; i < 2 * NR_BLOCKS && err == -EADDRINUSE; i++) {
-		u16 port = TOP_PORT - ((first + i) % NR_BLOCKS + 1) * RDS_TCP_LANES +
-			   call->lane;
-		bool second_round = i >= NR_BLOCKS;
+	for (i = 0; i < 2 * count && err == -EADDRINUSE; i++) {
+		u16 port = nth_port(call, first + i);
+		bool second_round = i >= count;
 
 		if (inet_is_local_reserved_port(call->net, port) == second_round)
 			err = call_from(call, port, sockp, saved);

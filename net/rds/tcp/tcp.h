@@ -40,6 +40,9 @@ struct rds_tcp_hooks {
  * @net: the namespace
  * @key: its addresses
  * @lane: what its source port tells
+ * @joins: its port tells nothing, and is to leave the usual ones free
+ * @deaf: its window is to be too small for the map with which a legacy peer begins,
+ *	so that TCP acknowledges no datagram of such a peer
  * @hooks: its callbacks
  * @data: their sk_user_data
  */
@@ -47,6 +50,8 @@ struct rds_tcp_call {
 	struct net *net;
 	const struct rds_conn_key *key;
 	unsigned int lane;
+	bool joins;
+	bool deaf;
 	const struct rds_tcp_hooks *hooks;
 	void *data;
 };
@@ -59,6 +64,7 @@ struct rds_tcp_call {
  * @left: payload bytes that have yet to arrive
  * @msg: the payload that is arriving, or that is whole and waits for its socket
  * @met: the first frame has told whether the peer is a legacy one
+ * @greeted: the core has taken the greeting of a new one
  * @broken: the rest of the stream is meaningless
  * @starved: memory ran short
  */
@@ -69,6 +75,7 @@ struct rds_tcp_rx {
 	u32 left;
 	struct rds_message *msg;
 	bool met;
+	bool greeted;
 	bool broken;
 	bool starved;
 };
@@ -129,7 +136,7 @@ struct rds_tcp_tx {
  * @sock: NULL if it could not be made
  * @saved: its own callbacks, for when we let go of it
  * @arrival: if the peer opened it
- * @from_larger: we have dialled from the larger address
+ * @asks: we begin with a request: to join, or as we have dialled from the larger address
  * @named: the peer is known to be new before its first frame
  * @rx: see there
  * @tx: likewise
@@ -145,7 +152,7 @@ struct rds_tcp_link {
 	struct socket *sock;
 	struct rds_tcp_hooks saved;
 	struct rds_tcp_arrival arrival;
-	bool from_larger;
+	bool asks;
 	bool named;
 	struct rds_tcp_rx rx;
 	struct rds_tcp_tx tx;

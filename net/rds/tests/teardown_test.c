@@ -278,6 +278,7 @@ static struct rds_net *net_create(struct kunit *test)
 	rn->sysctl = rig->rn->sysctl;
 	rn->notify = rig->rn->notify;
 	rn->notify_restart = rig->rn->notify_restart;
+	rn->notify_move = rig->rn->notify_move;
 	KUNIT_ASSERT_EQ(test, rds_conn_net_init(rn), 0);
 	return rn;
 }

@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which paths of a stream dial, and how.
+ *
+ * While the stream has a link, the end with the smaller address dials the others as
+ * standbys. While it needs one and has none, the home path dials plainly, as to any
+ * peer, and after a moment the spare paths dial as well.
+ *
+ * Any user of a host can listen on a TCP port that its kernel does not hold. So only
+ * what the peer's kernel has offered is dialled for a link. Where nothing is known, a
+ * *knock* asks the peer to dial us, from a privileged port.
+ */
+
+#include <linux/random.h>
+
+#include "conn.h"
+
+/* Standbys are redialled at leisure: many have just failed at once, and streams come first. */
+#define MIN_REST_MS	1000U
+#define MAX_REST_MS	4000U
+/* After a knock has met a listener that knows no joins. */
+#define LEGACY_REST_MS	(60U * MSEC_PER_SEC)
+/* A peer that closes a link may be moving, which a plain link would undo. */
+#define YIELD_MS	100U
+/* TCP cannot tell a refusal from the crossing of two requests. */
+#define BUSY_ATTEMPTS	2
+
+static bool has_link(const struct rds_stream *stream)
+{
+	return stream->link || stream->failover.next;
+}
+
+static bool is_offered(const struct rds_path *path)
+{
+	return !(path->standing.rank & RDS_RANK_NONE) && path->stream->conn->ticket->peer_token;
+}
+
+/* As rds_standby_wanted(), but for the rest that the path may be taking. */
+static bool is_needed(struct rds_path *path)
+{
+	struct rds_stream *stream = path->stream;
+	struct rds_failover *fo = &stream->failover;
+
+	if (!path->trans->dial)
+		return false;
+	if (fo->invited && rds_path_is_fallback(path))
+		return true;
+	/* Each end must find out if another host has taken the peer's address. */
+	if (has_link(stream))
+		return stream->conn->ticket && is_offered(path) &&
+		       (!path->spare || rds_conn_leads(stream->conn));
+	if (!path->spare)
+		return rds_manager_wanted(stream);
+	return fo->reaching && (is_offered(path) || (fo->knock && rds_path_is_fallback(path)));
+}
+
+static long rest_left(const struct rds_path *path)
+{
+	unsigned long until = path->standing.rest_until;
+
+	return until ? max_t(long, until - jiffies, 0) : 0;
+}
+
+/* Is there a reason to dial @path? */
+bool rds_standby_wanted(struct rds_path *path)
+{
+	return is_needed(path) && !rest_left(path);
+}
+
+/* Decide whether @link, which is about to be dialled, joins. */
+void rds_standby_prepare(struct rds_path *path, struct rds_link *link)
+{
+	struct rds_stream *stream = path->stream;
+	struct rds_ticket *ticket = stream->conn->ticket;
+
+	/* Whoever refuses a join at the peer's own address is its owner now. */
+	if (!path->spare && (!ticket || !has_link(stream) || path->standing.refused))
+		return;
+
+	link->joins = true;
+	link->join = (struct rds_join){
+		.token = is_offered(path) ? ticket->peer_token : 0,
+		.back_token = ticket->token,
+		.transport = ticket->key.transport,
+	};
+	if (rds_path_is_fallback(path)) {
+		stream->failover.knock = false;
+		stream->failover.invited = false;
+	}
+}
+
+static bool is_refusal(const struct rds_path *path, enum rds_reason reason)
+{
+	switch (reason) {
+	case RDS_REASON_BUSY:
+		return path->trans->id == RDS_TRANS_TCP && path->redial.failures >= BUSY_ATTEMPTS;
+	case RDS_REASON_VERSION:
+	case RDS_REASON_DOWNGRADE:
+	case RDS_REASON_REFUSED:
+	case RDS_REASON_REJECTED:
+	case RDS_REASON_PROTOCOL:
+		return true;
+	default:
+		return false;
+	}
+}
+
+/* Could TCP get through, where our request on the home path has not? */
+static bool is_worth_a_knock(enum rds_reason reason)
+{
+	switch (reason) {
+	case RDS_REASON_TIMEOUT:
+	case RDS_REASON_VERSION:
+	case RDS_REASON_REJECTED:
+	case RDS_REASON_NO_LISTENER:
+	case RDS_REASON_ADDRESS:
+	case RDS_REASON_DEVICE:
+	case RDS_REASON_RESOURCES:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool has_standby(struct rds_stream *stream)
+{
+	struct rds_path *path;
+
+	rds_stream_for_each_path(path, stream)
+		if (rds_path_is_standby(path))
+			return true;
+	return false;
+}
+
+/* Return: the longest rest, in ms, for a path whose link has ended or has @failed to open. */
+static unsigned int rest_ms(struct rds_path *path, struct rds_link *link, bool failed,
+			    enum rds_reason reason)
+{
+	unsigned int doublings = failed ? min(path->redial.failures, 2U) : 0;
+	unsigned int ms = min(MIN_REST_MS << doublings, MAX_REST_MS);
+	struct rds_stream *stream = path->stream;
+
+	if (!path->spare && !has_link(stream))
+		return reason == RDS_REASON_CLOSED && has_standby(stream) ? YIELD_MS : 0;
+	if (failed && link->joins && !link->join.token && reason == RDS_REASON_PROTOCOL)
+		return LEGACY_REST_MS;
+	return has_link(stream) ? ms : ms / 4;
+}
+
+/* The peer's kernel has let go of its port, which anyone may take next. */
+static void forget_offers(struct rds_conn *conn, u8 transport)
+{
+	struct rds_offers *offers = &conn->ticket->peer;
+	unsigned int i;
+
+	for (i = 0; i < offers->count; i++)
+		offers->offer[i].transports &= ~BIT(transport);
+	rds_spares_replan(conn);
+}
+
+/* @link, which may be NULL, has ceased to be that of @path. */
+void rds_standby_ended(struct rds_path *path, struct rds_link *link, enum rds_reason reason)
+{
+	bool failed = link && link->dialled && !link->status.open;
+	struct rds_stream *stream = path->stream;
+	struct rds_ticket *ticket = stream->conn->ticket;
+	unsigned int ms;
+
+	if (!ticket)
+		return;
+	if (link && link->status.open && rds_path_stood_by(path, link) && reason != RDS_REASON_IDLE)
+		rds_stat_inc(path->rn, standby_lost);
+
+	path->standing.refused = failed && link->joins && is_refusal(path, reason);
+	ms = rest_ms(path, link, failed, reason);
+	ms = get_random_u32_inclusive(ms / 2, ms);
+	path->standing.rest_until = ms ? (jiffies + msecs_to_jiffies(ms)) ?: 1 : 0;
+
+	if (!failed || has_link(stream))
+		return;
+	if (!path->spare && !link->joins && is_worth_a_knock(reason) && !ticket->peer_lacks) {
+		stream->failover.knock = true;
+		stream->failover.replan = true;
+	}
+	if (path->spare && link->join.token &&
+	    (reason == RDS_REASON_NO_LISTENER || reason == RDS_REASON_PROTOCOL))
+		forget_offers(stream->conn, path->trans->id);
+}
+
+/* Start the idle paths that have a reason to dial. Return: when another will have. */
+long rds_standby_dial(struct rds_stream *stream)
+{
+	struct rds_path *path;
+	long delay = LONG_MAX;
+
+	rds_stream_for_each_path(path, stream) {
+		if (!rest_left(path))
+			path->standing.rest_until = 0;
+		if (path->state != RDS_IDLE || path->dying)
+			continue;
+		if (rds_standby_wanted(path))
+			rds_path_demand(path);
+		else if (rest_left(path) && is_needed(path))
+			delay = min(delay, rest_left(path));
+	}
+	return delay;
+}
+
+/* End the links of @stream that only stand by, or are about to. */
+void rds_standby_drop_all(struct rds_stream *stream, enum rds_reason reason)
+{
+	struct rds_path *path;
+
+	rds_stream_for_each_path(path, stream)
+		if (path->link && rds_path_stood_by(path, path->link))
+			rds_link_drop(path->link, reason);
+}
