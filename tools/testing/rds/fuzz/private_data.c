@@ -8,6 +8,12 @@ static void check_choice(const struct rds_rdma_hello *request)
 {
 	u16 version = rds_rdma_choose(request);
 
+	/* A legacy peer is never given a standby, and its ack is never taken for a token. */
+	if (request->version == RDS_RDMA_JOIN) {
+		assert(version == (request->marked ? RDS_RDMA_V4_1 : 0));
+		return;
+	}
+	assert(!request->token);
 	if (request->version == RDS_RDMA_V3_1 || request->version == RDS_RDMA_V4_1)
 		assert(version == request->version);
 	if (!version)
@@ -34,7 +40,7 @@ static void check_hello(bool v4, const u8 *data, size_t size)
 	rds_rdma_hello_decode(&echo, v4, again, rds_rdma_hello_encode(again, &hello));
 	assert(ipv6_addr_equal(&echo.from, &hello.from) &&
 	       ipv6_addr_equal(&echo.to, &hello.to) &&
-	       echo.version == hello.version && echo.tos == hello.tos &&
+	       echo.version == hello.version && echo.tos == hello.tos && echo.token == hello.token &&
 	       echo.minor_mask == hello.minor_mask && echo.marked == hello.marked);
 }
 
@@ -76,10 +82,32 @@ static void check_query(bool v4, const u8 *data, size_t size)
 	assert(!memcmp(&echo, &origin, sizeof(echo)));
 }
 
+/* A short run would seldom name the version of a join by itself. */
+static void check_join(bool v4, const u8 *data, size_t size)
+{
+	size_t at = 2 * (v4 ? sizeof(struct in_addr) : sizeof(struct in6_addr));
+	struct rds_rdma_hello request;
+	u8 *copy;
+
+	if (size < at + sizeof(__be16))
+		return;
+	copy = memcpy(malloc(size), data, size);
+	put_unaligned_be16(RDS_RDMA_JOIN, copy + at);
+	rds_rdma_hello_decode(&request, v4, copy, size);
+	assert(request.version == RDS_RDMA_JOIN || (!request.version && size < RDS_RDMA_HELLO_MAX));
+	/* The marker follows the token, so a request that is cut short joins nothing. */
+	if (rds_rdma_choose(&request))
+		assert(request.token ==
+		       get_unaligned_be64(data + at + offsetof(struct rds_rdma_wire_terms, token)));
+	check_hello(v4, copy, size);
+	free(copy);
+}
+
 int fuzz_one(const u8 *data, size_t size)
 {
 	for (int variant = 0; variant < 2; variant++) {
 		check_hello(variant, data, size);
+		check_join(variant, data, size);
 		check_reject(variant, data, size);
 		check_query(variant, data, size);
 	}

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The headers of a TCP stream. Payloads are left out, as nothing parses them. */
 
+#include <net/rds/transport.h>
+
 #include "fuzz.h"
 #include "tcp/frame.h"
 
@@ -13,6 +15,7 @@ static void check_frame(const struct rds_tcp_frame *frame)
 	assert(frame->lane == RDS_TCP_UNNAMED || rds_hdr_is_map(hdr));
 
 	switch (frame->kind) {
+	case RDS_TCP_JOIN:
 	case RDS_TCP_REQUEST:
 		assert(frame->lane != RDS_TCP_UNNAMED);
 		fallthrough;
@@ -46,6 +49,44 @@ static void check_round_trip(const struct rds_tcp_frame *frame)
 		assert(rds_ext_decode(&echo.hdr).sport_idx);
 }
 
+static void check_join(const struct rds_tcp_frame *frame)
+{
+	struct rds_join join, again;
+	struct rds_wire_hdr wire;
+	struct rds_tcp_frame echo;
+	u8 tos = rds_tcp_join_decode(&join, frame);
+
+	rds_tcp_join_encode(&wire, &join, tos, frame->lane);
+	/* A peer that knows lanes but no joins must not take it for a request. */
+	assert(wire.lane > RDS_TCP_LANES && !rds_tcp_is_answer(&wire));
+	assert(!rds_tcp_frame_decode(&echo, &wire));
+	assert(echo.kind == RDS_TCP_JOIN && echo.lane == frame->lane);
+	assert(rds_tcp_join_decode(&again, &echo) == tos);
+	assert(again.token == join.token && again.back_token == join.back_token &&
+	       again.transport == join.transport);
+}
+
+/* A short run would seldom find a join by itself. Whatever else it says, it has no payload. */
+static void check_as_join(struct rds_wire_hdr wire)
+{
+	struct rds_tcp_frame frame;
+	struct rds_wire_hdr sound;
+	bool accepted;
+
+	rds_tcp_join_encode(&sound, &(struct rds_join){}, 0, 0);
+	wire.lane = sound.lane;
+	wire.flags = sound.flags;
+	wire.control = sound.control;
+	wire.csum = 0;
+	accepted = !rds_tcp_frame_decode(&frame, &wire);
+	assert(accepted == (!wire.len && be16_to_cpu(wire.sport) < RDS_TCP_LANES));
+	if (!accepted)
+		return;
+	assert(frame.kind == RDS_TCP_JOIN);
+	check_frame(&frame);
+	check_join(&frame);
+}
+
 int fuzz_one(const u8 *data, size_t size)
 {
 	struct rds_tcp_frame frame;
@@ -53,12 +94,16 @@ int fuzz_one(const u8 *data, size_t size)
 
 	while (size) {
 		take(&wire, sizeof(wire), &data, &size);
+		check_as_join(wire);
 		memset(&frame, 0xff, sizeof(frame));
 		if (rds_tcp_frame_decode(&frame, &wire))
 			break;
 		assert(!rds_tcp_is_answer(&wire));
 		check_frame(&frame);
-		check_round_trip(&frame);
+		if (frame.kind == RDS_TCP_JOIN)
+			check_join(&frame);
+		else
+			check_round_trip(&frame);
 	}
 	return 0;
 }

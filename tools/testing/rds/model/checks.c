@@ -295,7 +295,7 @@ static bool is_linked(unsigned int index)
 		return node->legacy_due == NEVER;
 	if (!conn)
 		return false;
-	rds_for_each_path(path, conn)
+	rds_for_each_home(path, conn)
 		if (path->name.index < conn->width &&
 		    (path->state != RDS_UP || path->stream->carrier.reset_reason))
 			return false;

@@ -28,6 +28,17 @@ struct net *current_net(void)
 	return &this_node()->net;
 }
 
+u64 ktime_get_ns(void)
+{
+	return (world.now + 1ULL) * NSEC_PER_MSEC;
+}
+
+/* For tokens. A node has one at a time, and none that it had before. */
+u64 get_random_u64(void)
+{
+	return ktime_get_real_ns() + self;
+}
+
 /* No two lives of a node see the same time of day. */
 u64 ktime_get_real_ns(void)
 {

@@ -5,13 +5,18 @@
 
 #include "base/account.h"
 #include "base/message.h"
+#include "conn/endpoints.h"
 #include "conn/late_ack.h"
+#include "path/registry.h"
 #include "world.h"
 
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason) {}
 void rds_history_start(struct rds_conn *conn) {}
 void rds_history_keep(struct rds_conn *conn) {}
 void rds_history_net_exit(struct rds_net *rn) {}
+void rds_endpoints_offer(struct rds_conn *conn, struct rds_offers *offers) {}
+void rds_endpoints_net_exit(struct rds_net *rn) {}
+void rds_transport_put(struct rds_transport *trans) {}
 void rds_late_ack_join(struct rds_stream *stream) {}
 void rds_late_ack_net_init(struct rds_net *rn) {}
 void rds_late_ack_net_exit(struct rds_net *rn) {}
@@ -23,6 +28,16 @@ void rds_rdma_link_init(struct rds_rdma_link *rl) {}
 bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
 {
 	return known;
+}
+
+int rds_endpoints_net_init(struct rds_net *rn)
+{
+	return 0;
+}
+
+struct rds_transport *rds_transport_get(unsigned int id)
+{
+	return id == node_transport()->id ? node_transport() : NULL;
 }
 
 long rds_orphan_expire(struct rds_stream *stream)

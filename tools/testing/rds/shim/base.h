@@ -56,6 +56,7 @@ typedef __s64 s64;
 #define U8_MAX			UINT8_MAX
 #define U16_MAX			UINT16_MAX
 #define U32_MAX			UINT32_MAX
+#define S32_MAX			INT32_MAX
 #define U64_MAX			UINT64_MAX
 #define SZ_16K			0x4000
 #define SZ_32K			0x8000
@@ -79,11 +80,19 @@ typedef __s64 s64;
 
 #define min(a, b)	({ __auto_type a_ = (a); __auto_type b_ = (b); a_ < b_ ? a_ : b_; })
 #define max(a, b)	({ __auto_type c_ = (a); __auto_type d_ = (b); c_ > d_ ? c_ : d_; })
+#define min3(a, b, c)			min(min(a, b), c)
+#define min_not_zero(a, b)		(!(a) ? (b) : !(b) ? (a) : min(a, b))
 #define clamp(v, low, high)		min(max(v, low), high)
 #define min_t(type, a, b)		min((type)(a), (type)(b))
 #define max_t(type, a, b)		max((type)(a), (type)(b))
 #define clamp_t(type, v, low, high)	min_t(type, max_t(type, v, low), high)
 #define swap(a, b)	do { typeof(a) t_ = (a); (a) = (b); (b) = t_; } while (0)
+
+#define ERR_PTR(err)		((void *)(long)(err))
+#define PTR_ERR(p)		((long)(p))
+#define IS_ERR(p)		((unsigned long)(p) > -4096UL)
+#define IS_ERR_OR_NULL(p)	(!(p) || IS_ERR(p))
+#define PTR_ERR_OR_ZERO(p)	(IS_ERR(p) ? PTR_ERR(p) : 0)
 
 #define container_of(ptr, type, member) \
 	((type *)((char *)(ptr) - offsetof(type, member)))
@@ -131,10 +140,23 @@ static inline __sum16 ip_fast_csum(const void *data, unsigned int words)
 #define ipv4_is_multicast(a)		IN_MULTICAST(ntohl(a))
 #define ipv4_is_lbcast(a)		((a) == INADDR_BROADCAST)
 
-/* No address is local. */
+/* No address is local, and none has a route. */
 struct net;
 struct net_device;
 
+struct dst_entry { int error; };
+struct rtable { struct dst_entry dst; };
+struct flowi4 { __be32 saddr, daddr; };
+struct flowi6 { struct in6_addr saddr, daddr; };
+struct in_ifaddr { __be32 ifa_local; };
+struct in_device { struct in_ifaddr *ifa_list; };
+
+#define ip_route_output_key(net, flow)		((void)(flow), ERR_PTR(-ENETUNREACH))
+#define ip6_route_output(net, sk, flow)		((void)(flow), NULL)
+#define dst_dev_rcu(dst)			NULL
+#define dst_release(dst)			((void)0)
+#define __in_dev_get_rcu(dev)			NULL
+#define in_dev_for_each_ifa_rcu(ifa, in_dev)	for (ifa = (in_dev)->ifa_list; ifa; ifa = NULL)
 #define inet_addr_type(net, addr)	0
 #define ipv6_chk_addr(net, addr, dev, strict)	((void)(dev), 0)
 #define dev_get_by_index_rcu(net, index)	NULL

@@ -33,17 +33,15 @@ static inline void no_log(const char *format, ...) {}
 	static inline void trace_##name proto {}			\
 	static inline bool trace_##name##_enabled(void) { return false; }
 
-#define ERR_PTR(err)		((void *)(long)(err))
-#define PTR_ERR(p)		((long)(p))
-#define IS_ERR(p)		((unsigned long)(p) > -4096UL)
-#define IS_ERR_OR_NULL(p)	(!(p) || IS_ERR(p))
-#define PTR_ERR_OR_ZERO(p)	(IS_ERR(p) ? PTR_ERR(p) : 0)
-
 /* Time and chance */
 
 #define HZ			1000
 #define MSEC_PER_SEC		1000L
 #define USEC_PER_MSEC		1000L
+#define NSEC_PER_USEC		1000L
+#define NSEC_PER_MSEC		1000000L
+#define usecs_to_jiffies(us)	DIV_ROUND_UP((unsigned long)(us), USEC_PER_MSEC)
+#define jiffies_to_usecs(j)	((unsigned int)((j) * USEC_PER_MSEC))
 #define msecs_to_jiffies(ms)	((unsigned long)(ms))
 #define jiffies_to_msecs(j)	((unsigned int)(j))
 #define get_jiffies_64()	((u64)jiffies + BIT(32))
@@ -59,11 +57,15 @@ typedef s64 ktime_t;
 
 extern unsigned long jiffies;
 
-/* No code takes any time. */
-#define ktime_get()		((ktime_t)0)
-#define ktime_us_delta(a, b)	((a) - (b))
+#define ktime_get()		((ktime_t)ktime_get_ns())
+#define ktime_sub_us(t, us)	((t) - (us) * NSEC_PER_USEC)
+#define ktime_us_delta(a, b)	(((a) - (b)) / NSEC_PER_USEC)
+#define ktime_ms_delta(a, b)	(((a) - (b)) / NSEC_PER_MSEC)
 
+/* No code takes any time. */
+u64 ktime_get_ns(void);
 u64 ktime_get_real_ns(void);
+u64 get_random_u64(void);
 u32 get_random_u32_inclusive(u32 low, u32 high);
 
 /* Atomics */
@@ -107,6 +109,8 @@ static inline int atomic_cmpxchg(atomic_t *a, int old, int new)
 #define clear_bit(n, p)		(*(p) &= ~BIT(n))
 #define test_and_set_bit(n, p)	({ bool was_ = test_bit(n, p); set_bit(n, p); was_; })
 #define test_and_clear_bit(n, p) ({ bool was_ = test_bit(n, p); clear_bit(n, p); was_; })
+#define for_each_set_bit(n, p, size) \
+	for (n = 0; (n = __builtin_ctzl((*(p) | ~0UL << (size)) >> n << n)) < (size); n++)
 
 static inline size_t memweight(const u8 *bytes, size_t len)
 {

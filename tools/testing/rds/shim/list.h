@@ -114,4 +114,28 @@ struct llist_head {
 	struct llist_node *first;
 };
 
+#define init_llist_head(head)	((head)->first = NULL)
+
+static inline bool llist_add(struct llist_node *node, struct llist_head *head)
+{
+	node->next = head->first;
+	head->first = node;
+	return !node->next;
+}
+
+static inline struct llist_node *llist_del_all(struct llist_head *head)
+{
+	struct llist_node *first = head->first;
+
+	head->first = NULL;
+	return first;
+}
+
+#define llist_entry_or_null(node, type, member) \
+	({ struct llist_node *l_ = (node); l_ ? container_of(l_, type, member) : NULL; })
+#define llist_for_each_entry_safe(pos, n, first, member)				\
+	for (pos = llist_entry_or_null(first, typeof(*pos), member);			\
+	     pos && (n = llist_entry_or_null(pos->member.next, typeof(*pos), member), true); \
+	     pos = n)
+
 #endif /* _SHIM_LIST_H */

@@ -48,6 +48,20 @@ static inline void rb_add(struct rb_node *node, struct rb_root *root,
 	*link = node;
 }
 
+static inline struct rb_node *rb_find_add(struct rb_node *node, struct rb_root *root,
+					  int (*cmp)(struct rb_node *, const struct rb_node *))
+{
+	struct rb_node **link = &root->rb_node;
+
+	while (*link && cmp(node, *link) > 0)
+		link = &(*link)->rb_right;
+	if (*link && !cmp(node, *link))
+		return *link;
+	*node = (struct rb_node){ .rb_right = *link };
+	*link = node;
+	return NULL;
+}
+
 static inline void rb_erase(struct rb_node *node, struct rb_root *root)
 {
 	struct rb_node **link = &root->rb_node;

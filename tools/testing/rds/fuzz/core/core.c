@@ -61,9 +61,11 @@ void core_start(void)
 	conn->id = 1;
 	conn->rn = &rn;
 	conn->trans = &transport;
+	conn->paths = &path;
 	for (unsigned int i = 0; i < RDS_MAX_LANES; i++)
 		conn->bucket_stream[i] = stream;
 	path.stream = stream;
+	path.trans = &transport;
 	stream->conn = conn;
 	stream->path = &path;
 	stream->tx_seq = 1;

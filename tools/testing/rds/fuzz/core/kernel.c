@@ -108,4 +108,6 @@ void rds_manager_wake(struct rds_conn *conn) {}
 void rds_orphan_release(struct rds_message *msg) {}
 void rds_path_demand(struct rds_path *path) {}
 void rds_path_kick(struct rds_path *path) {}
+void rds_silence_join(struct rds_stream *stream) {}
+void rds_silence_told(struct rds_stream *stream) {}
 void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}
