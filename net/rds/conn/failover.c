@@ -118,13 +118,14 @@ void rds_failover_demand(struct rds_path *path)
 	hand_to(path, RDS_REASON_PREFERRED);
 }
 
-/* Return: true if the stream was free, and is now for @path to attach and to let go. */
+/* Return: true if the stream is now for @path to attach and to let go. */
 bool rds_failover_claim(struct rds_path *path)
 {
 	struct rds_failover *fo = &path->stream->failover;
 
+	/* An attach that has failed keeps its claim, and its link may have to drain. */
 	if (fo->holder)
-		return false;
+		return fo->holder == path;
 	set_paths(path->stream, path, fo->next);
 	return true;
 }
