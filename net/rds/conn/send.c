@@ -236,8 +236,9 @@ int rds_send_commit(struct rds_sender *sender, const struct rds_conn_key *key,
 	rcu_read_lock();
 	conn = rds_conn_find(sender->rn, key);
 	err = likely(conn) ? commit(conn, sender, msg, block, &link) : -ESTALE;
-	if (!err && link && rds_link_start_tx(conn->trans, link))
-		claimed = conn->trans;
+	/* The link's transport need not be the connection's. */
+	if (!err && link && rds_link_start_tx(rds_attempt(link)->path->trans, link))
+		claimed = rds_attempt(link)->path->trans;
 	rcu_read_unlock();
 
 	if (claimed)
