@@ -184,12 +184,12 @@ void rds_failover_attached(struct rds_path *path)
 		rds_path_say(path, RDS_SAY_MOVE);
 }
 
-/* The link of @path has brought its first frame, perhaps from another life of the peer. */
-void rds_failover_greeted(struct rds_path *path, bool restarted)
+/* @link has brought its first frame, perhaps from another life of the peer. */
+void rds_failover_greeted(struct rds_link *link, bool restarted)
 {
+	struct rds_path *path = rds_attempt(link)->path;
 	struct rds_stream *other, *stream = path->stream;
 	struct rds_ticket *ticket = stream->conn->ticket;
-	struct rds_link *link = path->link;
 
 	if (!ticket)
 		return;
@@ -205,7 +205,8 @@ void rds_failover_greeted(struct rds_path *path, bool restarted)
 		rds_for_each_stream(other, stream->conn)
 			rds_standby_drop_all(other, RDS_REASON_REPLACED);
 	}
-	if (ticket->peer_lacks)
+	/* The worker may have detached the link while the frame was on its way here. */
+	if (ticket->peer_lacks || link != path->link)
 		return;
 
 	if (!link->joins)

@@ -151,7 +151,7 @@ void rds_failover_init(struct rds_stream *stream);
 bool rds_failover_claim(struct rds_path *path);
 void rds_failover_attached(struct rds_path *path);
 void rds_failover_demand(struct rds_path *path);
-void rds_failover_greeted(struct rds_path *path, bool restarted);
+void rds_failover_greeted(struct rds_link *link, bool restarted);
 void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *move);
 void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_reason reason);
 void rds_failover_let_go(struct rds_stream *stream);

@@ -119,7 +119,7 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 	rds_cong_meet(conn, rds_link_has(link, RDS_FEATURE_PORTS));
 	if (rds_link_is_privileged(link))
 		drop_unproven(conn);
-	rds_failover_greeted(attempt->path, restarted);
+	rds_failover_greeted(link, restarted);
 
 	spin_lock(&stream->lock);
 	stream->carrier.peer_incarnation = hello.incarnation;
