@@ -196,6 +196,18 @@ PATCHES = (
                               "wait")
           + "net/rds/loop/*"),
 
+    Patch("net/rds: let a stream move between paths", """
+        Besides its home path, a stream may have spare ones: between the
+        endpoints that the two operators have named, and by TCP between its
+        own addresses. Their links join by a token, and stand by.
+
+        A move is a reconnect onto a link that is up already, so the numbers
+        that make a reconnect lossless do the same here. Silence counts only
+        against an answer on another path, as a slow host is slow on all.
+        """,
+          _in("net/rds/conn", "choice endpoints failover netdev path_frame "
+                              "silence spare standby ticket")),
+
     Patch("net/rds: add regions and RDMA operations", """
         A region belongs to a socket and a device rather than to a link,
         exposes exactly the registered bytes, and can be revoked. Its pages

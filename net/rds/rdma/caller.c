@@ -305,8 +305,7 @@ enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 {
 	enum rds_caller_policy policy = rds_caller_policy(rl->link.net);
 
-	/* Only the peer's kernel has been told the token. */
-	if (policy == RDS_CALLERS_ACCEPT || rl->link.joins)
+	if (policy == RDS_CALLERS_ACCEPT)
 		return hand_over(rl);
 	if (policy == RDS_CALLERS_CHECK || !rl->link.unproven)
 		return caller_hold(rl, qpn);

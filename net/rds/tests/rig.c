@@ -114,7 +114,7 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 		rec->map = *hdr;
 		rec->stage = RIG_OPEN;
 	}
-	if (hdr->control == RDS_CONTROL_ITEMS)
+	if (hdr->control == RDS_CONTROL_ITEMS || hdr->control == RDS_CONTROL_PATH)
 		record_items(rec, hdr->ack, msg);
 	if (rds_hdr_is_map(hdr) && hdr->control != RDS_CONTROL_PIECE)
 		return;
@@ -480,9 +480,8 @@ struct rig_link *rig_dialled(struct kunit *test)
 	return rec;
 }
 
-/* Return: the link that @peer asks for, or NULL if the core refuses it. */
-struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
-				 unsigned int index, bool legacy)
+static struct rig_link *request(struct kunit *test, enum rig_host peer, unsigned int index,
+				bool legacy, const struct rds_join *join)
 {
 	struct rds_conn_key key = rig_key(peer);
 	struct rig *rig = test->priv;
@@ -492,6 +491,9 @@ struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
 	link = rds_link_alloc(&rig->trans, &init_net, &key);
 	KUNIT_ASSERT_NOT_NULL(test, link);
 	link->legacy = legacy;
+	link->joins = join;
+	if (join)
+		link->join = *join;
 
 	spin_lock_bh(&rig->lock);
 	rec = record_add(rig, link);
@@ -510,6 +512,19 @@ struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
 	spin_unlock_bh(&rig->lock);
 	rds_link_free(link);
 	return NULL;
+}
+
+/* Return: the link that @peer asks for, or NULL if the core refuses it. */
+struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
+				 unsigned int index, bool legacy)
+{
+	return request(test, peer, index, legacy, NULL);
+}
+
+/* Likewise, for a standby that comes @from an address with a @token. */
+struct rig_link *rig_try_join(struct kunit *test, enum rig_host from, u64 token)
+{
+	return request(test, from, 0, false, &(struct rds_join){ token, 0, RDS_TRANS_GAP });
 }
 
 /* Wait until the core has accepted a request of @peer. */
@@ -624,6 +639,20 @@ static const void *next_item(struct rig *rig, struct rig_link *rec, u16 type)
 	value = find_item(rec, &rec->items_read, type);
 	spin_unlock_bh(&rig->lock);
 	return value;
+}
+
+/* Return: how many items of @type the link has taken so far. */
+unsigned int rig_nr_items(struct kunit *test, struct rig_link *rec, u16 type)
+{
+	struct rig *rig = test->priv;
+	unsigned int count = 0;
+	u32 at = 0;
+
+	spin_lock_bh(&rig->lock);
+	while (find_item(rec, &at, type))
+		count++;
+	spin_unlock_bh(&rig->lock);
+	return count;
 }
 
 /* Wait until the link has taken another item of @type. Return: its value. */

@@ -193,6 +193,7 @@ unsigned int rig_dials(struct kunit *test);
 struct rig_link *rig_dialled(struct kunit *test);
 struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
 				 unsigned int index, bool legacy);
+struct rig_link *rig_try_join(struct kunit *test, enum rig_host from, u64 token);
 struct rig_link *rig_request(struct kunit *test, enum rig_host peer);
 enum rig_stage rig_stage(struct kunit *test, const struct rig_link *rec);
 void rig_establish(struct kunit *test, struct rig_link *rec);
@@ -208,6 +209,7 @@ void rig_unpin_all(struct rig *rig);
 const struct rig_frame *rig_frame(struct kunit *test, struct rig_link *rec,
 				  unsigned int index);
 const void *rig_item(struct kunit *test, struct rig_link *rec, u16 type);
+unsigned int rig_nr_items(struct kunit *test, struct rig_link *rec, u16 type);
 void rig_set_capacity(struct kunit *test, struct rig_link *rec, unsigned int capacity);
 u64 rig_last_ack(struct kunit *test, const struct rig_link *rec);
 void rig_op_done(struct kunit *test, struct rig_link *rec, unsigned int index,
