@@ -26,16 +26,21 @@
 
 /**
  * struct rds_join - the connection for which a link is to stand by
- * @token: the acceptor's name for it, which only its peer has been told. With 0 the
- *	request gets no link, but asks the acceptor to dial back.
- * @back_token: the dialler's name for it; only TCP carries this and the next
- * @transport: the connection's own RDS_TRANS_*
+ * @token: the acceptor's name for it, which only its peer has been told
+ * @transport: the connection's own RDS_TRANS_*; only TCP carries this and the next
+ * @answers: the acceptor has knocked, so @token does not matter
  */
 struct rds_join {
 	u64 token;
-	u64 back_token;
 	u8 transport;
+	bool answers;
 };
+
+/* Does the join get no link, but only ask the acceptor to dial back? */
+static inline bool rds_join_is_knock(const struct rds_join *join)
+{
+	return !join->token && !join->answers;
+}
 
 /**
  * struct rds_link - one attempt on a path; never reused

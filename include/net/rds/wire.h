@@ -190,7 +190,7 @@ bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
 #define RDS_ITEM_UNREPORTED	7
 /* In path frames only: a &struct rds_wire_offers. */
 #define RDS_ITEM_OFFERS		8
-/* Likewise: empty; asks for the next. */
+/* Likewise: asks for the next. From the acceptor of a join, it holds the dialler's token. */
 #define RDS_ITEM_PROBE		9
 /* Likewise: a byte of RDS_ECHO_*. */
 #define RDS_ITEM_ECHO		10

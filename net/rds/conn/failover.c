@@ -41,7 +41,7 @@ static void set_paths(struct rds_stream *stream, struct rds_path *holder, struct
 	stream->failover.holder = holder;
 	stream->failover.next = next;
 	WRITE_ONCE(stream->path, holder ?: next ?: rds_stream_home(stream));
-	if (next && !holder && !rds_link_in_worker(next->link))
+	if (next && !holder)
 		rds_path_kick(next);
 }
 
@@ -184,8 +184,8 @@ void rds_failover_attached(struct rds_path *path)
 		rds_path_say(path, RDS_SAY_MOVE);
 }
 
-/* @link has brought its first frame, perhaps from another life of the peer. */
-void rds_failover_greeted(struct rds_link *link, bool restarted)
+/* @link has brought its first frame, from that life of the peer. */
+void rds_failover_greeted(struct rds_link *link, u64 incarnation)
 {
 	struct rds_path *path = rds_attempt(link)->path;
 	struct rds_stream *other, *stream = path->stream;
@@ -200,11 +200,12 @@ void rds_failover_greeted(struct rds_link *link, bool restarted)
 		ticket->peer.count = 0;
 		rds_spares_replan(stream->conn);
 	}
-	if (restarted) {
+	if (ticket->incarnation && ticket->incarnation != incarnation) {
 		ticket->peer_version = 0;
 		rds_for_each_stream(other, stream->conn)
 			rds_standby_drop_all(other, RDS_REASON_REPLACED);
 	}
+	ticket->incarnation = incarnation;
 	/* The worker may have detached the link while the frame was on its way here. */
 	if (ticket->peer_lacks || link != path->link)
 		return;

@@ -13,10 +13,11 @@
  * struct rds_ticket - what it takes to join a connection; it outlives that
  * @node: in the namespace's tree, under its conn_lock
  * @key: the connection
- * @token: what the peer's joins must name; written under both locks
+ * @token: what the peer must name, in its joins and in answer to ours; written under both locks
  *
  * Guarded by the connection's lock, while there is one:
- * @peer_token: what ours must name; 0 if that is not known
+ * @incarnation: from the peer's last greeting
+ * @peer_token: the same for us; 0 if that is not known
  * @peer_version: of @peer
  * @peer: what the peer offers
  * @peer_lacks: its last greeting had no RDS_FEATURE_PATHS
@@ -26,6 +27,7 @@ struct rds_ticket {
 	struct rds_conn_key key;
 	u64 token;
 
+	u64 incarnation;
 	u64 peer_token;
 	u64 peer_version;
 	struct rds_offers peer;
@@ -151,7 +153,7 @@ void rds_failover_init(struct rds_stream *stream);
 bool rds_failover_claim(struct rds_path *path);
 void rds_failover_attached(struct rds_path *path);
 void rds_failover_demand(struct rds_path *path);
-void rds_failover_greeted(struct rds_link *link, bool restarted);
+void rds_failover_greeted(struct rds_link *link, u64 incarnation);
 void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *move);
 void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_reason reason);
 void rds_failover_let_go(struct rds_stream *stream);

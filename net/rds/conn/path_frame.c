@@ -11,7 +11,7 @@
 
 #define OFFERS_LEN(count) \
 	(sizeof(struct rds_wire_offers) + (count) * sizeof(struct rds_wire_offer))
-#define MAX_FRAME_LEN	(4 * sizeof(struct rds_wire_item) + sizeof(u32) + \
+#define MAX_FRAME_LEN	(4 * sizeof(struct rds_wire_item) + sizeof(u64) + sizeof(u32) + \
 			 sizeof(struct rds_wire_move) + OFFERS_LEN(1 + RDS_MAX_ENDPOINTS))
 #define RTT_WEIGHT	4
 
@@ -80,13 +80,15 @@ static void build(struct rds_message *frame, struct rds_link *link)
 	unsigned long *due = &rds_attempt(link)->probing.due;
 	struct rds_stream *stream = rds_link_stream(link);
 	u8 echo = stream->link && rds_link_is_held(stream->link) ? RDS_ECHO_STALLED : 0;
+	__be64 token = cpu_to_be64(stream->conn->ticket->peer_token);
 
 	if (test_and_clear_bit(RDS_SAY_MOVE, due))
 		put_move(frame, stream);
 	if (test_and_clear_bit(RDS_SAY_OFFERS, due))
 		put_offers(frame, stream->conn);
 	if (test_and_clear_bit(RDS_SAY_PROBE, due))
-		put_item(frame, RDS_ITEM_PROBE, &echo, 0);
+		put_item(frame, RDS_ITEM_PROBE, &token,
+			 link->joins && !link->dialled ? sizeof(token) : 0);
 	if (test_and_clear_bit(RDS_SAY_ECHO, due))
 		put_item(frame, RDS_ITEM_ECHO, &echo, sizeof(echo));
 	frame->len = frame->filled;
@@ -188,6 +190,19 @@ static void recv_echo(struct rds_stream *stream, struct rds_link *link, u8 flags
 		rds_link_defer(link);
 }
 
+/* Is the link known to lead to the peer's kernel, if need be by @item? */
+static bool is_proven(struct rds_link *link, const struct rds_item *item)
+{
+	struct rds_probing *probing = &rds_attempt(link)->probing;
+
+	if (!link->joins || !link->dialled || link->join.answers)
+		return true;
+	if (!probing->proven && item->type == RDS_ITEM_PROBE && item->len >= sizeof(__be64))
+		probing->proven = get_unaligned_be64(item->value) ==
+				  rds_link_stream(link)->conn->ticket->token;
+	return probing->proven;
+}
+
 /* Return: false if the link must end. */
 static bool recv_item(struct rds_link *link, const struct rds_item *item)
 {
@@ -227,7 +242,7 @@ void rds_path_frame_receive(struct rds_link *link, struct rds_message *frame)
 	spin_lock_bh(&conn->lock);
 	for (at = 0; sound && at < frame->len && !rds_link_dropped(link); at += size) {
 		size = rds_item_decode(&item, rds_msg_at(frame, at), frame->len - at);
-		sound = size && recv_item(link, &item);
+		sound = size && is_proven(link, &item) && recv_item(link, &item);
 	}
 	spin_unlock_bh(&conn->lock);
 

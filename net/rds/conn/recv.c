@@ -101,7 +101,6 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 	struct rds_attempt *attempt = rds_attempt(link);
 	struct rds_conn *conn = stream->conn;
 	struct rds_greeting hello = {};
-	bool restarted;
 
 	if (!link->legacy && rds_extensions_enabled())
 		rds_greeting_decode(&hello, hdr);
@@ -111,7 +110,6 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(link->status.features, hello.features & rds_link_our_features(link));
-	restarted = conn->peer_incarnation && hello.incarnation != conn->peer_incarnation;
 	rds_watch_greeted(conn, conn->met && hello.incarnation != conn->peer_incarnation);
 	if (hello.incarnation != conn->peer_incarnation)
 		meet_incarnation(conn, hello.incarnation);
@@ -119,7 +117,7 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 	rds_cong_meet(conn, rds_link_has(link, RDS_FEATURE_PORTS));
 	if (rds_link_is_privileged(link))
 		drop_unproven(conn);
-	rds_failover_greeted(link, restarted);
+	rds_failover_greeted(link, hello.incarnation);
 
 	spin_lock(&stream->lock);
 	stream->carrier.peer_incarnation = hello.incarnation;
@@ -148,7 +146,8 @@ static noinline int recv_ungreeted(struct rds_stream *stream, struct rds_link *l
 
 	spin_lock_bh(&stream->conn->lock);
 	/* A link that never opened may yet have to deliver what it holds. */
-	if (!link->joins && rds_link_dropped(link) && rds_failover_claim(attempt->path))
+	if (!link->joins && rds_link_dropped(link) &&
+	    (stream->failover.holder == attempt->path || rds_failover_claim(attempt->path)))
 		attempt->carries = true;
 	summoned = attempt->probing.summoned;
 	carries = attempt->carries;

@@ -159,6 +159,9 @@ static void demand_link(struct rds_stream *stream)
 {
 	rds_path_demand(stream->path);
 	rds_manager_wake(stream->conn);
+	/* The home path may be busy, and another ready. */
+	if (!stream->failover.wanted_at && !list_is_singular(&stream->failover.paths))
+		rds_stream_kick(stream);
 }
 
 /* For a stream that lacks a link, meets congestion, or may have to be changed. */
@@ -211,6 +214,21 @@ static inline int commit(struct rds_conn *conn, struct rds_sender *sender,
 	return err;
 }
 
+/* Under RCU, which this ends. The socket may not be pinning the transport of a joined link. */
+static noinline void transmit_on_joined(struct rds_link *link)
+	__releases(RCU)
+{
+	struct rds_transport *trans = rds_attempt(link)->path->trans;
+	bool pinned = try_module_get(trans->owner);
+	bool claimed = pinned && rds_link_start_tx(trans, link);
+
+	rcu_read_unlock();
+	if (claimed)
+		trans->transmit(link);
+	if (pinned)
+		module_put(trans->owner);
+}
+
 /**
  * rds_send_commit() - queue a socket's message, or leave everything as it is
  * @sender: the socket, which pins its transport
@@ -236,9 +254,12 @@ int rds_send_commit(struct rds_sender *sender, const struct rds_conn_key *key,
 	rcu_read_lock();
 	conn = rds_conn_find(sender->rn, key);
 	err = likely(conn) ? commit(conn, sender, msg, block, &link) : -ESTALE;
-	/* The link's transport need not be the connection's. */
-	if (!err && link && rds_link_start_tx(rds_attempt(link)->path->trans, link))
-		claimed = rds_attempt(link)->path->trans;
+	if (!err && link && unlikely(link->joins)) {
+		transmit_on_joined(link);
+		return 0;
+	}
+	if (!err && link && rds_link_start_tx(conn->trans, link))
+		claimed = conn->trans;
 	rcu_read_unlock();
 
 	if (claimed)

@@ -160,7 +160,7 @@ static void rank_paths(struct rds_stream *stream)
 		if (!path->spare || path->dying || !(path->standing.rank & RDS_RANK_NONE))
 			continue;
 		if (!may_knock_by(conn, &path->name.key) || stream->link ||
-		    (path->link && path->link->join.token))
+		    (path->link && !rds_join_is_knock(&path->link->join)))
 			rds_path_kill(path, RDS_REASON_WITHDRAWN);
 	}
 }
@@ -283,17 +283,15 @@ static bool key_of_join(struct rds_net *rn, const struct rds_link *link, struct 
 	return ticket;
 }
 
-/* The peer's kernel has shown that it has TCP at its own address, and how to join it. */
+/* The peer's kernel has shown that it has this transport at its own address. */
 static void learn_fallback(struct rds_conn *conn, const struct rds_link *link)
 {
 	struct rds_ticket *ticket = conn->ticket;
 
-	if (!ticket->peer.count || ticket->peer_token != link->join.back_token) {
+	if (!ticket->peer.count) {
 		ticket->peer.count = 1;
 		ticket->peer.offer[0] = (struct rds_offer){ .addr = conn->key.faddr };
-		ticket->peer_version = 0;
 	}
-	ticket->peer_token = link->join.back_token;
 	ticket->peer_lacks = false;
 	ticket->peer.offer->transports |= BIT(link->key.transport);
 	rds_spares_replan(conn);
@@ -311,7 +309,7 @@ static int join(struct rds_stream *stream, struct rds_transport *trans, struct r
 		return -EBUSY;
 	if (!conn->ticket)
 		return -EACCES;
-	if (fallback && link->join.back_token)
+	if (fallback && link->join.token != conn->ticket->token)
 		learn_fallback(conn, link);
 	if (rank_of(conn, &link->key) & RDS_RANK_NONE)
 		return -EACCES;
@@ -322,7 +320,7 @@ static int join(struct rds_stream *stream, struct rds_transport *trans, struct r
 	if (IS_ERR(path))
 		return PTR_ERR(path);
 	path->standing.rank = rank_of(conn, &link->key);
-	if (link->join.token == conn->ticket->token)
+	if (link->join.token == conn->ticket->token || link->join.answers)
 		return rds_path_take_incoming(path, link);
 
 	/* The peer knocks, so a link that we have on this path is stale. */

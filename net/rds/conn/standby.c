@@ -6,9 +6,9 @@
  * standbys. While it needs one and has none, the home path dials plainly, as to any
  * peer, and after a moment the spare paths dial as well.
  *
- * Any user of a host can listen on a TCP port that its kernel does not hold. So only
- * what the peer's kernel has offered is dialled for a link. Where nothing is known, a
- * *knock* asks the peer to dial us, from a privileged port.
+ * Any user of a host can listen on a port that its kernel does not hold. So whoever
+ * accepts a join must name our token. Where none has been exchanged, a *knock* asks
+ * the peer to dial us, from a privileged port.
  */
 
 #include <linux/random.h>
@@ -80,8 +80,8 @@ void rds_standby_prepare(struct rds_path *path, struct rds_link *link)
 	link->joins = true;
 	link->join = (struct rds_join){
 		.token = is_offered(path) ? ticket->peer_token : 0,
-		.back_token = ticket->token,
 		.transport = ticket->key.transport,
+		.answers = stream->failover.invited && rds_path_is_fallback(path),
 	};
 	if (rds_path_is_fallback(path)) {
 		stream->failover.knock = false;
@@ -142,12 +142,13 @@ static unsigned int rest_ms(struct rds_path *path, struct rds_link *link, bool f
 
 	if (!path->spare && !has_link(stream))
 		return reason == RDS_REASON_CLOSED && has_standby(stream) ? YIELD_MS : 0;
-	if (failed && link->joins && !link->join.token && reason == RDS_REASON_PROTOCOL)
+	if (failed && link->joins && rds_join_is_knock(&link->join) &&
+	    reason == RDS_REASON_PROTOCOL)
 		return LEGACY_REST_MS;
 	return has_link(stream) ? ms : ms / 4;
 }
 
-/* The peer's kernel has let go of its port, which anyone may take next. */
+/* The peer has unloaded the transport, or is a legacy one now, which a join could harm. */
 static void forget_offers(struct rds_conn *conn, u8 transport)
 {
 	struct rds_offers *offers = &conn->ticket->peer;

@@ -20,7 +20,7 @@
 /*
  * Likewise, so that a peer which knows lanes but no joins refuses one. The lane is in
  * the source port; the transport and the type of service in the high and the low byte
- * of the other; the two tokens fill the extension area.
+ * of the other; the token, and a byte for "answers", in the extension area.
  */
 #define JOIN_MARK	0xfe
 
@@ -118,7 +118,7 @@ void rds_tcp_join_encode(struct rds_wire_hdr *wire, const struct rds_join *join,
 	};
 
 	put_unaligned_be64(join->token, hdr.ext);
-	put_unaligned_be64(join->back_token, hdr.ext + sizeof(__be64));
+	hdr.ext[sizeof(__be64)] = join->answers;
 	rds_hdr_encode(wire, &hdr);
 	wire->lane = JOIN_MARK;
 }
@@ -129,8 +129,8 @@ u8 rds_tcp_join_decode(struct rds_join *join, const struct rds_tcp_frame *frame)
 {
 	*join = (struct rds_join){
 		.token = get_unaligned_be64(frame->hdr.ext),
-		.back_token = get_unaligned_be64(frame->hdr.ext + sizeof(__be64)),
 		.transport = frame->hdr.dport >> 8,
+		.answers = frame->hdr.ext[sizeof(__be64)] & 1,
 	};
 	return frame->hdr.dport & U8_MAX;
 }

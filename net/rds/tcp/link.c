@@ -54,7 +54,7 @@ void rds_tcp_link_fail(struct rds_tcp_link *tl, int err)
 
 static bool is_knock(const struct rds_link *link)
 {
-	return link->joins && !link->join.token;
+	return link->joins && rds_join_is_knock(&link->join);
 }
 
 static void link_data_ready(struct sock *sk)

@@ -280,6 +280,27 @@ static void restart_ends_standbys(struct kunit *test)
 	rig_expect_closed(test, pair.standby, RDS_REASON_REPLACED);
 }
 
+/* Return: a standby that we have dialled, to a listener which has named @token. */
+static struct rig_link *dial_home(struct kunit *test, __be64 token)
+{
+	struct rig_link *rec = rig_dialled(test);
+
+	rig_establish(test, rec);
+	say(test, rec, RDS_ITEM_PROBE, &token, sizeof(token));
+	return rec;
+}
+
+static void acceptor_must_name_our_token(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	struct rig_link *rec;
+
+	lose_carrier(test, pair.home, pair.standby);
+	rig_expect_closed(test, dial_home(test, cpu_to_be64(PEER_TOKEN)), RDS_REASON_PROTOCOL);
+	rec = dial_home(test, cpu_to_be64(pair.token));
+	RIG_AWAIT(test, rig_nr_items(test, rec, RDS_ITEM_ECHO));
+}
+
 static void token_outlives_connection(struct kunit *test)
 {
 	struct pair pair = meet(test, RIG_PEER);
@@ -310,6 +331,7 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(larger_address_follows),
 	KUNIT_CASE(withdrawn_endpoint_ends_its_path),
 	KUNIT_CASE(restart_ends_standbys),
+	KUNIT_CASE_SLOW(acceptor_must_name_our_token),
 	KUNIT_CASE(token_outlives_connection),
 	{}
 };

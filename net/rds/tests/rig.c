@@ -524,7 +524,7 @@ struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
 /* Likewise, for a standby that comes @from an address with a @token. */
 struct rig_link *rig_try_join(struct kunit *test, enum rig_host from, u64 token)
 {
-	return request(test, from, 0, false, &(struct rds_join){ token, 0, RDS_TRANS_GAP });
+	return request(test, from, 0, false, &(struct rds_join){ token, RDS_TRANS_GAP });
 }
 
 /* Wait until the core has accepted a request of @peer. */
