@@ -75,21 +75,34 @@ static void put_offers(struct rds_message *frame, const struct rds_conn *conn)
 	put_item(frame, RDS_ITEM_OFFERS, value, OFFERS_LEN(conn->offers.count));
 }
 
-static void build(struct rds_message *frame, struct rds_link *link)
+/* Return: the RDS_SAY_* bits that are due and need not wait, which are then due no more. */
+static unsigned long take_due(struct rds_link *link)
 {
+	struct rds_stream *stream = rds_link_stream(link);
 	unsigned long *due = &rds_attempt(link)->probing.due;
+	unsigned long ready = *due;
+
+	/* Offers follow our greeting, as does everything on a link that does not join. */
+	if (link != stream->link || !stream->carrier.map_sent)
+		ready &= link->joins ? ~BIT(RDS_SAY_OFFERS) : 0;
+	WRITE_ONCE(*due, *due & ~ready);
+	return ready;
+}
+
+static void build(struct rds_message *frame, struct rds_link *link, unsigned long due)
+{
 	struct rds_stream *stream = rds_link_stream(link);
 	u8 echo = stream->link && rds_link_is_held(stream->link) ? RDS_ECHO_STALLED : 0;
 	__be64 token = cpu_to_be64(stream->conn->ticket->peer_token);
 
-	if (test_and_clear_bit(RDS_SAY_MOVE, due))
+	if (due & BIT(RDS_SAY_MOVE))
 		put_move(frame, stream);
-	if (test_and_clear_bit(RDS_SAY_OFFERS, due))
+	if (due & BIT(RDS_SAY_OFFERS))
 		put_offers(frame, stream->conn);
-	if (test_and_clear_bit(RDS_SAY_PROBE, due))
+	if (due & BIT(RDS_SAY_PROBE))
 		put_item(frame, RDS_ITEM_PROBE, &token,
 			 link->joins && !link->dialled ? sizeof(token) : 0);
-	if (test_and_clear_bit(RDS_SAY_ECHO, due))
+	if (due & BIT(RDS_SAY_ECHO))
 		put_item(frame, RDS_ITEM_ECHO, &echo, sizeof(echo));
 	frame->len = frame->filled;
 }
@@ -99,10 +112,11 @@ struct rds_message *rds_path_frame_next(struct rds_link *link, struct rds_hdr *h
 {
 	struct rds_stream *stream = rds_link_stream(link);
 	struct rds_message *frame = NULL;
+	unsigned long due;
 
 	rds_stream_lock_both(stream);
-	/* Any other link must begin with its greeting. */
-	if (!rds_link_is_open(link) || !(link->joins || stream->carrier.map_sent))
+	due = rds_link_is_open(link) ? take_due(link) : 0;
+	if (!due)
 		goto unlock;
 
 	frame = rds_msg_alloc(MAX_FRAME_LEN, GFP_ATOMIC | __GFP_NOWARN);
@@ -110,7 +124,7 @@ struct rds_message *rds_path_frame_next(struct rds_link *link, struct rds_hdr *h
 		rds_link_drop(link, RDS_REASON_RESOURCES);
 		goto unlock;
 	}
-	build(frame, link);
+	build(frame, link, due);
 	*hdr = (struct rds_hdr){
 		.len = frame->len,
 		.flags = RDS_HDR_CONG_MAP,
