@@ -484,6 +484,7 @@ static long review_link(struct rds_stream *stream)
 {
 	const struct rds_probing *probing = &rds_attempt(stream->link)->probing;
 	unsigned long limit = msecs_to_jiffies(rds_sysctl(stream->conn->rn, silence_ms));
+	unsigned long too_long = limit + 2 * usecs_to_jiffies(probing->min_rtt_us);
 	bool has_standby = has_option(stream, RDS_REASON_NONE);
 	struct rds_failover *fo = &stream->failover;
 	long wait = LONG_MAX, search_wait;
@@ -498,13 +499,13 @@ static long review_link(struct rds_stream *stream)
 
 	/* From here on the sweep kicks no more. */
 	if (silent && silent >= limit)
-		wait = limit / 2 + 1;
+		wait = silent < too_long ? too_long - silent : limit / 2 + 1;
 	if (fo->search == RDS_REASON_SILENT && silent <= jiffies - fo->searched_at)
 		fo->search = RDS_REASON_NONE;
 
 	if (has_standby && READ_ONCE(probing->doubted))
 		reason = RDS_REASON_CARRIER;
-	else if (silent && silent >= limit + 2 * usecs_to_jiffies(probing->min_rtt_us))
+	else if (silent && silent >= too_long)
 		reason = RDS_REASON_SILENT;
 	else
 		reason = plan_of(stream, &wait);
