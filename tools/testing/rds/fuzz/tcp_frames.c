@@ -62,7 +62,7 @@ static void check_join(const struct rds_tcp_frame *frame)
 	assert(!rds_tcp_frame_decode(&echo, &wire));
 	assert(echo.kind == RDS_TCP_JOIN && echo.lane == frame->lane);
 	assert(rds_tcp_join_decode(&again, &echo) == tos);
-	assert(again.token == join.token && again.back_token == join.back_token &&
+	assert(again.token == join.token && again.answers == join.answers &&
 	       again.transport == join.transport);
 }
 
