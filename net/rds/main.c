@@ -7,6 +7,7 @@
 #include "conn/conn.h"
 #include "diag/diag.h"
 #include "loop/loop.h"
+#include "mem/mem.h"
 #include "sock/bind.h"
 #include "sock/calls.h"
 
@@ -18,13 +19,17 @@ static int __net_init rds_pernet_init(struct net *net)
 	rn->notify = rds_nl_notify;
 	rn->notify_restart = rds_nl_notify_restart;
 	rn->notify_move = rds_nl_notify_move;
+	rn->regions_strayed = rds_serve_retract;
 	rn->info_query = rds_info_query;
 	err = rds_net_init(net);
 	if (err)
 		return err;
-	err = rds_sock_net_init(rn);
+	err = rds_mem_net_init(rn);
 	if (err)
 		goto exit_base;
+	err = rds_sock_net_init(rn);
+	if (err)
+		goto exit_mem;
 	err = rds_conn_net_init(rn);
 	if (err)
 		goto exit_sock;
@@ -32,6 +37,8 @@ static int __net_init rds_pernet_init(struct net *net)
 
 exit_sock:
 	rds_sock_net_exit(rn);
+exit_mem:
+	rds_mem_net_exit(rn);
 exit_base:
 	rds_net_exit(rn);
 	return err;
@@ -50,6 +57,7 @@ static void __net_exit rds_pernet_exit(struct net *net)
 	/* First, as the last links may still be draining into sockets. */
 	rds_conn_net_exit(rn);
 	rds_sock_net_exit(rn);
+	rds_mem_net_exit(rn);
 	rds_net_exit(rn);
 }
 

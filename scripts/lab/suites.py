@@ -79,7 +79,7 @@ SUITES = (
           "tcp"),
     # Debian builds this kernel without KUnit; make test-series runs that.
     Suite("ours-newest,ours", f"{WIRE} abi rdma"),
-    Suite("ours-newest,ours", "stream congestion", "tcp"),
+    Suite("ours-newest,ours", "stream congestion rdma", "tcp"),
     Suite("ours,stock-6.1-oldest", f"{WIRE} orphans"),
     Suite("checking", "kunit"),
     # Before 6.12.111, mainline's rds_ib_conn_path_shutdown() can wait for ever
@@ -113,6 +113,7 @@ _VOLUME = (
 _PROFILES = "mlx5 ocrdma mlx4 irdma bnxt_re hns qedr erdma ionic".split()
 _ADAPTERS = (
     Suite("bounce", "profiles"),
+    Suite("bounce", "profiles", extensions=False),
     *(Suite(f"as-{a},as-{_PROFILES[n - 1]}", "stream rdma rdma_faults removal")
       for n, a in enumerate(_PROFILES)),
     *(Suite(f"{a},bounce", "stream congestion removal")
@@ -127,6 +128,8 @@ FULL_SUITES = (
     Suite("ours,ours", "failover_long"),
     Suite("ours,ours", "wander"),
     Suite("checking,ours", "failover failover_long wander"),
+    Suite("ours,ours", "rdma rdma_faults cookies", "tcp"),
+    Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),
     Suite("ours,ours", "upstream", "tcp"),
     Suite("ours,release", "backlog", "tcp"),
     Suite("ours,stock-6.12", "resets", "tcp"),

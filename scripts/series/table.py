@@ -214,9 +214,12 @@ PATCHES = (
         are charged to the socket's owner, and stay pinned until the key is
         dead.
 
-        An operation is never replayed: if its link breaks first, it is
-        reported as dropped.
-        """, "include/uapi/linux/rds_ext.h net/rds/mem/*"),
+        Where no device can reach the region, an operation travels as frames,
+        and the target's CPU does it under the same checks. The target keeps
+        the outcome across links, so that nothing is done twice.
+        """,
+          _in("net/rds/conn", "request serve")
+          + "include/uapi/linux/rds_ext.h net/rds/mem/*"),
 
     Patch("net/rds: add the sockets", """
         Add the calls, options and control messages of linux/rds.h.

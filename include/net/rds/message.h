@@ -41,7 +41,7 @@ struct rds_zcopy;
  * @tx.sender: who is charged; NULL for an orphan, and if the kernel made it
  * @tx.share: the part of the sender's buffer that it counts against
  * @tx.account: who is charged for an orphan
- * @tx.ops: its unfinished operations; a transport reads this as it takes it
+ * @tx.ops: its unfinished operations; a transport sees them through rds_native_ops()
  * @tx.zcopy: the completion that the sender is owed, or NULL
  * @tx.cookie: the body of its extension
  * @tx.seq: its number on the stream; before @tx.numbered, its place in line

@@ -330,6 +330,13 @@ static inline void rds_stamp_cap_age(unsigned long *stamp)
 		WRITE_ONCE(*stamp, oldest);
 }
 
+/* The operations that a transport must post for what rds_link_next() has returned. */
+static inline struct rds_op *rds_native_ops(const struct rds_message *msg,
+					    const struct rds_hdr *hdr)
+{
+	return hdr->control == RDS_CONTROL_SERVED ? NULL : msg->tx.ops;
+}
+
 /* After receiving: is there a reason to transmit, other than a new message? */
 static inline bool rds_link_owes_ack(const struct rds_link *link)
 {

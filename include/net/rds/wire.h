@@ -135,6 +135,7 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_REPLAY	BIT(7)
 #define RDS_FEATURE_PIECES	BIT(8)
 #define RDS_FEATURE_PATHS	BIT(9)
+#define RDS_FEATURE_SERVE	BIT(10)
 /* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
 				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS | \
@@ -263,5 +264,67 @@ struct rds_item {
 
 u32 rds_item_encode(void *to, u16 type, const void *value, u16 len);
 u32 rds_item_decode(struct rds_item *item, const void *from, u32 left);
+
+/* Served operations. The first four have the flags of a map. */
+#define RDS_CONTROL_WRITE	9	/* its number is the operation's id */
+#define RDS_CONTROL_REQUEST	10	/* likewise; a &struct rds_wire_request */
+#define RDS_CONTROL_READ_BYTES	11	/* likewise */
+#define RDS_CONTROL_REPORT	12	/* a &struct rds_wire_report */
+#define RDS_CONTROL_SERVED	13	/* a datagram, void unless its operation succeeded */
+
+/* Where the extension area of that datagram has the id, behind any RDS_EXT_RDMA. */
+#define RDS_EXT_SERVED_ID	8
+/* Operations in flight. The remainder of an id is its slot. */
+#define RDS_SERVE_SLOTS		64
+/* The most bytes of a transfer in one frame. */
+#define RDS_SERVE_CHUNK		65536U
+
+/* Fills the extension area of a write or a request: what is left of the operation. */
+struct rds_wire_range {
+	__be32 key;
+	__be32 len;
+	__be64 addr;
+};
+
+struct rds_wire_request {
+	u8 type;		/* &enum rds_op_type */
+	u8 zero[7];
+	__be64 operand;
+	__be64 operand_mask;
+	__be64 swap;
+	__be64 swap_mask;
+};
+
+#define RDS_OUTCOME_DONE	1	/* the value is the old word of an atomic */
+#define RDS_OUTCOME_PARTIAL	2	/* or the bytes that a write still lacks */
+#define RDS_OUTCOME_REFUSED	3
+#define RDS_OUTCOME_INVALID	4
+
+struct rds_wire_outcome {
+	__be64 id;
+	__be64 value;
+	u8 outcome;
+	u8 zero[7];
+};
+
+/* The link's device holds all regions of the sender's address. */
+#define RDS_REPORT_NATIVE	0x01
+/* The sender may have forgotten outcomes. */
+#define RDS_REPORT_UNSURE	0x02
+
+struct rds_wire_report {
+	u8 flags;
+	u8 zero[7];
+	struct rds_wire_outcome outcomes[];
+};
+
+#define RDS_REPORT_MAX_LEN	(sizeof(struct rds_wire_report) + \
+				 RDS_SERVE_SLOTS * sizeof(struct rds_wire_outcome))
+
+/* For a frame with the flags of a map. */
+static inline bool rds_hdr_is_service(const struct rds_hdr *hdr)
+{
+	return hdr->control >= RDS_CONTROL_WRITE && hdr->control <= RDS_CONTROL_REPORT;
+}
 
 #endif /* _NET_RDS_WIRE_H */

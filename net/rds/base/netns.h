@@ -67,6 +67,13 @@ struct rds_move;
  * @nr_pacing: those that share the budget for dialling absent peers
  * @dial_us_sum: the time that the last few dials of any path took
  *
+ * Of mem/:
+ * @regions: those of all sockets, by key; looked up under RCU
+ * @site_lock: guards @sites; taken from softirq
+ * @sites: see &struct rds_site
+ * @regions_strayed: the way up to the links, when no device holds all regions of
+ *	an address any more
+ *
  * Of conn/:
  * @port_ops: the way up to the sockets
  * @notify: and to netlink, when a path's worker has acted on a new state
@@ -88,6 +95,7 @@ struct rds_move;
  * @tomb_table: tombstones by key
  * @tombs: the same as a list, oldest first
  * @nr_tombs: their number
+ * @tombs_lost: one has been evicted, or could not be made; read with no lock
  * @peers: those whose connections have been up and are freed, oldest first
  * @peer_tree: the same by key
  * @nr_peers: their number
@@ -129,6 +137,11 @@ struct rds_net {
 	atomic_t nr_pacing;
 	u32 dial_us_sum;
 
+	struct rhashtable regions;
+	spinlock_t site_lock; /* see above */
+	struct list_head sites;
+	void (*regions_strayed)(struct rds_net *rn, const struct in6_addr *addr);
+
 	const struct rds_port_ops *port_ops;
 	void (*notify)(struct rds_stream *stream, enum rds_state previous);
 	void (*notify_restart)(struct rds_conn *conn);
@@ -146,6 +159,7 @@ struct rds_net {
 	struct rhashtable tomb_table;
 	struct list_head tombs;
 	unsigned int nr_tombs;
+	bool tombs_lost;
 	struct list_head peers;
 	struct rb_root peer_tree;
 	unsigned int nr_peers;

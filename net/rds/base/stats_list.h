@@ -61,6 +61,10 @@ RDS_COUNTER(recv_skipped)		/* to reach the acks behind them */
 RDS_COUNTER(send_rdma_failed)		/* atomics too */
 RDS_COUNTER(send_rdma_interrupted)	/* left for the next link */
 RDS_COUNTER(send_rdma_paused)		/* a socket's, after refused ones */
+RDS_COUNTER(send_rdma_served)		/* sent as frames */
+RDS_COUNTER(send_rdma_unserved)		/* neither a device nor the peer could do it */
+RDS_COUNTER(serve_ops)			/* that peers have sent as frames */
+RDS_COUNTER(serve_refused)		/* those that failed a check */
 RDS_COUNTER(region_wrong_peer)		/* named by a peer that was not given it */
 RDS_COUNTER(pin_limit)			/* met max_pinned_pages */
 RDS_COUNTER(region_limit)		/* met max_regions */

@@ -91,8 +91,8 @@ static void conn_free(struct work_struct *work)
 	rds_for_each_home(path, conn) {
 		cancel_delayed_work_sync(&path->work);
 		kfree(path->stream->flows.first);
-		rds_refusals_free(&path->stream->rx.refusals);
-		rds_refusals_free(&path->stream->past_rx.refusals);
+		rds_rx_seq_free(&path->stream->rx);
+		rds_rx_seq_free(&path->stream->past_rx);
 	}
 	conn_destroy(conn);
 
@@ -137,6 +137,9 @@ static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
 	INIT_LIST_HEAD(&stream->orphans);
 	rds_conn_init_path(stream, path, conn->trans, &conn->key);
 	rds_failover_init(stream);
+	INIT_LIST_HEAD(&stream->requests.ops);
+	/* The peer may have kept the ids of our last connection. */
+	stream->requests.serial = first_seq;
 }
 
 static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *trans,

@@ -13,6 +13,13 @@
 #include "late_ack.h"
 #include "send.h"
 
+void rds_rx_seq_free(struct rds_rx_seq *rx)
+{
+	rds_refusals_free(&rx->refusals);
+	kfree(rx->ledger);
+	rx->ledger = NULL;
+}
+
 /*
  * The peer's address may have moved to another host, and may move back. So the
  * numbers of the last incarnation that can still resend are set aside.
@@ -26,11 +33,12 @@ static void swap_numbers(struct rds_stream *stream, u64 incarnation)
 	stream->rx.incarnation = incarnation;
 	stream->rx.refusals = back ? stream->past_rx.refusals : (struct rds_refusals){};
 	WRITE_ONCE(stream->rx.next, back ? stream->past_rx.next : 0);
-	stream->resend_possible = stream->rx.next;
+	stream->rx.ledger = back ? stream->past_rx.ledger : NULL;
+	stream->resend_possible = stream->rx.next || stream->rx.ledger;
 	if (!keep)
-		rds_refusals_free(&old.refusals);
+		rds_rx_seq_free(&old);
 	else if (!back)
-		rds_refusals_free(&stream->past_rx.refusals);
+		rds_rx_seq_free(&stream->past_rx);
 	if (keep || back)
 		stream->past_rx = keep ? old : (struct rds_rx_seq){};
 }
@@ -86,6 +94,8 @@ static void queue_first_items(struct rds_stream *stream, struct rds_link *link)
 	set_bit(RDS_DUE_RELEASE, &stream->items_due);
 	stream->carrier.owes_position = rds_link_has(link, RDS_FEATURE_REPLAY);
 	rds_stream_tell_position(stream);
+	if (rds_link_has(link, RDS_FEATURE_SERVE))
+		set_bit(RDS_DUE_REPORT, &stream->items_due);
 	refusals->untold = refusals->oldest;
 	if (refusals->untold)
 		set_bit(RDS_DUE_REFUSALS, &stream->items_due);
@@ -107,6 +117,8 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 	trace_rds_greeting(rds_link_name(link), &hello);
 	if (!(hello.features & RDS_FEATURE_ITEMS))
 		hello.features &= ~(RDS_FEATURE_PORTS | RDS_FEATURE_REPLAY);
+	if (!(hello.features & RDS_FEATURE_REPLAY))
+		hello.features &= ~RDS_FEATURE_SERVE;
 
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(link->status.features, hello.features & rds_link_our_features(link));
@@ -318,9 +330,16 @@ static noinline bool recv_last_piece(struct rds_stream *stream, struct rds_link 
 static bool recv_new(struct rds_stream *stream, struct rds_link *link,
 		     const struct rds_hdr *hdr, struct rds_message *msg)
 {
-	if (unlikely(hdr->control == RDS_CONTROL_LAST_PIECE) &&
-	    rds_link_has(link, RDS_FEATURE_PIECES))
-		return recv_last_piece(stream, link, hdr, msg);
+	if (unlikely(hdr->control)) {
+		if (hdr->control == RDS_CONTROL_LAST_PIECE &&
+		    rds_link_has(link, RDS_FEATURE_PIECES))
+			return recv_last_piece(stream, link, hdr, msg);
+		if (hdr->control == RDS_CONTROL_SERVED && rds_link_has(link, RDS_FEATURE_SERVE) &&
+		    !rds_serve_succeeded(stream, hdr)) {
+			rds_msg_put(msg);
+			return true;
+		}
+	}
 	return recv_dispatch(stream, link, hdr, msg);
 }
 
@@ -388,6 +407,8 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 			rds_pieces_receive(link, msg, hdr->seq);
 		else if (hdr->control == RDS_CONTROL_PATH && rds_link_has(link, RDS_FEATURE_PATHS))
 			rds_path_frame_receive(link, msg);
+		else if (rds_hdr_is_service(hdr) && rds_link_has(link, RDS_FEATURE_SERVE))
+			rds_serve_receive(link, hdr, msg);
 		else
 			rds_cong_receive_map(stream, msg, hdr->seq);
 		return true;

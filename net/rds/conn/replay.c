@@ -12,6 +12,8 @@
  *            as the bytes may have changed since
  *   atomic   lost                                     lost
  *
+ * That is for native operations; request.c has the served ones, which lose nothing.
+ *
  * Any user can have an operation refused, again and again. So the time for which
  * that keeps the link down is charged to the culprit, whose operations wait.
  */
@@ -22,6 +24,8 @@
 
 /* So that refusals keep a link down for an eighth of the time at most. */
 #define PENALTY_FACTOR	8
+/* A served refusal breaks nothing, but must not make cookies cheaper to guess. */
+#define SERVED_PENALTY	(HZ / 25)
 /* A longer outage has some other cause. */
 #define MAX_OUTAGE	HZ
 /* A penalty that is this long holds up the sockets that are under suspicion, */
@@ -44,6 +48,19 @@ static void blame(struct rds_stream *stream, struct rds_sender *sender)
 	WRITE_ONCE(sender->record, RDS_RECORD_FAILED);
 	stream->penalty.culprit = sender->mem->account;
 	stream->penalty.outage_since = get_jiffies_64();
+}
+
+/* The peer has concluded a served operation of @sender. The stream is locked. */
+void rds_replay_served(struct rds_stream *stream, struct rds_sender *sender, int status)
+{
+	struct rds_penalty *penalty = &stream->penalty;
+
+	WRITE_ONCE(sender->record, status == RDS_RDMA_SUCCESS ? RDS_RECORD_GOOD :
+								RDS_RECORD_FAILED);
+	if (status == RDS_RDMA_SUCCESS)
+		return;
+	penalty->culprit = sender->mem->account;
+	penalty->until = max(penalty->until, get_jiffies_64()) + SERVED_PENALTY;
 }
 
 /**

@@ -91,6 +91,8 @@ void rds_send_finish_op(struct rds_message *msg, int status)
 {
 	struct rds_op *op = msg->tx.ops;
 
+	if (unlikely(op->id))
+		rds_request_forget(msg->tx.stream, op);
 	msg->tx.ops = op->next;
 	msg->tx.failed |= status != RDS_RDMA_SUCCESS;
 	rds_op_finish(msg->tx.sender->mem, op, status);
@@ -148,6 +150,14 @@ static void deliver_datagram(struct rds_stream *stream, struct rds_sender *sende
 	stream->rx.next = stream->tx_seq;
 	stream->busy = true;
 	rds_stat_inc(conn->rn, send_queued);
+	if (unlikely(msg->tx.ext || msg->tx.ops)) {
+		if (msg->tx.ext)
+			rds_ext_encode(&hdr, msg->tx.ext, msg->tx.cookie);
+		if (!rds_op_run_locally(sender->mem, &conn->key, msg)) {
+			rds_msg_put(msg);
+			return;
+		}
+	}
 	if (msg->tx.zcopy)
 		rds_zcopy_complete(sender->mem, msg);
 	if (unlikely(!conn->trans->deliver(conn->rn->net, &conn->key, &hdr, msg)))
@@ -493,6 +503,7 @@ static void drop_unsent(struct rds_stream *stream, match_fn *match)
 /* The peer has restarted, so the cookies that were queued for it are void. */
 void rds_send_drop_old_ops(struct rds_stream *stream)
 {
+	rds_request_drop_all(stream);
 	drop_unsent(stream, rds_stream_op_is_old);
 }
 
@@ -530,6 +541,10 @@ void rds_send_rewind(struct rds_stream *stream)
 			if (msg->tx.cancelled)
 				rds_send_retire(stream, msg, RDS_RDMA_CANCELED);
 	take_back(stream);
+	/* Another lane has met the peer's next life while this link was still open. */
+	if (stream->carrier.peer_incarnation &&
+	    stream->carrier.peer_incarnation != stream->rx.incarnation)
+		rds_send_drop_old_ops(stream);
 	spin_unlock_bh(&stream->lock);
 }
 

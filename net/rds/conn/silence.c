@@ -53,7 +53,7 @@ static bool awaits_peer(struct rds_stream *stream)
 	if (time_after(READ_ONCE(attempt->heard), silence->told_at))
 		silence->told = false;
 	return silence->told || !list_empty(&stream->unacked) || !READ_ONCE(attempt->greeted) ||
-	       stream->carrier.quiescing;
+	       stream->carrier.quiescing || stream->requests.taken;
 }
 
 void rds_silence_arm(struct rds_stream *stream, bool armed)

@@ -9,17 +9,20 @@
 #include "flow.h"
 #include "no_socket.h"
 #include "refusal.h"
+#include "serve.h"
 
 /**
  * struct rds_rx_seq - how far a stream has come with one life of the peer
  * @incarnation: that life; 0 for a legacy peer
  * @next: the number expected next
  * @refusals: the ports for which lower numbers were not delivered
+ * @ledger: the operations that we have served, or NULL
  */
 struct rds_rx_seq {
 	u64 incarnation;
 	u64 next;
 	struct rds_refusals refusals;
+	struct rds_ledger *ledger;
 };
 
 /**
@@ -56,6 +59,9 @@ enum {
 	RDS_DUE_CHANGES,
 	RDS_DUE_REFUSALS,
 	RDS_DUE_NO_SOCKET,
+	/* No items, but frames of their own; see serve.c. */
+	RDS_DUE_REPORT,
+	RDS_DUE_READS,
 };
 
 /**
@@ -76,6 +82,7 @@ struct rds_pieces {
  * struct rds_carrier - a stream's state on its present link; zeroed after each
  * @map: the congestion map to send next, or NULL
  * @pieces: see there
+ * @service: likewise
  * @map_sent: the link has had its first frame
  * @goodbye_due: the next ack frame says goodbye
  * @goodbye_sent: a goodbye is out, and no sequenced message has passed since
@@ -89,7 +96,7 @@ struct rds_pieces {
  * @search_debt: steps that the peer's items have cost; see rds_items_charge()
  * @search_mark: the messages sent when that was last reckoned
  * @search_peak: the longest search
- * @nr_running: messages whose operations the link has not reported
+ * @nr_running: messages whose native operations the link has not reported
  * @peer_incarnation: from the link's greeting; the receive path's own
  * @received: the number to acknowledge
  * @ack_sent: the last one that a frame has carried
@@ -112,6 +119,7 @@ struct rds_pieces {
 struct rds_carrier {
 	struct rds_message *map;
 	struct rds_pieces pieces;
+	struct rds_service service;
 	bool map_sent;
 	bool goodbye_due;
 	bool goodbye_sent;
@@ -195,6 +203,7 @@ struct rds_carrier {
  * @late_listed: a sweep for late acks will come by
  * @resend_possible: the peer may still resend something that we delivered
  * @penalty: see there
+ * @requests: likewise
  * @traffic: likewise
  * @rx: for the peer's present life
  * @past_rx: for an earlier one that may come back and resend, or zero
@@ -243,6 +252,7 @@ struct rds_stream {
 	bool late_listed;
 	bool resend_possible;
 	struct rds_penalty penalty;
+	struct rds_requests requests;
 	struct rds_traffic traffic;
 	struct rds_rx_seq rx;
 	struct rds_rx_seq past_rx;
@@ -322,6 +332,9 @@ static inline void rds_stream_mark_busy(struct rds_stream *stream)
 	stream->carrier.goodbye_due = false;
 	stream->carrier.goodbye_sent = false;
 }
+
+/* recv.c */
+void rds_rx_seq_free(struct rds_rx_seq *rx);
 
 /* items.c */
 struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version);

@@ -42,8 +42,8 @@ static void tomb_remove(struct rds_net *rn, struct rds_tombstone *tomb)
 	unsigned int i;
 
 	for (i = 0; i < tomb->nr_lanes; i++) {
-		rds_refusals_free(&tomb->rx_seq[i].present.refusals);
-		rds_refusals_free(&tomb->rx_seq[i].past.refusals);
+		rds_rx_seq_free(&tomb->rx_seq[i].present);
+		rds_rx_seq_free(&tomb->rx_seq[i].past);
 	}
 	rhashtable_remove_fast(&rn->tomb_table, &tomb->node, tomb_params);
 	list_del(&tomb->list);
@@ -82,10 +82,18 @@ static bool tomb_add(struct rds_conn *conn)
 	for (i = 0; i < nr_lanes; i++) {
 		conn->streams[i].rx.refusals = (struct rds_refusals){};
 		conn->streams[i].past_rx.refusals = (struct rds_refusals){};
+		conn->streams[i].rx.ledger = NULL;
+		conn->streams[i].past_rx.ledger = NULL;
 	}
 	list_add_tail(&tomb->list, &rn->tombs);
 	rn->nr_tombs++;
 	return true;
+}
+
+static void note_loss(struct rds_net *rn)
+{
+	rds_stat_inc(rn, tombstone_evicted);
+	WRITE_ONCE(rn->tombs_lost, true);
 }
 
 /* Every path of @conn is dead, so nothing else touches it. */
@@ -105,11 +113,11 @@ void rds_tomb_leave(struct rds_conn *conn)
 	if (tomb_add(conn))
 		rds_stat_inc(rn, tombstone_created);
 	else
-		rds_stat_inc(rn, tombstone_evicted);
+		note_loss(rn);
 
 	while (rn->nr_tombs > rds_sysctl(rn, max_tombstones)) {
 		tomb_remove(rn, tomb_oldest(rn));
-		rds_stat_inc(rn, tombstone_evicted);
+		note_loss(rn);
 	}
 }
 

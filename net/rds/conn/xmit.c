@@ -9,7 +9,10 @@
 
 static bool items_are_due(const struct rds_stream *stream, const struct rds_link *link)
 {
-	return READ_ONCE(stream->items_due) && rds_link_has(link, RDS_FEATURE_ITEMS);
+	unsigned long due = READ_ONCE(stream->items_due);
+
+	return unlikely(due) && rds_link_has(link, RDS_FEATURE_ITEMS) &&
+	       (due != BIT(RDS_DUE_READS) || !rds_serve_yields(stream));
 }
 
 /* A header's ack is read before the items behind it, and these need the datagrams. */
@@ -37,6 +40,12 @@ static noinline struct rds_message *next_control(struct rds_stream *stream,
 		return NULL;
 
 	rds_silence_told(stream);
+	/* The first report precedes the position, which sets operations off. */
+	if (!carrier->map && test_bit(RDS_DUE_REPORT, &stream->items_due))
+		return rds_serve_report(stream, link, hdr);
+	if (!carrier->map && READ_ONCE(stream->items_due) == BIT(RDS_DUE_READS))
+		return rds_serve_read(stream, link, hdr);
+
 	*hdr = (struct rds_hdr){ .flags = RDS_HDR_CONG_MAP };
 	if (!carrier->map) {
 		hdr->control = RDS_CONTROL_ITEMS;
@@ -85,7 +94,8 @@ static bool ack_request_due(struct rds_stream *stream, const struct rds_link *li
 
 /*
  * The greeting tells whose memory an operation reaches, and so whether its cookie
- * has outlived the last link. The peer's position tells whether it is still needed.
+ * has outlived the last link. The peer's position tells whether it is still needed,
+ * and that no write of an earlier link can land any more.
  */
 static bool awaits_peer(struct rds_stream *stream, struct rds_link *link,
 			const struct rds_message *msg)
@@ -93,7 +103,8 @@ static bool awaits_peer(struct rds_stream *stream, struct rds_link *link,
 	if (!READ_ONCE(rds_attempt(link)->greeted))
 		return !link->legacy && (msg->tx.ops || rds_stream_op_is_old(stream, msg));
 	return msg->tx.ops && rds_link_has(link, RDS_FEATURE_REPLAY) &&
-	       rds_stream_op_is_old(stream, msg);
+	       (rds_link_has(link, RDS_FEATURE_SERVE) || rds_stream_op_is_old(stream, msg) ||
+		(stream->sent_op && stream->lost_seq));
 }
 
 /* Return: the datagram whose turn it is, and that need not wait; or NULL. */
@@ -124,7 +135,7 @@ static struct rds_message *peek_message(struct rds_stream *stream, struct rds_li
 }
 
 /* Number @msg, and move it to the unacknowledged. */
-static void take_message(struct rds_stream *stream, struct rds_message *msg)
+static inline void take_message(struct rds_stream *stream, struct rds_message *msg)
 {
 	if (unlikely(msg->tx.numbered)) {
 		list_move_tail(&msg->node, &stream->unacked);
@@ -137,18 +148,45 @@ static void take_message(struct rds_stream *stream, struct rds_message *msg)
 	stream->unsent.bytes -= msg->len;
 }
 
+/* @msg has no datagram, and only waits for the outcome of its served operation. */
+void rds_xmit_take_silent(struct rds_stream *stream, struct rds_message *msg)
+{
+	take_message(stream, msg);
+}
+
+/* The link takes @msg, which has operations and the header @hdr. */
+static void take_ops(struct rds_stream *stream, struct rds_message *msg, struct rds_hdr *hdr)
+{
+	if (msg->tx.ops->id) {
+		rds_request_mark(msg->tx.ops, hdr);
+		return;
+	}
+	msg->tx.running = true;
+	stream->carrier.nr_running++;
+	stream->sent_op = true;
+}
+
 static struct rds_message *next_message(struct rds_stream *stream, struct rds_link *link,
 					struct rds_hdr *hdr)
 {
-	struct rds_message *msg = peek_message(stream, link), *piece;
 	struct rds_conn *conn = stream->conn;
+	struct rds_message *msg, *piece;
 
-	if (!msg)
-		return NULL;
-	if (unlikely(stream->flows.nr_flows > 1)) {
-		stream->carrier.contended = true;
-		WRITE_ONCE(link->shared, true);
-	}
+	do {
+		msg = peek_message(stream, link);
+		if (!msg)
+			return NULL;
+		if (unlikely(stream->flows.nr_flows > 1)) {
+			stream->carrier.contended = true;
+			WRITE_ONCE(link->shared, true);
+		}
+		if (likely(!msg->tx.ops))
+			break;
+		piece = rds_request_next(stream, link, msg, hdr);
+		if (piece != msg && !IS_ERR(piece))
+			return piece;
+	} while (piece != msg);
+
 	if (unlikely(msg->len >= 2 * RDS_MIN_PIECE) && link->shared && link->piece_size &&
 	    !msg->tx.numbered && rds_link_has(link, RDS_FEATURE_PIECES)) {
 		piece = rds_pieces_next(stream, msg, link->piece_size, hdr);
@@ -159,11 +197,6 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	}
 
 	take_message(stream, msg);
-	if (msg->tx.ops) {
-		msg->tx.running = true;
-		stream->carrier.nr_running++;
-		stream->sent_op = true;
-	}
 	if (!(READ_ONCE(conn->unanswered) & BIT(link->index)))
 		WRITE_ONCE(conn->unanswered, READ_ONCE(conn->unanswered) | BIT(link->index));
 
@@ -176,6 +209,8 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	};
 	if (msg->tx.ext)
 		rds_ext_encode(hdr, msg->tx.ext, msg->tx.cookie);
+	if (msg->tx.ops)
+		take_ops(stream, msg, hdr);
 	if (!msg->tx.silent && ack_request_due(stream, link, msg))
 		hdr->flags |= RDS_HDR_ACK_REQUIRED;
 	if (unlikely(hdr->flags & RDS_HDR_RESENT)) {
@@ -247,6 +282,8 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 			piggyback_ack(stream, link, hdr);
 	} else {
 		msg = next_message(stream, link, hdr);
+		if (!msg && unlikely(test_bit(RDS_DUE_READS, &stream->items_due)))
+			msg = rds_serve_read(stream, link, hdr);
 		if (msg && !msg->tx.silent)
 			piggyback_ack(stream, link, hdr);
 	}

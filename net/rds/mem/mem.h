@@ -70,6 +70,55 @@ struct rds_region_report {
 	bool writable;
 };
 
+/**
+ * struct rds_access - what a peer asks of a region
+ * @local: the address that it has sent to
+ * @peer: its own
+ * @type: what to do
+ * @key: the region
+ * @addr: where in it
+ * @len: the bytes that are left of the operation
+ * @unpaced: a refusal costs the peer no time
+ * @operands: those of an atomic
+ * @old: receives the word that an atomic has found
+ */
+struct rds_access {
+	struct rds_endpoint local;
+	const struct in6_addr *peer;
+	enum rds_op_type type;
+	u32 key;
+	u64 addr;
+	u32 len;
+	bool unpaced;
+	struct rds_operands operands;
+	u64 old;
+};
+
+struct iov_iter;
+struct kvec;
+
+static inline bool rds_same_host(const struct rds_endpoint *a, const struct rds_endpoint *b)
+{
+	return ipv6_addr_equal(&a->addr, &b->addr) && a->scope == b->scope;
+}
+
+/* access.c */
+int rds_access_open(struct rds_mr *mr);
+void rds_access_close(struct rds_mr *mr);
+int rds_access_run(struct rds_net *rn, struct rds_access *access, struct rds_message *bytes);
+int rds_access_iter(struct rds_net *rn, struct rds_access *access, struct iov_iter *iter);
+void rds_payload_iter(struct iov_iter *iter, unsigned int direction, struct rds_message *msg,
+		      struct kvec *inline_vec);
+void rds_pins_copy(struct rds_pins *pins, u32 offset, struct iov_iter *iter, u32 len);
+int rds_mem_net_init(struct rds_net *rn);
+void rds_mem_net_exit(struct rds_net *rn);
+
+/* site.c */
+struct rds_site *rds_site_join(struct rds_net *rn, const struct rds_endpoint *local, u64 device);
+void rds_site_leave(struct rds_net *rn, struct rds_site *site);
+bool rds_site_vouch(struct rds_net *rn, const struct rds_endpoint *local, u64 device);
+void rds_site_net_exit(struct rds_net *rn);
+
 /* pins.c */
 bool rds_range_wraps(const struct rds_iovec *range);
 u64 rds_range_pages(const struct rds_iovec *range);
@@ -85,6 +134,8 @@ int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 int rds_region_free(struct rds_mem *mem, u64 cookie);
 bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer);
 void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer);
+bool rds_region_is_for(struct rds_mr *mr, const struct in6_addr *peer);
+void rds_region_sync(struct rds_mr *mr, bool for_cpu);
 bool rds_region_next(struct rds_mem *mem, u64 *from, struct rds_region_report *report);
 
 /* op.c */
@@ -93,6 +144,10 @@ struct rds_op *rds_op_atomic(struct rds_mem *mem, int cmsg_type,
 			     const struct rds_atomic_args *args);
 void rds_op_free(struct rds_mem *mem, struct rds_op *op);
 void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status);
+void rds_op_copy(struct rds_op *op, u32 offset, struct rds_message *frame);
+void rds_op_store(struct rds_op *op, u64 old);
+bool rds_op_run_locally(struct rds_mem *mem, const struct rds_conn_key *key,
+			struct rds_message *msg);
 void rds_op_work(struct work_struct *work);
 
 /* zcopy.c */

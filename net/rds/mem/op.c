@@ -4,6 +4,7 @@
  * at a time, and finished exactly once, which reports it and frees its pages.
  */
 
+#include <linux/highmem.h>
 #include <linux/slab.h>
 #include <linux/uio.h>
 
@@ -21,15 +22,17 @@ void rds_op_free(struct rds_mem *mem, struct rds_op *op)
 static struct rds_op *op_alloc(struct rds_mem *mem, enum rds_op_type type,
 			       u64 flags, u64 token)
 {
+	bool able = mem->ops && mem->ops->supports(mem->rn->net, mem->local, type);
 	struct rds_op *op;
 
-	if (!mem->ops || !mem->ops->supports(mem->rn->net, mem->local, type))
+	if (!able && !rds_extensions_enabled())
 		return ERR_PTR(-EOPNOTSUPP);
 
 	op = kzalloc_obj(*op, GFP_KERNEL_ACCOUNT);
 	if (!op)
 		return ERR_PTR(-ENOMEM);
 	op->type = type;
+	op->needs_service = !able;
 	op->silent = flags & RDS_RDMA_SILENT;
 	op->notify = flags & RDS_RDMA_NOTIFY_ME;
 	op->notice = kzalloc_obj(*op->notice, GFP_KERNEL_ACCOUNT);
@@ -112,18 +115,20 @@ static enum rds_op_type atomic_type(int cmsg_type)
 
 static void set_operands(struct rds_op *op, const struct rds_atomic_args *args)
 {
+	struct rds_operands *to = &op->operands;
+
 	if (op->type == RDS_OP_FADD || op->type == RDS_OP_MASKED_FADD) {
-		op->operand = args->fadd.add;
+		to->operand = args->fadd.add;
 	} else {
-		op->operand = args->cswp.compare;
-		op->swap = args->cswp.swap;
+		to->operand = args->cswp.compare;
+		to->swap = args->cswp.swap;
 	}
 
 	if (op->type == RDS_OP_MASKED_FADD) {
-		op->operand_mask = args->m_fadd.nocarry_mask;
+		to->operand_mask = args->m_fadd.nocarry_mask;
 	} else if (op->type == RDS_OP_MASKED_CSWP) {
-		op->operand_mask = args->m_cswp.compare_mask;
-		op->swap_mask = args->m_cswp.swap_mask;
+		to->operand_mask = args->m_cswp.compare_mask;
+		to->swap_mask = args->m_cswp.swap_mask;
 	}
 }
 
@@ -186,6 +191,84 @@ void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 	list_add_tail(&op->node, &mem->spent_ops);
 	spin_unlock(&mem->lock);
 	queue_work(rds_workqueue, &mem->op_work);
+}
+
+/* Fill @frame from a write's bytes at @offset, or put it there for a read. */
+void rds_op_copy(struct rds_op *op, u32 offset, struct rds_message *frame)
+{
+	struct iov_iter iter;
+	struct kvec vec;
+
+	rds_payload_iter(&iter, op->type == RDS_OP_WRITE ? ITER_DEST : ITER_SOURCE, frame, &vec);
+	rds_pins_copy(&op->pins, offset, &iter, frame->len);
+}
+
+/* Give the program the word that its atomic has found. */
+void rds_op_store(struct rds_op *op, u64 old)
+{
+	struct scatterlist *sg = op->pins.sgt.sgl;
+
+	memcpy_to_page(sg_page(sg), sg->offset, (char *)&old, sizeof(old));
+}
+
+static int run_locally(struct rds_mem *mem, const struct rds_conn_key *key, struct rds_op *op)
+{
+	struct rds_access access = {
+		.local = rds_endpoint(&key->faddr, key->scope, 0),
+		.peer = &key->laddr,
+		.type = op->type,
+		.key = op->key,
+		.addr = op->addr,
+		.len = op->pins.bytes,
+		.unpaced = true,
+		.operands = op->operands,
+	};
+	struct scatterlist *sg = op->pins.sgt.sgl;
+	int status = RDS_RDMA_SUCCESS;
+	struct iov_iter iter;
+	struct bio_vec vec;
+
+	if (rds_op_is_atomic(op)) {
+		status = rds_access_iter(mem->rn, &access, NULL);
+		if (status == RDS_RDMA_SUCCESS)
+			rds_op_store(op, access.old);
+		return status;
+	}
+
+	for (; access.len && status == RDS_RDMA_SUCCESS; sg = sg_next(sg)) {
+		bvec_set_page(&vec, sg_page(sg), sg->length, sg->offset);
+		iov_iter_bvec(&iter, op->type == RDS_OP_READ ? ITER_DEST : ITER_SOURCE, &vec, 1,
+			      sg->length);
+		status = rds_access_iter(mem->rn, &access, &iter);
+		if (op->type == RDS_OP_READ)
+			flush_dcache_page(sg_page(sg));
+		access.addr += sg->length;
+		access.len -= sg->length;
+	}
+	return status;
+}
+
+/**
+ * rds_op_run_locally() - do and finish the operations of a message that needs no link
+ * @mem: of its socket
+ * @key: its connection
+ * @msg: the message
+ *
+ * Context: softirqs are off.
+ * Return: true if its datagram is to be delivered.
+ */
+bool rds_op_run_locally(struct rds_mem *mem, const struct rds_conn_key *key,
+			struct rds_message *msg)
+{
+	int status = RDS_RDMA_SUCCESS;
+	struct rds_op *op;
+
+	while ((op = msg->tx.ops)) {
+		msg->tx.ops = op->next;
+		status = status == RDS_RDMA_SUCCESS ? run_locally(mem, key, op) : RDS_RDMA_DROPPED;
+		rds_op_finish(mem, op, status);
+	}
+	return status == RDS_RDMA_SUCCESS && !msg->tx.silent;
 }
 
 void rds_op_work(struct work_struct *work)

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Regions. One belongs to a socket and a device, never to a link, so holding
- * it delays no reconnect. Its pages stay pinned until its key is dead.
+ * Regions. One belongs to a socket and at most one device, never to a link, so
+ * holding it delays no reconnect. Its pages stay pinned until its key is dead.
  */
 
+#include <kunit/visibility.h>
 #include <linux/mm.h>
 #include <linux/pid.h>
+#include <linux/random.h>
 #include <linux/rds_ext.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -13,8 +15,8 @@
 
 #include "mem.h"
 
-/* A key may clash with that of a region whose device has gone. */
-#define KEY_ATTEMPTS	4
+/* A key may clash with that of a region on another device, or on none. */
+#define KEY_ATTEMPTS	8
 
 /**
  * struct region - a region, with what only operators ask about
@@ -22,12 +24,14 @@
  * @pid: of the process that registered it; referenced
  * @comm: the name that the process had then
  * @created: in 64-bit jiffies
+ * @rcu: see rds_access_close()
  */
 struct region {
 	struct rds_mr mr;
 	struct pid *pid;
 	char comm[TASK_COMM_LEN];
 	u64 created;
+	struct rcu_head rcu;
 };
 
 #define to_mr(rb) rb_entry(rb, struct rds_mr, node)
@@ -40,9 +44,9 @@ static int cmp_key(const void *key, const struct rb_node *node)
 	return a < b ? -1 : a > b;
 }
 
-static int cmp_mr(struct rb_node *a, const struct rb_node *b)
+static bool mr_less(struct rb_node *a, const struct rb_node *b)
 {
-	return cmp_key(&to_mr(a)->key, b);
+	return to_mr(a)->key < to_mr(b)->key;
 }
 
 static struct rds_mr *mr_find(struct rds_mem *mem, u32 key)
@@ -76,6 +80,8 @@ static struct rds_mr *mr_alloc(struct rds_mem *mem)
 	struct region *region = allowed ? kzalloc_obj(*region, GFP_KERNEL_ACCOUNT) : NULL;
 
 	if (region) {
+		spin_lock_init(&region->mr.lock);
+		region->mr.mem = mem;
 		region->pid = get_pid(task_tgid(current));
 		get_task_comm(region->comm, current->group_leader);
 		region->created = get_jiffies_64();
@@ -89,16 +95,39 @@ static struct rds_mr *mr_alloc(struct rds_mem *mem)
 
 static void mr_free(struct rds_mem *mem, struct rds_mr *mr)
 {
+	struct region *region = to_region(mr);
+
 	rds_pins_put(mem, &mr->pins);
 	rds_account_sub(mem->account, RDS_REGIONS, 1);
-	put_pid(to_region(mr)->pid);
-	kfree(to_region(mr));
+	put_pid(region->pid);
+	kfree_rcu(region, rcu);
+}
+
+/* Without a device, peers reach the region by served operations alone. */
+static int mr_expose(struct rds_mem *mem, struct rds_mr *mr)
+{
+	int err = mem->ops ? mem->ops->expose(mem->rn->net, mem->local, mr) : -ENODEV;
+
+	if (err != -ENODEV || !rds_extensions_enabled())
+		return err;
+	mr->device = 0;
+	mr->key = get_random_u32_inclusive(1, U32_MAX);
+	mr->base = (get_random_u32_below(RDS_MR_BASE_PAGES) << PAGE_SHIFT) +
+		   mr->pins.sgt.sgl->offset;
+	return 0;
+}
+
+static void mr_revoke(struct rds_mem *mem, struct rds_mr *mr)
+{
+	if (mr->device)
+		mem->ops->revoke(mr);
+	trace_rds_region_revoke(mem->local, mr);
 }
 
 static void mr_release(struct rds_mem *mem, struct rds_mr *mr)
 {
-	mem->ops->revoke(mr);
-	trace_rds_region_revoke(mem->local, mr);
+	rds_access_close(mr);
+	mr_revoke(mem, mr);
 	mr_free(mem, mr);
 }
 
@@ -119,25 +148,25 @@ static void release_spent(struct work_struct *work)
 /* On success another thread may free @mr at once, so @cookie is taken here. */
 static int mr_publish(struct rds_mem *mem, struct rds_mr *mr, u64 *cookie)
 {
-	int attempt, err;
-	bool clash;
+	int attempt, err = -EEXIST;
 
-	for (attempt = 0; attempt < KEY_ATTEMPTS; attempt++) {
-		err = mem->ops->expose(mem->rn->net, mem->local, mr);
+	for (attempt = 0; attempt < KEY_ATTEMPTS && err == -EEXIST; attempt++) {
+		err = mr_expose(mem, mr);
 		if (err)
 			return err;
 		trace_rds_region_expose(mem->local, mr);
-		*cookie = mr_cookie(mr);
-
-		spin_lock_bh(&mem->lock);
-		clash = rb_find_add(&mr->node, &mem->regions, cmp_mr);
-		spin_unlock_bh(&mem->lock);
-		if (!clash)
-			return 0;
-		mem->ops->revoke(mr);
-		trace_rds_region_revoke(mem->local, mr);
+		err = rds_access_open(mr);
+		if (err)
+			mr_revoke(mem, mr);
 	}
-	return -EBUSY;
+	if (err)
+		return err == -EEXIST ? -EBUSY : err;
+
+	*cookie = mr_cookie(mr);
+	spin_lock_bh(&mem->lock);
+	rb_add(&mr->node, &mem->regions, mr_less);
+	spin_unlock_bh(&mem->lock);
+	return 0;
 }
 
 static int check_range(const struct rds_iovec *range)
@@ -168,7 +197,7 @@ int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 	struct rds_mr *mr;
 	int err;
 
-	if (!mem->ops)
+	if (!mem->ops && !rds_extensions_enabled())
 		return -EOPNOTSUPP;
 	err = check_range(&args->vec);
 	if (err)
@@ -196,6 +225,7 @@ int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 	}
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_region_create);
 
 /* The key is dead on return; without a match, so are those of used-up regions. */
 int rds_region_free(struct rds_mem *mem, u64 cookie)
@@ -218,6 +248,25 @@ int rds_region_free(struct rds_mem *mem, u64 cookie)
 	mr_release(mem, mr);
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_region_free);
+
+/* Hand the bytes of a region, which is locked, to the CPU or back to its device. */
+void rds_region_sync(struct rds_mr *mr, bool for_cpu)
+{
+	lockdep_assert_held(&mr->lock);
+
+	if (mr->device)
+		mr->mem->ops->sync(mr, for_cpu);
+}
+
+/* Has @peer been given the region, which is locked? If not, that is counted. */
+bool rds_region_is_for(struct rds_mr *mr, const struct in6_addr *peer)
+{
+	if (ipv6_addr_any(&mr->peer) || ipv6_addr_equal(&mr->peer, peer))
+		return true;
+	rds_stat_inc(mr->mem->rn, region_wrong_peer);
+	return false;
+}
 
 /* The user sends a cookie, or its tail, to @peer. Return: false if it names nothing. */
 bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer)
@@ -226,10 +275,13 @@ bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr
 
 	spin_lock_bh(&mem->lock);
 	mr = mr_find_cookie(mem, cookie);
-	if (mr)
-		mem->ops->sync(mr, false);
-	if (mr && !ipv6_addr_equal(&mr->peer, peer))
-		mr->peer = (struct in6_addr){};
+	if (mr) {
+		spin_lock(&mr->lock);
+		rds_region_sync(mr, false);
+		if (!ipv6_addr_equal(&mr->peer, peer))
+			mr->peer = (struct in6_addr){};
+		spin_unlock(&mr->lock);
+	}
 	spin_unlock_bh(&mem->lock);
 	return mr;
 }
@@ -237,18 +289,21 @@ bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr
 /* @peer says that it has used @key. Context: under RCU. */
 void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer)
 {
+	bool used_up = false;
 	struct rds_mr *mr;
 
 	spin_lock_bh(&mem->lock);
 	mr = mr_find(mem, key);
-	if (mr && !ipv6_addr_any(&mr->peer) && !ipv6_addr_equal(&mr->peer, peer)) {
-		rds_stat_inc(mem->rn, region_wrong_peer);
-		mr = NULL;
+	if (mr) {
+		spin_lock(&mr->lock);
+		if (rds_region_is_for(mr, peer)) {
+			rds_region_sync(mr, true);
+			used_up = mr->use_once;
+			WRITE_ONCE(mr->used_up, used_up);
+		}
+		spin_unlock(&mr->lock);
 	}
-	if (mr)
-		mem->ops->sync(mr, true);
-	if (mr && mr->use_once) {
-		WRITE_ONCE(mr->used_up, true);
+	if (used_up) {
 		rb_erase(&mr->node, &mem->regions);
 		list_add_tail(&mr->spent_node, &mem->spent_regions);
 		queue_work(rds_workqueue, &mem->region_work);

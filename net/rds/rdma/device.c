@@ -11,7 +11,7 @@
 #include <net/addrconf.h>
 #include <rdma/ib_cache.h>
 
-#include "device.h"
+#include "link.h"
 
 /* Asking the CM costs more than a registration, and addresses seldom move. */
 #define ADDRESS_CACHE_TIME	HZ
@@ -174,11 +174,17 @@ static bool device_supports(struct net *net, const struct rds_endpoint *local,
 	return able;
 }
 
+static u64 link_device(struct rds_link *link)
+{
+	return rds_rdma_link(link)->tx.dev->mrs.device;
+}
+
 const struct rds_memory_ops rds_rdma_memory_ops = {
 	.expose		= region_expose,
 	.revoke		= region_revoke,
 	.sync		= rds_rdma_mr_sync,
 	.supports	= device_supports,
+	.device		= link_device,
 };
 
 /* Return: the device, until @user is detached; NULL if it is unsuitable or going. */

@@ -8,9 +8,6 @@
 #include "mr.h"
 #include "stats.h"
 
-/* A base must fit the upper half of a cookie, with the whole region above it. */
-#define NR_BASE_PAGES	((u32)(BIT_ULL(32) >> PAGE_SHIFT) - RDS_MR_MAX_PAGES)
-
 /**
  * struct rds_rdma_mr - a key of the device, in use or kept for reuse
  * @list: on the device's list of used keys, or in a pool
@@ -18,6 +15,7 @@
  * @ibmr: NULL once the device has gone
  * @region: what the key maps while in use, else NULL
  * @map: the pages of @region
+ * @detached: @map takes no more syncs, as the device is going; under the region's lock
  * @base_page: where the current or last range begins
  */
 struct rds_rdma_mr {
@@ -26,10 +24,13 @@ struct rds_rdma_mr {
 	struct ib_mr *ibmr;
 	struct rds_mr *region;
 	struct rds_rdma_mapping map;
+	bool detached;
 	u32 base_page;
 };
 
 unsigned int rds_rdma_mr_pool_size = 4096;
+
+static atomic64_t last_device;
 
 /* A new registration on mlx5 cannot take the right to atomics from a key. */
 static struct rds_rdma_pool *pool_for(struct rds_rdma_mrs *mrs,
@@ -83,9 +84,15 @@ static void mr_deregister(struct rds_rdma_mr *mr)
 	rds_rdma_stat_inc(rdma_mr_1m_free);
 }
 
-static void mr_unmap(struct rds_rdma_mr *mr)
+/* The region goes on without the device, and the CPU may be serving it already. */
+static void mr_detach(struct rds_rdma_mr *mr)
 {
-	rds_rdma_unmap(&mr->map, !READ_ONCE(mr->region->used_up));
+	spin_lock_bh(&mr->region->lock);
+	if (!mr->region->used_up)
+		rds_rdma_mapping_sync(&mr->map, true);
+	mr->detached = true;
+	spin_unlock_bh(&mr->region->lock);
+	rds_rdma_unmap(&mr->map, false);
 }
 
 /*
@@ -95,9 +102,9 @@ static void mr_unmap(struct rds_rdma_mr *mr)
 static u32 next_base_page(u32 last)
 {
 	u32 step = get_random_u32_inclusive(RDS_MR_MAX_PAGES,
-					    NR_BASE_PAGES - RDS_MR_MAX_PAGES);
+					    RDS_MR_BASE_PAGES - RDS_MR_MAX_PAGES);
 
-	return (last + step) % NR_BASE_PAGES;
+	return (last + step) % RDS_MR_BASE_PAGES;
 }
 
 static int mr_register(struct rds_rdma_mr *mr)
@@ -147,6 +154,7 @@ static int expose_attempt(struct rds_rdma_mrs *mrs, struct rds_mr *region,
 	list_add(&mr->list, &mrs->used);
 	region->key = mr->ibmr->rkey;
 	region->base = mr->ibmr->iova;
+	region->device = mrs->device;
 	region->handle = mr;
 	rds_rdma_stat_inc(rdma_mr_1m_used);
 	return 0;
@@ -217,7 +225,7 @@ struct rds_rdma_mrs *rds_rdma_mr_revoke(struct rds_mr *region)
 	if (mr->ibmr) {
 		if (pool->count >= rds_rdma_mr_pool_size || !mr_invalidate(mr))
 			mr_deregister(mr);
-		mr_unmap(mr);
+		rds_rdma_unmap(&mr->map, !READ_ONCE(region->used_up));
 	}
 	/* Last in, last out: a key should stay dead for as long as it can. */
 	if (mr->ibmr) {
@@ -235,8 +243,7 @@ void rds_rdma_mr_sync(struct rds_mr *region, bool for_cpu)
 {
 	struct rds_rdma_mr *mr = region->handle;
 
-	/* rds_rdma_mrs_close() waits for whoever has missed this. */
-	if (!READ_ONCE(mr->mrs->closed))
+	if (!mr->detached)
 		rds_rdma_mapping_sync(&mr->map, for_cpu);
 }
 
@@ -252,6 +259,7 @@ void rds_rdma_mrs_init(struct rds_rdma_mrs *mrs, struct ib_pd *pd,
 		       const struct rds_rdma_caps *caps)
 {
 	mrs->ibdev = pd->device;
+	mrs->device = atomic64_inc_return(&last_device);
 	mrs->caps = caps;
 	mrs->serves_atomics = pd->device->attrs.atomic_cap != IB_ATOMIC_NONE;
 	mutex_init(&mrs->lock);
@@ -262,18 +270,16 @@ void rds_rdma_mrs_init(struct rds_rdma_mrs *mrs, struct ib_pd *pd,
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mrs_init);
 
-/* The device is going. A region in use stays, with a dead key, until freed. */
+/* The device is going. A region in use stays, for served operations, until freed. */
 void rds_rdma_mrs_close(struct rds_rdma_mrs *mrs)
 {
 	struct rds_rdma_mr *mr, *next;
 
 	mutex_lock(&mrs->lock);
-	WRITE_ONCE(mrs->closed, true);
-	if (!list_empty(&mrs->used))
-		synchronize_rcu();
+	mrs->closed = true;
 	list_for_each_entry(mr, &mrs->used, list) {
 		mr_deregister(mr);
-		mr_unmap(mr);
+		mr_detach(mr);
 		cond_resched();
 	}
 	list_splice_init(&mrs->writable.keys, &mrs->read_only.keys);

@@ -15,6 +15,7 @@ struct rds_rdma_pool {
 /**
  * struct rds_rdma_mrs - the memory regions of a device
  * @ibdev: the adapter; constant, but not to be used once @closed
+ * @device: its number in &struct rds_mr
  * @caps: what it can do
  * @lock: guards what follows; held while the device registers or invalidates
  * @keyq: carries those requests
@@ -26,6 +27,7 @@ struct rds_rdma_pool {
  */
 struct rds_rdma_mrs {
 	struct ib_device *ibdev;
+	u64 device;
 	const struct rds_rdma_caps *caps;
 	struct mutex lock; /* see above */
 	struct rds_rdma_keyq keyq;

@@ -479,7 +479,7 @@ struct rds_transport rds_rdma_transport = {
 	.tos		= RDS_TOS_SEPARATE,
 	.init_net_only	= true,
 	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY |
-			  RDS_FEATURE_PATHS,
+			  RDS_FEATURE_PATHS | RDS_FEATURE_SERVE,
 	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,

@@ -350,10 +350,10 @@ static int op_post_atomic(struct rds_rdma_tx *tx, struct rds_op *op)
 		.wr.send_flags = tx->nr_reads ? IB_SEND_FENCE : 0,
 		.rkey = op->key,
 		.remote_addr = op->addr,
-		.compare_add = op->operand,
-		.compare_add_mask = op->operand_mask,
-		.swap = op->swap,
-		.swap_mask = op->swap_mask,
+		.compare_add = op->operands.operand,
+		.compare_add_mask = op->operands.operand_mask,
+		.swap = op->operands.swap,
+		.swap_mask = op->operands.swap_mask,
 	};
 
 	if (op->type == RDS_OP_FADD || op->type == RDS_OP_MASKED_FADD)
@@ -461,11 +461,13 @@ static bool tx_fetch(struct rds_rdma_tx *tx)
 
 	tx->greeted |= tx->hdr.control != RDS_CONTROL_PATH;
 	tx->offset = 0;
-	tx->op = tx->msg->tx.ops;
+	tx->op = rds_native_ops(tx->msg, &tx->hdr);
 	for (op = tx->op; op; op = op->next) {
 		op->status = RDS_OP_UNSTARTED;
 		list_add_tail(&op->node, &tx->ops);
-		tx->fence |= op->fence;
+		/* A read that a datagram has overtaken could not be repeated after a move. */
+		tx->fence |= op->fence ||
+			     (op->type == RDS_OP_READ && rds_link_has(tx->link, RDS_FEATURE_SERVE));
 	}
 	if (tx->op && tx->msg->tx.silent) {
 		rds_msg_put(tx->msg);

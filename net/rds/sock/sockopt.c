@@ -151,7 +151,6 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 	return 0;
 }
 
-/* A region serves every peer of its device, so an address for it is ignored. */
 static int get_mr(struct rds_sock *rs, sockptr_t val, unsigned int len, bool for_dest)
 {
 	struct rds_get_mr_for_dest_args wide;
@@ -185,7 +184,7 @@ static int free_mr(struct rds_sock *rs, sockptr_t val, unsigned int len)
 	/* Cookie 0 waits for the use-once regions, and tells whether there is RDMA. */
 	flush_work(&rs->mem.region_work);
 	lock_sock(rds_sk(rs));
-	err = rs->trans && rs->trans->memory ? 0 : -EINVAL;
+	err = rs->trans && (rs->trans->memory || rds_extensions_enabled()) ? 0 : -EINVAL;
 	release_sock(rds_sk(rs));
 	return err;
 }

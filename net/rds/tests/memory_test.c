@@ -26,6 +26,7 @@ static int fake_expose(struct net *net, const struct rds_endpoint *local,
 {
 	mr->key = ++memory.last_key;
 	mr->base = memory.base;
+	mr->device = 1;
 	atomic_inc(&memory.live);
 	return 0;
 }

@@ -105,6 +105,21 @@ static void record_items(struct rig_link *rec, u64 ack, struct rds_message *msg)
 		rec->ack_at_refusal = max(rec->ack, ack);
 }
 
+static void record_service(struct rig_link *rec, const struct rds_hdr *hdr,
+			   struct rds_message *msg)
+{
+	const struct rds_wire_report *report = rds_msg_at(msg, 0);
+	struct rig_service *service;
+
+	if (rec->nr_services == RIG_MAX_FRAMES)
+		return;
+	service = &rec->services[rec->nr_services++];
+	service->hdr = *hdr;
+	service->report.flags = report->flags;
+	if (msg->len >= struct_size(report, outcomes, 1))
+		service->outcome = report->outcomes[0];
+}
+
 static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 			   struct rds_message *msg)
 {
@@ -116,11 +131,13 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 	}
 	if (hdr->control == RDS_CONTROL_ITEMS || hdr->control == RDS_CONTROL_PATH)
 		record_items(rec, hdr->ack, msg);
+	if (rds_hdr_is_service(hdr))
+		record_service(rec, hdr, msg);
 	if (rds_hdr_is_map(hdr) && hdr->control != RDS_CONTROL_PIECE)
 		return;
 
 	frame->hdr = *hdr;
-	frame->op = msg->tx.ops;
+	frame->op = rds_native_ops(msg, hdr);
 	if (msg->len >= sizeof(frame->tag))
 		memcpy(&frame->tag, rds_msg_at(msg, 0), sizeof(frame->tag));
 	rec->nr_frames++;
@@ -629,6 +646,24 @@ const struct rig_frame *rig_frame(struct kunit *test, struct rig_link *rec,
 {
 	RIG_AWAIT(test, nr_frames(test->priv, rec) > index);
 	return &rec->frames[index];
+}
+
+static bool has_service(struct rig *rig, const struct rig_link *rec)
+{
+	bool has;
+
+	spin_lock_bh(&rig->lock);
+	has = rec->nr_services > rec->services_read;
+	spin_unlock_bh(&rig->lock);
+	return has;
+}
+
+/* Wait for the link's next frame of a served operation, which must have @control. */
+struct rig_service rig_service(struct kunit *test, struct rig_link *rec, u8 control)
+{
+	RIG_AWAIT(test, has_service(test->priv, rec));
+	KUNIT_ASSERT_EQ(test, rec->services[rec->services_read].hdr.control, control);
+	return rec->services[rec->services_read++];
 }
 
 static const void *next_item(struct rig *rig, struct rig_link *rec, u16 type)

@@ -71,6 +71,16 @@ struct rig_frame {
 	struct rds_op *op;	/* its one operation, until that is reported */
 };
 
+/* A frame of a served operation; of a report, with its flags and first outcome. */
+struct rig_service {
+	struct rds_hdr hdr;
+	struct rds_wire_outcome outcome;
+	struct {
+		u8 flags;
+		u8 zero[7];
+	} report;
+};
+
 /**
  * struct rig_link - the record of a link, which outlives it
  * @link: the link, until its close gets past the pins
@@ -91,6 +101,9 @@ struct rig_frame {
  * @ack: the acknowledgment in its last frame
  * @nr_frames: datagrams that it has taken
  * @frames: and those
+ * @nr_services: frames of served operations that it has taken
+ * @services_read: those that rig_service() has returned
+ * @services: all of them
  */
 struct rig_link {
 	struct rds_link *link;
@@ -111,6 +124,9 @@ struct rig_link {
 	u64 ack;
 	unsigned int nr_frames;
 	struct rig_frame frames[RIG_MAX_FRAMES];
+	unsigned int nr_services;
+	unsigned int services_read;
+	struct rig_service services[RIG_MAX_FRAMES];
 };
 
 /* Puts parts of a real transport under the rig. */
@@ -208,6 +224,7 @@ void rig_unpin_all(struct rig *rig);
 /* Its traffic */
 const struct rig_frame *rig_frame(struct kunit *test, struct rig_link *rec,
 				  unsigned int index);
+struct rig_service rig_service(struct kunit *test, struct rig_link *rec, u8 control);
 const void *rig_item(struct kunit *test, struct rig_link *rec, u16 type);
 unsigned int rig_nr_items(struct kunit *test, struct rig_link *rec, u16 type);
 void rig_set_capacity(struct kunit *test, struct rig_link *rec, unsigned int capacity);

@@ -21,6 +21,9 @@ local PORT_QUERY_MAGIC = "RDNGP?"
 
 local FLAG_MAP = 0x01
 local CONTROLS = { "goodbye", "rest", "items", "piece", "last_piece" }
+CONTROLS[9], CONTROLS[10], CONTROLS[11] = "write", "operation", "read_bytes"
+CONTROLS[12], CONTROLS[13] = "report", "served"
+local FIRST_SERVICE, LAST_SERVICE, CONTROL_SERVED = 9, 12, 13
 local PORT_PING, PORT_PROBE = 0, 1
 local MAX_PORTS_SHOWN = 256
 
@@ -90,6 +93,21 @@ field("uint64", "item.confirmed_seq", "Number of the last refusal acted on")
 field("uint64", "item.next_seq", "Number expected next")
 field("uint64", "item.first_seq", "First number of the run")
 field("uint64", "item.last_seq", "Last number of the run")
+
+field("uint64", "op.id", "Operation", base.HEX)
+field("uint32", "op.key", "Key", base.HEX)
+field("uint32", "op.left", "Bytes left")
+field("uint64", "op.addr", "Address", base.HEX)
+field("uint8", "op.type", "Type", base.DEC,
+      { [0] = "read", [2] = "add", [3] = "swap", [4] = "masked add", [5] = "masked swap" })
+field("uint64", "op.operand", "Adds, or compares with", base.HEX)
+field("uint64", "op.operand_mask", "Mask of that", base.HEX)
+field("uint64", "op.swap", "Swaps in", base.HEX)
+field("uint64", "op.swap_mask", "Mask of that", base.HEX)
+field("uint64", "op.value", "Old word, or bytes left")
+field("uint8", "op.outcome", "Outcome", base.DEC, { "done", "partial", "refused", "invalid" })
+flag("report.native", "The link's device holds all regions", 8, 0x01)
+flag("report.unsure", "Outcomes may be forgotten", 8, 0x02)
 
 field("uint8", "greeting", "Greeting, version")
 field("uint16", "greeting.features", "Features", base.HEX)
@@ -165,6 +183,10 @@ end
 
 local function kind_of(h, flags, control)
 	if flags:uint() == FLAG_MAP then
+		h.service = control and control >= FIRST_SERVICE and control <= LAST_SERVICE
+		if h.service then
+			return CONTROLS[control]
+		end
 		if h.len > 0 or not h.lane then
 			local name = CONTROLS[control]
 
@@ -321,6 +343,24 @@ local function add_items(tree, range)
 	end
 end
 
+local function add_fields(tree, range, at, names, size)
+	for _, name in ipairs(names) do
+		tree:add(f[name], range(at, size))
+		at = at + size
+	end
+end
+
+local function add_report(tree, range)
+	tree:add(f["report.native"], range(0, 1))
+	tree:add(f["report.unsure"], range(0, 1))
+	for at = 8, range:len() - 24, 24 do
+		local item = tree:add(f["op.id"], range(at, 8))
+
+		item:add(f["op.value"], range(at + 8, 8))
+		item:add(f["op.outcome"], range(at + 16, 1))
+	end
+end
+
 -- These use bytes that are padding to a legacy peer.
 local function add_additions(tree, range, h)
 	local room = range(27, 1)
@@ -364,15 +404,24 @@ local function add_header(top, range, pinfo, h)
 	local tree = open_tree(top, range, pinfo, h.summary)
 	local area = range(32, 16)
 
-	tree:add(h.kind == "piece" and f["piece.offset"] or f.seq, range(0, 8))
+	if h.kind ~= "report" then
+		tree:add(h.service and f["op.id"] or h.kind == "piece" and f["piece.offset"] or
+			 f.seq, range(0, 8))
+	end
 	tree:add(f.ack, range(8, 8))
 	add_message(tree, h, range(16, 4), range(20, 4), range(24, 1))
 	tree:add(f.credit, range(25, 1))
 	add_additions(tree, range, h)
 	add_checksum(tree, h, range(30, 2))
 
-	if h.kind ~= "map" then
+	if h.kind == "write" or h.kind == "operation" then
+		add_fields(tree, area, 0, { "op.key", "op.left" }, 4)
+		tree:add(f["op.addr"], area(8, 8))
+	elseif h.kind ~= "map" then
 		add_extensions(tree, area)
+		if range(26, 1):uint() == CONTROL_SERVED then
+			tree:add(f["op.id"], area(8, 8))
+		end
 	elseif area(0, 1):uint() == 0 and area(2, 2):raw() == GREETING_MAGIC then
 		add_greeting(tree, area)
 	end
@@ -417,6 +466,12 @@ local function add_payload(tree, range, h, offset)
 		add_ports(tree, range, offset)
 	elseif h.kind == "items" and offset == 0 then
 		add_items(tree, range)
+	elseif h.kind == "report" and offset == 0 then
+		add_report(tree, range)
+	elseif h.kind == "operation" and range:len() == 40 then
+		tree:add(f["op.type"], range(0, 1))
+		add_fields(tree, range, 8,
+			   { "op.operand", "op.operand_mask", "op.swap", "op.swap_mask" }, 8)
 	elseif h.kind == "ping" and h.len == 8 and range:len() == 8 and
 	       range(0, 6):raw() == PORT_QUERY_MAGIC then
 		tree:add(f.port_query, range(6, 2))

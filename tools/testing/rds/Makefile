@@ -18,6 +18,7 @@ MODEL_REAL := $(addprefix base/,addr wire) \
 	      $(addprefix conn/,pieces refusal replay send sndbuf stream tombstone wait) \
 	      $(addprefix conn/,watch xmit) \
 	      $(addprefix conn/,choice failover path_frame silence spare standby ticket) \
+	      $(addprefix conn/,request serve) \
 	      $(addprefix rdma/,link listen negotiate) \
 	      $(addprefix tcp/,frame manager)
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \
@@ -26,9 +27,9 @@ WRAPPED := $(sort $(shell sed -n 's/.*, __wrap_\(.*\);/\1/p' model/*.c))
 
 FUZZ_REAL := base/addr base/wire rdma/frame rdma/negotiate tcp/frame
 FUZZ_OBJS := $(FUZZ_REAL:%=$(O)/fuzz/real/%.o)
-# For the target that drives a whole stream.
+# For the targets that drive a whole stream.
 CORE_REAL := $(addprefix conn/,cong flow hold items no_socket peer_map refusal) \
-	     $(addprefix conn/,replay send sndbuf wait xmit)
+	     $(addprefix conn/,replay request send serve sndbuf wait xmit)
 CORE_OBJS := $(CORE_REAL:%=$(O)/fuzz/real/%.o) \
 	     $(patsubst %.c,$(O)/%.o,$(wildcard fuzz/core/*.c))
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
@@ -44,7 +45,7 @@ FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -MMD -fno-strict-aliasing \
 MODEL_FLAGS := $(FLAGS) -O2 -fno-strict-overflow -ffunction-sections \
 	       -include shim/model.h
 FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
-	      -fno-sanitize-recover=all -include shim/kernel.h
+	      -fno-sanitize-recover=all -include shim/fuzz.h
 
 model-check: $(O)/model/model
 	$< $(BOUNDS)
@@ -73,7 +74,7 @@ $(O)/model/%.o: model/%.c Makefile | $(EMPTY)
 $(FUZZERS): $(O)/fuzz/%: fuzz/%.c $(FUZZ_OBJS)
 	$(CLANG) $(FUZZ_FLAGS) -o $@ $< $(filter %.o,$^)
 
-$(O)/fuzz/items: $(CORE_OBJS)
+$(O)/fuzz/items $(O)/fuzz/serve: $(CORE_OBJS)
 
 $(O)/fuzz/core/%.o: fuzz/core/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)

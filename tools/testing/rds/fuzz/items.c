@@ -6,9 +6,26 @@
 
 #include "core/core.h"
 #include "fuzz.h"
+#include "mem/mem.h"
 
 #define HEAD_LEN	sizeof(struct rds_wire_item)
 #define MAX_STEPS	32
+
+/* Its links lack RDS_FEATURE_SERVE. */
+int rds_access_run(struct rds_net *rn, struct rds_access *access, struct rds_message *bytes)
+{
+	abort();
+}
+
+void rds_op_copy(struct rds_op *op, u32 offset, struct rds_message *frame)
+{
+	abort();
+}
+
+void rds_op_store(struct rds_op *op, u64 old)
+{
+	abort();
+}
 
 /* An item is written as it was read, but for the padding, which becomes zeros. */
 static void check_round_trip(const struct rds_item *item, const u8 *from, u32 size)

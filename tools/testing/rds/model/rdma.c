@@ -192,6 +192,7 @@ struct rds_transport rds_rdma_transport = {
 	.nr_lanes	= 1,
 	.features	= RDS_FEATURE_REST | RDS_FEATURE_REPLAY,
 	.link_size	= sizeof(struct model_link),
+	.memory		= &(const struct rds_memory_ops){},
 	.counters	= rds_rdma_counters,
 	.dial		= model_dial,
 	.accept		= model_accept,

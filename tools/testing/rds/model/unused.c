@@ -50,6 +50,33 @@ struct rds_account *rds_account_hold(struct rds_account *account)
 	return account;
 }
 
+/* No link of the model has RDS_FEATURE_SERVE; fuzz/serve.c covers that. */
+int rds_access_run(struct rds_net *rn, struct rds_access *access, struct rds_message *bytes)
+{
+	abort();
+}
+
+bool rds_site_vouch(struct rds_net *rn, const struct rds_endpoint *local, u64 device)
+{
+	abort();
+}
+
+void rds_op_copy(struct rds_op *op, u32 offset, struct rds_message *frame)
+{
+	abort();
+}
+
+void rds_op_store(struct rds_op *op, u64 old)
+{
+	abort();
+}
+
+bool rds_op_run_locally(struct rds_mem *mem, const struct rds_conn_key *key,
+			struct rds_message *msg)
+{
+	abort();
+}
+
 /* No datagram of the model is long enough to go in pieces. */
 struct rds_message *rds_msg_slice(struct rds_message *msg, u32 offset, u32 len)
 {

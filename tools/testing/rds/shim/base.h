@@ -62,6 +62,8 @@ typedef __s64 s64;
 #define SZ_32K			0x8000
 #define BITS_PER_BYTE		8
 #define BIT(n)			(1UL << (n))
+#define BIT_ULL(n)		(1ULL << (n))
+#define BITS_PER_TYPE(type)	(sizeof(type) * BITS_PER_BYTE)
 #define GENMASK(high, low)	((~0UL >> (63 - (high))) & (~0UL << (low)))
 #define FIELD_GET(mask, v)	(((v) & (mask)) >> __builtin_ctzl(mask))
 #define FIELD_PREP(mask, v)	(((unsigned long)(v) << __builtin_ctzl(mask)) & (mask))
@@ -73,6 +75,7 @@ typedef __s64 s64;
 #define div_u64(n, d)		((u64)(n) / (d))
 #define ilog2(n)		(63 - __builtin_clzll(n))
 #define __ffs64(n)		__builtin_ctzll(n)
+#define hweight64(n)		__builtin_popcountll(n)
 #define __fls			ilog2
 #define ffz(n)			__builtin_ctzl(~(unsigned long)(n))
 #define is_power_of_2(n)	(__builtin_popcountl(n) == 1)

@@ -26,16 +26,26 @@ static void tell_nobody(struct rds_sender *sender, const struct rds_conn_key *ke
 {
 }
 
-static struct rds_transport transport = { .nr_lanes = 1, .transmit = transmit_later };
+static u64 no_device(struct rds_link *link)
+{
+	return 0;
+}
+
+static struct rds_transport transport = {
+	.nr_lanes = 1,
+	.memory = &(const struct rds_memory_ops){ .device = no_device },
+	.transmit = transmit_later,
+};
+
 static const struct rds_port_ops port_ops = { .no_socket = tell_nobody };
 static struct sock sk = { .sk_sndbuf = INT_MAX, .sk_state_change = wake_nobody };
 
-/* The peer has greeted, and has every feature. */
+/* The peer has greeted, and has every feature but the one for served operations. */
 static void open_link(void)
 {
 	attempt = (struct rds_attempt){ .path = &path, .greeted = true };
 	attempt.link.status.open = true;
-	attempt.link.status.features = U16_MAX;
+	attempt.link.status.features = U16_MAX & ~RDS_FEATURE_SERVE;
 	stream_link = &attempt.link;
 	stream->link = stream_link;
 	stream->carrier = (struct rds_carrier){};
@@ -71,27 +81,38 @@ void core_start(void)
 	stream->tx_seq = 1;
 	INIT_LIST_HEAD(&stream->unacked);
 	INIT_LIST_HEAD(&stream->resend);
+	INIT_LIST_HEAD(&stream->requests.ops);
 	open_link();
+}
+
+/* Takes @ops over. Return: the message, which is the stream's; or NULL. */
+struct rds_message *core_send_ops(u16 sport, u16 dport, struct rds_op *ops, bool silent)
+{
+	struct rds_message *msg = rds_msg_alloc(1, 0);
+
+	msg->tx.sport = sport;
+	msg->tx.dport = dport;
+	msg->tx.ops = ops;
+	msg->tx.silent = ops && silent;
+	for (struct rds_op *op = ops; op; op = op->next)
+		op->msg = msg;
+	if (!rds_send_commit(&sender, &stream->conn->key, msg, false))
+		return msg;
+
+	for (struct rds_op *op; (op = ops); kfree(op))
+		ops = op->next;
+	rds_msg_put(msg);
+	return NULL;
 }
 
 /* With a negative @op_type, the datagram has no operation. */
 void core_send(u16 sport, u16 dport, int op_type, bool silent)
 {
 	struct rds_op *op = op_type < 0 ? NULL : kzalloc(sizeof(*op), 0);
-	struct rds_message *msg = rds_msg_alloc(1, 0);
 
-	msg->tx.sport = sport;
-	msg->tx.dport = dport;
-	if (op) {
+	if (op)
 		op->type = op_type;
-		op->msg = msg;
-		msg->tx.ops = op;
-		msg->tx.silent = silent;
-	}
-	if (rds_send_commit(&sender, &stream->conn->key, msg, false)) {
-		kfree(op);
-		rds_msg_put(msg);
-	}
+	core_send_ops(sport, dport, op, silent);
 }
 
 /* The worker runs, and the link takes one frame. */
@@ -192,6 +213,7 @@ void core_stop(void)
 	rds_cong_replace_peer_map(conn, NULL);
 	spin_unlock(&conn->lock);
 	rds_refusals_free(&stream->rx.refusals);
+	kfree(stream->rx.ledger);
 	kfree(stream->flows.first);
 	kfree(conn);
 	assert(!nr_blocks);

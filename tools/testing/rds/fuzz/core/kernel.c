@@ -10,6 +10,7 @@
 
 unsigned long jiffies;
 unsigned int nr_blocks, fail_nth;
+void (*core_op_ends)(const struct rds_op *op, int status);
 
 void violation(const char *format, ...)
 {
@@ -78,6 +79,8 @@ void rds_msg_put(struct rds_message *msg)
 void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 {
 	assert(!op->mapped);
+	if (core_op_ends)
+		core_op_ends(op, status);
 	kfree(op);
 }
 

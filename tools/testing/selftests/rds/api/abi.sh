@@ -6,4 +6,6 @@
 ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_abi.sh"
 
-abi_on_a "any $RDS_TRANSPORT" "$RDS_CASE"
+fixtures="any $RDS_TRANSPORT"
+[[ $RDS_TRANSPORT == tcp && $RDS_EXTENSIONS == 0 ]] || fixtures+=" remote"
+abi_on_a "$fixtures" "$RDS_CASE"

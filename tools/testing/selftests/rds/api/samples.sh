@@ -111,7 +111,11 @@ asyncio()
 }
 
 add_case "request and reply" request_reply
-[[ $RDS_TRANSPORT != rdma ]] || add_case "an RDMA write" rdma_write
+if [[ $RDS_TRANSPORT == rdma ]]; then
+	add_case "an RDMA write" rdma_write
+else
+	add_case --needs new_peer "an RDMA write" rdma_write
+fi
 add_case --needs our_server "a service with a client that does not read" service
 add_case --needs our_server,extensions,python,tcp_or_time "an asyncio client" asyncio
 add_case --needs our_server,two_kernels,modules "a service whose client's host dies" dying_client

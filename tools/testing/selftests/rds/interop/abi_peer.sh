@@ -19,5 +19,7 @@ addresses()
 
 addresses add || exit "$KSFT_FAIL"
 trap 'addresses del' EXIT
-abi_run b "any $RDS_TRANSPORT" "$RDS_CASE" OWN4="$B4" PEER4="$second4" \
+fixtures="any $RDS_TRANSPORT"
+[[ $RDS_TRANSPORT == tcp ]] || fixtures+=" remote"
+abi_run b "$fixtures" "$RDS_CASE" OWN4="$B4" PEER4="$second4" \
 	OWN6="$B6" PEER6="$second6" OWN_LL="$BLL" PEER_LL="$second_ll%$RDS_DEV"

@@ -179,6 +179,11 @@ FIXTURE(rdma) { struct case_state state; };
 FIXTURE_SETUP(rdma) { case_setup(_metadata, &self->state); }
 FIXTURE_TEARDOWN_PARENT(rdma) { case_teardown(_metadata, &self->state); }
 
+/* Over RDMA, and over TCP with the extensions. */
+FIXTURE(remote) { struct case_state state; };
+FIXTURE_SETUP(remote) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(remote) { case_teardown(_metadata, &self->state); }
+
 FIXTURE(tcp) { struct case_state state; };
 FIXTURE_SETUP(tcp) { case_setup(_metadata, &self->state); }
 FIXTURE_TEARDOWN_PARENT(tcp) { case_teardown(_metadata, &self->state); }

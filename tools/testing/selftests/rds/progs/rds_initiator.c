@@ -322,9 +322,19 @@ static void do_once(const struct step *step)
 /* Read through another initiator's cookie, and wait for the datagram to arrive. */
 static void do_borrow(const struct step *step)
 {
-	verify(transfer(step_number(step, "cookie", 0), 0, buffer, 1,
-			RDS_RDMA_FENCE) == RDS_RDMA_SUCCESS);
+	int status = step_number(step, "refused", 0) ? RDS_RDMA_REMOTE_ERROR : RDS_RDMA_SUCCESS;
+
+	verify(transfer(step_number(step, "cookie", 0), 0, buffer, 1, RDS_RDMA_FENCE) == status);
 	count_plain();
+}
+
+/* Neither a device nor the peer can do the write, and only that is lost. */
+static void do_unserved(const struct step *step)
+{
+	send_plain(0);
+	verify(transfer(1, 0, buffer, 1, WRITE) == RDS_RDMA_OTHER_ERROR);
+	send_plain(NR_PLAIN);
+	verify(count_plain() == 2 * NR_PLAIN);
 }
 
 static void do_spent(const struct step *step)
@@ -385,7 +395,7 @@ static uint64_t fetch_add(rds_rdma_cookie_t cookie, int word, uint64_t add)
 static void do_counter(const struct step *step)
 {
 	call(REQ_FILL, 0, NR_WORDS * sizeof(uint64_t), 0);
-	printf("%#jx\n", (uintmax_t)call(REQ_MAP, 0, NR_WORDS * sizeof(uint64_t), 0));
+	printf("%#jx\n", (uintmax_t)call(REQ_LEND, 0, NR_WORDS * sizeof(uint64_t), 0));
 }
 
 /* Wait until @count initiators have come here. */
@@ -510,7 +520,7 @@ static void do_add_once(const struct step *step)
 #define BATCH	24
 
 struct tally {
-	unsigned int succeeded, dropped, writes_dropped, interrupted;
+	unsigned int succeeded, dropped, interrupted;
 };
 
 static void ignore_signal(int signal)
@@ -562,7 +572,6 @@ static void check_slot(const struct slot *slot, int n, int status, struct tally 
 	} else {
 		verify(status == RDS_RDMA_DROPPED);
 		tally->dropped++;
-		tally->writes_dropped += n % 3 == 0;
 	}
 }
 
@@ -591,6 +600,8 @@ static void disturbed_batch(rds_rdma_cookie_t cookie, bool remote, struct tally 
 		status[token] = result;
 	}
 
+	/* A status may come before its datagram has gone. */
+	count_plain();
 	request(calls, (struct request){ REQ_FETCH, 0, sizeof(slots), 0 });
 	verify(recv(calls, slots, sizeof(slots), 0) == sizeof(slots));
 	for (int n = 0; n < BATCH; n++)
@@ -624,25 +635,84 @@ static void do_flood(const struct step *step)
 		verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
 }
 
-/* Goes on beyond the count until each outcome has been seen. With "replay", the
- * peer tells which writes to repeat, so none is dropped.
+/* Goes on beyond the count until each outcome has been seen. With "lossless",
+ * the peer serves atomics and tells what to repeat, so nothing is dropped.
  */
 static void do_resets(const struct step *step)
 {
 	rds_rdma_cookie_t cookie = call(REQ_MAP, 0, BATCH * sizeof(struct slot), 0);
 	unsigned int count = step_number(step, "n", 1), n;
+	bool lossless = step_number(step, "lossless", 0);
 	uint64_t deadline = now_ms() + patience_ms();
 	struct tally tally = {};
 
 	/* So small that sends sleep, and signals can interrupt them. */
 	rds_set_sndbuf(ops, 8192);
-	for (n = 0; n < count || !tally.succeeded || !tally.dropped || !tally.interrupted; n++) {
+	for (n = 0; n < count || !tally.succeeded || !tally.interrupted ||
+	     (!tally.dropped && !lossless); n++) {
 		verify(n < count || now_ms() < deadline);
 		disturbed_batch(cookie, n % 2, &tally);
 	}
-	verify(!tally.writes_dropped || !step_number(step, "replay", 0));
+	verify(!tally.dropped || !lossless);
 	printf("%u resets: %u succeeded, %u dropped, %u sends interrupted\n", n,
 	       tally.succeeded, tally.dropped, tally.interrupted);
+}
+
+#define STAGES		4
+#define STAGE_BYTES	(RDS_MAX_DATAGRAM / STAGES)
+
+/* Queue a write that ends with the region's last word, an addition to that word,
+ * and a read of it all. Each shows whether the one before was done, and done once.
+ */
+static void post_stage(rds_rdma_cookie_t cookie, uint8_t *from, uint8_t *to, size_t len)
+{
+	uint64_t silent = random() % 2 ? RDS_RDMA_SILENT : 0;
+	struct rds_iovec out = vector(from, len), in = vector(to, len);
+	struct rds_atomic_args add = {
+		.cookie = cookie, .local_addr = (uintptr_t)(to + STAGE_BYTES - 8),
+		.remote_addr = STAGE_BYTES - 8, .fadd.add = 1, .flags = NOTIFY | silent,
+	};
+
+	fill_random(from, len, random() + 1);
+	post(rdma_args(cookie, STAGE_BYTES - len, &out, 1, WRITE | NOTIFY | silent));
+	verify(!try_post(RDS_CMSG_ATOMIC_FADD, &add, sizeof(add), NULL, 0));
+	post(rdma_args(cookie, STAGE_BYTES - len, &in, 1, NOTIFY | RDS_RDMA_FENCE));
+}
+
+static void check_stage(uint8_t *from, const uint8_t *to, size_t len)
+{
+	uint64_t *last = (uint64_t *)(from + len - 8);
+
+	verify(!memcmp(to + STAGE_BYTES - 8, last, 8));
+	++*last;
+	verify(!memcmp(to, from, len));
+}
+
+/* "n" rounds of operations that depend on each other; with "resets", a break in each. */
+static void do_pipeline(const struct step *step)
+{
+	rds_rdma_cookie_t cookie = call(REQ_MAP, 0, STAGE_BYTES, 0);
+	size_t len[STAGES];
+
+	for (uint64_t n = step_number(step, "n", 1); n--;) {
+		long reset_at = step_number(step, "resets", 0) ? random() % (3 * STAGES) : -1;
+
+		for (int i = 0; i < STAGES; i++) {
+			len[i] = 8 + random() % (STAGE_BYTES / 8 - 2) * 8;
+			post_stage(cookie, model + i * STAGE_BYTES, buffer + i * STAGE_BYTES,
+				   len[i]);
+		}
+		for (int i = 0; i < 3 * STAGES; i++) {
+			if (i == reset_at && n % 2)
+				request(calls, (struct request){ .kind = REQ_RESET });
+			else if (i == reset_at)
+				link_reset(&local, &target, 0);
+			verify(take_status(0, NULL) == RDS_RDMA_SUCCESS);
+		}
+		for (int i = 0; i < STAGES; i++)
+			check_stage(model + i * STAGE_BYTES, buffer + i * STAGE_BYTES, len[i]);
+	}
+	call(REQ_FREE, 0, 0, cookie);
 }
 
 /* With the cable cut: a read is in flight when it is cancelled, or closed on. */
@@ -846,7 +916,8 @@ static const struct verb verbs[] = {
 	{ "stale", "", do_stale },
 	{ "free", "", do_free },
 	{ "once", "", do_once },
-	{ "borrow", "cookie", do_borrow },
+	{ "borrow", "cookie refused", do_borrow },
+	{ "unserved", "", do_unserved },
 	{ "spent", "", do_spent },
 	{ "keys", "", do_keys },
 	{ "counter", "", do_counter },
@@ -854,7 +925,8 @@ static const struct verb verbs[] = {
 	{ "lacks", "masked", do_lacks },
 	{ "use-once", "", do_use_once },
 	{ "add-once", "", do_add_once },
-	{ "resets", "n replay", do_resets },
+	{ "resets", "n lossless", do_resets },
+	{ "pipeline", "n resets", do_pipeline },
 	{ "rests", "n", do_rests },
 	{ "flood", "n ms", do_flood },
 	{ "abandon", "close", do_abandon },

@@ -1,9 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # A bad cookie hurts only the socket on node a that uses it, and a good one is
-# hard to guess. Node b may have mainline's modules, or the last release's.
+# hard to guess. Over RDMA, node b may have mainline's modules, or the last release's.
 
-ONE_HOST=rdma
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 source "$TEST_DIR/lib/lib_faults.sh"
 
@@ -33,17 +33,30 @@ both_ways()
 	     "across $(rise link_up) new links"
 }
 
+older_target()
+{
+	if [[ $(on b rds_loaded) == ours ]]; then
+		defer on b rds_reload
+		on b rds_reload rds.extensions=0
+	fi
+	target_start b "$B4"
+}
+
+unserved()
+{
+	older_target
+	counters_mark a
+	rds_initiator "$A4" "$B4" unserved
+	expect_rise send_rdma_unserved '== 1'
+}
+
 # Only if the peer hangs up before the device reports the refusal is it unknown
 # which writes had started.
 to_an_older_peer()
 {
 	local dropped refused
 
-	if [[ $(on b rds_loaded) == ours ]]; then
-		defer on b rds_reload
-		on b rds_reload rds.extensions=0
-	fi
-	target_start b "$B4"
+	older_target
 	writer_start forth a "writes n=300 bad=3 lossy"
 	job_wait forth
 	dropped=$(job_value forth dropped) refused=$(job_value forth refused)
@@ -65,20 +78,27 @@ endless_guesses()
 	echo "$(job_value guesser failed) refusals in $(job_value guesser ms) ms"
 }
 
-# The device cannot tell peers apart, so the other one's write does land.
+# A device cannot tell peers apart, so over RDMA the other one's read does succeed.
 borrowed()
 {
+	local refused=1
+
+	[[ $RDS_TRANSPORT == tcp ]] || refused=0
 	target_start a "$A4"
 	job_start initiator b rds_initiator "$B4" "$A4" once "pause at=held" use spent
 	initiator_at held
-	rds_initiator "$A4H" "$A4" "borrow cookie=$(job_value initiator cookie)"
+	rds_initiator "$A4H" "$A4" "borrow cookie=$(job_value initiator cookie) refused=$refused"
 	initiator_resume
 	job_wait initiator
 }
 
-add_case "each bit that a key can change is random" initiate b "$B4" a "$A4" keys
+if [[ $RDS_TRANSPORT == rdma ]]; then
+	add_case "each bit that a key can change is random" initiate b "$B4" a "$A4" keys
+	add_case --needs two_kernels "to an older peer, no good write vanishes" to_an_older_peer
+else
+	add_case --needs two_kernels "to an older peer, an operation fails alone" unserved
+fi
 add_case --needs new_peer "good writes both ways outlast three bad ones" both_ways
-add_case --needs two_kernels "to an older peer, no good write vanishes" to_an_older_peer
 add_case --needs new_peer "a user with only bad cookies waits, and others pass" endless_guesses
 add_case "another peer cannot use up a region" borrowed
 run_cases faults pins

@@ -59,16 +59,20 @@ add_case "irdma, bounced: datagrams and use-once regions" bounced irdma use-once
 add_case "hns_hip08, bounced: datagrams" bounced hns_hip08
 add_case "hns_hip08: no region" no_region hns_hip08 0
 
+# Only with the extensions off is an atomic left to the device.
+plain=(add-once) none=(add-once)
+((RDS_EXTENSIONS)) || plain=(add-once "lacks masked") none=(lacks "lacks masked")
+
 for profile in mlx4 irdma bnxt_re hns qedr erdma ionic; do
 	add_case "$profile: transfers, and atomics without masks" \
-		direct $profile transfers freed add-once "lacks masked"
+		direct $profile transfers freed "${plain[@]}"
 done
 for profile in mlx5 ocrdma; do
-	add_case "$profile: transfers, and no atomics" \
-		direct $profile transfers freed lacks "lacks masked"
+	add_case "$profile: transfers, and no atomics of its own" \
+		direct $profile transfers freed "${none[@]}"
 done
 add_case "vmw_pvrdma: transfers of up to 500 KB, and atomics without masks" \
-	direct vmw_pvrdma "transfers largest=500000" freed add-once "lacks masked"
+	direct vmw_pvrdma "transfers largest=500000" freed "${plain[@]}"
 
 add_case "qedr: an unanswered request ends without a flush" unanswered
 add_case "mana is declined" declined mana "no reliable connections"

@@ -1,9 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # RDMA reads and writes across the cable, and writes that node a must refuse.
-# Node b may have mainline's modules.
+# Over RDMA, node b may have mainline's modules.
 
-ONE_HOST=rdma
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 
 transfers="transfers random=$(scaled 0 20 2000)"
@@ -25,6 +25,8 @@ stale_after_reload()
 
 add_case "a reads and writes 1 B to 1 MiB" initiate a "$A4" b "$B4" "$transfers"
 add_case "b reads and writes 1 B to 1 MiB" initiate b "$B6" a "$A6" "$transfers"
+add_case --needs new_peer "writes, atomics and reads keep their order across a reset" \
+	initiate a "$A4" b "$B4" "pipeline n=2 resets"
 add_case "a write one byte outside is refused" initiate b "$B4" a "$A4" outside
 add_case "a write to a read-only region is refused" \
 	initiate b "$B4" a "$A4" read-only

@@ -3,7 +3,7 @@
 # Operations and regions under contention, resets, a cut cable and the removal
 # of the device. Both nodes need our modules.
 
-ONE_HOST=rdma
+ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 source "$TEST_DIR/lib/lib_faults.sh"
 
@@ -11,6 +11,7 @@ need_atomics()
 {
 	local node
 
+	((!RDS_EXTENSIONS)) || return 0
 	need_rdsctl
 	for node in a b; do
 		[[ $(on $node rdsctl -j dev) =~ \"atomics\":\ *true ]] ||
@@ -38,7 +39,16 @@ breaks()
 {
 	setting a rds.reset_wait_ms 0
 	setting b rds.reset_wait_ms 0
-	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000) replay=$RDS_EXTENSIONS"
+	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000) lossless=$RDS_EXTENSIONS"
+}
+
+pipeline()
+{
+	setting a rds.reset_wait_ms 0
+	setting b rds.reset_wait_ms 0
+	counters_mark a
+	initiate a "$A4" b "$B4" "pipeline n=$(scaled 2 8 500) resets"
+	echo "$(rise send_rdma_interrupted) operations went on after a break"
 }
 
 resets()
@@ -93,9 +103,13 @@ held_across_errors()
 
 held_across_removal()
 {
+	local after=(stale free)
+
+	# The first operation behind the free tells the peer that its device will do again.
+	((!RDS_EXTENSIONS)) || after=(use "pipeline n=1" free hold "pause at=freed" use)
 	need_rxe
 	target_start a "$A4"
-	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" stale free
+	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" "${after[@]}"
 	initiator_at held
 	job_start removal a rdma link delete "$RDS_RXE"
 	defer eval "[[ -e /sys/class/infiniband/$RDS_RXE ]] || rxe_add"
@@ -103,17 +117,25 @@ held_across_removal()
 	job_wait removal
 	rxe_add
 	initiator_resume
+	if ((RDS_EXTENSIONS)); then
+		initiator_at freed
+		counters_mark b
+		initiator_resume
+	fi
 	job_wait initiator
+	((!RDS_EXTENSIONS)) || expect_rise send_rdma_served '== 0' b
 }
 
 add_case --needs atomics "both nodes' atomics add up on one counter" one_counter
 add_case --needs atomics "breaks and signals double no effect" breaks
-add_case --needs extensions,atomics "a reset from either end drops no operation" \
-	resets
+add_case --needs extensions "breaks keep large operations whole and in order" pipeline
 add_case "heartbeats pass a backlog of silent writes" silent_writes
 add_case --needs two_kernels "cancel ends a read in flight" abandon abandon
 add_case --needs two_kernels "close ends a read in flight" abandon "abandon close"
-add_case "a region delays no reconnect and no other connection" held_across_errors
-add_case --needs two_kernels "a region does not delay the removal of its device" \
-	held_across_removal
+if [[ $RDS_TRANSPORT == rdma ]]; then
+	add_case --needs extensions "a reset from either end drops no operation" resets
+	add_case "a region delays no reconnect and no other connection" held_across_errors
+	add_case --needs two_kernels "a region outlives its device, and does not delay that" \
+		held_across_removal
+fi
 run_cases pins

@@ -31,6 +31,8 @@ static struct __test_metadata *_metadata;
 extern bool over_tcp;
 /* With the extensions off, a zero-copy send over TCP copies. */
 bool lends_pages(void);
+/* With them on, the CPU does the operations that no device can. */
+bool serves(void);
 
 #define TRANSPORT	(over_tcp ? RDS_TRANS_TCP : RDS_TRANS_IB)
 

@@ -262,6 +262,11 @@ struct pair pair_open(const union addr *from, const union addr *to, uint8_t tos)
 	return p;
 }
 
+bool serves(void)
+{
+	return !mainline("served") && lends_pages();
+}
+
 struct pair pair_wire(void)
 {
 	return pair_open(&own4, &peer4, 0);

@@ -33,7 +33,7 @@ static struct pair pair_absent(void)
 	return (struct pair){ .tx = bound(&own4), .to = addr_with_port(&absent4, 9) };
 }
 
-TEST_F(rdma, operations_check_their_vectors)
+TEST_F(remote, operations_check_their_vectors)
 {
 	static struct rds_iovec local[MAX_ELEMENTS + 1];
 	void *memory = pages_alloc(PAGE);
@@ -66,7 +66,7 @@ TEST_F(rdma, operations_check_their_vectors)
 	EXPECT_ERRNO(try_element(&p, read_only_page(), 1, WRITE), 0);
 }
 
-TEST_F(rdma, failed_operations_leave_nothing_behind)
+TEST_F(remote, failed_operations_leave_nothing_behind)
 {
 	struct pair p = pair_absent(), full = { .tx = full_socket(), .to = p.to };
 	void *memory = pages_alloc(PAGE);
@@ -83,7 +83,7 @@ TEST_F(rdma, failed_operations_leave_nothing_behind)
 	EXPECT_ERRNO(take(full.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-TEST_F(rdma, rdma_control_messages_do_not_mix)
+TEST_F(remote, rdma_control_messages_do_not_mix)
 {
 	void *memory = pages_alloc(PAGE);
 	struct pair p = pair_wire();
@@ -115,7 +115,7 @@ TEST_F(rdma, rdma_control_messages_do_not_mix)
 	}
 }
 
-TEST_F(rdma, a_write_lands_before_its_datagram)
+TEST_F(remote, a_write_lands_before_its_datagram)
 {
 	const size_t len = 16 * PAGE;
 	uint64_t before = counter_read("send_rdma_bytes");
@@ -140,7 +140,7 @@ TEST_F(rdma, a_write_lands_before_its_datagram)
 	EXPECT_ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-TEST_F(rdma, a_fenced_read_ends_before_its_datagram)
+TEST_F(remote, a_fenced_read_ends_before_its_datagram)
 {
 	const size_t len = 32 * PAGE;
 	uint8_t *memory = pages_alloc(len), *copy = pages_alloc(len);
@@ -158,7 +158,7 @@ TEST_F(rdma, a_fenced_read_ends_before_its_datagram)
 	EXPECT_EQ(counter_read("recv_rdma_bytes") - before, len);
 }
 
-TEST_F(rdma, silence_drops_only_an_empty_datagram)
+TEST_F(remote, silence_drops_only_an_empty_datagram)
 {
 	struct rds_iovec local = vector("x", 1);
 	char *memory = pages_alloc(PAGE);
@@ -171,7 +171,7 @@ TEST_F(rdma, silence_drops_only_an_empty_datagram)
 	EXPECT_FALSE(strcmp(memory, "xx"));
 }
 
-TEST_F(rdma, a_silent_transfer_reports_its_status)
+TEST_F(remote, a_silent_transfer_reports_its_status)
 {
 	struct rds_iovec local = vector("x", 1);
 	char *memory = pages_alloc(PAGE);
@@ -205,7 +205,7 @@ static bool bad_key_reports(const struct pair *p, uint64_t flags, int status)
 	return got == status;
 }
 
-TEST_F(rdma, a_bad_key_is_reported_once)
+TEST_F(remote, a_bad_key_is_reported_once)
 {
 	struct pair p = pair_private();
 
@@ -222,7 +222,7 @@ TEST_F(rdma, a_bad_key_is_reported_once)
 	EXPECT_ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-TEST_F(rdma, recverr_reports_neither_success_nor_cancel)
+TEST_F(remote, recverr_reports_neither_success_nor_cancel)
 {
 	struct rds_iovec local = vector("x", 1);
 	struct pair p = pair_wire();
@@ -235,7 +235,7 @@ TEST_F(rdma, recverr_reports_neither_success_nor_cancel)
 	EXPECT_ERRNO(take(p.tx, MSG_DONTWAIT), EAGAIN);
 }
 
-TEST_F(rdma, atomics_check_their_result_buffer)
+TEST_F(remote, atomics_check_their_result_buffer)
 {
 	void *bad[] = { pages_alloc(PAGE) + 4, read_only_page(), BAD_POINTER };
 	struct pair p = pair_absent();
@@ -253,20 +253,6 @@ TEST_F(rdma, atomics_check_their_result_buffer)
 	EXPECT_EQ(take_status(p.tx, 3), RDS_RDMA_CANCELED);
 }
 
-/* Soft-RoCE has no masked atomics. */
-TEST_F(rdma, masked_atomics_need_the_device)
-{
-	struct rds_atomic_args args = { .cookie = 1, .local_addr = (uintptr_t)pages_alloc(PAGE) };
-	int error = differs("atomics", EOPNOTSUPP, 0);
-	struct pair p = pair_absent();
-
-	args.m_fadd.nocarry_mask = 1 << 7;
-	EXPECT_ERRNO(send_atomic(&p, RDS_CMSG_MASKED_ATOMIC_FADD, args), error);
-	args.m_cswp.compare_mask = 0xff;
-	args.m_cswp.swap_mask = 0xff;
-	EXPECT_ERRNO(send_atomic(&p, RDS_CMSG_MASKED_ATOMIC_CSWP, args), error);
-}
-
 static uint64_t run_atomic(const struct pair *p, int type, struct rds_atomic_args args)
 {
 	uint64_t old = UNTOUCHED;
@@ -278,8 +264,38 @@ static uint64_t run_atomic(const struct pair *p, int type, struct rds_atomic_arg
 	return old;
 }
 
+/* Soft-RoCE has none, so only a peer that serves can do them. */
+TEST_F(remote, masked_atomics_keep_to_their_fields)
+{
+	uint64_t *word = pages_alloc(PAGE);
+	struct rds_atomic_args args = { .cookie = 1, .local_addr = (uintptr_t)word };
+	struct pair p = serves() ? pair_wire() : pair_absent();
+
+	if (!serves()) {
+		int error = differs("atomics", EOPNOTSUPP, 0);
+
+		EXPECT_ERRNO(send_atomic(&p, RDS_CMSG_MASKED_ATOMIC_FADD, args), error);
+		EXPECT_ERRNO(send_atomic(&p, RDS_CMSG_MASKED_ATOMIC_CSWP, args), error);
+		return;
+	}
+	*word = 0x12ff00ff;
+	args.cookie = pair_map(&p, word, 8, 0);
+	args.m_fadd.add = 0x00020001;
+	args.m_fadd.nocarry_mask = 1 << 23;
+	EXPECT_EQ(run_atomic(&p, RDS_CMSG_MASKED_ATOMIC_FADD, args), 0x12ff00ff);
+
+	args.m_cswp.compare = 0x7701;
+	args.m_cswp.compare_mask = 0xff;
+	args.m_cswp.swap = 0xabcdef99;
+	args.m_cswp.swap_mask = 0xf0000000;
+	EXPECT_EQ(run_atomic(&p, RDS_CMSG_MASKED_ATOMIC_CSWP, args), 0x12010100);
+	args.m_cswp.compare = 0x7700;
+	EXPECT_EQ(run_atomic(&p, RDS_CMSG_MASKED_ATOMIC_CSWP, args), 0x12010100);
+	EXPECT_EQ(*word, 0xa2010100);
+}
+
 /* Mainline would leave one queued for ever, with all that follows it. */
-TEST_F(rdma, atomics_add_and_swap)
+TEST_F(remote, atomics_add_and_swap)
 {
 	struct rds_atomic_args args = { .remote_addr = 8, .fadd.add = 1ULL << 40 };
 	uint64_t *words = pages_alloc(PAGE);
@@ -315,7 +331,7 @@ TEST_F(rdma, atomics_add_and_swap)
 }
 
 /* Mainline never gets as far as running one: see above. */
-TEST_F(rdma, recverr_reports_a_failed_atomic)
+TEST_F(remote, recverr_reports_a_failed_atomic)
 {
 	uint64_t *words = pages_alloc(PAGE);
 	struct rds_atomic_args args = { .local_addr = (uintptr_t)&words[2], .fadd.add = 1 };
@@ -343,7 +359,7 @@ TEST_F(rdma, recverr_reports_a_failed_atomic)
 	EXPECT_TRUE(all_bytes(words, 16, 0));
 }
 
-TEST_F(rdma, a_transfer_and_an_atomic_share_a_datagram)
+TEST_F(remote, a_transfer_and_an_atomic_share_a_datagram)
 {
 	uint64_t *words = pages_alloc(PAGE), value = 7, tokens = 0;
 	struct rds_iovec local = vector(&value, sizeof(value));

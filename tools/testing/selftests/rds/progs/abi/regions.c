@@ -32,7 +32,7 @@ static int pass_cookie(int fd, const union addr *to, rds_rdma_cookie_t cookie)
 	return send_cmsg(fd, to, 0, RDS_CMSG_RDMA_DEST, &cookie, sizeof(cookie));
 }
 
-TEST_F(rdma, registration_checks_its_range)
+TEST_F(remote, registration_checks_its_range)
 {
 	void *memory = pages_alloc(2 * RDS_MAX_DATAGRAM), *read_only = read_only_page();
 	struct pair p = pair_wire(), nowhere = { .rx = unbound(), .from = p.from };
@@ -63,7 +63,7 @@ TEST_F(rdma, registration_is_not_charged_to_memlock)
 	EXPECT_ERRNO(try_range(BY_MAP, &p, memory, 1), EPERM);
 }
 
-TEST_F(rdma, get_mr_registers_ordinary_memory)
+TEST_F(remote, get_mr_registers_ordinary_memory)
 {
 	struct pair p = pair_wire();
 	char *memory = pages_alloc(PAGE);
@@ -81,7 +81,7 @@ TEST_F(rdma, get_mr_registers_ordinary_memory)
 	}
 }
 
-TEST_F(rdma, registration_needs_no_connection)
+TEST_F(remote, registration_needs_no_connection)
 {
 	union addr to = addr_with_port(&absent4, 9);
 	rds_rdma_cookie_t cookie = 0;
@@ -97,7 +97,7 @@ TEST_F(rdma, registration_needs_no_connection)
 	EXPECT_TRUE(events(fd) & POLLOUT);
 }
 
-TEST_F(rdma, a_cookie_holds_the_offset_in_the_page)
+TEST_F(remote, a_cookie_holds_the_offset_in_the_page)
 {
 	void *memory = pages_alloc(PAGE);
 	struct pair p = pair_wire();
@@ -113,7 +113,7 @@ TEST_F(rdma, a_cookie_holds_the_offset_in_the_page)
 	EXPECT_TRUE(mainline("cookie-base") ? first == 123 && !varies : varies);
 }
 
-TEST_F(rdma, only_the_owner_passes_or_frees_a_cookie)
+TEST_F(remote, only_the_owner_passes_or_frees_a_cookie)
 {
 	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0), *passed;
@@ -140,7 +140,7 @@ TEST_F(rdma, only_the_owner_passes_or_frees_a_cookie)
 }
 
 /* A key comes back after some hundred uses, at another base. */
-TEST_F(rdma, a_stale_cookie_names_no_region_that_has_its_key)
+TEST_F(remote, a_stale_cookie_names_no_region_that_has_its_key)
 {
 	struct pair p = pair_wire();
 	rds_rdma_cookie_t cookie = pair_map(&p, pages_alloc(PAGE), PAGE, 0);
@@ -153,7 +153,7 @@ TEST_F(rdma, a_stale_cookie_names_no_region_that_has_its_key)
 	EXPECT_ERRNO(region_free(p.rx, cookie, 0), differs("stale-cookie", 0, EINVAL));
 }
 
-TEST_F(rdma, a_failed_send_releases_its_region)
+TEST_F(remote, a_failed_send_releases_its_region)
 {
 	rds_rdma_cookie_t cookie = 0;
 	struct rds_get_mr_args args = region_args(pages_alloc(PAGE), PAGE, &cookie, 0);
@@ -168,7 +168,7 @@ TEST_F(rdma, a_failed_send_releases_its_region)
 		EXPECT_ERRNO(region_free(fd, cookie, 0), EINVAL);
 }
 
-TEST_F(rdma, failed_registrations_leave_nothing_behind)
+TEST_F(remote, failed_registrations_leave_nothing_behind)
 {
 	void *memory = pages_alloc(2 * PAGE), *bad_cookie = read_only_page();
 	enum way ways = differs("get-mr", NR_WAYS, BY_GET_MR);
@@ -192,7 +192,7 @@ TEST_F(rdma, failed_registrations_leave_nothing_behind)
 		  RDS_RDMA_SUCCESS);
 }
 
-TEST_F(rdma, use_once_releases_a_region_with_the_first_datagram)
+TEST_F(remote, use_once_releases_a_region_with_the_first_datagram)
 {
 	char *memory = pages_alloc(PAGE);
 	struct pair p = pair_wire();
@@ -219,7 +219,7 @@ static bool write_works(const struct pair *p, rds_rdma_cookie_t cookie,
 	return status == RDS_RDMA_SUCCESS;
 }
 
-TEST_F(rdma, regions_are_exact_to_the_byte)
+TEST_F(remote, regions_are_exact_to_the_byte)
 {
 	bool works = mainline("byte-exact");
 	char *memory = pages_alloc(PAGE);
@@ -232,7 +232,7 @@ TEST_F(rdma, regions_are_exact_to_the_byte)
 	EXPECT_EQ(write_works(&p, cookie - (1ULL << 32), 0, memory + 9), works);
 }
 
-TEST_F(rdma, a_read_only_region_refuses_writes)
+TEST_F(remote, a_read_only_region_refuses_writes)
 {
 	struct rds_get_mr_args args = region_args(read_only_page(), 8, NULL, RDS_RDMA_READ_ONLY);
 	char *memory = pages_alloc(PAGE), copy[8];
@@ -277,7 +277,7 @@ TEST_F(rdma, a_read_only_region_gets_no_key_that_was_writable)
 		ASSERT_TRUE(borrow_key(fd, memory, RDS_RDMA_READ_ONLY) != writable);
 }
 
-TEST_F(rdma, a_released_key_is_dead)
+TEST_F(remote, a_released_key_is_dead)
 {
 	char *memory = pages_alloc(PAGE);
 	struct pair p = pair_private();
@@ -305,7 +305,7 @@ TEST_F(rdma, a_released_key_is_dead)
 	EXPECT_FALSE(write_works(&p, cookie, 0, memory));
 }
 
-TEST_F(rdma, a_region_serves_any_peer_until_its_socket_closes)
+TEST_F(remote, a_region_serves_any_peer_until_its_socket_closes)
 {
 	struct pair p = pair_wire(), other = pair_private();
 	char *memory = pages_alloc(PAGE);
@@ -386,8 +386,45 @@ static void check_no_rdma(int fd)
 	EXPECT_ERRNO(region_free(fd, 0, 0), EINVAL);
 }
 
-TEST_F(any, other_transports_have_no_rdma)
+static void check_local_rdma(int tx, int rx)
 {
-	check_no_rdma(bound(&lo4));
-	check_no_rdma(bound_tcp(&own4));
+	struct pair p = { .tx = tx, .rx = rx, .from = name_of(tx), .to = name_of(rx) };
+	const size_t len = 3 * PAGE;
+	uint8_t *memory = pages_alloc(len + PAGE), *copy = pages_alloc(len + PAGE);
+	rds_rdma_cookie_t cookie = pair_map(&p, memory + 8, len, 0);
+	uint64_t old = 0;
+	struct rds_atomic_args add = {
+		.cookie = cookie, .local_addr = (uintptr_t)&old, .fadd.add = 1,
+		.flags = RDS_RDMA_NOTIFY_ME | RDS_RDMA_SILENT,
+	};
+
+	EXPECT_EQ(pair_transfer(&p, cookie, 1, payload, len, WRITE), RDS_RDMA_REMOTE_ERROR);
+	EXPECT_TRUE(all_bytes(memory, len + PAGE, 0));
+	EXPECT_ERRNO(take(rx, MSG_DONTWAIT), EAGAIN);
+
+	EXPECT_EQ(pair_transfer(&p, cookie, 0, payload, len, WRITE), RDS_RDMA_SUCCESS);
+	EXPECT_EQ(take(rx, 0), 0);
+	EXPECT_FALSE(memcmp(memory + 8, payload, len));
+	EXPECT_EQ(pair_transfer(&p, cookie, 0, copy + 5, len, RDS_RDMA_SILENT), RDS_RDMA_SUCCESS);
+	EXPECT_FALSE(memcmp(copy + 5, payload, len));
+	EXPECT_ERRNO(send_cmsg(tx, &p.to, 0, RDS_CMSG_ATOMIC_FADD, &add, sizeof(add)), 0);
+	EXPECT_EQ(take_status(tx, 0), RDS_RDMA_SUCCESS);
+	EXPECT_TRUE(!memcmp(&old, payload, 8) && *(uint64_t *)(memory + 8) == old + 1);
+	EXPECT_ERRNO(take(rx, MSG_DONTWAIT), EAGAIN);
+
+	cookie = pair_map(&p, memory, 2, RDS_RDMA_USE_ONCE);
+	EXPECT_TRUE(write_works(&p, cookie, 0, (char *)memory));
+	EXPECT_FALSE(write_works(&p, cookie, 1, (char *)memory + 1));
+	EXPECT_ERRNO(region_free(rx, 0, 0), 0);
+}
+
+TEST_F(any, operations_within_a_host_need_no_device)
+{
+	if (serves()) {
+		check_local_rdma(bound(&lo4), bound(&lo4));
+		check_local_rdma(bound_tcp(&own4), bound_tcp(&own4));
+	} else {
+		check_no_rdma(bound(&lo4));
+		check_no_rdma(bound_tcp(&own4));
+	}
 }
