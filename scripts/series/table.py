@@ -232,9 +232,10 @@ PATCHES = (
     Patch("net/rds: add RDS_INFO, tracepoints and a netlink family", """
         RDS_INFO has fixed records, which cannot say why a connection is down.
         Add a generic netlink family that lists connections with their recent
-        history, and sockets, regions, devices and counters; that announces
-        changes of state and restarts of peers; and that lets an operator reset
-        a link or retry a parked peer.
+        history, and paths, sockets, regions, devices and counters; that
+        announces changes of state, moves and restarts of peers; and that lets
+        an operator reset a link, retry a parked peer, name endpoints or drain
+        a path.
         The policy and the UAPI header are generated from the specification.
 
         Tracepoints cover the same events and the data path.

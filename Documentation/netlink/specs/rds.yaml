@@ -90,6 +90,12 @@ definitions:
       -
         name: pieces
         doc: A large datagram may go in pieces, between which others pass.
+      -
+        name: paths
+        doc: A lane may have spare paths, and move to them.
+      -
+        name: serve
+        doc: RDMA operations may travel as frames, which the core serves.
   -
     type: enum
     name: peer-kind
@@ -101,6 +107,34 @@ definitions:
       -
         name: privileged
         doc: It has called from a privileged port, or says that it does.
+  -
+    type: enum
+    name: path-role
+    doc: What a path is to its lane.
+    entries:
+      -
+        name: down
+        doc: The lane could not move there now.
+      -
+        name: standby
+        doc: It has a link that is up and answers, and carries no datagram.
+      -
+        name: active
+        doc: The lane is on it, whatever its state.
+  -
+    type: flags
+    name: transport-mask
+    doc: A bit for each transport that has paths, by its number.
+    entries:
+      -
+        name: rdma
+        doc: InfiniBand or RoCE.
+      -
+        name: reserved
+        doc: Not in use.
+      -
+        name: tcp
+        doc: TCP.
 
 attribute-sets:
   -
@@ -132,8 +166,9 @@ attribute-sets:
   -
     name: lane
     doc: |
-      One ordered stream of a connection. The attributes from "dialled" to
-      "qpn" describe its link, and appear only while that is open.
+      One ordered stream of a connection. Its state is that of its active path.
+      The attributes from "dialled" to "qpn" describe the link there, and
+      appear only while that is open.
     attributes:
       -
         name: pad
@@ -237,6 +272,164 @@ attribute-sets:
       -
         name: held-msgs
         doc: Those of unsent-msgs that wait for a full port of the peer.
+        type: u64
+  -
+    name: path
+    doc: |
+      A way that a lane can take. The attributes from "silent-ms" to "mtu"
+      describe its link, and appear only while that is open.
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: conn
+        doc: The id of its connection.
+        type: u64
+      -
+        name: lane
+        type: u32
+      -
+        name: transport
+        doc: This and the addresses may differ from the connection's.
+        type: u32
+        enum: transport-type
+      -
+        name: local-ipv4
+        type: u32
+        byte-order: big-endian
+        display-hint: ipv4
+      -
+        name: local-ipv6
+        type: binary
+        display-hint: ipv6
+        checks:
+          exact-len: 16
+      -
+        name: peer-ipv4
+        type: u32
+        byte-order: big-endian
+        display-hint: ipv4
+      -
+        name: peer-ipv6
+        type: binary
+        display-hint: ipv6
+        checks:
+          exact-len: 16
+      -
+        name: ifindex
+        doc: The scope, if either address is link-local.
+        type: u32
+      -
+        name: state
+        type: u32
+        enum: conn-state
+      -
+        name: age-ms
+        doc: Time in this state.
+        type: u64
+      -
+        name: role
+        type: u32
+        enum: path-role
+      -
+        name: home
+        doc: It has the connection's own addresses and transport.
+        type: flag
+      -
+        name: backup
+        doc: The endpoint at either end is a backup.
+        type: flag
+      -
+        name: drained
+        doc: An operator at either end has drained it.
+        type: flag
+      -
+        name: silent-ms
+        doc: Time since a frame last arrived.
+        type: u64
+      -
+        name: device
+        doc: The name of the adapter or interface.
+        type: string
+      -
+        name: rtt-us
+        doc: The smoothed round-trip time; absent until there is one.
+        type: u32
+      -
+        name: mtu
+        doc: The largest IP packet over TCP; the path MTU over RDMA.
+        type: u32
+      -
+        name: tx-msgs
+        doc: Its part of the lane's figure, as are the next three.
+        type: u64
+      -
+        name: tx-bytes
+        type: u64
+      -
+        name: rx-msgs
+        type: u64
+      -
+        name: rx-bytes
+        type: u64
+      -
+        name: reason
+        doc: Why its last link or attempt ended; absent if none has.
+        type: string
+      -
+        name: text
+        doc: That reason in English.
+        type: string
+  -
+    name: path-name
+    doc: What tells a path from the others of its lane.
+    subset-of: path
+    attributes:
+      -
+        name: transport
+      -
+        name: local-ipv4
+      -
+        name: local-ipv6
+      -
+        name: peer-ipv4
+      -
+        name: peer-ipv6
+      -
+        name: ifindex
+  -
+    name: move
+    doc: A lane has changed from one path to another.
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: lane
+        type: u32
+      -
+        name: from
+        type: nest
+        nested-attributes: path-name
+      -
+        name: to
+        type: nest
+        nested-attributes: path-name
+      -
+        name: reason
+        doc: Named as that of a drop.
+        type: string
+      -
+        name: text
+        type: string
+      -
+        name: pause-us
+        doc: For how long the lane stood still.
+        type: u64
+      -
+        name: age-ms
+        doc: Time since then.
         type: u64
   -
     name: conn
@@ -352,6 +545,18 @@ attribute-sets:
         name: restart-age-ms
         doc: Time since the last of them was noticed; absent without one.
         type: u64
+      -
+        name: moves
+        doc: Times that a lane changed its path.
+        type: u32
+      -
+        name: pause-us
+        doc: The sum of their pauses.
+        type: u64
+      -
+        name: last-move
+        type: nest
+        nested-attributes: move
   -
     name: sock
     attributes:
@@ -529,6 +734,44 @@ attribute-sets:
         name: age-ms
         doc: Time since it was registered.
         type: u64
+  -
+    name: endpoint
+    doc: A local address that is an endpoint, or is drained, or both.
+    attributes:
+      -
+        name: ipv4
+        type: u32
+        byte-order: big-endian
+        display-hint: ipv4
+      -
+        name: ipv6
+        type: binary
+        display-hint: ipv6
+        checks:
+          exact-len: 16
+      -
+        name: transports
+        doc: Those for which it is an endpoint. A request defaults to both.
+        type: u32
+        enum: transport-mask
+      -
+        name: backup
+        doc: Its paths come after the others of their transport.
+        type: flag
+      -
+        name: drained
+        doc: The transports that avoid it.
+        type: u32
+        enum: transport-mask
+      -
+        name: absent
+        doc: The namespace lacks this address. A request may allow that.
+        type: flag
+      -
+        name: usable
+        doc: Those of its transports that are loaded, and had it a moment ago.
+        type: u32
+        enum: transport-mask
 
 operations:
   list:
@@ -537,6 +780,7 @@ operations:
       doc: List the connections with their lanes, and those that have failed.
       attribute-set: conn
       dump:
+        pre: rds-nl-conn-get-start
         reply:
           attributes:
             - id
@@ -562,6 +806,9 @@ operations:
             - retransmits
             - restarts
             - restart-age-ms
+            - moves
+            - pause-us
+            - last-move
     -
       name: conn-reset
       doc: |
@@ -706,6 +953,119 @@ operations:
             - pinned-bytes
             - writable
             - age-ms
+    -
+      name: path-get
+      doc: |
+        List the paths. Those of a lane come together, as they were at one
+        moment, and its home is the first. The reader's buffer must have 8 KiB.
+      attribute-set: path
+      dump:
+        pre: rds-nl-path-get-start
+        reply:
+          attributes:
+            - conn
+            - lane
+            - transport
+            - local-ipv4
+            - local-ipv6
+            - peer-ipv4
+            - peer-ipv6
+            - ifindex
+            - state
+            - age-ms
+            - role
+            - home
+            - backup
+            - drained
+            - silent-ms
+            - device
+            - rtt-us
+            - mtu
+            - tx-msgs
+            - tx-bytes
+            - rx-msgs
+            - rx-bytes
+            - reason
+            - text
+    -
+      name: path-move-ntf
+      doc: A lane goes on over another path, as "last-move" describes.
+      attribute-set: conn
+      mcgrp: conn
+      event:
+        attributes:
+          - id
+          - transport
+          - local-ipv4
+          - local-ipv6
+          - peer-ipv4
+          - peer-ipv6
+          - ifindex
+          - tos
+          - twin
+          - last-move
+    -
+      name: path-drain
+      doc: |
+        Have lanes leave the paths of a local address, wherever they have
+        another. They move after the reply. The address need not be an endpoint.
+        This and the next three take CAP_NET_ADMIN over the namespace.
+      attribute-set: endpoint
+      do:
+        request:
+          attributes:
+            - ipv4
+            - ipv6
+            - transports
+    -
+      name: path-resume
+      doc: |
+        Undo path-drain. Fails with ENOENT if there is nothing to undo.
+      attribute-set: endpoint
+      do:
+        request:
+          attributes:
+            - ipv4
+            - ipv6
+            - transports
+    -
+      name: endpoint-add
+      doc: |
+        Let a local address carry the connections of other addresses, or
+        change the terms on which it does.
+      attribute-set: endpoint
+      do:
+        request:
+          attributes:
+            - ipv4
+            - ipv6
+            - transports
+            - backup
+            - absent
+    -
+      name: endpoint-del
+      doc: |
+        Withdraw an endpoint. Fails with ENOENT if the address is none.
+      attribute-set: endpoint
+      do:
+        request:
+          attributes:
+            - ipv4
+            - ipv6
+    -
+      name: endpoint-get
+      doc: List the endpoints, and the addresses that are drained.
+      attribute-set: endpoint
+      dump:
+        reply:
+          attributes:
+            - ipv4
+            - ipv6
+            - transports
+            - backup
+            - drained
+            - absent
+            - usable
 
 mcast-groups:
   list:

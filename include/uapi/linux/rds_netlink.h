@@ -63,6 +63,9 @@ enum rds_conn_state {
  *   next link.
  * @RDS_EXTENSION_PIECES: A large datagram may go in pieces, between which
  *   others pass.
+ * @RDS_EXTENSION_PATHS: A lane may have spare paths, and move to them.
+ * @RDS_EXTENSION_SERVE: RDMA operations may travel as frames, which the core
+ *   serves.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
@@ -74,6 +77,8 @@ enum rds_extension {
 	RDS_EXTENSION_PORTS = 64,
 	RDS_EXTENSION_REPLAY = 128,
 	RDS_EXTENSION_PIECES = 256,
+	RDS_EXTENSION_PATHS = 512,
+	RDS_EXTENSION_SERVE = 1024,
 };
 
 /**
@@ -86,6 +91,32 @@ enum rds_extension {
 enum rds_peer_kind {
 	RDS_PEER_KIND_UNPROVEN,
 	RDS_PEER_KIND_PRIVILEGED,
+};
+
+/**
+ * enum rds_path_role - What a path is to its lane.
+ * @RDS_PATH_ROLE_DOWN: The lane could not move there now.
+ * @RDS_PATH_ROLE_STANDBY: It has a link that is up and answers, and carries no
+ *   datagram.
+ * @RDS_PATH_ROLE_ACTIVE: The lane is on it, whatever its state.
+ */
+enum rds_path_role {
+	RDS_PATH_ROLE_DOWN,
+	RDS_PATH_ROLE_STANDBY,
+	RDS_PATH_ROLE_ACTIVE,
+};
+
+/**
+ * enum rds_transport_mask - A bit for each transport that has paths, by its
+ *   number.
+ * @RDS_TRANSPORT_MASK_RDMA: InfiniBand or RoCE.
+ * @RDS_TRANSPORT_MASK_RESERVED: Not in use.
+ * @RDS_TRANSPORT_MASK_TCP: TCP.
+ */
+enum rds_transport_mask {
+	RDS_TRANSPORT_MASK_RDMA = 1,
+	RDS_TRANSPORT_MASK_RESERVED = 2,
+	RDS_TRANSPORT_MASK_TCP = 4,
 };
 
 enum {
@@ -134,6 +165,51 @@ enum {
 };
 
 enum {
+	RDS_A_PATH_PAD = 1,
+	RDS_A_PATH_CONN,
+	RDS_A_PATH_LANE,
+	RDS_A_PATH_TRANSPORT,
+	RDS_A_PATH_LOCAL_IPV4,
+	RDS_A_PATH_LOCAL_IPV6,
+	RDS_A_PATH_PEER_IPV4,
+	RDS_A_PATH_PEER_IPV6,
+	RDS_A_PATH_IFINDEX,
+	RDS_A_PATH_STATE,
+	RDS_A_PATH_AGE_MS,
+	RDS_A_PATH_ROLE,
+	RDS_A_PATH_HOME,
+	RDS_A_PATH_BACKUP,
+	RDS_A_PATH_DRAINED,
+	RDS_A_PATH_SILENT_MS,
+	RDS_A_PATH_DEVICE,
+	RDS_A_PATH_RTT_US,
+	RDS_A_PATH_MTU,
+	RDS_A_PATH_TX_MSGS,
+	RDS_A_PATH_TX_BYTES,
+	RDS_A_PATH_RX_MSGS,
+	RDS_A_PATH_RX_BYTES,
+	RDS_A_PATH_REASON,
+	RDS_A_PATH_TEXT,
+
+	__RDS_A_PATH_MAX,
+	RDS_A_PATH_MAX = (__RDS_A_PATH_MAX - 1)
+};
+
+enum {
+	RDS_A_MOVE_PAD = 1,
+	RDS_A_MOVE_LANE,
+	RDS_A_MOVE_FROM,
+	RDS_A_MOVE_TO,
+	RDS_A_MOVE_REASON,
+	RDS_A_MOVE_TEXT,
+	RDS_A_MOVE_PAUSE_US,
+	RDS_A_MOVE_AGE_MS,
+
+	__RDS_A_MOVE_MAX,
+	RDS_A_MOVE_MAX = (__RDS_A_MOVE_MAX - 1)
+};
+
+enum {
 	RDS_A_CONN_PAD = 1,
 	RDS_A_CONN_ID,
 	RDS_A_CONN_TRANSPORT,
@@ -159,6 +235,9 @@ enum {
 	RDS_A_CONN_RETRANSMITS,
 	RDS_A_CONN_RESTARTS,
 	RDS_A_CONN_RESTART_AGE_MS,
+	RDS_A_CONN_MOVES,
+	RDS_A_CONN_PAUSE_US,
+	RDS_A_CONN_LAST_MOVE,
 
 	__RDS_A_CONN_MAX,
 	RDS_A_CONN_MAX = (__RDS_A_CONN_MAX - 1)
@@ -231,6 +310,19 @@ enum {
 };
 
 enum {
+	RDS_A_ENDPOINT_IPV4 = 1,
+	RDS_A_ENDPOINT_IPV6,
+	RDS_A_ENDPOINT_TRANSPORTS,
+	RDS_A_ENDPOINT_BACKUP,
+	RDS_A_ENDPOINT_DRAINED,
+	RDS_A_ENDPOINT_ABSENT,
+	RDS_A_ENDPOINT_USABLE,
+
+	__RDS_A_ENDPOINT_MAX,
+	RDS_A_ENDPOINT_MAX = (__RDS_A_ENDPOINT_MAX - 1)
+};
+
+enum {
 	RDS_CMD_CONN_GET = 1,
 	RDS_CMD_CONN_RESET,
 	RDS_CMD_CONN_UNPARK,
@@ -241,6 +333,13 @@ enum {
 	RDS_CMD_CONN_FORGET,
 	RDS_CMD_PEER_RESTART_NTF,
 	RDS_CMD_REGION_GET,
+	RDS_CMD_PATH_GET,
+	RDS_CMD_PATH_MOVE_NTF,
+	RDS_CMD_PATH_DRAIN,
+	RDS_CMD_PATH_RESUME,
+	RDS_CMD_ENDPOINT_ADD,
+	RDS_CMD_ENDPOINT_DEL,
+	RDS_CMD_ENDPOINT_GET,
 
 	__RDS_CMD_MAX,
 	RDS_CMD_MAX = (__RDS_CMD_MAX - 1)

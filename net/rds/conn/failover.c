@@ -69,6 +69,7 @@ static void move_end(struct rds_stream *stream)
 		rds_stat_add(rn, path_pause_us, move->pause_us);
 		rds_redial_log_move(&rds_stream_home(stream)->name, to, move->reason,
 				    move->pause_us);
+		rds_history_move(stream, move);
 		rn->notify_move(stream, move);
 	}
 	move->reason = RDS_REASON_NONE;

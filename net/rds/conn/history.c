@@ -212,6 +212,25 @@ void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_rea
 	history->faults += was_up && !ended_well(history);
 }
 
+/* @move has brought @stream to its present path. */
+void rds_history_move(struct rds_stream *stream, const struct rds_move *move)
+{
+	struct rds_history *history = &stream->conn->history;
+
+	lockdep_assert_held(&stream->conn->lock);
+
+	history->moves++;
+	history->pause_us += move->pause_us;
+	history->last_move = (struct rds_past_move){
+		.from = move->from,
+		.to = stream->path->name.key,
+		.at = get_jiffies_64(),
+		.pause_us = move->pause_us,
+		.lane = stream->path->name.index,
+		.reason = move->reason,
+	};
+}
+
 /**
  * rds_history_meet() - note that a peer has shown a new incarnation
  * @conn: the connection, which is locked

@@ -8,6 +8,7 @@
 #define RDS_NR_DROPS	4
 
 struct rds_conn;
+struct rds_move;
 
 /**
  * struct rds_contact - how a peer was last seen; guarded by the connection's lock
@@ -66,6 +67,24 @@ struct rds_drop {
 };
 
 /**
+ * struct rds_past_move - a lane's change of path
+ * @from: the path that it left
+ * @to: the one that it went on by
+ * @at: when, in 64-bit jiffies
+ * @pause_us: for how long it stood still
+ * @lane: its index
+ * @reason: why
+ */
+struct rds_past_move {
+	struct rds_conn_key from;
+	struct rds_conn_key to;
+	u64 at;
+	u32 pause_us;
+	u8 lane;
+	u8 reason;
+};
+
+/**
  * struct rds_history - the past of a connection; guarded by its lock
  * @drops: newest first. A repeat takes no new entry, so that a run of failed
  *	attempts does not hide why the last link ended.
@@ -74,6 +93,9 @@ struct rds_drop {
  * @reconnects: links that opened, less the first of each lane
  * @faults: open links that ended by a failure
  * @retransmits: packets that were sent again, by the links that have ended
+ * @moves: of its lanes
+ * @pause_us: the sum of their pauses
+ * @last_move: see there; if there are @moves
  * @contact: see there
  */
 struct rds_history {
@@ -83,6 +105,9 @@ struct rds_history {
 	u32 reconnects;
 	u32 faults;
 	u64 retransmits;
+	u32 moves;
+	u64 pause_us;
+	struct rds_past_move last_move;
 	struct rds_contact contact;
 };
 
@@ -104,6 +129,7 @@ struct rds_failure {
 
 /* Under the connection's lock */
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason);
+void rds_history_move(struct rds_stream *stream, const struct rds_move *move);
 u32 rds_history_retransmits(struct rds_link *link);
 bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known);
 void rds_peer_describe(struct rds_peer *peer, struct rds_conn *conn);

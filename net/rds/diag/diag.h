@@ -3,9 +3,12 @@
 #ifndef _RDS_DIAG_H
 #define _RDS_DIAG_H
 
-#include <linux/netlink.h>
+#include <net/genetlink.h>
 
 #include "../base/netns.h"
+
+struct rds_past_move;
+struct rds_path;
 
 int rds_info_query(struct rds_net *rn, int name, char __user *val, int __user *lenp);
 void rds_nl_notify(struct rds_stream *stream, enum rds_state previous);
@@ -45,9 +48,17 @@ static inline int rds_nl_dump_result(const struct sk_buff *skb, int err)
 	return err == -EMSGSIZE && skb->len ? skb->len : err;
 }
 
+/* Not the spec's admin-perm, which asks the initial user namespace. */
+static inline bool rds_nl_may_change(const struct sk_buff *skb, const struct genl_info *info)
+{
+	return netlink_ns_capable(skb, genl_info_net(info)->user_ns, CAP_NET_ADMIN);
+}
+
 void *rds_nl_dump_header(struct sk_buff *skb, struct netlink_callback *cb, u8 cmd);
 int rds_nl_finish(struct sk_buff *skb, void *header, int err);
 int rds_nl_put_addr(struct sk_buff *skb, int type_v4, int type_v6,
 		    const struct in6_addr *addr);
+u32 rds_nl_state(const struct rds_path *path, enum rds_state state);
+int rds_nl_put_move(struct sk_buff *skb, const struct rds_past_move *move);
 
 #endif /* _RDS_DIAG_H */

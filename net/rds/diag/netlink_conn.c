@@ -5,9 +5,10 @@
 #include "diag.h"
 #include "netlink_gen.h"
 
-/* With so few, the largest connection fits into the smallest dump buffer. */
+/* With so few ports, the largest connection fits into any reader's buffer. */
 #define MAX_PORTS	64
-/* Enough for a name, one lane and one drop. */
+#define CONN_SIZE	4096
+/* Enough for a name, and one lane with one drop or a move. */
 #define EVENT_SIZE	768
 
 static_assert(RDS_EXTENSION_HEARTBEAT == RDS_FEATURE_HEARTBEAT);
@@ -19,6 +20,7 @@ static_assert(RDS_EXTENSION_ITEMS == RDS_FEATURE_ITEMS);
 static_assert(RDS_EXTENSION_PORTS == RDS_FEATURE_PORTS);
 static_assert(RDS_EXTENSION_REPLAY == RDS_FEATURE_REPLAY);
 static_assert(RDS_EXTENSION_PIECES == RDS_FEATURE_PIECES);
+static_assert(RDS_EXTENSION_PATHS == RDS_FEATURE_PATHS);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {
@@ -34,7 +36,7 @@ static const struct {
 	[RDS_UP]		= { RDS_CONN_STATE_UP, 6 },
 };
 
-static u32 shown_state(const struct rds_path *path, enum rds_state state)
+u32 rds_nl_state(const struct rds_path *path, enum rds_state state)
 {
 	return states[rds_path_shown_state(path, state)].shown;
 }
@@ -106,7 +108,10 @@ static int put_history(struct sk_buff *skb, const struct rds_history *history,
 	    nla_put_u32(skb, RDS_A_CONN_FAULTS, history->faults) ||
 	    ((history->contact.reached || state == RDS_CONN_STATE_UP) &&
 	     nla_put_flag(skb, RDS_A_CONN_REACHED)) ||
-	    put_restarts(skb, &history->contact))
+	    put_restarts(skb, &history->contact) ||
+	    nla_put_u32(skb, RDS_A_CONN_MOVES, history->moves) ||
+	    put_conn_u64(skb, RDS_A_CONN_PAUSE_US, history->pause_us) ||
+	    (history->moves && rds_nl_put_move(skb, &history->last_move)))
 		return -EMSGSIZE;
 	if (state != RDS_CONN_STATE_UP &&
 	    put_conn_u64(skb, RDS_A_CONN_DOWN_MS, rds_nl_ms_since(history->down_since)))
@@ -184,7 +189,7 @@ static int put_retry(struct sk_buff *skb, const struct rds_path *path)
 	return put_lane_u64(skb, RDS_A_LANE_RETRY_MS, jiffies_to_msecs(max(left, 0L)));
 }
 
-/* To operators, a path and the stream that it carries are one lane. */
+/* To operators, a stream and its active path are one lane. */
 static int put_lane(struct sk_buff *skb, struct rds_path *path)
 {
 	struct nlattr *nest = nla_nest_start(skb, RDS_A_CONN_LANES);
@@ -193,7 +198,7 @@ static int put_lane(struct sk_buff *skb, struct rds_path *path)
 
 	if (!nest ||
 	    nla_put_u32(skb, RDS_A_LANE_INDEX, path->name.index) ||
-	    nla_put_u32(skb, RDS_A_LANE_STATE, shown_state(path, path->state)) ||
+	    nla_put_u32(skb, RDS_A_LANE_STATE, rds_nl_state(path, path->state)) ||
 	    put_lane_u64(skb, RDS_A_LANE_AGE_MS, rds_nl_ms_since(path->entered)) ||
 	    put_retry(skb, path) ||
 	    put_stream(skb, path->stream))
@@ -269,7 +274,7 @@ static int put_conn(struct sk_buff *skb, struct rds_conn *conn)
 	struct rds_path *path;
 
 	if (put_name(skb, conn->id, &conn->key) ||
-	    put_history(skb, &conn->history, shown_state(best, best->state),
+	    put_history(skb, &conn->history, rds_nl_state(best, best->state),
 			best->entered) ||
 	    put_peer_kind(skb, conn) || put_retransmits(skb, conn))
 		return -EMSGSIZE;
@@ -346,6 +351,12 @@ static int dump_conns(struct sk_buff *skb, struct netlink_callback *cb,
 	return dump_failures(skb, cb, rn, U64_MAX);
 }
 
+int rds_nl_conn_get_start(struct netlink_callback *cb)
+{
+	cb->min_dump_alloc = CONN_SIZE;
+	return 0;
+}
+
 int rds_nl_conn_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 {
 	struct rds_net *rn = rds_pernet(sock_net(skb->sk));
@@ -365,7 +376,7 @@ static int put_event(struct sk_buff *skb, struct rds_path *path,
 
 	if (put_name(skb, conn->id, &conn->key) ||
 	    nla_put_u32(skb, RDS_A_CONN_PREVIOUS_STATE,
-			shown_state(path, previous)) ||
+			rds_nl_state(path, previous)) ||
 	    put_lane(skb, path))
 		return -EMSGSIZE;
 	if (path->state != RDS_CLOSING)
@@ -446,8 +457,22 @@ void rds_nl_notify_restart(struct rds_conn *conn)
 	event_send(net, skb, header, err, GFP_ATOMIC);
 }
 
+/* @move is the last one in the connection's history. */
 void rds_nl_notify_move(struct rds_stream *stream, const struct rds_move *move)
 {
+	struct rds_conn *conn = stream->conn;
+	struct net *net = conn->rn->net;
+	struct sk_buff *skb;
+	void *header;
+	int err;
+
+	lockdep_assert_held(&conn->lock);
+
+	skb = event_start(net, RDS_CMD_PATH_MOVE_NTF, &header, GFP_ATOMIC);
+	if (!skb)
+		return;
+	err = put_name(skb, conn->id, &conn->key) ?: rds_nl_put_move(skb, &conn->history.last_move);
+	event_send(net, skb, header, err, GFP_ATOMIC);
 }
 
 static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
@@ -464,8 +489,7 @@ static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
 
 static int check_change(struct sk_buff *skb, struct genl_info *info)
 {
-	/* Not the spec's admin-perm, which asks the initial user namespace. */
-	if (!netlink_ns_capable(skb, genl_info_net(info)->user_ns, CAP_NET_ADMIN)) {
+	if (!rds_nl_may_change(skb, info)) {
 		GENL_SET_ERR_MSG(info, "changing a connection needs CAP_NET_ADMIN");
 		return -EPERM;
 	}

@@ -25,10 +25,40 @@ static const struct nla_policy rds_conn_forget_nl_policy[RDS_A_CONN_ID + 1] = {
 	[RDS_A_CONN_ID] = { .type = NLA_U64, },
 };
 
+/* RDS_CMD_PATH_DRAIN - do */
+static const struct nla_policy rds_path_drain_nl_policy[RDS_A_ENDPOINT_TRANSPORTS + 1] = {
+	[RDS_A_ENDPOINT_IPV4] = { .type = NLA_U32, },
+	[RDS_A_ENDPOINT_IPV6] = NLA_POLICY_EXACT_LEN(16),
+	[RDS_A_ENDPOINT_TRANSPORTS] = NLA_POLICY_MASK(NLA_U32, 0x7),
+};
+
+/* RDS_CMD_PATH_RESUME - do */
+static const struct nla_policy rds_path_resume_nl_policy[RDS_A_ENDPOINT_TRANSPORTS + 1] = {
+	[RDS_A_ENDPOINT_IPV4] = { .type = NLA_U32, },
+	[RDS_A_ENDPOINT_IPV6] = NLA_POLICY_EXACT_LEN(16),
+	[RDS_A_ENDPOINT_TRANSPORTS] = NLA_POLICY_MASK(NLA_U32, 0x7),
+};
+
+/* RDS_CMD_ENDPOINT_ADD - do */
+static const struct nla_policy rds_endpoint_add_nl_policy[RDS_A_ENDPOINT_ABSENT + 1] = {
+	[RDS_A_ENDPOINT_IPV4] = { .type = NLA_U32, },
+	[RDS_A_ENDPOINT_IPV6] = NLA_POLICY_EXACT_LEN(16),
+	[RDS_A_ENDPOINT_TRANSPORTS] = NLA_POLICY_MASK(NLA_U32, 0x7),
+	[RDS_A_ENDPOINT_BACKUP] = { .type = NLA_FLAG, },
+	[RDS_A_ENDPOINT_ABSENT] = { .type = NLA_FLAG, },
+};
+
+/* RDS_CMD_ENDPOINT_DEL - do */
+static const struct nla_policy rds_endpoint_del_nl_policy[RDS_A_ENDPOINT_IPV6 + 1] = {
+	[RDS_A_ENDPOINT_IPV4] = { .type = NLA_U32, },
+	[RDS_A_ENDPOINT_IPV6] = NLA_POLICY_EXACT_LEN(16),
+};
+
 /* Ops table for rds */
 static const struct genl_split_ops rds_nl_ops[] = {
 	{
 		.cmd	= RDS_CMD_CONN_GET,
+		.start	= rds_nl_conn_get_start,
 		.dumpit	= rds_nl_conn_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
 	},
@@ -71,6 +101,45 @@ static const struct genl_split_ops rds_nl_ops[] = {
 	{
 		.cmd	= RDS_CMD_REGION_GET,
 		.dumpit	= rds_nl_region_get_dumpit,
+		.flags	= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd	= RDS_CMD_PATH_GET,
+		.start	= rds_nl_path_get_start,
+		.dumpit	= rds_nl_path_get_dumpit,
+		.flags	= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= RDS_CMD_PATH_DRAIN,
+		.doit		= rds_nl_path_drain_doit,
+		.policy		= rds_path_drain_nl_policy,
+		.maxattr	= RDS_A_ENDPOINT_TRANSPORTS,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= RDS_CMD_PATH_RESUME,
+		.doit		= rds_nl_path_resume_doit,
+		.policy		= rds_path_resume_nl_policy,
+		.maxattr	= RDS_A_ENDPOINT_TRANSPORTS,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= RDS_CMD_ENDPOINT_ADD,
+		.doit		= rds_nl_endpoint_add_doit,
+		.policy		= rds_endpoint_add_nl_policy,
+		.maxattr	= RDS_A_ENDPOINT_ABSENT,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= RDS_CMD_ENDPOINT_DEL,
+		.doit		= rds_nl_endpoint_del_doit,
+		.policy		= rds_endpoint_del_nl_policy,
+		.maxattr	= RDS_A_ENDPOINT_IPV6,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd	= RDS_CMD_ENDPOINT_GET,
+		.dumpit	= rds_nl_endpoint_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
 	},
 };

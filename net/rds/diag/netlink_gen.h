@@ -11,6 +11,9 @@
 
 #include <uapi/linux/rds_netlink.h>
 
+int rds_nl_conn_get_start(struct netlink_callback *cb);
+int rds_nl_path_get_start(struct netlink_callback *cb);
+
 int rds_nl_conn_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_nl_conn_reset_doit(struct sk_buff *skb, struct genl_info *info);
 int rds_nl_conn_unpark_doit(struct sk_buff *skb, struct genl_info *info);
@@ -19,6 +22,13 @@ int rds_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_nl_counter_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
 int rds_nl_conn_forget_doit(struct sk_buff *skb, struct genl_info *info);
 int rds_nl_region_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int rds_nl_path_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb);
+int rds_nl_path_drain_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_nl_path_resume_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_nl_endpoint_add_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_nl_endpoint_del_doit(struct sk_buff *skb, struct genl_info *info);
+int rds_nl_endpoint_get_dumpit(struct sk_buff *skb,
+			       struct netlink_callback *cb);
 
 enum {
 	RDS_NLGRP_CONN,
