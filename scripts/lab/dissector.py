@@ -4,6 +4,7 @@
 import base64
 import gzip
 import json
+import re
 import shlex
 import subprocess
 import tempfile
@@ -67,6 +68,16 @@ EXPECTED = {
     "a question about a port": "kind=ping port_query=4001",
     "the answer about a port": f"kind=pong port_state=1 /ip.src={B4}",
     "a goodbye": "kind=goodbye control=1",
+    "an offer of paths": "kind=map greeting.paths=1",
+    "an endpoint": f"kind=path control=6 item.type=8 offer.addr={A4} "
+                   f"offer.addr6={A6H} offer.backup=1 offer.rdma=0",
+    "a drain": f"kind=path offer.rdma_drained=1 /ip.src={A4}",
+    "a probe of a path": "kind=path item.type=9",
+    "its echo": "kind=path item.type=10 echo.stalled=0",
+    "a move": "item.type=11 move.reason=drained /tcp.dstport=16385",
+    "a move back": "item.type=11 move.reason=preferred /udp.dstport=4791",
+    "a join": f"kind=join cm.src={A4} cm.version=254.0 cm.tos=11",
+    "TCP: a join": "kind=join control=7 lane=0 join.transport=0 join.tos=11",
     "mainline's reply": "kind=reply cm.tos=6 cm.version=4.1 cm.marked=0",
     "mainline's request": f"kind=request cm.src={B4} cm.tos=7 cm.version=3.1 "
                           "cm.marked=0 cm.frag_size=0",
@@ -97,6 +108,7 @@ def _terms(text: str) -> list[tuple[str, str]]:
 FIELDS = sorted({
     "frame.number", "ipv6.src", "infiniband.bth.opcode", "infiniband.bth.psn",
     "rds.item.refused_seq", "rds.item.confirmed_seq",
+    "rds.join.token", "rds.join.back_token", "rds.offers.token",
     "rds.item.first_seq", "rds.item.last_seq",
     "rds.offset", "rds.ext.rkey", "infiniband.reth.r_key", *TROUBLE,
     *(name for text in EXPECTED.values() for name, _ in _terms(text))})
@@ -182,6 +194,24 @@ def _reports_no_socket(packets: list[Packet]) -> None:
     _finds(packets, f"item.type=6 item.first_seq={seq} item.last_seq={seq}")
 
 
+def _joins_with_offered_tokens(packets: list[Packet]) -> None:
+    """Each end has told its own, on either transport."""
+    joins = _having(packets, "join.tos=11") + _having(packets, "cm.tos=11")
+    for name, owner in (("rds.join.token", B4), ("rds.join.back_token", A4)):
+        used = {*_values(joins, name)}
+        sent = _having(packets, f"/ip.src={owner}")
+        told = _values(sent, "rds.offers.token")
+        if len(used) != 1 or not used <= {*told}:
+            raise LabError(f"{name}: {used}, but {owner} offered {told}")
+
+
+def _knows_each_reason() -> None:
+    header = (TOP / "include/net/rds/reason_list.h").read_text()
+    table = SCRIPT.read_text().partition("local REASONS = {")[2]
+    _expect(re.findall(r"\w+", table.partition("}")[0]),
+            re.findall(r"^RDS_REASON\(\w+, (\w+),", header, re.M))
+
+
 def _passes_agree(packets: list[Packet], capture: Path) -> None:
     again = _decode(capture, "-2")
     for name in ("rds.kind", "rds.seq", "rds.offset"):
@@ -228,6 +258,8 @@ def _checks(capture: Path) -> dict[str, Callable[[], None]]:
         "the key of a transfer": partial(_names_the_key, packets),
         "the numbers of a refusal": partial(_confirms_a_refusal, packets),
         "a datagram without a socket": partial(_reports_no_socket, packets),
+        "the tokens of a join": partial(_joins_with_offered_tokens, packets),
+        "the names of the reasons": _knows_each_reason,
         "a second pass": partial(_passes_agree, packets, capture),
         "a late and short capture": partial(_bears_editing, packets, capture),
         "records that packets cut": partial(_joins_cut_records, capture),

@@ -78,6 +78,21 @@ rest()
 	wait_for rose drop_reset '>= 1'
 }
 
+moves()
+{
+	TOS=11
+	setting a rds.failback_ms 100
+	rdsctl endpoint add "$A6H" backup transport tcp
+	talk_start mover a ping pause
+	wait_for eval 'rdsctl path tos 11 | grep -q standby'
+	rdsctl path drain -W "$RDS_WAIT" "$A4" transport rdma >/dev/null
+	rdsctl path resume "$A4"
+	wait_for eval 'rdsctl -j conn tos 11 | grep -q "\"moves\":2"'
+	rdsctl endpoint flush
+	resume mover end
+	job_wait mover
+}
+
 goodbye()
 {
 	TOS=3
@@ -141,6 +156,10 @@ capture()
 		-w "$CASE_DIR/capture" "udp port 4791 or tcp port 16385 or host $END"
 	job_expect tcpdump 'listening on'
 
+	# A slow guest must not move what is expected over RDMA.
+	on_both sysctl -qw net.rds.silence_ms=0
+	moves
+	on_both sysctl -qw net.rds.tcp_fallback=0
 	rdma_with_ours
 	burst
 	overfill

@@ -16,6 +16,7 @@ local TCP_PORT = 16385
 local ADDRESS_LEN = { [18634] = 4, [16385] = 16 }
 local MARKER = "RDNG"
 local QUERY_VERSION, ANSWER_LANE = "255.0", 254
+local JOIN_VERSION, JOIN_LANE = "254.0", 253
 local GREETING_MAGIC = "NG"
 local PORT_QUERY_MAGIC = "RDNGP?"
 
@@ -26,6 +27,17 @@ CONTROLS[12], CONTROLS[13] = "report", "served"
 local FIRST_SERVICE, LAST_SERVICE, CONTROL_SERVED = 9, 12, 13
 local PORT_PING, PORT_PROBE = 0, 1
 local MAX_PORTS_SHOWN = 256
+local CONTROL_PATH, CONTROL_JOIN = 6, 7
+CONTROLS[CONTROL_PATH], CONTROLS[CONTROL_JOIN] = "path", "join"
+
+-- As in include/net/rds/reason_list.h.
+local REASONS = {
+	"shutdown", "reset", "replaced", "idle", "timeout", "heartbeat", "closed",
+	"version", "downgrade", "refused", "busy", "rejected", "no_listener", "unreachable",
+	"address", "device", "io", "protocol", "oversize", "resources", "canceled",
+	"resync", "untrusted", "resend", "silent", "carrier", "drained", "preferred",
+	"withdrawn",
+}
 
 local EXTENSION_NAMES = {
 	"Version", "RDMA key", "RDMA destination", "RDMA bytes", "Paths",
@@ -83,7 +95,7 @@ field("uint32", "ext.generation", "Generation", base.HEX)
 
 field("uint16", "item.type", "Item", base.DEC,
       { "Release", "Changes", "Refusal", "Confirmation", "Position", "No socket",
-	"Unreported" }, 0x7fff)
+	"Unreported", "Offers", "Probe", "Echo", "Move" }, 0x7fff)
 flag("item.critical", "Critical", 16, 0x8000)
 field("bytes", "item.value", "Value")
 field("string", "item.release", "Release")
@@ -120,8 +132,30 @@ flag("greeting.items", "Items", 16, 0x0020)
 flag("greeting.ports", "Congestion by port", 16, 0x0040)
 flag("greeting.replay", "Replay", 16, 0x0080)
 flag("greeting.pieces", "Pieces", 16, 0x0100)
+flag("greeting.paths", "Paths", 16, 0x0200)
+flag("greeting.serve", "Served operations", 16, 0x0400)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
+
+field("uint64", "join.token", "The acceptor's token", base.HEX)
+field("uint64", "join.back_token", "The dialler's token", base.HEX)
+field("uint8", "join.transport", "Transport of the connection", base.DEC,
+      { [0] = "RDMA", [2] = "TCP" })
+field("uint8", "join.tos", "Type of service")
+field("uint64", "offers.token", "The sender's token", base.HEX)
+field("uint64", "offers.version", "Version of the offers")
+field("ipv4", "offer.addr", "Offered address")
+field("ipv6", "offer.addr6", "Offered address")
+flag("offer.rdma", "For RDMA", 8, 0x01)
+flag("offer.tcp", "For TCP", 8, 0x04)
+flag("offer.rdma_drained", "Drained for RDMA", 8, 0x01)
+flag("offer.tcp_drained", "Drained for TCP", 8, 0x04)
+flag("offer.backup", "Backup", 8, 0x01)
+field("uint8", "echo.stalled", "The sender is not reading the lane", base.DEC, nil, 0x01)
+field("uint64", "move.incarnation", "Incarnation", base.HEX)
+field("uint64", "move.epoch", "Epoch")
+field("uint32", "move.pause_us", "Pause so far (us)")
+field("string", "move.reason", "Reason")
 
 field("ipv4", "cm.src", "Sender")
 field("ipv4", "cm.dst", "Receiver")
@@ -190,7 +224,10 @@ local function kind_of(h, flags, control)
 		if h.len > 0 or not h.lane then
 			local name = CONTROLS[control]
 
-			return (name == "items" or name == "piece") and name or "map"
+			return (name == "items" or name == "piece" or name == "path") and name or
+			       "map"
+		elseif h.lane == JOIN_LANE then
+			return "join"
 		end
 		return h.lane == ANSWER_LANE and "query_answer" or "lane_request"
 	elseif h.dport ~= PORT_PING and h.sport ~= PORT_PING then
@@ -264,7 +301,7 @@ local function add_greeting(tree, area)
 	add_bits(item, "greeting.features", area(4, 2),
 		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
 		   "greeting.privileged", "greeting.rest", "greeting.items", "greeting.ports",
-		   "greeting.replay", "greeting.pieces" })
+		   "greeting.replay", "greeting.pieces", "greeting.paths", "greeting.serve" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -298,14 +335,29 @@ local function add_extensions(tree, area)
 	end
 end
 
-local ITEM_RELEASE, ITEM_CHANGES = 1, 2
+local ITEM_RELEASE, ITEM_CHANGES, ITEM_OFFERS, ITEM_MOVE = 1, 2, 8, 11
 local ITEM_FIELDS = {
 	[3] = { { "item.refused_seq", 8 }, { "item.refused_port", 2 } },
 	[4] = { { "item.confirmed_seq", 8 } },
 	[5] = { { "item.next_seq", 8 } },
 	[6] = { { "item.first_seq", 8 }, { "item.last_seq", 8 } },
 	[7] = { { "item.first_seq", 8 }, { "item.last_seq", 8 } },
+	[8] = { { "offers.token", 8 }, { "offers.version", 8 } },
+	[10] = { { "echo.stalled", 1 } },
+	[11] = { { "move.incarnation", 8 }, { "move.epoch", 8 }, { "move.pause_us", 4 } },
 }
+local V4_MAPPED = string.rep("\0", 10) .. "\255\255"
+
+local function add_offer(tree, range)
+	local item = range(0, 12):raw() == V4_MAPPED and tree:add(f["offer.addr"], range(12, 4)) or
+		     tree:add(f["offer.addr6"], range(0, 16))
+
+	item:add(f["offer.rdma"], range(16, 1))
+	item:add(f["offer.tcp"], range(16, 1))
+	item:add(f["offer.rdma_drained"], range(17, 1))
+	item:add(f["offer.tcp_drained"], range(17, 1))
+	item:add(f["offer.backup"], range(18, 1))
+end
 
 local function add_item_value(item, id, value)
 	local at = 0
@@ -325,6 +377,16 @@ local function add_item_value(item, id, value)
 			item:add(f[part[1]], value(at, part[2]))
 		end
 		at = at + part[2]
+	end
+	if id == ITEM_OFFERS then
+		for offer = at, value:len() - 20, 20 do
+			add_offer(item, value(offer, 20))
+		end
+	elseif id == ITEM_MOVE and at < value:len() then
+		local reason = value(at, 1):uint()
+
+		item:add(f["move.reason"], value(at, 1),
+			 REASONS[reason] or reason == 0 and "none" or tostring(reason))
 	end
 end
 
@@ -400,6 +462,21 @@ local function add_checksum(tree, h, range)
 	end
 end
 
+-- Its ports and its extension area hold other things.
+local function add_join(top, range, pinfo, h)
+	local tree = open_tree(top, range, pinfo, "join lane=" .. h.sport)
+
+	tree:add(f.kind, range(26, 1), h.kind):set_generated()
+	tree:add(f.control, range(26, 1))
+	tree:add(f.lane, range(21, 1))
+	tree:add(f["join.transport"], range(22, 1))
+	tree:add(f["join.tos"], range(23, 1))
+	add_checksum(tree, h, range(30, 2))
+	tree:add(f["join.token"], range(32, 8))
+	tree:add(f["join.back_token"], range(40, 8))
+	return tree
+end
+
 local function add_header(top, range, pinfo, h)
 	local tree = open_tree(top, range, pinfo, h.summary)
 	local area = range(32, 16)
@@ -464,7 +541,7 @@ local function add_payload(tree, range, h, offset)
 	tree:add(f.payload, range)
 	if h.kind == "map" and offset + range:len() <= 8192 then
 		add_ports(tree, range, offset)
-	elseif h.kind == "items" and offset == 0 then
+	elseif (h.kind == "items" or h.kind == "path") and offset == 0 then
 		add_items(tree, range)
 	elseif h.kind == "report" and offset == 0 then
 		add_report(tree, range)
@@ -508,8 +585,9 @@ local function tcp_frame(tvb, pinfo, top)
 			malformed, "Garbage, or the middle of a message")
 	else
 		local h = read_header(range)
-		add_payload(add_header(top, range, pinfo, h),
-			    captured(tvb, HEADER_LEN, h.len), h, 0)
+		local add = h.kind == "join" and add_join or add_header
+
+		add_payload(add(top, range, pinfo, h), captured(tvb, HEADER_LEN, h.len), h, 0)
 	end
 	return tvb:len()
 end
@@ -568,7 +646,7 @@ local function add_hello(top, data, pinfo, kind, address_len)
 	local version, suffix = version_text(terms), address_len == 4 and "" or "6"
 	local marked = terms(20, 4):raw() == MARKER
 
-	kind = version == QUERY_VERSION and "query" or kind
+	kind = version == QUERY_VERSION and "query" or version == JOIN_VERSION and "join" or kind
 	local tree = open_tree(top, data, pinfo, kind == "query" and kind or
 			       string.format("%s version=%s tos=%d%s", kind, version,
 					     terms(4, 1):uint(),
@@ -586,7 +664,7 @@ local function add_hello(top, data, pinfo, kind, address_len)
 	tree:add(f["cm.minor_mask"], terms(2, 2))
 	tree:add(f["cm.tos"], terms(4, 1))
 	tree:add(f["cm.frag_size"], terms(6, 2))
-	tree:add(f["cm.ack"], terms(8, 8))
+	tree:add(f[kind == "join" and "join.token" or "cm.ack"], terms(8, 8))
 	tree:add(f["cm.credits"], terms(16, 4))
 	tree:add(f["cm.marked"], terms(20, 4), marked and 1 or 0)
 end
