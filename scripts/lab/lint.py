@@ -229,7 +229,9 @@ def rdsctl_completion() -> None:
                          ("doctor 2001:d", "db8::2"), ("ping -c ", ""),
                          ("-n box con f", "flush"), ("sw", "sweep"),
                          ("region show u", "user"), ("--a", "--all-netns"),
-                         ("conn show state do", "down")):
+                         ("conn show state do", "down"), ("pa dr", "drain"),
+                         ("endpoint add ::1 b", "backup"),
+                         ("path drain ::1 transport ", "rdma tcp")):
         found = run("bash", "-c", script, "bash", f"rdsctl {line}",
                     cwd=TOP / build.RDSCTL).strip()
         if found != wanted:

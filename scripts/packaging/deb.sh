@@ -32,7 +32,7 @@ finish()
 	Installed-Size: $(du -sk "$root" | cut -f 1)
 	$rest
 	END
-	(cd "$root" && find usr -type f -exec md5sum {} + >DEBIAN/md5sums)
+	(cd "$root" && find [lu]* -type f -exec md5sum {} + >DEBIAN/md5sums)
 	dpkg-deb --root-owner-group --build "$root" "$out"
 }
 
@@ -72,10 +72,12 @@ tool()
 {
 	local root=$stage/rdsctl depends
 
-	make -s tools_install DESTDIR="$root" PREFIX=/usr \
+	make -s tools_install DESTDIR="$root" PREFIX=/usr UNITDIR=/lib/systemd/system \
 		LUADIR="/usr/lib/$(dpkg-architecture -qDEB_HOST_MULTIARCH)/wireshark/plugins"
 	strip "$root/usr/sbin/rdsctl"
 	gzip -9n "$root"/usr/share/man/man8/*
+	install -D -m 755 $here/rdsctl.postrm "$root/DEBIAN/postrm"
+	echo /etc/rds/endpoints >"$root/DEBIAN/conffiles"
 
 	# dpkg-shlibdeps insists on a source package around it.
 	install -D /dev/null "$stage/debian/control"
@@ -86,8 +88,8 @@ tool()
 	Depends: ${depends#*=}
 	Description: show and control Reliable Datagram Sockets
 	 rdsctl lists RDS connections and sockets, says why a peer is unreachable,
-	 and measures a path. A Wireshark dissector and the headers of the new
-	 socket and netlink interfaces come with it.
+	 and measures a path. A Wireshark dissector, the headers of the new socket
+	 and netlink interfaces, and a unit that adds endpoints at boot come with it.
 	END
 }
 

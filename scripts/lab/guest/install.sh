@@ -54,9 +54,10 @@ modprobe_loads()
 	done
 }
 
+# expect_installed PREFIX
 expect_installed()
 {
-	local name transport version
+	local name transport version command
 
 	version=ng-$(inside "$CLONE/scripts/packaging/version.sh")
 	for name in "${NAMES[@]}"; do
@@ -67,6 +68,10 @@ expect_installed()
 	for transport in rdma tcp; do
 		inside rdsctl ping -c 3 -W 30 -t "$transport" -I "$A4" "$B4"
 	done
+
+	# The unit's own command, on the file as it is shipped.
+	command=$(sed -n 's/^ExecStart=//p' "$ROOT$1/lib/systemd/system/rds-endpoints.service")
+	inside sh -c "${command:?}"
 }
 
 expect_removed()
@@ -74,7 +79,7 @@ expect_removed()
 	local left
 
 	modprobe_loads stock
-	left=$(find /run/system/upper/usr "$ROOT/usr$MODULES" -type f \
+	left=$(find /run/system/upper/{usr,etc} "$ROOT/usr$MODULES" -type f \
 		-path '*rds*' ! -path '*/kernel/net/rds/*')
 	[[ -z $left ]] || fail "left behind: $left"
 	rds_ping "$A4" "$B4"
@@ -84,7 +89,7 @@ from_source()
 {
 	new_system
 	inside make -s -C "$CLONE" install KDIR="$KDIR"
-	expect_installed
+	expect_installed /usr/local
 	inside make -s -C "$CLONE" uninstall
 	expect_removed
 }
@@ -97,7 +102,7 @@ from_packages()
 		cat "$ROOT"/var/lib/dkms/rds-ng/*/build/make.log
 		false
 	}
-	expect_installed
+	expect_installed /usr
 	[[ $(inside modinfo -F signer rds) == DKMS* ]] || fail "DKMS did not sign"
 	inside dpkg --no-triggers --purge rds-ng-dkms rdsctl
 	expect_removed

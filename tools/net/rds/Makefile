@@ -6,6 +6,8 @@ MANDIR ?= $(PREFIX)/share/man
 COMPLETIONDIR ?= $(PREFIX)/share/bash-completion/completions
 # Wireshark reads it only from one of its own plugin folders: see rdsctl(8).
 LUADIR ?= $(PREFIX)/share/rds
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+SYSCONFDIR ?= /etc
 
 INSTALL ?= install
 PKG_CONFIG ?= pkg-config
@@ -14,9 +16,13 @@ PACKAGES := libmnl json-c
 CFLAGS ?= -O2 -g
 override CFLAGS += -std=gnu11 -Wall -Wextra
 # Last, so that of a whole kernel tree it supplies only what the system lacks.
-override CPPFLAGS += -D_GNU_SOURCE -idirafter ../../../include/uapi \
+override CPPFLAGS += -D_GNU_SOURCE -DSYSCONFDIR='"$(SYSCONFDIR)"' \
+		     -idirafter ../../../include/uapi \
 		     $(shell $(PKG_CONFIG) --cflags $(PACKAGES))
 override LDLIBS += $(shell $(PKG_CONFIG) --libs $(PACKAGES))
+
+ENDPOINTS = $(DESTDIR)$(SYSCONFDIR)/rds/endpoints
+UNIT = $(DESTDIR)$(UNITDIR)/rds-endpoints.service
 
 OBJECTS := $(patsubst %.c,%.o,$(wildcard *.c))
 
@@ -37,10 +43,16 @@ install: all
 	$(INSTALL) -D -m 644 rdsctl.8 $(DESTDIR)$(MANDIR)/man8/rdsctl.8
 	$(INSTALL) -D -m 644 completion.sh $(DESTDIR)$(COMPLETIONDIR)/rdsctl
 	$(INSTALL) -D -m 644 rds.lua $(DESTDIR)$(LUADIR)/rds.lua
+	sed 's|@SBINDIR@|$(SBINDIR)|; s|@SYSCONFDIR@|$(SYSCONFDIR)|' rds-endpoints.service.in | \
+		$(INSTALL) -D -m 644 /dev/stdin $(UNIT)
+	test -e $(ENDPOINTS) || $(INSTALL) -D -m 644 endpoints $(ENDPOINTS)
 
+# The operator's endpoints stay, once there are any.
 uninstall:
 	$(RM) $(DESTDIR)$(SBINDIR)/rdsctl $(DESTDIR)$(MANDIR)/man8/rdsctl.8 \
-	      $(DESTDIR)$(COMPLETIONDIR)/rdsctl $(DESTDIR)$(LUADIR)/rds.lua
+	      $(DESTDIR)$(COMPLETIONDIR)/rdsctl $(DESTDIR)$(LUADIR)/rds.lua $(UNIT)
+	if cmp -s endpoints $(ENDPOINTS); then \
+		$(RM) $(ENDPOINTS) && rmdir --ignore-fail-on-non-empty $(dir $(ENDPOINTS)); fi
 
 clean:
 	$(RM) rdsctl *.o

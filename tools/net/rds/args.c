@@ -10,6 +10,7 @@
 #define MAX_SECONDS	86400
 
 const char *input_place;
+jmp_buf *input_recovery;
 
 /* What ip, ss and rdma call the same thing. Each holds wherever its name does. */
 static const struct {
@@ -21,6 +22,8 @@ static const struct {
 	{ "devices", "dev" }, { "devs", "dev" },
 	{ "statistics", "stats" }, { "counters", "stats" },
 	{ "regions", "region" }, { "mr", "region" }, { "memory", "region" },
+	{ "paths", "path" }, { "endpoints", "endpoint" },
+	{ "delete", "del" }, { "remove", "del" }, { "rm", "del" }, { "undrain", "resume" },
 	{ "list", "show" }, { "lst", "show" }, { "ls", "show" },
 	{ "from", "local" }, { "src", "local" },
 	{ "to", "peer" }, { "dst", "peer" }, { "remote", "peer" },
@@ -44,6 +47,10 @@ void usage_error(const char *format, ...)
 	va_end(args);
 	if (input_place)
 		text = text_of("%s: %s", input_place, text);
+	if (input_recovery) {
+		warnx("%s", printable(text));
+		longjmp(*input_recovery, 1);
+	}
 	errx(EXIT_USAGE, "%s\nTry \"rdsctl --help\".", printable(text));
 }
 
@@ -180,6 +187,12 @@ unsigned int take_verb(char ***words, const char * const *verbs)
 		return 0;
 	++*words;
 	return index;
+}
+
+void one_namespace(const char *what)
+{
+	if (options.all_netns)
+		usage_error("\"%s\" works in one namespace; choose it with -n", what);
 }
 
 void take_show(char ***words)

@@ -3,10 +3,14 @@
 #ifndef RDSCTL_ARGS_H
 #define RDSCTL_ARGS_H
 
+#include <setjmp.h>
+
 #include "rdsctl.h"
 
 /* Where the text at hand is from, if not from the command line. */
 extern const char *input_place;
+/* If set, usage_error() only warns, and jumps there. */
+extern jmp_buf *input_recovery;
 
 noreturn void usage_error(const char *format, ...) __printf(1, 2);
 
@@ -24,5 +28,7 @@ char *names_text(const char * const *names);
 /* Step over the verb of a command. Return: its index; 0 if there is none. */
 unsigned int take_verb(char ***words, const char * const *verbs);
 void take_show(char ***words);
+/* Refuse -A for the command @what. */
+void one_namespace(const char *what);
 
 #endif

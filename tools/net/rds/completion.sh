@@ -57,6 +57,26 @@ _rdsctl_path()
 	esac
 }
 
+_rdsctl_endpoints()
+{
+	rdsctl -j endpoint 2>/dev/null | grep -o '"local":"[0-9a-f.:]*"' | cut -d '"' -f 4
+}
+
+# _rdsctl_address PREVIOUS VERB AS_TYPED: for the verbs that take a local address.
+_rdsctl_address()
+{
+	case $2/$1 in
+	*/transport)	echo rdma tcp ;;
+	*/-W)		;;
+	add/"$3")	_rdsctl_local_addresses ;;
+	drain/"$3")	_rdsctl_local_addresses; _rdsctl_interfaces ;;
+	*/"$3")		_rdsctl_endpoints ;;
+	add/*)		echo backup transport ;;
+	del/*)		;;
+	*)		echo transport ;;
+	esac
+}
+
 # _rdsctl_expand WORD NAME...: print the name that it is short for, or else itself.
 _rdsctl_expand()
 {
@@ -71,8 +91,8 @@ _rdsctl_expand()
 # _rdsctl_words CURRENT PREVIOUS [COMMAND [VERB]]
 _rdsctl_words()
 {
-	local commands=(bench conn dev doctor help monitor ping region sock stats sweep)
-	local keys=(id local peer tos transport)
+	local commands=(bench conn dev doctor endpoint help monitor path ping region sock stats sweep)
+	local keys=(id local peer tos transport) verb
 
 	if [[ $2 =~ ^(-n|--?netns)$ ]]; then
 		_rdsctl_namespaces
@@ -81,9 +101,15 @@ _rdsctl_words()
 	[[ $1 != -* ]] || echo -4 -6 --all-netns --brief --color= --details --help --json \
 			       --netns --pretty --statistics --version
 
+	verb=$(_rdsctl_expand "$4" add del drain resume)
 	case $(_rdsctl_expand "$3" "${commands[@]}")/$4 in
 	/)		echo "${commands[@]}" ;;
 	conn/)		echo show reset unpark flush ;;
+	path/)		echo show drain resume ;;
+	endpoint/)	echo show add del flush load ;;
+	path/dr*|path/r*|endpoint/[ad]*)
+			_rdsctl_address "$2" "$verb" "$4" ;;
+	path/*)		_rdsctl_filter "$2" "${keys[@]}" state kind dev congested ;;
 	sock/|dev/|region/)
 			echo show ;;
 	conn/*)		_rdsctl_filter "$2" "${keys[@]}" state kind dev congested
@@ -113,7 +139,7 @@ _rdsctl()
 		before=$word
 	done
 
-	if [[ ${typed[-1]} == -f ]]; then
+	if [[ ${typed[-1]} == @(-f|load) ]]; then
 		compopt -o default 2>/dev/null
 		COMPREPLY=()
 		return

@@ -3,7 +3,7 @@
 
 #include "show.h"
 
-static const char * const keywords[] = {
+const char * const conn_keywords[] = {
 	"peer", "id", "local", "tos", "transport", "state", "kind", "dev", "congested", NULL
 };
 
@@ -15,6 +15,7 @@ static void summarize(struct json_object *conn)
 		"tx_msgs", "tx_bytes", "rx_msgs", "rx_bytes", "resent_msgs",
 	};
 	struct json_object *lanes = get(conn, "lanes"), *lane, *drop, *open = NULL;
+	struct json_object *move = get(conn, "last_move");
 	uint64_t sum;
 
 	for (size_t i = 0; i < ARRAY_SIZE(summed); i++) {
@@ -44,6 +45,8 @@ static void summarize(struct json_object *conn)
 	if (get(conn, "restart_age_ms"))
 		set_text(conn, "restart_time",
 			 clock_text(get_number(conn, "restart_age_ms"), true));
+	if (move)
+		set_text(move, "time", clock_text(get_number(move, "age_ms"), true));
 	for_each_item(drop, get(conn, "drops"))
 		set_text(drop, "time", clock_text(get_number(drop, "age_ms"), true));
 }
@@ -112,7 +115,7 @@ char *restart_text(struct json_object *conn)
 	return text;
 }
 
-static char *rtt_text(struct json_object *record)
+char *rtt_text(struct json_object *record)
 {
 	return get(record, "rtt_us") ? delay_text(get_number(record, "rtt_us")) : text_of("-");
 }
@@ -211,6 +214,7 @@ static void add_notes(struct table *table, struct json_object *conn)
 			  text_of("%s", get_text(conn, "held_msgs")));
 	if (get(conn, "restart_age_ms"))
 		table_note(table, WARY, restart_text(conn));
+	note_paths(table, conn);
 	for_each_item(drop, get(conn, "drops"))
 		table_note(table, PLAIN, drop_text(drop));
 	note_lanes(table, conn);
@@ -241,10 +245,13 @@ static void add_row(struct table *table, struct json_object *conn)
 
 static int show(char **words)
 {
+	struct json_object *conns;
 	struct filter filter;
 
-	filter_parse(&filter, keywords, words);
-	return show_records(conn_list(&filter), *words,
+	filter_parse(&filter, conn_keywords, words);
+	conns = conn_list(&filter);
+	add_paths(conns);
+	return show_records(conns, *words,
 			    "ID LOCAL PEER TOS TRANSPORT STATE FOR UNSENT UNACKED RTT RECONNECTS DEVICE VERSION KIND EXTENSIONS",
 			    add_row);
 }
@@ -269,7 +276,7 @@ static int change(uint8_t cmd, const char *applies_to, char **words)
 	if (!*words)
 		usage_error("say which connections: give a filter, or \"all\"");
 	if (strcasecmp(words[0], "all") || words[1])
-		filter_parse(&filter, keywords, words);
+		filter_parse(&filter, conn_keywords, words);
 
 	conns = conn_list(&filter);
 	for_each_item(conn, conns)

@@ -109,6 +109,26 @@ const struct diagnosis diagnoses[] = {
 		"The peer answers, but slowly.",
 		"See in \"rdsctl conn\" whether much is queued, and check the load of both hosts. Otherwise suspect a loss of packets in the traffic class that RDS uses."
 	},
+	[FALLBACK] = {
+		"fallback",
+		"The peer answers, but not on the connection's own path. The fallback may be slower, and the next fault may stop the traffic.",
+		"Mend the path that \"rdsctl path\" marks as home. The connection returns by itself."
+	},
+	[NO_STANDBY] = {
+		"no_standby",
+		"The peer answers, but none of the connection's spare paths works, so a fault would stop the traffic.",
+		"See why in \"rdsctl path\" on both hosts. TCP needs rds_tcp on the peer and its port 16385 open; net.rds.tcp_fallback=0 does without it."
+	},
+	[ENDPOINT_GONE] = {
+		"endpoint_gone",
+		"The peer answers, but an endpoint has an address that this host lacks, so no path can use it.",
+		"Put the address back, or run \"rdsctl endpoint del\" and take it out of " ENDPOINT_FILE "."
+	},
+	[DRAINED] = {
+		"drained",
+		"An operator has drained that path.",
+		"Run \"rdsctl path resume\" on the host where \"rdsctl endpoint\" shows the drain."
+	},
 	[UNKNOWN] = {
 		"unknown",
 		"The ping was not answered, and the loaded module cannot say why.",
@@ -127,6 +147,10 @@ static const struct {
 	{ "resend", HEALTHY },
 	{ "idle", HEALTHY },
 	{ "downgrade", HEALTHY },
+	{ "drained", HEALTHY },
+	{ "preferred", HEALTHY },
+	{ "withdrawn", HEALTHY },
+	{ "silent", UNREACHABLE },
 	{ "timeout", UNREACHABLE },
 	{ "heartbeat", UNREACHABLE },
 	{ "unreachable", UNREACHABLE },
@@ -138,8 +162,7 @@ static const struct {
 	{ "no_listener", NO_LISTENER },
 };
 
-/* Return: HEALTHY for a reason that is part of a normal life. */
-static enum finding finding_of_reason(const char *reason)
+enum finding finding_of_reason(const char *reason)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(reasons); i++)
 		if (!strcmp(reason, reasons[i].reason))

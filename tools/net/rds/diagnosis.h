@@ -32,6 +32,10 @@ enum finding {
 	MTU,
 	LOSS,
 	DELAY,
+	FALLBACK,
+	NO_STANDBY,
+	ENDPOINT_GONE,
+	DRAINED,
 	UNKNOWN,
 };
 
@@ -49,6 +53,8 @@ struct diagnosis {
 
 extern const struct diagnosis diagnoses[];
 
+/* Return: HEALTHY for a reason that is part of a normal life. */
+enum finding finding_of_reason(const char *reason);
 /* Return: the one of @conns that @path takes, or NULL. The others accept NULL. */
 struct json_object *conn_of_path(struct json_object *conns, const struct path *path);
 /* Return: the newest drop that was a failure, if it is no older than @ms. */

@@ -168,6 +168,7 @@ static void print_record(const struct doctor *doctor, const struct diagnosis *di
 int cmd_doctor(int argc, char **argv)
 {
 	struct doctor doctor = { .timeout_ms = 5000, .checks = list_new(), .works = list_new() };
+	struct diagnosis diagnosis;
 	enum finding finding;
 	int option;
 
@@ -180,9 +181,15 @@ int cmd_doctor(int argc, char **argv)
 	doctor.port = path_set_peer(&doctor.path, argc, argv);
 
 	finding = examine(&doctor);
+	diagnosis = diagnoses[finding];
+	if (finding == FALLBACK && doctor.cause != HEALTHY) {
+		diagnosis.problem = text_of("%s On its own path: %s", diagnosis.problem,
+					    diagnoses[doctor.cause].problem);
+		diagnosis.remedy = diagnoses[doctor.cause].remedy;
+	}
 	if (options.json)
-		print_record(&doctor, &diagnoses[finding]);
+		print_record(&doctor, &diagnosis);
 	else
-		print_text(&doctor, &diagnoses[finding]);
+		print_text(&doctor, &diagnosis);
 	return finding == HEALTHY ? EXIT_SUCCESS : EXIT_NO;
 }

@@ -16,6 +16,7 @@
  * @checks: what it has found so far
  * @works: what reaches the peer, where @path does not
  * @drop: the one that explains the finding, or NULL
+ * @cause: what keeps a connection on its fallback; HEALTHY if that is not known
  * @conns: those between both addresses, at the last look; NULL without netlink
  * @conn: the one of them that @path takes, or NULL
  * @flapping: a link was seen up, just after others had failed
@@ -34,6 +35,7 @@ struct doctor {
 	struct json_object *checks;
 	struct json_object *works;
 	struct json_object *drop;
+	enum finding cause;
 
 	struct json_object *conns;
 	struct json_object *conn;
@@ -55,6 +57,13 @@ struct json_object *check(struct doctor *doctor, const char *name, enum verdict 
 /* doctor_peer.c */
 void look(struct doctor *doctor);
 enum finding check_peer(struct doctor *doctor);
+
+/* doctor_failover.c */
+/* As look(), and the connections get their paths. */
+void look_at_paths(struct doctor *doctor);
+struct json_object *home_path(struct json_object *conn, uint64_t lane);
+/* If @patient, wait for paths that are still coming up. */
+enum finding check_failover(struct doctor *doctor, bool patient);
 
 /* doctor_path.c */
 bool answers_icmp(struct doctor *doctor);

@@ -57,8 +57,12 @@ bool answers_icmp(struct doctor *doctor)
 static unsigned int packet_size(struct doctor *doctor)
 {
 	unsigned int route = icmp_route_mtu(doctor->icmp);
-	unsigned int size = get_number(doctor->conn, "mtu");
+	unsigned int size;
 
+	/* ICMP takes the home path, whichever the connection is on. */
+	look_at_paths(doctor);
+	size = get_number(get_flag(doctor->conn, "on_fallback") ? home_path(doctor->conn, 0) :
+								  doctor->conn, "mtu");
 	if (doctor->path.transport == RDS_TRANS_IB) {
 		if (!size)
 			for (size = ROCE_MAX_MTU; size && size + ROCE_ROOM > route;)
@@ -172,13 +176,16 @@ static enum finding check_loss(struct doctor *doctor)
 {
 	unsigned int lost = answers_icmp(doctor) ? icmp_lost(doctor->icmp, ECHOES) : 0;
 	uint64_t before = get_number(doctor->conn, "retransmits"), resent = 0;
+	uint64_t moves = get_number(doctor->conn, "moves");
 	struct pings pings = ping_series(doctor, lost);
 	enum finding finding = HEALTHY;
+	bool fled;
 
-	look(doctor);
+	look_at_paths(doctor);
+	fled = get_number(doctor->conn, "moves") > moves || get_flag(doctor->conn, "on_fallback");
 	if (get_number(doctor->conn, "retransmits") > before)
 		resent = get_number(doctor->conn, "retransmits") - before;
-	if (lost ? pings.stalls || pings.unanswered || resent :
+	if (lost ? pings.stalls || pings.unanswered || resent || fled :
 		   pings.stalls >= MANY_RESENT && resent >= MANY_RESENT)
 		finding = LOSS;
 	else if (pings.stalls >= MANY_STALLS || pings.unanswered)

@@ -160,7 +160,7 @@ static enum finding check_port(struct doctor *doctor)
 
 static enum finding check_answered(struct doctor *doctor)
 {
-	enum finding finding;
+	enum finding finding, failover;
 
 	if (text_is(doctor->conn, "state", "up"))
 		check_up(doctor);
@@ -172,7 +172,10 @@ static enum finding check_answered(struct doctor *doctor)
 		finding = check_port(doctor);
 	if (finding == HEALTHY && !addr_is_local(&doctor->path.peer))
 		finding = check_open_path(doctor);
-	return finding;
+
+	/* Last, as the probes may have driven the connection off a sick path. */
+	failover = check_failover(doctor, finding == HEALTHY);
+	return finding ?: failover;
 }
 
 /* Links to the peer open, but the ping has not come back. */

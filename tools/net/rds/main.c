@@ -18,11 +18,20 @@ static const char usage[] =
 	"  conn reset {FILTER | all}      bring their links to rest, and drop them\n"
 	"  conn unpark {FILTER | all}     try incompatible peers again now\n"
 	"  conn flush {FILTER | all}      forget those that have failed\n"
+	"  path [show] [FILTER]           the ways that each connection can take\n"
+	"  path drain [-W TIME] {LOCAL | INTERFACE} [transport rdma|tcp]\n"
+	"                                 move the traffic off a local address\n"
+	"  path resume {LOCAL | INTERFACE} [transport rdma|tcp]\n"
+	"  endpoint [show]                further addresses that may carry connections\n"
+	"  endpoint add LOCAL [backup] [transport rdma|tcp]\n"
+	"  endpoint del LOCAL\n"
+	"  endpoint flush                 delete them all\n"
+	"  endpoint load [FILE]           add those of " ENDPOINT_FILE "\n"
 	"  sock [show] [FILTER]           sockets and their owners\n"
 	"  region [show] [FILTER]         registered memory, by process and user\n"
 	"  dev [show] [NAME]              RDMA devices\n"
 	"  stats [-a] [-P] [PATTERN...]   counters; -a zeros too, -P for Prometheus\n"
-	"  monitor [FILTER]               changes of state as they happen\n"
+	"  monitor [FILTER]               changes of state and moves, as they happen\n"
 	"  doctor [-W TIME] [PATH] PEER[:PORT]\n"
 	"                                 say what is wrong, and what to do\n"
 	"  ping [-c COUNT] [-i TIME] [-s SIZE] [-W TIME] [PATH] PEER\n"
@@ -51,8 +60,10 @@ static const struct command {
 	{ "conn", cmd_conn, true },
 	{ "dev", cmd_dev, true },
 	{ "doctor", cmd_doctor, false },
+	{ "endpoint", cmd_endpoint, true },
 	{ "help", NULL, false },
 	{ "monitor", cmd_monitor, false },
+	{ "path", cmd_path, true },
 	{ "ping", cmd_ping, false },
 	{ "region", cmd_region, true },
 	{ "sock", cmd_sock, true },
@@ -167,8 +178,8 @@ int next_option(int argc, char **argv, const char *letters)
 		return option;
 	if (optind == argc - 1 && !strcasecmp(argv[optind], "help"))
 		help();
-	if (options.all_netns && !command->spans_netns)
-		usage_error("\"%s\" works in one namespace; choose it with -n", command->name);
+	if (!command->spans_netns)
+		one_namespace(command->name);
 	return -1;
 }
 

@@ -9,13 +9,15 @@
 
 #define DROP_PREFIX	"drop_"
 
-/* Each is a field of a connection, in units of 1 / @scale, and absent where that is. */
-static const struct {
+/* A field of a record, in units of 1 / @scale. It has no sample where that is absent. */
+struct metric {
 	const char *name;
 	const char *key;
 	unsigned int scale;
 	const char *help;
-} peer_metrics[] = {
+};
+
+static const struct metric peer_metrics[] = {
 	{ "up", "up", 1, "Whether a link to the peer is up." },
 	{ "queued_datagrams", "queued_msgs", 1, "Datagrams that the peer has yet to acknowledge." },
 	{ "queued_bytes", "queued_bytes", 1, "Payload that the peer has yet to acknowledge." },
@@ -34,6 +36,26 @@ static const struct {
 	{ "rtt_seconds", "rtt_us", 1000000, "Smoothed round-trip time of the slowest lane." },
 	{ "mtu_bytes", "mtu", 1, "The largest IP packet over TCP; the path MTU over RDMA." },
 	{ "queue_pair", "qpn", 1, "The number of the local queue pair." },
+	{ "on_fallback", "on_fallback", 1, "Whether a lane is up on another path than its home." },
+	{ "standby_paths", "standbys", 1, "Healthy standbys of the lane that has fewest." },
+	{ "moves_total", "moves", 1, "Times that a lane changed its path." },
+	{ "pause_seconds_total", "pause_us", 1000000, "For how long those moves held a lane up." },
+};
+
+static const struct metric move_metrics[] = {
+	{ "pause_seconds", "pause_us", 1000000, "For how long the last move held its lane up." },
+	{ "age_seconds", "age_ms", 1000, "Time since the last move." },
+};
+
+static const struct metric path_metrics[] = {
+	{ "up", "up", 1, "Whether the path is a healthy standby, or is active and up." },
+	{ "active", "active", 1, "Whether the lane is on this path." },
+	{ "drained", "drained", 1, "Whether an operator has drained the path." },
+	{ "rtt_seconds", "rtt_us", 1000000, "Smoothed round-trip time of the path." },
+	{ "sent_datagrams_total", "tx_msgs", 1, "Datagrams sent on the path." },
+	{ "sent_bytes_total", "tx_bytes", 1, "Payload sent on the path." },
+	{ "received_datagrams_total", "rx_msgs", 1, "Datagrams received on the path." },
+	{ "received_bytes_total", "rx_bytes", 1, "Payload received on the path." },
 };
 
 static void print_heading(const char *metric, const char *help)
@@ -76,6 +98,14 @@ static void print_sample(const char *metric, struct json_object *labels, uint64_
 	json_object_put(labels);
 }
 
+/* Return: the length of @name less its unit, if it counts microseconds; else 0. */
+static int microseconds_stem(const char *name)
+{
+	const char *last_word = strrchr(name, '_');
+
+	return last_word && !strcmp(last_word, "_us") ? last_word - name : 0;
+}
+
 static void export_counter(const char *metric, struct json_object *counters)
 {
 	const char *name = get_text(list_item(counters, 0), "name");
@@ -89,7 +119,8 @@ static void export_counter(const char *metric, struct json_object *counters)
 		if (drops)
 			set_text(labels, "reason",
 				 text_of("%s", get_text(counter, "name") + strlen(DROP_PREFIX)));
-		print_sample(metric, labels, get_number(counter, "value"), 1);
+		print_sample(metric, labels, get_number(counter, "value"),
+			     microseconds_stem(name) ? 1000000 : 1);
 	}
 	free(help);
 }
@@ -103,8 +134,12 @@ static void export_counters(struct json_object *counters)
 
 	for_each_item(counter, counters) {
 		name = get_text(counter, "name");
-		metric = text_of("rds_%s_total",
-				 strncmp(name, DROP_PREFIX, strlen(DROP_PREFIX)) ? name : "drops");
+		if (!strncmp(name, DROP_PREFIX, strlen(DROP_PREFIX)))
+			metric = text_of("rds_drops_total");
+		else if (microseconds_stem(name))
+			metric = text_of("rds_%.*s_seconds_total", microseconds_stem(name), name);
+		else
+			metric = text_of("rds_%s_total", name);
 		for (char *c = metric; *c; c++)
 			if (!isalnum(*c))
 				*c = '_';
@@ -164,25 +199,74 @@ static void export_states(struct json_object *conns)
 	}
 }
 
-static void export_peer_metric(size_t index, struct json_object *conns)
+static struct json_object *peer_labels(struct json_object *conn)
 {
-	char *metric = text_of("rds_peer_%s", peer_metrics[index].name);
-	const char *key = peer_metrics[index].key;
-	struct json_object *conn, *labels;
+	struct json_object *labels = labels_of(conn);
 
-	print_heading(metric, peer_metrics[index].help);
-	for_each_item(conn, conns) {
-		/* A twin has the labels of its other half. */
-		if (!get(conn, key) || get_flag(conn, "twin"))
+	set_text(labels, "local", address_text(conn, "local"));
+	set_text(labels, "peer", address_text(conn, "peer"));
+	copy_field(labels, conn, "transport");
+	copy_field(labels, conn, "tos");
+	return labels;
+}
+
+/* Takes over @labels. */
+static void print_field(const char *name, const struct metric *metric,
+			struct json_object *labels, struct json_object *record)
+{
+	if (get(record, metric->key))
+		print_sample(name, labels, get_number(record, metric->key), metric->scale);
+	else
+		json_object_put(labels);
+}
+
+static void print_of_peer(const char *name, const struct metric *metric, struct json_object *conn)
+{
+	print_field(name, metric, peer_labels(conn), conn);
+}
+
+static void print_of_move(const char *name, const struct metric *metric, struct json_object *conn)
+{
+	struct json_object *labels = peer_labels(conn), *move = get(conn, "last_move");
+
+	copy_field(labels, move, "reason");
+	print_field(name, metric, labels, move);
+}
+
+static void print_of_paths(const char *name, const struct metric *metric, struct json_object *conn)
+{
+	struct json_object *path, *labels;
+
+	for_each_item(path, get(conn, "paths")) {
+		/* A lone path would only repeat the figures of its peer. */
+		if (paths_of_lane(conn, get_number(path, "lane")) < 2)
 			continue;
-		labels = labels_of(conn);
-		set_text(labels, "local", address_text(conn, "local"));
-		set_text(labels, "peer", address_text(conn, "peer"));
-		copy_field(labels, conn, "transport");
-		copy_field(labels, conn, "tos");
-		print_sample(metric, labels, get_number(conn, key), peer_metrics[index].scale);
+		set_flag(path, "active", text_is(path, "role", "active"));
+		set_flag(path, "up", text_is(path, "state", "up") && !text_is(path, "role", "down"));
+
+		labels = peer_labels(conn);
+		copy_field(labels, path, "lane");
+		set_text(labels, "path_local", address_text(path, "local"));
+		set_text(labels, "path_peer", address_text(path, "peer"));
+		set_text(labels, "path_transport", text_of("%s", get_text(path, "transport")));
+		print_field(name, metric, labels, path);
 	}
-	free(metric);
+}
+
+static void export_metric(const char *prefix, const struct metric *metric,
+			  struct json_object *conns,
+			  void (*print)(const char *name, const struct metric *metric,
+					struct json_object *conn))
+{
+	char *name = text_of("%s_%s", prefix, metric->name);
+	struct json_object *conn;
+
+	print_heading(name, metric->help);
+	/* A twin has the labels of its other half. */
+	for_each_item(conn, conns)
+		if (!get_flag(conn, "twin"))
+			print(name, metric, conn);
+	free(name);
 }
 
 /* A peer that was never reached, and that nobody sends to any more, is a typing error. */
@@ -203,6 +287,7 @@ static struct json_object *conns_that_matter(void)
 		append(conns, json_object_get(conn));
 	}
 	json_object_put(all);
+	add_paths(conns);
 	return conns;
 }
 
@@ -233,6 +318,21 @@ static void export_devices(void)
 	json_object_put(devices);
 }
 
+static void export_endpoints(void)
+{
+	struct json_object *endpoints = nl_dump(RDS_CMD_ENDPOINT_GET, NULL), *endpoint, *labels;
+
+	print_heading("rds_endpoint_present", "Whether the address of an endpoint is there.");
+	for_each_item(endpoint, endpoints) {
+		if (!list_length(get(endpoint, "transports")))
+			continue;
+		labels = labels_of(endpoint);
+		set_text(labels, "local", address_text(endpoint, "local"));
+		print_sample("rds_endpoint_present", labels, !get_flag(endpoint, "absent"), 1);
+	}
+	json_object_put(endpoints);
+}
+
 void export_metrics(struct json_object *counters, bool all)
 {
 	struct json_object *conns;
@@ -244,8 +344,14 @@ void export_metrics(struct json_object *counters, bool all)
 	conns = conns_that_matter();
 	export_states(conns);
 	for (size_t i = 0; i < ARRAY_SIZE(peer_metrics); i++)
-		export_peer_metric(i, conns);
+		export_metric("rds_peer", &peer_metrics[i], conns, print_of_peer);
+	for (size_t i = 0; i < ARRAY_SIZE(move_metrics); i++)
+		export_metric("rds_last_move", &move_metrics[i], conns, print_of_move);
+	for (size_t i = 0; i < ARRAY_SIZE(path_metrics); i++)
+		export_metric("rds_path", &path_metrics[i], conns, print_of_paths);
 	json_object_put(conns);
 	export_sockets();
 	export_devices();
+	if (nl_has_paths())
+		export_endpoints();
 }

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* rdsctl monitor: a line for each change of a lane's state, and each restart of a peer. */
+/* rdsctl monitor: a line for each change of a lane's state or path, and each restart. */
 
 #include "show.h"
 
@@ -44,6 +44,18 @@ static struct json_object *state_event(struct json_object *conn)
 	return event;
 }
 
+static struct json_object *move_event(struct json_object *conn)
+{
+	static const char * const of_move[] = {
+		"lane", "from", "to", "reason", "text", "pause_us"
+	};
+	struct json_object *event = conn_event("move", conn);
+
+	for (size_t i = 0; i < ARRAY_SIZE(of_move); i++)
+		copy_field(event, get(conn, "last_move"), of_move[i]);
+	return event;
+}
+
 static void print_name(struct json_object *event)
 {
 	char *local = address_text(event, "local"), *peer = address_text(event, "peer");
@@ -72,6 +84,15 @@ static void print_state(struct json_object *event)
 	free(retry);
 }
 
+static void print_move(struct json_object *event)
+{
+	char *text = move_text(event);
+
+	printf(" lane %s: ", get_text(event, "lane"));
+	print_colored(WARY, text);
+	free(text);
+}
+
 static void print_event(struct json_object *event)
 {
 	char *time = clock_text(0, false);
@@ -84,6 +105,8 @@ static void print_event(struct json_object *event)
 			print_name(event);
 		if (text_is(event, "event", "state"))
 			print_state(event);
+		else if (text_is(event, "event", "move"))
+			print_move(event);
 		else if (text_is(event, "event", "restart"))
 			print_colored(WARY, ": the peer has restarted");
 		else if (text_is(event, "event", "overrun"))
@@ -122,6 +145,8 @@ int cmd_monitor(int argc, char **argv)
 			event = event_new("overrun");
 		else if (cmd == RDS_CMD_PEER_RESTART_NTF)
 			event = conn_event("restart", conn);
+		else if (cmd == RDS_CMD_PATH_MOVE_NTF)
+			event = move_event(conn);
 		else
 			event = state_event(conn);
 		json_object_put(conn);

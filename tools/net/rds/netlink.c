@@ -15,6 +15,7 @@
 static struct mnl_socket *sock;
 static uint16_t family;
 static uint32_t group;
+static bool has_paths;
 
 static union {
 	struct nlmsghdr header;
@@ -70,7 +71,7 @@ static void request_send(const struct nlmsghdr *nlh)
 	unread_len = 0;
 }
 
-static noreturn void refused(const struct nlmsghdr *nlh, int error)
+static char *refusal_text(const struct nlmsghdr *nlh, int error)
 {
 	size_t offset = nlh->nlmsg_type == NLMSG_DONE ? sizeof(int) :
 							sizeof(struct nlmsgerr);
@@ -78,8 +79,21 @@ static noreturn void refused(const struct nlmsghdr *nlh, int error)
 
 	if (nlh->nlmsg_flags & NLM_F_ACK_TLVS)
 		text = find_attr(nlh, offset, NLMSGERR_ATTR_MSG);
-	errx(exit_status_of(error), "%s",
-	     text ? printable(mnl_attr_get_str(text)) : strerror(error));
+	return printable(text ? mnl_attr_get_str(text) : strerror(error));
+}
+
+static const struct nlmsghdr *must_receive(void)
+{
+	const struct nlmsghdr *nlh = receive();
+
+	if (!nlh)
+		err(EXIT_ERROR, "cannot receive from the kernel");
+	return nlh;
+}
+
+static int error_of(const struct nlmsghdr *nlh)
+{
+	return -*(const int *)mnl_nlmsg_get_payload(nlh);
 }
 
 /*
@@ -88,19 +102,17 @@ static noreturn void refused(const struct nlmsghdr *nlh, int error)
  */
 static const struct nlmsghdr *next_reply(bool *missing)
 {
-	const struct nlmsghdr *nlh = receive();
+	const struct nlmsghdr *nlh = must_receive();
 	int error;
 
-	if (!nlh)
-		err(EXIT_ERROR, "cannot receive from the kernel");
 	if (nlh->nlmsg_type != NLMSG_ERROR && nlh->nlmsg_type != NLMSG_DONE)
 		return nlh;
 
-	error = -*(const int *)mnl_nlmsg_get_payload(nlh);
+	error = error_of(nlh);
 	if (error == ENOENT && missing)
 		*missing = true;
 	else if (error)
-		refused(nlh, error);
+		errx(exit_status_of(error), "%s", refusal_text(nlh, error));
 	return NULL;
 }
 
@@ -120,6 +132,16 @@ static void read_group(const struct nlattr *entry)
 		group = id;
 }
 
+static void read_op(const struct nlattr *entry)
+{
+	const struct nlattr *attr;
+
+	mnl_attr_for_each_nested(attr, entry)
+		if (mnl_attr_get_type(attr) == CTRL_ATTR_OP_ID &&
+		    mnl_attr_get_u32(attr) == RDS_CMD_PATH_GET)
+			has_paths = true;
+}
+
 static uint16_t family_named_in(const struct nlmsghdr *nlh)
 {
 	const struct nlattr *id = find_attr(nlh, GENL_HDRLEN, CTRL_ATTR_FAMILY_ID);
@@ -129,13 +151,17 @@ static uint16_t family_named_in(const struct nlmsghdr *nlh)
 
 static void read_family(const struct nlmsghdr *nlh)
 {
-	const struct nlattr *groups, *entry;
+	const struct nlattr *groups, *ops, *entry;
 
 	family = family_named_in(nlh);
 	groups = find_attr(nlh, GENL_HDRLEN, CTRL_ATTR_MCAST_GROUPS);
 	if (groups)
 		mnl_attr_for_each_nested(entry, groups)
 			read_group(entry);
+	ops = find_attr(nlh, GENL_HDRLEN, CTRL_ATTR_OPS);
+	if (ops)
+		mnl_attr_for_each_nested(entry, ops)
+			read_op(entry);
 }
 
 bool nl_available(void)
@@ -170,6 +196,18 @@ static void need_family(void)
 		errx(EXIT_ERROR, "the module rds is not loaded");
 	errx(EXIT_ERROR,
 	     "the loaded module rds has no netlink interface; ping, sweep, bench and doctor work without");
+}
+
+bool nl_has_paths(void)
+{
+	return nl_available() && has_paths;
+}
+
+void nl_need_paths(void)
+{
+	need_family();
+	if (!has_paths)
+		errx(EXIT_ERROR, "the loaded module rds is too old to have paths and endpoints");
 }
 
 static uint8_t command_of(const struct nlmsghdr *nlh)
@@ -243,6 +281,34 @@ bool nl_change(uint8_t cmd, struct json_object *conn)
 	while (next_reply(&missing))
 		;
 	return !missing;
+}
+
+int nl_change_endpoint(uint8_t cmd, const struct endpoint *endpoint, char **why)
+{
+	const union addr *addr = &endpoint->addr;
+	const struct nlmsghdr *reply;
+	struct nlmsghdr *nlh;
+	int error;
+
+	nl_need_paths();
+	nlh = request_start(family, cmd, NLM_F_ACK);
+	mnl_attr_put(nlh, addr->sa.sa_family == AF_INET ? RDS_A_ENDPOINT_IPV4 : RDS_A_ENDPOINT_IPV6,
+		     addr_bits(addr) / 8, addr_bytes(addr));
+	if (endpoint->transports)
+		mnl_attr_put_u32(nlh, RDS_A_ENDPOINT_TRANSPORTS, endpoint->transports);
+	if (endpoint->backup)
+		mnl_attr_put(nlh, RDS_A_ENDPOINT_BACKUP, 0, "");
+	if (endpoint->may_be_absent)
+		mnl_attr_put(nlh, RDS_A_ENDPOINT_ABSENT, 0, "");
+	request_send(nlh);
+
+	reply = must_receive();
+	error = error_of(reply);
+	if (error == EPERM)
+		errx(EXIT_DENIED, "%s", refusal_text(reply, error));
+	if (error)
+		*why = refusal_text(reply, error);
+	return error;
 }
 
 static void join(uint32_t id)

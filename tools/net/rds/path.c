@@ -26,18 +26,23 @@ static int close_failed(int fd)
 	return -1;
 }
 
-void path_option(struct path *path, int option)
+int parse_transport(const char *text)
 {
 	static const char * const choices[] = {
 		[RDS_TRANS_IB] = "rdma", "", [RDS_TRANS_TCP] = "tcp", NULL
 	};
 
+	return parse_name("transport", text, choices);
+}
+
+void path_option(struct path *path, int option)
+{
 	if (option == 'I') {
 		path->source = optarg;
 	} else if (option == 'Q') {
 		path->tos = parse_number("-Q", optarg, 0, UINT8_MAX);
 	} else {
-		path->transport = parse_name("transport", optarg, choices);
+		path->transport = parse_transport(optarg);
 		path->preset = true;
 	}
 }

@@ -34,6 +34,8 @@ struct path {
 	enum { STEP_SOCKET, STEP_ROUTE, STEP_TRANSPORT, STEP_BIND, STEP_TOS } failed;
 };
 
+/* Return: RDS_TRANS_IB or RDS_TRANS_TCP. */
+int parse_transport(const char *text);
 void path_option(struct path *path, int option);
 /* Set both ends from @peer and the options. Return: false for a broadcast address. */
 bool path_aim(struct path *path, const struct host *peer);

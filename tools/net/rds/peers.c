@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From words, files and the kernel's connections to a list of paths. */
 
+#include "lines.h"
 #include "peers.h"
 #include "show.h"
 
 #define SEPARATORS	" \t\r\n,;\""
-#define BYTE_ORDER_MARK	"\xef\xbb\xbf"
 
 static bool same_path(const struct path *a, const struct path *b)
 {
@@ -110,29 +110,14 @@ void peers_add(struct peers *peers, char *text)
 			add_word(peers, word);
 }
 
+static void add_line(char *text, void *peers)
+{
+	peers_add(peers, text);
+}
+
 void peers_read(struct peers *peers, const char *file)
 {
-	FILE *stream = strcmp(file, "-") ? fopen(file, "re") : stdin;
-	size_t room = 0, number = 0;
-	char *line = NULL, *text;
-	ssize_t len;
-
-	if (!stream)
-		usage_error("cannot read %s: %s", file, strerror(errno));
-	while ((len = getline(&line, &room, stream)) >= 0) {
-		input_place = text_of("%s:%zu", file, ++number);
-		if (strlen(line) != (size_t)len)
-			usage_error("this is not plain text; save the file as UTF-8");
-		text = line;
-		if (!strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)))
-			text += strlen(BYTE_ORDER_MARK);
-		peers_add(peers, strsep(&text, "#"));
-	}
-	input_place = NULL;
-	if (ferror(stream))
-		usage_error("cannot read %s: %s", file, strerror(errno));
-	fclose(stream);
-	free(line);
+	read_lines(file, false, add_line, peers);
 }
 
 void peers_add_connected(struct peers *peers)

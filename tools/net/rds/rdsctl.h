@@ -16,6 +16,8 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define __printf(a, b)		__attribute__((format(printf, a, b)))
 
+#define ENDPOINT_FILE		SYSCONFDIR "/rds/endpoints"
+
 /* Scripts rely on these. */
 enum {
 	EXIT_NO = 1,		/* no match, no answer, or a problem was found */
@@ -50,7 +52,9 @@ int cmd_bench(int argc, char **argv);
 int cmd_conn(int argc, char **argv);
 int cmd_dev(int argc, char **argv);
 int cmd_doctor(int argc, char **argv);
+int cmd_endpoint(int argc, char **argv);
 int cmd_monitor(int argc, char **argv);
+int cmd_path(int argc, char **argv);
 int cmd_ping(int argc, char **argv);
 int cmd_region(int argc, char **argv);
 int cmd_sock(int argc, char **argv);

@@ -14,6 +14,7 @@
 enum kind {
 	U32, U64, STRING, FLAG, IPV4, IPV6, INTERFACE, VERSION,
 	NAMED,		/* one of @names */
+	NEST,		/* a record with the fields of @nest */
 	BITS,		/* a list of @names */
 	U32_LIST,
 	NEST_LIST,	/* of records with the fields of @nest */
@@ -43,8 +44,10 @@ const char * const kind_names[] = { "unproven", "privileged", NULL };
 
 static const char * const extension_names[] = {
 	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", "ports", "replay",
-	"pieces", NULL
+	"pieces", "paths", "serve", NULL
 };
+
+static const char * const role_names[] = { "down", "standby", "active", NULL };
 
 static const struct field drop_fields[] = {
 	FIELD(DROP_REASON, "reason", STRING),
@@ -85,6 +88,51 @@ static const struct field lane_fields[] = {
 	{}
 };
 
+#define WAY_FIELDS							\
+	FIELD(PATH_TRANSPORT, "transport", NAMED, .names = transport_names), \
+	FIELD(PATH_LOCAL_IPV4, "local", IPV4),				\
+	FIELD(PATH_LOCAL_IPV6, "local", IPV6),				\
+	FIELD(PATH_PEER_IPV4, "peer", IPV4),				\
+	FIELD(PATH_PEER_IPV6, "peer", IPV6),				\
+	FIELD(PATH_IFINDEX, "scope", INTERFACE)
+
+/* What tells a path from the others of its lane. */
+static const struct field way_fields[] = { WAY_FIELDS, {} };
+
+static const struct field path_fields[] = {
+	FIELD(PATH_CONN, "conn", U64),
+	FIELD(PATH_LANE, "lane", U32),
+	WAY_FIELDS,
+	FIELD(PATH_STATE, "state", NAMED, .names = state_names),
+	FIELD(PATH_AGE_MS, "age_ms", U64),
+	FIELD(PATH_ROLE, "role", NAMED, .names = role_names),
+	FIELD(PATH_HOME, "home", FLAG),
+	FIELD(PATH_BACKUP, "backup", FLAG),
+	FIELD(PATH_DRAINED, "drained", FLAG),
+	FIELD(PATH_SILENT_MS, "silent_ms", U64),
+	FIELD(PATH_DEVICE, "device", STRING),
+	FIELD(PATH_RTT_US, "rtt_us", U32),
+	FIELD(PATH_MTU, "mtu", U32),
+	FIELD(PATH_TX_MSGS, "tx_msgs", U64),
+	FIELD(PATH_TX_BYTES, "tx_bytes", U64),
+	FIELD(PATH_RX_MSGS, "rx_msgs", U64),
+	FIELD(PATH_RX_BYTES, "rx_bytes", U64),
+	FIELD(PATH_REASON, "reason", STRING),
+	FIELD(PATH_TEXT, "text", STRING),
+	{}
+};
+
+static const struct field move_fields[] = {
+	FIELD(MOVE_LANE, "lane", U32),
+	FIELD(MOVE_FROM, "from", NEST, .nest = way_fields),
+	FIELD(MOVE_TO, "to", NEST, .nest = way_fields),
+	FIELD(MOVE_REASON, "reason", STRING),
+	FIELD(MOVE_TEXT, "text", STRING),
+	FIELD(MOVE_PAUSE_US, "pause_us", U64),
+	FIELD(MOVE_AGE_MS, "age_ms", U64),
+	{}
+};
+
 static const struct field conn_fields[] = {
 	FIELD(CONN_ID, "id", U64),
 	FIELD(CONN_TRANSPORT, "transport", NAMED, .names = transport_names),
@@ -106,6 +154,9 @@ static const struct field conn_fields[] = {
 	FIELD(CONN_RETRANSMITS, "retransmits", U64),
 	FIELD(CONN_RESTARTS, "restarts", U32),
 	FIELD(CONN_RESTART_AGE_MS, "restart_age_ms", U64),
+	FIELD(CONN_MOVES, "moves", U32),
+	FIELD(CONN_PAUSE_US, "pause_us", U64),
+	FIELD(CONN_LAST_MOVE, "last_move", NEST, .nest = move_fields),
 	FIELD(CONN_PEER_KIND, "kind", NAMED, .names = kind_names),
 	FIELD(CONN_CONGESTED_PORTS, "congested_ports", U32_LIST),
 	FIELD(CONN_DROPS, "drops", NEST_LIST, .nest = drop_fields),
@@ -161,6 +212,17 @@ static const struct field device_fields[] = {
 	{}
 };
 
+static const struct field endpoint_fields[] = {
+	FIELD(ENDPOINT_IPV4, "local", IPV4),
+	FIELD(ENDPOINT_IPV6, "local", IPV6),
+	FIELD(ENDPOINT_TRANSPORTS, "transports", BITS, .names = transport_names),
+	FIELD(ENDPOINT_USABLE, "usable", BITS, .names = transport_names),
+	FIELD(ENDPOINT_BACKUP, "backup", FLAG),
+	FIELD(ENDPOINT_DRAINED, "drained", BITS, .names = transport_names),
+	FIELD(ENDPOINT_ABSENT, "absent", FLAG),
+	{}
+};
+
 static const struct field counter_fields[] = {
 	FIELD(COUNTER_NAME, "name", STRING),
 	FIELD(COUNTER_VALUE, "value", U64),
@@ -174,6 +236,7 @@ static bool has_size(const struct nlattr *attr, enum kind kind)
 
 	switch (kind) {
 	case FLAG:
+	case NEST:
 	case NEST_LIST:
 		return true;
 	case STRING:
@@ -257,6 +320,10 @@ static void decode_attr(struct json_object *record, const struct field *field,
 	case U32_LIST:
 		append(get(record, key), json_object_new_uint64(mnl_attr_get_u32(attr)));
 		break;
+	case NEST:
+		set(record, key, decode(field->nest, mnl_attr_get_payload(attr),
+					mnl_attr_get_payload_len(attr)));
+		break;
 	case NEST_LIST:
 		append(get(record, key), decode(field->nest, mnl_attr_get_payload(attr),
 						mnl_attr_get_payload_len(attr)));
@@ -291,7 +358,12 @@ struct json_object *schema_decode(uint8_t cmd, const void *attrs, size_t len)
 	case RDS_CMD_CONN_GET:
 	case RDS_CMD_CONN_CHANGE_NTF:
 	case RDS_CMD_PEER_RESTART_NTF:
+	case RDS_CMD_PATH_MOVE_NTF:
 		return decode(conn_fields, attrs, len);
+	case RDS_CMD_PATH_GET:
+		return decode(path_fields, attrs, len);
+	case RDS_CMD_ENDPOINT_GET:
+		return decode(endpoint_fields, attrs, len);
 	case RDS_CMD_SOCK_GET:
 		return decode(sock_fields, attrs, len);
 	case RDS_CMD_REGION_GET:

@@ -12,6 +12,26 @@ char *drop_text(struct json_object *drop);
 char *restart_text(struct json_object *conn);
 char *address_text(struct json_object *record, const char *key);
 char *queue_text(struct json_object *record, const char *msgs, const char *bytes);
+char *rtt_text(struct json_object *record);
+extern const char * const conn_keywords[];
+
+/* paths.c */
+/* Give each connection its "paths", with "on_fallback" and "standbys" as their gist. */
+void add_paths(struct json_object *conns);
+/* Return: how many paths that lane has. */
+unsigned int paths_of_lane(struct json_object *conn, uint64_t lane);
+/* Is @path the active one of a lane that is up? And is it not the lane's home either? */
+bool is_in_use(struct json_object *path);
+bool is_fallback(struct json_object *path);
+char *way_text(struct json_object *path);
+char *move_text(struct json_object *move);
+void note_paths(struct table *table, struct json_object *conn);
+
+/* endpoint.c */
+/* Read what follows an address: "transport T", and with @full "backup". */
+void endpoint_terms(struct endpoint *endpoint, char **words, bool full);
+union addr endpoint_address(const char *text);
+char *usable_text(struct json_object *endpoint);
 
 /* sock.c */
 struct json_object *sock_list(const struct filter *filter);
