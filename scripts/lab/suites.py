@@ -49,7 +49,7 @@ TCP_NEUTRAL = f"checker {LOCAL} modules restart absent"
 
 # What operators use. "dissector" and "alerts" record on a pair of ours, for
 # the host.
-TOOLS = "doctor incidents rdsctl netlink"
+TOOLS = "doctor incidents rdsctl rdsctl_paths netlink"
 
 # Where two features meet, on either transport.
 MEETINGS = "backlog orphans memory moves events"

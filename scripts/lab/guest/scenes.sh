@@ -36,9 +36,11 @@ ping_until()
 
 quiet_scenes()
 {
+	only_planned_moves
 	# A busy host can make the first round trips slow.
 	wait_for ping_until rdma rtt_us '< 50000' -c 20 -i 1ms
 	wait_for ping_until tcp rtt_us '< 50000' -c 20 -i 1ms
+	wait_for path_is standby
 	scrape start
 
 	ip route add unreachable "$ABSENT"
@@ -52,8 +54,28 @@ quiet_scenes()
 	scrape mistyped_earlier
 }
 
+failover_scenes()
+{
+	only_planned_moves
+	ping_b
+	drain "$A4" transport rdma
+	scrape fallback
+	rdsctl path resume "$A4"
+	wait_for path_is active transport rdma state up
+	wait_for eval '(($(figure rdma moves) >= 2))'
+	scrape moves
+
+	defer rdsctl endpoint flush
+	exits 1 rdsctl endpoint load - <<<"$ABSENT"
+	block_tcp
+	ping_b -Q 2
+	TOS=2 wait_for path_is down transport tcp
+	scrape no_standby
+}
+
 path_scenes()
 {
+	setting a rds.tcp_fallback 0
 	impair loss 10%
 	wait_for ping_until tcp retransmits "> $(figure tcp retransmits) + 10" -s 256k
 	scrape loss
@@ -93,7 +115,7 @@ peer_scenes()
 # shellcheck disable=SC2034 # read by the library
 TEST_TMP=/tmp TOS=0
 reload_both || return
-for scenes in quiet_scenes path_scenes peer_scenes; do
+for scenes in quiet_scenes failover_scenes path_scenes peer_scenes; do
 	# Not "|| return", which would turn errexit off within the case.
 	case_run "$scenes"
 	status=$?

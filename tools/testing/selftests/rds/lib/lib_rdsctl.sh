@@ -124,3 +124,34 @@ checked()
 {
 	holds "any(.checks[]; .name == \"$1\" and ($2))"
 }
+
+# path_is ROLE [FILTER...]: has this case's connection such a path?
+path_is()
+{
+	[[ $(rdsctl -j path show peer "$B4" tos "$TOS" "${@:2}") == *\"role\":\"$1\"* ]]
+}
+
+# Until the case ends, a slow guest moves no lane, and a lane returns at once.
+only_planned_moves()
+{
+	local node
+
+	for node in a b; do
+		setting "$node" rds.silence_ms 60000
+		setting "$node" rds.failback_ms 100
+	done
+}
+
+# drain ADDRESS [WORD...]: until the case ends. Leaves what it printed in OUT.
+drain()
+{
+	defer eval "rdsctl path resume $* 2>/dev/null || :"
+	exits 0 rdsctl path drain -W "$RDS_WAIT" "$@"
+}
+
+# New TCP links from a to b fail at once, until the case ends.
+block_tcp()
+{
+	ip rule add to "$B4" ipproto tcp prohibit
+	defer ip rule del to "$B4" ipproto tcp prohibit
+}
