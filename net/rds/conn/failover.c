@@ -220,12 +220,26 @@ void rds_failover_greeted(struct rds_link *link, u64 incarnation)
 	rds_path_kick(path);
 }
 
-/* Our own choice of a link, while the peer has not agreed and a greeting may be out. */
-static struct rds_link *unanswered_link(struct rds_stream *stream)
+/* Return: the silence that is too long for the peer of @link, in jiffies. */
+static unsigned long patience(struct rds_link *link)
+{
+	struct rds_attempt *attempt = rds_attempt(link);
+
+	return msecs_to_jiffies(rds_sysctl(attempt->path->rn, silence_ms)) +
+	       2 * usecs_to_jiffies(attempt->probing.min_rtt_us);
+}
+
+/*
+ * Our own choice of a link, while the peer has not agreed and a greeting may be out.
+ * After @wait the peer is not crossing that choice, but has found it silent.
+ */
+static struct rds_link *unanswered_link(struct rds_stream *stream, unsigned long wait)
 {
 	struct rds_path *next = stream->failover.next;
 	struct rds_link *link = next && !next->link->joins ? next->link : stream->link;
 
+	if (link == stream->link && jiffies - stream->failover.held_at > wait)
+		return NULL;
 	return link && !rds_link_dropped(link) && !rds_attempt(link)->probing.summoned ?
 	       link : NULL;
 }
@@ -236,7 +250,7 @@ void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *mo
 	enum rds_reason reason = move->reason;
 	struct rds_stream *stream = path->stream;
 	struct rds_failover *fo = &stream->failover;
-	struct rds_link *ours = unanswered_link(stream);
+	struct rds_link *ours = unanswered_link(stream, patience(path->link));
 	struct rds_summons summons = {
 		.stale = be64_to_cpu(move->incarnation) == fo->peer_incarnation &&
 			 be64_to_cpu(move->epoch) <= fo->peer_epoch,
@@ -485,7 +499,7 @@ static long review_link(struct rds_stream *stream)
 {
 	const struct rds_probing *probing = &rds_attempt(stream->link)->probing;
 	unsigned long limit = msecs_to_jiffies(rds_sysctl(stream->conn->rn, silence_ms));
-	unsigned long too_long = limit + 2 * usecs_to_jiffies(probing->min_rtt_us);
+	unsigned long too_long = patience(stream->link);
 	bool has_standby = has_option(stream, RDS_REASON_NONE);
 	struct rds_failover *fo = &stream->failover;
 	long wait = LONG_MAX, search_wait;
@@ -530,6 +544,13 @@ static long review_link(struct rds_stream *stream)
 	return wait;
 }
 
+/* A link can fall silent before its greeting has shown what the peer can do. */
+static bool may_be_left(struct rds_link *link)
+{
+	return rds_link_has_paths(link) ||
+	       (!rds_attempt(link)->greeted && !READ_ONCE(link->legacy));
+}
+
 /**
  * rds_failover_review() - move a stream, and dial its paths, if it is time to
  * @stream: the stream
@@ -548,7 +569,7 @@ long rds_failover_review(struct rds_stream *stream)
 
 	if (!link && !stream->failover.next)
 		delay = review_linkless(stream);
-	else if (link && !rds_link_dropped(link) && rds_link_has_paths(link))
+	else if (link && !rds_link_dropped(link) && may_be_left(link))
 		delay = review_link(stream);
 	return min(delay, rds_standby_dial(stream));
 }
