@@ -7,7 +7,8 @@ O ?= $(TOP)/.build
 RDS := $(TOP)/net/rds
 
 # Each is DISTURBANCES or DISTURBANCES/DETOURS; for a suite but the first, after its name.
-BOUNDS ?= 0 1 tcp:0/3 tcp:1/1 ports:0/3 ports:1/1 tcp-ports:0/1 tcp-ports:1/0 ops:0 ops:1/2
+BOUNDS ?= 0 1 tcp:0/3 tcp:1/1 ports:0/3 ports:1/1 tcp-ports:0/1 tcp-ports:1/0 ops:0 ops:1/2 \
+	  paths:0/3 paths:1/1
 # For each fuzz target.
 SECONDS ?= 60
 CLANG ?= clang-14
@@ -66,6 +67,8 @@ $(O)/model/model: $(MODEL_OBJS)
 $(O)/model/real/%.o: $(RDS)/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)
 	$(CC) $(MODEL_FLAGS) -c -o $@ $<
+
+$(O)/model/real/conn/path_frame.o: MODEL_FLAGS += -DLONG_FRAMES
 
 $(O)/model/%.o: model/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)

@@ -183,6 +183,8 @@ static void check_links(void)
 		/* A dropped link delivers over TCP until it is closed. */
 		if (!link || !(world.tcp ? link->status.open : rds_link_is_open(link)))
 			continue;
+		if (!rds_attempt(link)->carries)
+			continue;
 		if (open & BIT(link->index))
 			violation("two links can deliver");
 		open |= BIT(link->index);
@@ -201,7 +203,7 @@ static void check_congestion(void)
 
 	/* Until a new peer has greeted, maps name the ports that it has not sent to. */
 	app->retracts |= app->inboxes[0].port.congested && !(conn && conn->gets_changes) &&
-			 !(world.scenario->lacks & RDS_FEATURE_PORTS);
+			 !(world.lacks & RDS_FEATURE_PORTS);
 	app->warned = false;
 	if (!peer->inboxes[0].port.congested || peer->filled || peer->retracts ||
 	    !is_ours(self) || !is_ours(!self) || this_node()->unloading)
@@ -247,6 +249,7 @@ static void excuse_crossing(void)
 void check_state(void)
 {
 	check_links();
+	check_turns();
 	check_congestion();
 	excuse_crossing();
 }
@@ -335,14 +338,15 @@ static unsigned int blocks_beside_tombs(void)
 	return count;
 }
 
-/* The one block that stays is the dialler of the sockets. */
+/* What stays is the dialler of the sockets, and a ticket. */
 static void check_nothing_left(unsigned int index)
 {
 	const struct node *node = &world.nodes[index];
 	const struct rds_dialler *dialler = node->app.senders[0].dialler;
+	unsigned int kept = 1 + !!node->ticket;
 
 	kernel_enter(index);
-	if (kernel_nr_blocks(index) != node->rn.nr_tombs + 1 && blocks_beside_tombs() != 1)
+	if (kernel_nr_blocks(index) != node->rn.nr_tombs + kept && blocks_beside_tombs() != kept)
 		violation("%c is at rest, but holds memory", 'a' + index);
 	if (atomic_read(&dialler->users) != NR_SOCKETS || atomic_read(&dialler->nr_paced) ||
 	    atomic_read(&dialler->nr_unreached[node_transport()->id]))
@@ -366,8 +370,11 @@ bool check_quiet(u32 until)
 	u32 calm = calm_for(until), grace = world.has_parked ? MAX_PARKED : 0;
 	bool queued = has_queued(0) || has_queued(1);
 
-	if (world.nodes[0].unloading || world.nodes[1].unloading)
-		violation("unloading waits for a timer or for the peer");
+	/* It does wait for its device, and for one sweep of the silent streams. */
+	for (const struct node *node = world.nodes; node < world.nodes + NR_NODES; node++)
+		if (node->unloading && !node->asleep &&
+		    !(node->rn.awaiting.first && !node_conn(node - world.nodes)))
+			violation("unloading waits for a timer or for the peer");
 
 	if (until == NEVER) {
 		check_ledgers();

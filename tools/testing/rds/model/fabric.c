@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The cable. A channel has several queues towards each end: CM messages, frames
+ * The fabric. A channel has several queues towards each end: CM messages, frames
  * and operations or TCP segments, answers, and local events. Each keeps its own order,
  * and nothing else is ordered. A packet takes no time unless it is made late.
  */
@@ -158,6 +158,17 @@ static bool op_is_next(const struct packet *op, struct rds_link *link)
 	return true;
 }
 
+static bool has_unread(unsigned int channel, unsigned int node)
+{
+	for (unsigned int i = 0; i < world.nr_packets; i++) {
+		const struct packet *packet = &world.packets[i];
+
+		if (packet->type == PKT_UNREAD && packet->channel == channel && packet->to == node)
+			return true;
+	}
+	return false;
+}
+
 /* Would the packet be delivered next in its queue, once it is due? */
 bool fabric_is_next(unsigned int index)
 {
@@ -181,7 +192,8 @@ bool fabric_is_next(unsigned int index)
 	if (packet->type == PKT_OP)
 		return op_is_next(packet, link);
 	/* Otherwise frames are held, which is the same as not having arrived. */
-	return first && rds_link_is_open(link) && !rds_attempt(link)->stalled;
+	return first && (rds_link_is_open(link) || old_link_delivers) &&
+	       !has_unread(packet->channel, packet->to);
 }
 
 static bool is_message(const struct packet *packet)
@@ -235,12 +247,19 @@ void fabric_cut_off(bool forget)
 	}
 }
 
+static bool is_cut(const struct channel *chan)
+{
+	return world.now < world.cables[chan->cable].cut_until;
+}
+
 static bool can_arrive(const struct packet *packet)
 {
 	const struct channel *chan = &world.channels[packet->channel];
 	bool local = packet->type >= PKT_RESOLVED;
 
 	if (chan->state[packet->to] == END_GONE)
+		return false;
+	if (!local && is_cut(chan))
 		return false;
 	if (local && world.tcp)
 		return true;
@@ -262,13 +281,18 @@ void fabric_tidy(void)
 	while (i < world.nr_packets) {
 		struct packet packet = world.packets[i];
 		struct channel *chan = &world.channels[packet.channel];
+		u32 held = world.cables[chan->cable].holds_until[packet.to];
 
 		if (can_arrive(&packet)) {
+			if (held > max(world.now, packet.due) && packet.type < PKT_RESOLVED)
+				world.packets[i].due = held;
 			busy |= BIT(packet.channel);
 			i++;
 			continue;
 		}
 		fabric_lose(i);
+		/* Nothing follows the gap, once the cable is whole again. */
+		chan->broken |= is_cut(chan) && packet.type >= PKT_FRAME && packet.type <= PKT_DONE;
 		if (is_resent(packet.type) && end_exists(chan->state[!packet.to])) {
 			/* TCP delivers nothing that follows a gap. */
 			chan->broken |= world.tcp && chan->state[packet.to] != END_GONE;

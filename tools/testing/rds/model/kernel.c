@@ -30,7 +30,7 @@ struct net *current_net(void)
 
 u64 ktime_get_ns(void)
 {
-	return (world.now + 1ULL) * NSEC_PER_MSEC;
+	return (world.now + 1ULL) * NSEC_PER_MSEC + this_node()->nanoseconds;
 }
 
 /* For tokens. A node has one at a time, and none that it had before. */
@@ -205,6 +205,7 @@ void cancel_delayed_work_sync(struct delayed_work *work)
 {
 	struct timer *timer = timer_find(work);
 
+	WARN_ON_ONCE(this_node()->asleep == &work->work);
 	if (timer)
 		timer_remove(timer);
 }
@@ -224,7 +225,16 @@ void kernel_run_timer(struct timer *timer)
 {
 	cpu.work = &timer->work->work;
 	timer_remove(timer);
-	cpu.work->func(cpu.work);
+	sleep_run_work();
+	sleep_save();
+	cpu.work = NULL;
+}
+
+void kernel_wake(void)
+{
+	cpu.work = this_node()->asleep;
+	sleep_resume();
+	sleep_save();
 	cpu.work = NULL;
 }
 
@@ -269,6 +279,8 @@ void kernel_boot(void)
 	memset(heap->length, 0, sizeof(heap->length));
 	memset(heap->bytes, POISON, sizeof(heap->bytes));
 	memset(this_node()->timers, 0, sizeof(this_node()->timers));
+	this_node()->asleep = NULL;
+	this_node()->wakes_at = 0;
 }
 
 /* A move runs between these two, and a grace period ends with it. */

@@ -31,10 +31,12 @@ static void print_node(const struct scenario *scenario, unsigned int n)
 		[READS] = "", [LAGS] = " and lags", [CONGESTS] = " and congests",
 		[SLEEPS] = " and sleeps", [STALLS] = " and stalls",
 	};
+	unsigned int sends = scenario->sends[n] + scenario->later[n];
 
+	for (const struct cue *cue = scenario->plot; cue && cue->at; cue++)
+		sends += cue->move.type == MOVE_SEND && cue->move.node == n;
 	printf("%s %c (%s%s) sends %u%s", n ? "," : "", 'a' + n, kind_names[scenario->kind[n]],
-	       n && scenario->lacks ? ", older" : "", scenario->sends[n] + scenario->later[n],
-	       readers[scenario->reader[n]]);
+	       n && scenario->lacks ? ", older" : "", sends, readers[scenario->reader[n]]);
 }
 
 static void test_scenario(const struct suite *suite, unsigned int index,
@@ -110,9 +112,11 @@ static void test_sabotage(const struct sabotage *sabotage, bool verbose)
 
 static void __noreturn misused(void)
 {
-	fputs("usage: model [-v] [-s SCENARIO] [SUITE:]DISTURBANCES[/DETOURS]...\n"
+	fputs("usage: model [-pv] [-s SCENARIO] [SUITE:]DISTURBANCES[/DETOURS]...\n"
+	      "  -p  exchange path frames in the suites with one cable too\n"
 	      "  -s  run only the scenario with this number, in the suite of the first bound\n"
-	      "  -v  print the traces of the faults that are put in on purpose\n",
+	      "  -v  print the traces of the faults that are put in on purpose;\n"
+	      "      with -s, print every move, which the bound 0/0 makes one run\n",
 	      stderr);
 	exit(2);
 }
@@ -156,11 +160,11 @@ int main(int argc, char **argv)
 	char *end;
 	int option;
 
-	while ((option = getopt(argc, argv, "s:v")) != -1) {
-		if (option == 'v') {
-			verbose = true;
+	while ((option = getopt(argc, argv, "ps:v")) != -1) {
+		verbose |= option == 'v';
+		always_paths |= option == 'p';
+		if (option == 'v' || option == 'p')
 			continue;
-		}
 		if (option == 's')
 			only = parse_count(optarg, &end);
 		if (option != 's' || *end || !only)
@@ -178,6 +182,7 @@ int main(int argc, char **argv)
 	setlinebuf(stdout);
 	printf("KTAP version 1\n1..%u\n", only ? 1 : nr_tests);
 	if (only) {
+		tracing = verbose;
 		test_scenario(bounds->suite, only - 1, bounds, nr_bounds);
 		return !!nr_failures;
 	}

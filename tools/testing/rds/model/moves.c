@@ -9,6 +9,17 @@ static const u32 delays[] = { 1700, 4300 };
 static const u32 absences[] = { 100, 11000 };
 
 #define BOOT_TIME	1000
+/* Long enough for a move, but not for a link to end by itself. */
+#define HOLD_TIME	700
+/* Beyond every time-out of a link. */
+#define CUT_TIME	11000
+/* What the failure of a cable may add to a pause, if there is a standby. */
+#define MOVE_TIME	400
+/* What any other disturbance may add to a pause, besides its own length. */
+#define RECOVERY_TIME	(RETRY_TIME + 1000)
+
+/* Nodes of ours have RDS_FEATURE_PATHS in the scenarios without cables too. */
+bool always_paths;
 
 /* The move under way, how many chances its twist has had, and if it struck. */
 static const struct move *current;
@@ -70,6 +81,18 @@ static void add(struct list *list, struct move move)
 	list->moves[list->count++] = move;
 }
 
+static bool may_vary(void)
+{
+	return world.now >= world.scenario->from && world.now < (world.scenario->until ?: NEVER);
+}
+
+static const struct cue *next_cue(void)
+{
+	const struct cue *plot = world.scenario->plot;
+
+	return plot && plot[world.nr_cues].at ? &plot[world.nr_cues] : NULL;
+}
+
 static void add_when(struct list *list, u32 due, struct move move)
 {
 	if (due > world.now) {
@@ -77,19 +100,24 @@ static void add_when(struct list *list, u32 due, struct move move)
 		return;
 	}
 	move.detour = list->count;
-	if (!move.detour || world.detours_left)
+	if (!move.detour || (world.detours_left && may_vary()))
 		add(list, move);
 }
 
 static void list_ordinary(struct list *list)
 {
+	const struct cue *cue = next_cue();
+
+	if (cue)
+		add_when(list, cue->at, (struct move){ MOVE_CUE, cue->move.node });
 	for (u8 n = 0; n < NR_NODES; n++) {
 		const struct node *node = &world.nodes[n];
 
 		for (u8 i = 0; i < MAX_WORKS; i++)
-			if (node->timers[i].work)
+			if (node->timers[i].work && &node->timers[i].work->work != node->asleep)
 				add_when(list, node->timers[i].due,
 					 (struct move){ MOVE_WORK, n, i });
+		add_when(list, node->asleep ? node->wakes_at : NEVER, (struct move){ MOVE_WAKE, n });
 		add_when(list, node->legacy_due, (struct move){ MOVE_LEGACY_TIMER, n });
 		add_when(list, node->app.send_at, (struct move){ MOVE_SEND_LATER, n });
 		add_when(list, node->app.woken ? 0 : NEVER, (struct move){ MOVE_RESUME, n });
@@ -129,7 +157,7 @@ static void list_twists(struct list *list, struct move move)
 	move.twist_at = 1;
 	move.twist = TWIST_NO_MEMORY;
 	add(list, move);
-	if (move.type != MOVE_WORK)
+	if (move.type != MOVE_WORK && move.type != MOVE_WAKE)
 		return;
 
 	move.twist = TWIST_SEND;
@@ -190,6 +218,18 @@ static void list_node_faults(struct list *list, u8 n)
 		add(list, (struct move){ MOVE_REMOVE_DEVICE, n, .time = absences[i] });
 }
 
+static void list_cable_faults(struct list *list, u8 cable)
+{
+	add(list, (struct move){ MOVE_CUT, 0, cable, .time = CUT_TIME });
+	for (u8 n = 0; n < NR_NODES; n++) {
+		add(list, (struct move){ MOVE_HOLD, n, cable, .time = HOLD_TIME });
+		add(list, (struct move){ MOVE_DOUBT, n, cable });
+		add(list, (struct move){ MOVE_DRAIN, n, cable });
+		if (cable)
+			add(list, (struct move){ MOVE_WITHDRAW, n, cable });
+	}
+}
+
 /* Return: how many moves there are. Time passes only if nothing else can. */
 unsigned int moves_list(struct move *moves)
 {
@@ -201,7 +241,7 @@ unsigned int moves_list(struct move *moves)
 		add(&list, (struct move){ MOVE_WAIT, .time = list.next_time });
 	ordinary = list.count;
 	list_whims(&list);
-	if (!world.disturbances_left)
+	if (!world.disturbances_left || !may_vary())
 		return list.count;
 
 	for (unsigned int i = 0; i < ordinary; i++)
@@ -210,6 +250,8 @@ unsigned int moves_list(struct move *moves)
 		list_packet_faults(&list, i);
 	for (u8 n = 0; n < NR_NODES; n++)
 		list_node_faults(&list, n);
+	for (u8 i = 0; i < world.scenario->cables; i++)
+		list_cable_faults(&list, i);
 	return list.count;
 }
 
@@ -231,11 +273,46 @@ static bool breaks_links(const struct move *move)
 	return move->type >= MOVE_BREAK || move->twist == TWIST_NO_MEMORY;
 }
 
+static void note_upset(const struct move *move)
+{
+	world.calm_since = max(world.calm_since, world.now + move->time);
+	world.has_broken |= (world.tcp || world.has_ops) && breaks_links(move);
+}
+
+/* A node without a token needs the home path. */
+static bool may_leave_no_path(const struct move *move)
+{
+	/* A connection that cannot be made loses the record of its peer. */
+	if (move->twist == TWIST_NO_MEMORY)
+		return !node_conn(move->node);
+	/* A standby whose end goes untold keeps its path until its heartbeats are missed. */
+	if (move->type == MOVE_LOSE)
+		return world.packets[move->index].type == PKT_DREQ;
+	return move->type == MOVE_WITHDRAW || move->type == MOVE_CUT || move->type >= MOVE_CRASH;
+}
+
+static u32 relaxed_pause(const struct move *move)
+{
+	if ((move->type == MOVE_HOLD || move->type == MOVE_CUT) && !next_cue() &&
+	    world.pause_limit == world.scenario->pause && has_standby_beside(move->index))
+		return world.pause_limit + MOVE_TIME;
+	return may_leave_no_path(move) ? 0 : world.pause_limit + move->time + RECOVERY_TIME;
+}
+
 static void count_disturbance(const struct move *move)
 {
 	world.disturbances_left--;
-	world.calm_since = max(world.calm_since, world.now + move->time);
-	world.has_broken |= (world.tcp || world.has_ops) && breaks_links(move);
+	if (world.pause_limit)
+		world.pause_limit = relaxed_pause(move);
+	note_upset(move);
+}
+
+/* A disturbance may have taken away what a cue is about. */
+static bool is_possible(const struct move *cue)
+{
+	if (cue->type == MOVE_BREAK)
+		return world.channels[cue->index].state[self] == END_UP;
+	return cue->type != MOVE_SEND || can_send(this_node());
 }
 
 static void act(const struct move *move)
@@ -245,6 +322,16 @@ static void act(const struct move *move)
 	switch (move->type) {
 	case MOVE_WORK:
 		kernel_run_timer(&node->timers[move->index]);
+		break;
+	case MOVE_WAKE:
+		kernel_wake();
+		break;
+	case MOVE_CUE:
+		move = &next_cue()->move;
+		world.nr_cues++;
+		note_upset(move);
+		if (is_possible(move))
+			act(move);
 		break;
 	case MOVE_LEGACY_TIMER:
 		(world.tcp ? tcp_legacy_timer : rdma_legacy_timer)();
@@ -265,6 +352,7 @@ static void act(const struct move *move)
 		fabric_deliver(move->index);
 		break;
 	case MOVE_WAIT:
+		check_pause(move->time);
 		world.now = move->time;
 		break;
 	case MOVE_SEND:
@@ -290,6 +378,28 @@ static void act(const struct move *move)
 	case MOVE_RESET:
 		note("operator resets the connection");
 		rds_conn_reset(node_conn(self));
+		break;
+	case MOVE_DRAIN:
+		note("operator %s cable %u", node->drained & BIT(move->index) ? "resumes" : "drains",
+		     move->index);
+		cable_toggle(&node->drained, move->index);
+		break;
+	case MOVE_WITHDRAW:
+		note("operator %s the endpoint on cable %u",
+		     node->withdrawn & BIT(move->index) ? "adds" : "deletes", move->index);
+		cable_toggle(&node->withdrawn, move->index);
+		break;
+	case MOVE_DOUBT:
+		note("hears that cable %u has lost its carrier", move->index);
+		cable_doubt(move->index);
+		break;
+	case MOVE_HOLD:
+		note("gets nothing by cable %u for %u ms", move->index, move->time);
+		cable_hold(move->index, move->time);
+		break;
+	case MOVE_CUT:
+		note("cable %u is cut for %u ms", move->index, move->time);
+		cable_cut(move->index, move->time);
 		break;
 	case MOVE_REMOVE_DEVICE:
 		note("loses its device for %u ms", move->time);
@@ -354,6 +464,11 @@ void moves_begin(const struct scenario *scenario, struct bound bound)
 	world.tcp = scenario->tcp;
 	world.scenario = scenario;
 	world.whims_left = scenario->whims;
+	world.nr_cables = scenario->cables ?: always_paths;
+	world.lacks = scenario->lacks;
+	if (!world.nr_cables || scenario->lacks)
+		world.lacks |= RDS_FEATURE_PATHS;
+	world.pause_limit = scenario->pause;
 	for (unsigned int i = 0; i < MAX_DATAGRAMS; i++)
 		world.has_ops |= (traits_of(0, i) | traits_of(1, i)) & (WRITE | READ | ATOMIC);
 

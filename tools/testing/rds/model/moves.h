@@ -10,6 +10,8 @@
 enum move_type {
 	/* The ordinary course of things */
 	MOVE_WORK,
+	MOVE_WAKE,
+	MOVE_CUE,
 	MOVE_LEGACY_TIMER,
 	MOVE_SEND_LATER,
 	MOVE_RESUME,
@@ -24,7 +26,12 @@ enum move_type {
 	MOVE_LOSE,
 	MOVE_DELAY,
 	MOVE_RESET,
+	MOVE_DRAIN,
 	MOVE_BREAK,
+	MOVE_WITHDRAW,
+	MOVE_DOUBT,
+	MOVE_HOLD,
+	MOVE_CUT,
 	MOVE_REMOVE_DEVICE,
 	MOVE_CRASH,
 	MOVE_UPGRADE,
@@ -44,7 +51,8 @@ enum twist {
  * struct move - one step of one node
  * @type: &enum move_type
  * @node: who moves
- * @index: the timer, packet, channel or port; for MOVE_CANCEL, a bit for each port
+ * @index: the timer, packet, channel, cable or port; for MOVE_CANCEL, a bit
+ *	for each port
  * @detour: it is ordinary, but not the first in line
  * @twist: &enum twist
  * @twist_index: which of the packets that are ready for the node
@@ -60,6 +68,12 @@ struct move {
 	u8 twist_index;
 	u8 twist_at;
 	u32 time;
+};
+
+/* What is otherwise a disturbance, as an ordinary move that is due at a time. */
+struct cue {
+	u32 at;
+	struct move move;
 };
 
 /**
@@ -89,8 +103,26 @@ struct suite {
 };
 
 /* scenarios.c */
-#define NR_SUITES	5
+#define NR_SUITES	6
 #define SCRIPT(...)	((const u16[MAX_DATAGRAMS]) { __VA_ARGS__ })
+#define A		0
+#define B		1
+#define PLOT(...)	((const struct cue[]) { __VA_ARGS__, {} })
+#define CUE(at, node, type, cable, ms)	{ at, { MOVE_##type, node, cable, .time = ms } }
+#define SEND(at, node)			CUE(at, node, SEND, 0, 0)
+/* The links are up by then, and have had their first echoes. */
+#define ONSET		400
+/* A scenario in which a's first datagram has made the links on so many cables, before this plot. */
+#define CABLES(count, ...) \
+	.cables = count, .sends = { 1 }, .from = ONSET, .plot = PLOT(__VA_ARGS__)
+/* Both ends find the home path silent at once. Only a knows that it has drained the next. */
+#define CROSSING \
+	CABLES(3, CUE(ONSET, A, CUT, 0, 11000), CUE(ONSET, A, DRAIN, 1, 0), SEND(ONSET, A), \
+	       SEND(ONSET, B)), .until = 700, .pause = 200, .dial_time = 100
+/* The standby falls silent between its echo and the move, which b gets after the next. */
+#define TWO_MOVES \
+	CABLES(3, CUE(ONSET, A, CUT, 0, 11000), SEND(ONSET, A), CUE(520, B, HOLD, 1, 400)), \
+	.until = 1000, .pause = 400
 /* What release 0.1 does not have. */
 #define SINCE_0_1	(RDS_FEATURE_REST | RDS_FEATURE_ITEMS | RDS_FEATURE_PORTS | \
 			 RDS_FEATURE_REPLAY)
@@ -98,6 +130,8 @@ struct suite {
 extern const struct suite suites[NR_SUITES];
 
 /* moves.c */
+extern bool always_paths;
+
 void moves_begin(const struct scenario *scenario, struct bound bound);
 unsigned int moves_list(struct move *moves);
 bool move_make(const struct move *move);

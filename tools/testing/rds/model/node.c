@@ -21,6 +21,9 @@ static const struct rds_sysctls settings = {
 	.idle_timeout_ms	= 2000,
 	.park_after_ms		= PARK_AFTER,
 	.reset_wait_ms		= 2000,
+	.silence_ms		= 100,
+	.failback_ms		= 500,
+	.tcp_fallback		= 1,
 	.max_connections	= 2,
 	.max_tombstones		= 1,
 	.max_queued_datagrams	= 4 * MAX_DATAGRAMS,
@@ -52,6 +55,30 @@ static void notify(struct rds_stream *stream, enum rds_state previous)
 {
 }
 
+static void notify_move(struct rds_stream *stream, const struct rds_move *move)
+{
+	note("has moved from cable %u to %u after %u ms: %s", cable_of(&move->from.laddr),
+	     cable_of(&stream->path->name.key.laddr), move->pause_us / 1000,
+	     rds_reason_name(move->reason));
+}
+
+/* Of a peer's record, only the ticket steers anything. */
+void rds_history_keep(struct rds_conn *conn)
+{
+	if (conn->ticket && conn->ticket->peer_token)
+		this_node()->ticket = rds_conn_take_ticket(conn);
+}
+
+void rds_history_start(struct rds_conn *conn)
+{
+	swap(conn->ticket, this_node()->ticket);
+}
+
+void rds_history_net_exit(struct rds_net *rn)
+{
+	rds_ticket_free(rn, this_node()->ticket);
+}
+
 /* Start afresh, whatever was there. */
 void node_boot(enum kind kind)
 {
@@ -63,6 +90,8 @@ void node_boot(enum kind kind)
 	node->kind = kind;
 	node->boots++;
 	node->unloading = false;
+	node->ticket = NULL;
+	node->followed = 0;
 	memset(&node->legacy_tcp, 0, sizeof(node->legacy_tcp));
 	node->legacy_due = NEVER;
 
@@ -84,6 +113,7 @@ void node_boot(enum kind kind)
 	node->rn.sysctl = settings;
 	node->rn.port_ops = &port_ops;
 	node->rn.notify = notify;
+	node->rn.notify_move = notify_move;
 	rds_conn_net_init(&node->rn);
 	app_start();
 	if (world.tcp && kind == OURS)
@@ -142,6 +172,8 @@ bool node_next_frame(unsigned int channel, struct rds_hdr *hdr, struct frame *fr
 	}
 	if (!msg)
 		return false;
+	check_link_sends(channel, hdr);
+	assert(msg->len <= MAX_PAYLOAD);
 	*in_flight += window && !rds_hdr_is_map(hdr);
 	memcpy(frame->payload, rds_msg_at(msg, 0), msg->len);
 	rds_msg_put(msg);
@@ -186,7 +218,7 @@ typeof(rds_greeting_decode) __real_rds_greeting_decode, __wrap_rds_greeting_deco
 
 static u16 lacks(void)
 {
-	return self ? world.scenario->lacks : 0;
+	return self ? world.lacks : 0;
 }
 
 /* An older node neither names a feature nor sees it named. */
@@ -215,7 +247,6 @@ struct rds_message *rds_msg_alloc(u32 len, gfp_t gfp)
 {
 	struct rds_message *msg = kzalloc(sizeof(*msg) + len, gfp);
 
-	assert(len <= MAX_PAYLOAD);
 	if (msg) {
 		refcount_set(&msg->ref, 1);
 		msg->len = len;

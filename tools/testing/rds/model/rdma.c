@@ -22,11 +22,12 @@ u64 rds_rdma_counters[RDS_RDMA_NR_COUNTERS];
 static struct rdma_cm_id *id_create(unsigned int channel, void *context)
 {
 	struct rdma_cm_id *id = kzalloc(sizeof(*id), 0);
+	unsigned int cable = world.channels[channel].cable;
 	struct rds_endpoint local = {
-		.addr = address_of(self),
+		.addr = address_on(cable, self),
 		.port = RDS_RDMA_PORT_V4,
 	};
-	struct rds_endpoint peer = { .addr = address_of(!self), .port = 1 };
+	struct rds_endpoint peer = { .addr = address_on(cable, !self), .port = 1 };
 
 	id->context = context;
 	id->channel = channel;
@@ -51,8 +52,13 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason)
 /* To the core, a request that is held for a query is only a late one. */
 enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 {
+	int err;
+
 	rl->id->context = rl;
-	return rds_link_incoming(&rds_rdma_transport, &rl->link, 0) ? RDS_RDMA_REFUSE_BUSY : 0;
+	err = rds_link_incoming(&rds_rdma_transport, &rl->link, 0);
+	if (err == -EACCES)
+		return RDS_RDMA_REFUSE_ADDRESS;
+	return err ? RDS_RDMA_REFUSE_BUSY : 0;
 }
 
 enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
@@ -74,6 +80,10 @@ static void send_hello(struct rds_rdma_link *rl, enum packet_type type)
 	};
 	u8 data[RDS_RDMA_HELLO_MAX];
 
+	if (link->joins && link->dialled) {
+		hello.version = RDS_RDMA_JOIN;
+		hello.token = link->join.token;
+	}
 	preemption_point();
 	if (allocation_fails()) {
 		rds_link_drop(link, RDS_REASON_RESOURCES);
@@ -94,12 +104,16 @@ static void send_hello(struct rds_rdma_link *rl, enum packet_type type)
 static void model_dial(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);
+	unsigned int channel;
 
 	rl->version = rds_rdma_propose(link->hint);
-	if (is_away(self))
+	if (is_away(self)) {
 		rds_link_drop(link, RDS_REASON_ADDRESS);
-	else
-		rl->id = id_create(cm_open(), rl);
+		return;
+	}
+	channel = cm_open();
+	world.channels[channel].cable = cable_of(&link->key.laddr);
+	rl->id = id_create(channel, rl);
 }
 
 static void model_accept(struct rds_link *link)
@@ -127,12 +141,13 @@ static void model_transmit(struct rds_link *link)
 	spin_unlock_bh(&rl->tx.lock);
 }
 
-static void receive_frame(struct rds_link *link, struct frame frame)
+static void receive_frame(struct rds_link *link, struct frame frame, bool again)
 {
 	struct rds_hdr hdr;
 
 	rds_hdr_decode(&hdr, &frame.wire);
-	rds_link_heard(link, hdr.ack);
+	if (!again)
+		rds_link_heard(link, hdr.ack);
 	if (!hdr.seq && !rds_hdr_is_map(&hdr))
 		rds_link_receive_ack(link, &hdr);
 	else if (!node_receive(link, &hdr, &frame))
@@ -148,7 +163,7 @@ static void retry_unread(struct rds_rdma_link *rl)
 
 	spin_lock_bh(&model_link(rl)->rx_lock);
 	fabric_consume(rl->id->channel);
-	receive_frame(&rl->link, frame);
+	receive_frame(&rl->link, frame, true);
 	spin_unlock_bh(&model_link(rl)->rx_lock);
 }
 
@@ -159,9 +174,14 @@ static bool model_service(struct rds_link *link)
 	if (rl->route_ready && !rds_attempt(link)->request_sent &&
 	    !rds_link_dropped(link))
 		send_hello(rl, PKT_REQ);
-	if (rds_link_is_open(link) && rds_attempt(link)->stalled)
+	if (rds_link_is_open(link) && fabric_peek(rl->id->channel))
 		retry_unread(rl);
 	return true;
+}
+
+/* A frame is read within one move, so none is under way. */
+static void model_stop(struct rds_link *link)
+{
 }
 
 static void model_close(struct rds_link *link)
@@ -171,11 +191,14 @@ static void model_close(struct rds_link *link)
 	if (!rds_link_in_worker(link))
 		violation("a link is closed outside its worker");
 	preemption_point();
-	note("closes a link: %s", rds_reason_name(atomic_read(&link->status.reason)));
+	if (rds_attempt(link)->carries)
+		sleep_for(world.scenario->close_time);
+	note("closes link %d: %s", rl->id ? rl->id->channel : -1,
+	     rds_reason_name(atomic_read(&link->status.reason)));
 	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	/* A stale request is enough, and the link then ends by nobody's choice. */
-	world.has_broken |= world.has_ops && link->status.open &&
+	world.has_broken |= world.has_ops && link->status.open && rds_attempt(link)->carries &&
 			    atomic_read(&link->status.reason) == RDS_REASON_REPLACED;
 	if (model_link(rl)->qp.nr_ops) {
 		spin_lock_bh(&rl->tx.lock);
@@ -190,7 +213,8 @@ struct rds_transport rds_rdma_transport = {
 	.name		= "model",
 	.id		= RDS_TRANS_IB,
 	.nr_lanes	= 1,
-	.features	= RDS_FEATURE_REST | RDS_FEATURE_REPLAY,
+	.features	= RDS_FEATURE_REST | RDS_FEATURE_REPLAY | RDS_FEATURE_PATHS,
+	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
 	.link_size	= sizeof(struct model_link),
 	.memory		= &(const struct rds_memory_ops){},
 	.counters	= rds_rdma_counters,
@@ -198,6 +222,7 @@ struct rds_transport rds_rdma_transport = {
 	.accept		= model_accept,
 	.service	= model_service,
 	.transmit	= model_transmit,
+	.stop		= model_stop,
 	.close		= model_close,
 };
 
@@ -254,7 +279,7 @@ void rdma_receive(const struct packet *packet)
 		raise_event(id, RDMA_CM_EVENT_DISCONNECTED, NULL);
 		break;
 	case PKT_FRAME:
-		receive_frame(id->context, packet->frame);
+		receive_frame(id->context, packet->frame, false);
 		break;
 	case PKT_ERROR:
 		rds_link_drop(id->context, RDS_REASON_IO);

@@ -7,8 +7,9 @@
 unsigned int cm_open(void)
 {
 	unsigned int channel = fabric_open(END_RESOLVING);
+	u32 time = world.scenario->dial_time;
 
-	fabric_enqueue(channel, self, PKT_RESOLVED);
+	fabric_enqueue(channel, self, PKT_RESOLVED)->due = time ? world.now + time : 0;
 	return channel;
 }
 

@@ -15,6 +15,9 @@ static bool ack_first, refuse_once, refuse_one, tombstone_forgets, no_confirmati
 static bool same_number, no_divert, deaf_to_free, hold_stops_flow, held_counts;
 static bool no_position, position_ahead, no_wait, repeat_atomic, drop_unstarted, no_replay;
 static bool cookies_last, no_rest;
+static bool stale_epoch, both_refuse, both_follow, no_rewind, early_position, no_silence;
+static bool no_ticket, abrupt_drain;
+bool old_link_delivers;
 
 typeof(rds_machine_step) __real_rds_machine_step, __wrap_rds_machine_step;
 typeof(rds_tomb_leave) __real_rds_tomb_leave, __wrap_rds_tomb_leave;
@@ -36,6 +39,9 @@ typeof(rds_replay_settle) __real_rds_replay_settle, __wrap_rds_replay_settle;
 typeof(rds_link_op_done) __real_rds_link_op_done, __wrap_rds_link_op_done;
 typeof(rds_send_drop_old_ops) __real_rds_send_drop_old_ops, __wrap_rds_send_drop_old_ops;
 typeof(rds_stream_reset) __real_rds_stream_reset, __wrap_rds_stream_reset;
+typeof(rds_choice_follows) __real_rds_choice_follows, __wrap_rds_choice_follows;
+typeof(rds_stream_tell_position) __real_rds_stream_tell_position, __wrap_rds_stream_tell_position;
+typeof(rds_silence_length) __real_rds_silence_length, __wrap_rds_silence_length;
 
 struct rds_step __wrap_rds_machine_step(enum rds_state state,
 					enum rds_event event,
@@ -50,13 +56,15 @@ void __wrap_rds_tomb_leave(struct rds_conn *conn)
 {
 	if (tombstone_forgets)
 		rds_refusals_free(&conn->streams->rx.refusals);
+	if (no_ticket)
+		conn->ticket->peer_token = 0;
 	if (!no_tombstone)
 		__real_rds_tomb_leave(conn);
 }
 
 void __wrap_rds_send_rewind(struct rds_stream *stream)
 {
-	if (!no_resend)
+	if (!no_resend && !(no_rewind && stream->failover.next))
 		__real_rds_send_rewind(stream);
 }
 
@@ -192,15 +200,39 @@ void __wrap_rds_send_drop_old_ops(struct rds_stream *stream)
 
 void __wrap_rds_stream_reset(struct rds_stream *stream, enum rds_reason reason)
 {
-	if (no_rest && stream->path->link)
+	if ((no_rest || (abrupt_drain && stream->failover.next)) && stream->path->link)
 		rds_link_drop(stream->path->link, reason);
 	else
 		__real_rds_stream_reset(stream, reason);
 }
 
+bool __wrap_rds_choice_follows(struct rds_summons summons)
+{
+	summons.stale &= !stale_epoch;
+	summons.leader = (summons.leader || both_refuse) && !both_follow;
+	return __real_rds_choice_follows(summons);
+}
+
+void __wrap_rds_stream_tell_position(struct rds_stream *stream)
+{
+	unsigned int nr_closing = stream->failover.nr_closing;
+
+	if (early_position)
+		stream->failover.nr_closing = 0;
+	__real_rds_stream_tell_position(stream);
+	stream->failover.nr_closing = nr_closing;
+}
+
+unsigned long __wrap_rds_silence_length(struct rds_stream *stream)
+{
+	return no_silence ? 0 : __real_rds_silence_length(stream);
+}
+
 /* A scenario in which a begins with these datagrams. */
 #define SENDING(...) \
 	.sends = { ARRAY_SIZE(((u16[]){ __VA_ARGS__ })) }, .script = { SCRIPT(__VA_ARGS__) }
+
+#define SILENCE CABLES(2, CUE(ONSET, A, CUT, 0, 11000), SEND(ONSET, A)), .pause = 200
 
 const struct sabotage sabotages[] = {
 	{ "endless-redial", "an incompatible peer is redialled", &never_park,
@@ -258,6 +290,23 @@ const struct sabotage sabotages[] = {
 	{ "cookies-last", "arrives without its write", &cookies_last,
 	  { SENDING(WRITE) }, { 1, 0 } },
 	{ "no-rest", "interrupts an operation", &no_rest, { SENDING(ATOMIC) }, { 1, 0 } },
+
+	{ "no-silence", "stands still", &no_silence, { SILENCE }, { 0, 0 } },
+	{ "no-rewind", "stands still", &no_rewind, { SILENCE }, { 0, 0 } },
+	{ "both-refuse", "stands still", &both_refuse, { CROSSING }, { 0, 2 } },
+	{ "both-follow", "stands still", &both_follow, { CROSSING }, { 0, 2 } },
+	{ "stale-epoch", "has since undone", &stale_epoch, { TWO_MOVES }, { 0, 1 } },
+	{ "old-link-delivers", "is delivered twice", &old_link_delivers,
+	  { CABLES(2, CUE(ONSET, A, HOLD, 0, 300), SEND(ONSET, A)), .until = 600,
+	    .close_time = 600, .script = { SCRIPT(0, FILLS | BRIEFLY) } }, { 1, 0 } },
+	{ "early-position", "write of datagram 1 runs after", &early_position,
+	  { CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A)), .close_time = 300,
+	    .script = { SCRIPT(0, WRITE) } }, { 0, 0 } },
+	{ "abrupt-drain", "interrupts an operation", &abrupt_drain,
+	  { CABLES(2, CUE(ONSET, A, DRAIN, 0, 0), SEND(ONSET, B)), .until = ONSET + 1,
+	    .script = { NULL, SCRIPT(ATOMIC) } }, { 0, 2 } },
+	{ "no-ticket", "stands still", &no_ticket,
+	  { CABLES(2, CUE(15000, A, CUT, 0, 11000), SEND(15000, A)), .pause = 300 }, { 0, 0 } },
 };
 
 const unsigned int nr_sabotages = ARRAY_SIZE(sabotages);

@@ -84,6 +84,38 @@ static const struct scenario ops[] = {
 	{ { OURS, LEGACY }, { 3 }, .script = { SCRIPT(READ, WRITE | BAD_KEY | SOCKET_2, WRITE) } },
 };
 
+/* The first datagram makes the links. Then the plot begins, and with it the search. */
+static const struct scenario paths[] = {
+	/* The standby comes up, and all goes idle. */
+	{ .cables = 2, .sends = { 1 }, .until = 1 },
+	/* The home path dies under both ends, which then move at once. */
+	{ CABLES(2, CUE(ONSET, A, CUT, 0, 11000), SEND(ONSET, A), SEND(ONSET, B)),
+	  .until = 700, .pause = 200 },
+	{ CROSSING },
+	{ TWO_MOVES },
+	/* It is silent one way and then delivers, and the stream moves back. */
+	{ CABLES(2, CUE(ONSET, A, HOLD, 0, 700), SEND(ONSET, B), SEND(1100, B)),
+	  .until = 2400, .pause = 200 },
+	/* Its link breaks, so that a plain redial races with the move. */
+	{ CABLES(2, CUE(ONSET, B, HOLD, 0, 250), SEND(ONSET, A), SEND(ONSET, B),
+		 CUE(ONSET, A, BREAK, 0, 0)), .until = 1000, .pause = 400 },
+	/* The redial has the time that it needs. */
+	{ CABLES(2, CUE(ONSET, A, BREAK, 0, 0), SEND(ONSET, A)), .until = 1000, .pause = 1 },
+	/* An operator drains it under operations, and resumes it. */
+	{ CABLES(2, CUE(ONSET, B, DRAIN, 0, 0), SEND(ONSET, A), SEND(ONSET, B),
+		 CUE(600, B, DRAIN, 0, 0)),
+	  .until = ONSET + 1, .pause = 1, .script = { SCRIPT(0, WRITE), SCRIPT(ATOMIC) } },
+	/* A write arrives by the old link after the move, while that is slow to close. */
+	{ CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A)),
+	  .until = 1300, .close_time = 300, .script = { SCRIPT(0, WRITE) } },
+	/* The stream goes on before its old link has closed, and while a port is full. */
+	{ CABLES(2, SEND(ONSET, A), SEND(ONSET, A), CUE(ONSET, A, DOUBT, 0, 0)),
+	  .until = ONSET + 1, .close_time = 300, .script = { SCRIPT(0, FILLS, 0) } },
+	/* The home path is dead when a connection that has been freed is needed again. */
+	{ .cables = 2, .sends = { 1 }, .from = 15000, .until = 15500, .pause = 300,
+	  .plot = PLOT(CUE(15000, A, CUT, 0, 11000), SEND(15000, B)) },
+};
+
 #define LANDMARK(name) { #name, RDS_STAT_##name }
 #define DROP(id) { "a drop for " #id, RDS_STAT_DROPS + RDS_REASON_##id - 1 }
 
@@ -124,10 +156,18 @@ static const struct landmark ops_landmarks[] = {
 	DROP(RESET), {}
 };
 
+static const struct landmark paths_landmarks[] = {
+	LANDMARK(path_moved), LANDMARK(standby_up), LANDMARK(standby_lost), LANDMARK(join_refused),
+	LANDMARK(peer_restarted), LANDMARK(recv_drop_old_seq), LANDMARK(send_rdma_interrupted),
+	LANDMARK(send_refused), LANDMARK(conn_reaped),
+	DROP(SILENT), DROP(CARRIER), DROP(DRAINED), DROP(PREFERRED), DROP(WITHDRAWN), {}
+};
+
 const struct suite suites[NR_SUITES] = {
 	{ "rdma", rdma, ARRAY_SIZE(rdma), rdma_landmarks },
 	{ "tcp", tcp, ARRAY_SIZE(tcp), tcp_landmarks },
 	{ "ports", ports, ARRAY_SIZE(ports), ports_landmarks },
 	{ "tcp-ports", tcp_ports, ARRAY_SIZE(tcp_ports), tcp_ports_landmarks },
 	{ "ops", ops, ARRAY_SIZE(ops), ops_landmarks },
+	{ "paths", paths, ARRAY_SIZE(paths), paths_landmarks },
 };

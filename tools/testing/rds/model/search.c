@@ -86,8 +86,11 @@ static u64 hash_world(void)
 static void copy_world(struct world *to, const struct world *from)
 {
 	memcpy(to, from, PACKETS_AT + from->nr_packets * sizeof(struct packet));
-	for (unsigned int n = 0; n < NR_NODES; n++)
+	for (unsigned int n = 0; n < NR_NODES; n++) {
 		kernel_heap_copy(&to->heaps[n], &from->heaps[n], to == &world);
+		if (from->nodes[n].asleep)
+			to->sleepers[n] = from->sleepers[n];
+	}
 }
 
 static u64 *slot_of(u64 hash)

@@ -70,6 +70,7 @@ static char *print_item(char *at, const struct rds_item *item)
 {
 	const struct rds_wire_change *change = item->value;
 	const struct rds_wire_refusal *refusal = item->value;
+	const struct rds_wire_move *move = item->value;
 
 	switch (item->type) {
 	case RDS_ITEM_CHANGES:
@@ -85,6 +86,15 @@ static char *print_item(char *at, const struct rds_item *item)
 		return at + sprintf(at, " %s %llu,",
 				    item->type == RDS_ITEM_POSITION ? "position" : "confirmation",
 				    (u64)get_unaligned_be64(item->value));
+	case RDS_ITEM_OFFERS:
+		return at + sprintf(at, " offers,");
+	case RDS_ITEM_PROBE:
+		return at + sprintf(at, " probe,");
+	case RDS_ITEM_ECHO:
+		return at + sprintf(at, " echo,");
+	case RDS_ITEM_MOVE:
+		return at + sprintf(at, " move %llu (%s),", (u64)be64_to_cpu(move->epoch),
+				    rds_reason_name(move->reason));
 	default:
 		return at;
 	}
@@ -105,7 +115,8 @@ static void trace_frame(const char *verb, const struct packet *packet)
 	struct rds_hdr hdr;
 
 	rds_hdr_decode(&hdr, &packet->frame.wire);
-	if (rds_hdr_is_map(&hdr) && hdr.control == RDS_CONTROL_ITEMS)
+	if (rds_hdr_is_map(&hdr) &&
+	    (hdr.control == RDS_CONTROL_ITEMS || hdr.control == RDS_CONTROL_PATH))
 		trace_items(verb, packet, &hdr);
 	else if (rds_hdr_is_map(&hdr) && !hdr.len)
 		trace_line("%s a lane request on link %u", verb, packet->channel);
@@ -151,8 +162,9 @@ void trace_packet(const char *verb, const struct packet *packet)
 			   packet->status ? "an access error" : "a completion", packet->channel);
 	} else if (packet->type <= PKT_REP) {
 		rds_rdma_hello_decode(&hello, true, packet->data, sizeof(packet->data));
-		trace_line("%s %s %u.%u on link %u", verb, names[packet->type],
-			   hello.version >> 8, hello.version & 0xff, packet->channel);
+		trace_line("%s %s %u.%u on link %u, cable %u", verb, names[packet->type],
+			   hello.version >> 8, hello.version & 0xff, packet->channel,
+			   world.channels[packet->channel].cable);
 	} else {
 		trace_line("%s %s on link %u", verb, names[packet->type],
 			   packet->channel);
@@ -171,7 +183,7 @@ void trace_states(void)
 	const struct rds_conn *conn = node_conn(self);
 
 	for (unsigned int i = 0; i < node_transport()->nr_lanes && is_ours(self); i++) {
-		const char *name = conn ? names[conn->paths[i].state] : "gone";
+		const char *name = conn ? names[conn->streams[i].path->state] : "gone";
 
 		if (name != last[self][i])
 			trace_line("lane %u is %s", i, name);

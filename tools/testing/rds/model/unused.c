@@ -11,10 +11,7 @@
 #include "world.h"
 
 void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason) {}
-void rds_history_start(struct rds_conn *conn) {}
-void rds_history_keep(struct rds_conn *conn) {}
-void rds_history_net_exit(struct rds_net *rn) {}
-void rds_endpoints_offer(struct rds_conn *conn, struct rds_offers *offers) {}
+void rds_history_move(struct rds_stream *stream, const struct rds_move *move) {}
 void rds_endpoints_net_exit(struct rds_net *rn) {}
 void rds_transport_put(struct rds_transport *trans) {}
 void rds_late_ack_join(struct rds_stream *stream) {}
@@ -33,11 +30,6 @@ bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
 int rds_endpoints_net_init(struct rds_net *rn)
 {
 	return 0;
-}
-
-struct rds_transport *rds_transport_get(unsigned int id)
-{
-	return id == node_transport()->id ? node_transport() : NULL;
 }
 
 long rds_orphan_expire(struct rds_stream *stream)

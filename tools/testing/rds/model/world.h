@@ -7,6 +7,8 @@
 #ifndef _MODEL_WORLD_H
 #define _MODEL_WORLD_H
 
+#include <ucontext.h>
+
 #include "conn/conn.h"
 #include "conn/sender.h"
 #include "rdma/ops.h"
@@ -17,9 +19,10 @@
 #define MAX_PACKETS		64
 #define MAX_DATAGRAMS		8	/* of one node, in a whole run */
 #define MAX_OPS			6	/* on one link */
-#define MAX_WORKS		(NR_LANES + 1)
+#define MAX_CABLES		3
+#define MAX_WORKS		5
 #define HEAP_GRAIN		64
-#define HEAP_GRAINS		192
+#define HEAP_GRAINS		256
 #define NEVER			UINT_MAX
 
 /* A datagram holds its number. Two sockets send them, to two ports. */
@@ -28,7 +31,8 @@
 #define ALL_PORTS		(BIT(NR_PORTS) - 1)
 #define FIRST_PORT		9
 #define DATA_PORT		40
-#define MAX_PAYLOAD		RDS_ITEMS_MAX_LEN
+/* A path frame that says everything. */
+#define MAX_PAYLOAD		128
 
 /* Times are in ms. These two are a tenth of what they are on a real node. */
 #define CM_GIVE_UP		7000
@@ -114,10 +118,25 @@ struct channel {
 	bool broken;
 	u8 in_flight[NR_NODES];		/* messages, if the scenario has a window */
 	bool failed[NR_NODES];		/* the queue pair is in error */
+	u8 cable;
+	u8 turn[NR_NODES];		/* for this and the next, see check_turns() */
+	bool followed[NR_NODES];
 	/* TCP only */
 	bool privileged;
 	u8 port;
 	u8 lane[NR_NODES];		/* plus one; 0 until it has one */
+};
+
+struct cable {
+	u32 holds_until[NR_NODES];	/* by receiver */
+	u32 cut_until;
+};
+
+/* Where a worker sleeps. The rest of the state implies it, so it is not hashed. */
+struct sleeper {
+	ucontext_t context;
+	bool saved;
+	u8 stack[1024];
 };
 
 /* The operations that a link has posted and not reported, oldest first. */
@@ -225,6 +244,13 @@ enum trait {
  * @sndbuf: how many datagrams a send buffer takes; 0 for enough
  * @window: and how many a link has in flight; likewise
  * @whims: so many times, a full port may come free at any moment
+ * @cables: how many there are; with 0 there is one, and b lacks RDS_FEATURE_PATHS
+ * @plot: what happens in every run, ending with a cue at time 0; or NULL
+ * @from: disturbances and detours begin at this time
+ * @until: and end before this one; 0 for never
+ * @pause: no datagram waits longer, but for disturbances; 0 if there is no such promise
+ * @dial_time: how long an RDMA route takes to resolve
+ * @close_time: how long a device takes to close a link that has had the stream
  */
 struct scenario {
 	enum kind kind[NR_NODES];
@@ -238,6 +264,13 @@ struct scenario {
 	u8 sndbuf;
 	u8 window;
 	u8 whims;
+	u8 cables;
+	const struct cue *plot;
+	u32 from;
+	u32 until;
+	u32 pause;
+	u32 dial_time;
+	u32 close_time;
 };
 
 /* A receiving socket */
@@ -285,6 +318,14 @@ struct node {
 	u32 boots;
 	u32 away_until;		/* its device is gone, or it is booting */
 	bool unloading;
+	u8 drained;		/* a bit for each cable */
+	u8 withdrawn;		/* likewise */
+	u8 nanoseconds;		/* that its clock is ahead, so that each change has its own time */
+	u8 nr_turns;		/* for this and the next, see check_turns() */
+	u8 followed;
+	u32 wakes_at;
+	struct work_struct *asleep;
+	struct rds_ticket *ticket;	/* in the record of its peer */
 	struct ledger ledger;
 	struct application app;
 	u32 legacy_due;
@@ -307,6 +348,12 @@ struct world {
 	bool tcp;
 	bool has_ops;
 	u8 whims_left;
+	u8 nr_cables;
+	u8 nr_cues;		/* that have been played */
+	u16 lacks;
+	u32 pause_limit;
+	u32 paused_for;
+	struct cable cables[MAX_CABLES];
 	u8 pairing[NR_LANES];	/* for each lane of a, that of b plus one; or 0 */
 	bool has_broken;	/* something may have broken a link */
 	bool may_cross;		/* the manual allows the pairing to change */
@@ -318,6 +365,7 @@ struct world {
 	unsigned int nr_packets;
 	struct packet packets[MAX_PACKETS] __aligned(16);
 	struct heap heaps[NR_NODES];
+	struct sleeper sleepers[NR_NODES];
 };
 
 extern struct world world;
@@ -334,12 +382,17 @@ static inline bool is_away(unsigned int node)
 	return world.now < world.nodes[node].away_until;
 }
 
+/* cables.c */
+struct in6_addr address_on(unsigned int cable, unsigned int node);
+unsigned int cable_of(const struct in6_addr *addr);
+void cable_toggle(u8 *set, unsigned int cable);
+void cable_doubt(unsigned int cable);
+void cable_hold(unsigned int cable, u32 time);
+void cable_cut(unsigned int cable, u32 time);
+
 static inline struct in6_addr address_of(unsigned int node)
 {
-	struct in6_addr addr;
-
-	ipv6_addr_set_v4mapped(htonl(0xc0000201 + node), &addr);
-	return addr;
+	return address_on(0, node);
 }
 
 static inline bool is_ours(unsigned int node)
@@ -359,7 +412,7 @@ static inline struct application *this_app(void)
 
 static inline bool both_have(u16 feature)
 {
-	return is_ours(0) && is_ours(1) && !(world.scenario->lacks & feature);
+	return is_ours(0) && is_ours(1) && !(world.lacks & feature);
 }
 
 static inline unsigned int number_of(struct rds_message *msg)
@@ -391,9 +444,16 @@ void kernel_boot(void);
 void kernel_enter(unsigned int node);
 void kernel_leave(void);
 void kernel_run_timer(struct timer *timer);
+void kernel_wake(void);
 size_t kernel_heap_top(const struct heap *heap);
 void kernel_heap_copy(struct heap *to, const struct heap *from, bool in_use);
 unsigned int kernel_nr_blocks(unsigned int node);
+
+/* sleep.c */
+void sleep_run_work(void);
+void sleep_for(u32 time);
+void sleep_save(void);
+void sleep_resume(void);
 
 /* fabric.c */
 struct packet *fabric_enqueue(unsigned int channel, unsigned int to, enum packet_type type);
@@ -518,6 +578,15 @@ void check_ops_precede(unsigned int number);
 void check_op_in_doubt(const struct rds_op *op);
 void check_op_ends(const struct rds_op *op, int status);
 void check_ops_are_over(unsigned int number);
+
+/* path_checks.c */
+void check_turns(void);
+void check_link_sends(unsigned int channel, const struct rds_hdr *hdr);
+bool has_standby_beside(unsigned int cable);
+void check_pause(u32 until);
+
+/* sabotage.c */
+extern bool old_link_delivers;
 
 /* moves.c */
 bool allocation_fails(void);

@@ -99,6 +99,7 @@ typedef __s64 s64;
 
 #define container_of(ptr, type, member) \
 	((type *)((char *)(ptr) - offsetof(type, member)))
+#define sizeof_field(type, member)	sizeof(((type *)0)->member)
 #define flex_array_size(p, member, n)	((n) * sizeof((p)->member[0]))
 #define struct_size(p, member, n)	(sizeof(*(p)) + flex_array_size(p, member, n))
 

@@ -15,7 +15,9 @@
 #define RDS_MSG_CHUNK		RDS_CONG_MAP_LEN
 
 /* Just enough for what precedes the refusals, which may thus need another frame. */
+#ifndef LONG_FRAMES
 #undef RDS_ITEMS_MAX_LEN
 #define RDS_ITEMS_MAX_LEN	48
+#endif
 
 #endif /* _SHIM_MODEL_H */
