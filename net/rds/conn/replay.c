@@ -171,8 +171,12 @@ void rds_replay_settle(struct rds_stream *stream, u64 position)
 			rds_send_retire(stream, msg, RDS_RDMA_DROPPED);
 	}
 
-	/* Only in its flow can an operation wait while others pass. */
-	if (time_after64(stream->penalty.until, get_jiffies_64()))
+	/*
+	 * Only in its flow can an operation wait while others pass. But a plain link that
+	 * we have left for a standby could yet open at the peer, with the old numbers.
+	 */
+	if (time_after64(stream->penalty.until, get_jiffies_64()) && stream->link &&
+	    !stream->link->joins)
 		return_to_flows(stream, position);
 	if (stream->unsent.msgs)
 		rds_stream_kick(stream);

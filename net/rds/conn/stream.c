@@ -96,13 +96,27 @@ static void heard_goodbye(struct rds_stream *stream, struct rds_link *link)
 		say_goodbye(stream, link);
 }
 
+/* A probe and its echo are the heartbeats of both ends of a standby, so one end's will do. */
+static bool needs_probe(struct rds_path *path)
+{
+	struct rds_attempt *attempt = rds_attempt(path->link);
+
+	if (!rds_link_has_paths(path->link) || list_is_singular(&path->stream->failover.paths))
+		return false;
+	if (!attempt->probing.srtt_us || READ_ONCE(attempt->probing.doubted))
+		return true;
+	/* The deadline is a whole period away. */
+	return !attempt->carries &&
+	       jiffies - READ_ONCE(attempt->heard) >= (path->deadline - jiffies) * 3 / 4;
+}
+
 static void stream_tick(struct rds_path *path)
 {
 	struct rds_stream *stream = path->stream;
 	struct rds_link *link = path->link;
 
 	spin_lock_bh(&stream->conn->lock);
-	if (rds_link_has_paths(link) && !list_is_singular(&stream->failover.paths))
+	if (needs_probe(path))
 		rds_path_probe(path);
 	if (link != stream->link) {
 		spin_unlock_bh(&stream->conn->lock);

@@ -28,10 +28,10 @@ settled_memory()
 # The healthy links' heartbeats are all that may remain.
 expect_quiet()
 {
-	local packets most=12
+	# Each lane has its own, which the transport acknowledges; so has a standby.
+	local packets most=$((8 * $(links)))
 
-	# Each lane has its own, and TCP acknowledges them.
-	[[ $RDS_TRANSPORT != tcp ]] || most=$((4 * $(links)))
+	[[ $RDS_TRANSPORT != tcp ]] || most=$((most / 2))
 	counters_mark a
 	packets=$(packets_sent)
 	sleep 2
@@ -117,6 +117,8 @@ returns()
 
 	modules=$(on b rds_loaded)
 	seconds=$(scaled 4 6 60)
+	# Or TCP could get through before the next attempt over RDMA.
+	setting a rds.tcp_fallback 0
 	# One attempt over TCP lasts for 6 s, and at least one must fail.
 	[[ $RDS_TRANSPORT != tcp ]] || ((seconds > 8)) || seconds=8
 	if [[ $1 == cable ]]; then
