@@ -125,7 +125,7 @@ def main() -> int:
         options = Options(limit=LIMIT, purpose=Purpose.TIME, tests=False,
                           extra=extra)
         with booted(["ours", "ours"], options, commands=4) as pair:
-            _step(pair, "paths_begin")
+            _step(pair, "prepare")
             results = {fault: {count: _measure(pair, fault, count)
                                for count in counts} for fault in faults}
             if problems := pair.check("true"):

@@ -24,6 +24,14 @@ settled()
 	role_count standby $((3 * $1)) && only_active "$FIRST_RDMA"
 }
 
+prepare()
+{
+	paths_begin
+	# Or the first fault would load the modules of its filter.
+	second port_cut
+	second port_restore
+}
+
 # measure CONNECTIONS GAP_MS FAULT NODE
 measure()
 {

@@ -40,19 +40,20 @@ drain()
 	rdsctl path drain -W "$RDS_WAIT" "$@" >/dev/null
 }
 
-# paths [a|b]: print "ROLE TRANSPORT LOCAL PEER" for each. Not with jq, which
-# takes a second to start under emulation.
+# paths [a|b]: print "ROLE TRANSPORT LOCAL PEER" for each that is up. Not with jq,
+# which takes a second to start under emulation.
 paths()
 {
 	local list record key line
 
 	list=$(on "${1:-a}" rdsctl -j path) || (($? == 1)) || return
 	while read -r record; do
+		[[ $record == *'"state":"up"'* ]] || continue
 		line=
 		for key in role transport local peer; do
 			[[ ! $record =~ \"$key\":\"([^\"]*)\" ]] || line+=" ${BASH_REMATCH[1]}"
 		done
-		[[ ! $line ]] || echo "${line# }"
+		echo "${line# }"
 	done <<<"${list//\},\{/$'\n'}"
 }
 
