@@ -340,10 +340,12 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 	if (unlikely(READ_ONCE(rs->snd.waiter.pending)))
 		rds_poll_acted(rs, RDS_CONG_MONITOR_MASK(dest.port));
 	key = make_key(rs, &dest);
-	if (unlikely(READ_ONCE(rs->events.mask) & RDS_EVENTS_OF_PEERS))
+	if (unlikely(READ_ONCE(rs->events.mask) & RDS_EVENTS_OF_PEERS)) {
 		err = watch_peer(rs, &key, &dest);
-	if (!err)
-		timeo = sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT);
+		if (err)
+			goto undo;
+	}
+	timeo = sock_sndtimeo(sk, mh->msg_flags & MSG_DONTWAIT);
 	err = rds_send_commit(&rs->snd, &key, msg, timeo);
 	if (unlikely(err))
 		err = commit_or_wait(rs, &key, msg, mh, timeo);
