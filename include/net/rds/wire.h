@@ -314,7 +314,8 @@ struct rds_wire_outcome {
 
 struct rds_wire_report {
 	u8 flags;
-	u8 zero[7];
+	u8 zero[3];
+	__be32 failures;	/* since the link's last report, told or not */
 	struct rds_wire_outcome outcomes[];
 };
 

@@ -19,6 +19,8 @@
 #define GRACE_TIME		(HZ / 4)
 /* A peer that needs the stream takes a standby well within this. */
 #define UNUSED_TIME		(2 * HZ)
+/* Moves this close together have crossed, however low net.rds.silence_ms is. */
+#define MIN_CROSSING		(HZ / 10UL)
 #define PROBATION_PROBE_MS	250
 /* A path that fails within so many times net.rds.failback_ms has relapsed. */
 #define RELAPSE_FACTOR		6
@@ -250,7 +252,7 @@ void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *mo
 	enum rds_reason reason = move->reason;
 	struct rds_stream *stream = path->stream;
 	struct rds_failover *fo = &stream->failover;
-	struct rds_link *ours = unanswered_link(stream, patience(path->link));
+	struct rds_link *ours = unanswered_link(stream, max(patience(path->link), MIN_CROSSING));
 	struct rds_summons summons = {
 		.stale = be64_to_cpu(move->incarnation) == fo->peer_incarnation &&
 			 be64_to_cpu(move->epoch) <= fo->peer_epoch,

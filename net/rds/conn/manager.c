@@ -226,6 +226,12 @@ void rds_link_settled(struct rds_link *link, unsigned int width, u32 memo)
 		return;
 
 	spin_lock_bh(&conn->lock);
+	/* A link that drains may lead to a past life of the peer. */
+	if (rds_attempt(link)->greeted &&
+	    rds_link_stream(link)->carrier.peer_incarnation != conn->peer_incarnation) {
+		spin_unlock_bh(&conn->lock);
+		return;
+	}
 	if (rds_attempt(link)->path->link == link)
 		conn->settled |= BIT(link->index);
 	conn->memo = memo;

@@ -43,24 +43,52 @@ static bool is_kept(struct rds_link *link, const struct rds_op *op, int status)
 		rds_link_has(link, RDS_FEATURE_REPLAY));
 }
 
+static bool is_culprit(const struct rds_penalty *penalty, const struct rds_account *user)
+{
+	unsigned int i;
+
+	for (i = 0; i < ARRAY_SIZE(penalty->culprits); i++)
+		if (penalty->culprits[i] == user)
+			return true;
+	return false;
+}
+
+/* Several are kept, or two users could take turns to clear each other. */
+static void add_culprit(struct rds_penalty *penalty, const struct rds_account *user)
+{
+	size_t size = sizeof(penalty->culprits);
+
+	if (time_after_eq64(get_jiffies_64(), penalty->until) && !penalty->outage_since)
+		memset(penalty->culprits, 0, size);
+	if (is_culprit(penalty, user))
+		return;
+	memmove(penalty->culprits + 1, penalty->culprits, size - sizeof(user));
+	penalty->culprits[0] = user;
+}
+
 static void blame(struct rds_stream *stream, struct rds_sender *sender)
 {
 	WRITE_ONCE(sender->record, RDS_RECORD_FAILED);
-	stream->penalty.culprit = sender->mem->account;
+	add_culprit(&stream->penalty, sender->mem->account);
 	stream->penalty.outage_since = get_jiffies_64();
+}
+
+/* The peer has refused so many served operations of @user. The stream is locked. */
+void rds_replay_misses(struct rds_stream *stream, const struct rds_account *user, u32 count)
+{
+	struct rds_penalty *penalty = &stream->penalty;
+
+	add_culprit(penalty, user);
+	penalty->until = max(penalty->until, get_jiffies_64()) + (u64)count * SERVED_PENALTY;
 }
 
 /* The peer has concluded a served operation of @sender. The stream is locked. */
 void rds_replay_served(struct rds_stream *stream, struct rds_sender *sender, int status)
 {
-	struct rds_penalty *penalty = &stream->penalty;
-
 	WRITE_ONCE(sender->record, status == RDS_RDMA_SUCCESS ? RDS_RECORD_GOOD :
 								RDS_RECORD_FAILED);
-	if (status == RDS_RDMA_SUCCESS)
-		return;
-	penalty->culprit = sender->mem->account;
-	penalty->until = max(penalty->until, get_jiffies_64()) + SERVED_PENALTY;
+	if (status != RDS_RDMA_SUCCESS)
+		rds_replay_misses(stream, sender->mem->account, 1);
 }
 
 /**
@@ -203,12 +231,12 @@ bool rds_replay_pauses(struct rds_stream *stream, const struct rds_message *msg)
 {
 	s64 left = stream->penalty.until - get_jiffies_64();
 	enum rds_record record = READ_ONCE(msg->tx.sender->record);
-	bool same_user = msg->tx.sender->mem->account == stream->penalty.culprit;
 
 	if (likely(left <= SUSPECT_PENALTY))
 		return false;
 	if (record != RDS_RECORD_FAILED &&
-	    !(same_user && (record == RDS_RECORD_NONE || left > USER_PENALTY)))
+	    !(is_culprit(&stream->penalty, msg->tx.sender->mem->account) &&
+	      (record == RDS_RECORD_NONE || left > USER_PENALTY)))
 		return false;
 
 	rds_flows_pause(&stream->flows);

@@ -79,6 +79,7 @@ static void leave_slot(struct rds_stream *stream, struct rds_op *op)
 /* @op is ending without its outcome, which will be ignored if it comes. */
 void rds_request_forget(struct rds_stream *stream, struct rds_op *op)
 {
+	stream->requests.canceller = op->msg->tx.sender->mem->account;
 	leave_slot(stream, op);
 	rds_stream_kick(stream);
 }
@@ -306,8 +307,9 @@ static void move_on(struct rds_stream *stream, struct rds_link *link)
 		link->status.ack_due = true;
 }
 
+/* A failure that finds its operation is taken off *@failures. */
 static int recv_outcome(struct rds_stream *stream, struct rds_link *link,
-			const struct rds_wire_outcome *wire)
+			const struct rds_wire_outcome *wire, u32 *failures)
 {
 	struct rds_op *op = find_op(stream, be64_to_cpu(wire->id));
 	u64 value = be64_to_cpu(wire->value);
@@ -330,6 +332,7 @@ static int recv_outcome(struct rds_stream *stream, struct rds_link *link,
 		finish(stream, link, op, RDS_RDMA_SUCCESS);
 		return 0;
 	default:
+		*failures -= !!*failures;
 		finish(stream, link, op, wire->outcome == RDS_OUTCOME_REFUSED ?
 					 RDS_RDMA_REMOTE_ERROR : RDS_RDMA_OTHER_ERROR);
 		return 0;
@@ -357,7 +360,7 @@ int rds_request_report(struct rds_stream *stream, struct rds_link *link,
 		       struct rds_message *frame)
 {
 	const struct rds_wire_report *report;
-	u32 i, len = frame->len - sizeof(*report);
+	u32 i, failures, len = frame->len - sizeof(*report);
 	int err = 0;
 
 	if (frame->len < sizeof(*report) || frame->len > RDS_REPORT_MAX_LEN ||
@@ -365,10 +368,14 @@ int rds_request_report(struct rds_stream *stream, struct rds_link *link,
 		return -EPROTO;
 
 	report = rds_msg_at(frame, 0);
+	failures = be32_to_cpu(report->failures);
 	for (i = 0; !err && i < len / sizeof(*report->outcomes); i++)
-		err = recv_outcome(stream, link, &report->outcomes[i]);
+		err = recv_outcome(stream, link, &report->outcomes[i], &failures);
 	if (err)
 		return err;
+	/* Or a guesser could cancel each try before it is charged. */
+	if (failures && stream->requests.canceller)
+		rds_replay_misses(stream, stream->requests.canceller, failures);
 
 	if (!stream->carrier.service.settled)
 		settle(stream, report->flags & RDS_REPORT_UNSURE);

@@ -568,6 +568,8 @@ void rds_send_move(struct rds_stream *from, struct rds_stream *to)
 {
 	struct rds_message *msg;
 
+	/* The peer is a legacy one now, and knows nothing of them. */
+	rds_request_drop_all(from);
 	take_back(from);
 	from->shuffles++;
 	rds_flows_resume(&from->flows);

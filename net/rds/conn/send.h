@@ -26,6 +26,7 @@ bool rds_send_check_tail(struct rds_stream *stream);
 void rds_send_drop_old_ops(struct rds_stream *stream);
 void rds_xmit_retire_acked(struct rds_stream *stream, struct rds_link *link);
 void rds_xmit_take_silent(struct rds_stream *stream, struct rds_message *msg);
+void rds_replay_misses(struct rds_stream *stream, const struct rds_account *user, u32 count);
 void rds_replay_served(struct rds_stream *stream, struct rds_sender *sender, int status);
 void rds_replay_settle(struct rds_stream *stream, u64 position);
 void rds_replay_charge(struct rds_stream *stream);

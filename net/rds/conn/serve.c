@@ -77,6 +77,7 @@ static void conclude(struct rds_stream *stream, struct rds_slot *slot, int statu
 		slot->outcome = RDS_OUTCOME_REFUSED;
 	else
 		slot->outcome = RDS_OUTCOME_INVALID;
+	stream->carrier.service.failures += status != RDS_RDMA_SUCCESS;
 	stream->carrier.service.untold |= BIT_ULL(rds_slot_of(slot->id));
 	set_bit(RDS_DUE_REPORT, &stream->items_due);
 }
@@ -306,7 +307,10 @@ struct rds_message *rds_serve_report(struct rds_stream *stream, struct rds_link 
 		return NULL;
 
 	report = rds_msg_at(frame, 0);
-	*report = (struct rds_wire_report){ .flags = report_flags(stream, link) };
+	*report = (struct rds_wire_report){
+		.flags = report_flags(stream, link),
+		.failures = cpu_to_be32(service->failures),
+	};
 	for (next = report->outcomes; due; due &= due - 1) {
 		slot = &ledger->slots[__ffs64(due)];
 		*next++ = (struct rds_wire_outcome){
@@ -317,6 +321,7 @@ struct rds_message *rds_serve_report(struct rds_stream *stream, struct rds_link 
 	}
 	service->reported = true;
 	service->untold = 0;
+	service->failures = 0;
 	clear_bit(RDS_DUE_REPORT, &stream->items_due);
 	return frame;
 }

@@ -39,6 +39,7 @@ struct rds_ledger {
  * @taken: a bit for each of their slots
  * @serial: numbers them
  * @writing: the one write of which bytes have yet to be sent, or NULL
+ * @canceller: the user who last gave one up; only compared
  * @waiting: a flow may be paused for one of them
  */
 struct rds_requests {
@@ -46,6 +47,7 @@ struct rds_requests {
 	u64 taken;
 	u64 serial;
 	struct rds_op *writing;
+	const struct rds_account *canceller;
 	bool waiting;
 };
 
@@ -55,6 +57,7 @@ struct rds_requests {
  * @reading: those whose read has bytes left to send
  * @write_bytes: what our own writes have put on the link
  * @turn_until: how far our own traffic may get before the next bytes of a read
+ * @failures: the peer's operations that have failed since our last report
  * @broken: a frame could not be acted on, so no later one is
  * @reported: our first report is out
  * @vouched: and the last one has let the peer use the link's device
@@ -66,6 +69,7 @@ struct rds_service {
 	u64 reading;
 	u64 write_bytes;
 	u64 turn_until;
+	u32 failures;
 	bool broken;
 	bool reported;
 	bool vouched;

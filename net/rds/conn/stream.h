@@ -39,13 +39,13 @@ struct rds_traffic {
 
 /**
  * struct rds_penalty - what refused operations have cost a stream; see replay.c
- * @culprit: the user of the last one; only compared
+ * @culprits: the users of the last few, newest first; only compared
  * @outage_since: when that was refused, in 64-bit jiffies; 0 once it is charged
  * @until: when all will have been paid for
  * @paused: some flow may be paused
  */
 struct rds_penalty {
-	const struct rds_account *culprit;
+	const struct rds_account *culprits[4];
 	u64 outage_since;
 	u64 until;
 	bool paused;

@@ -35,7 +35,7 @@ static int failover_init(struct kunit *test)
 	rig->trans.stop = stop_nothing;
 	rig->features |= rig->trans.features;
 	/* The cases decide when a stream moves. */
-	rig_set_sysctl(test, &rig->rn->sysctl.silence_ms, 0);
+	rig_set_sysctl(test, &rig->rn->sysctl.silence_ms, 60 * MSEC_PER_SEC);
 	rig_set_sysctl(test, &rig->rn->sysctl.failback_ms, 60 * MSEC_PER_SEC);
 	return 0;
 }

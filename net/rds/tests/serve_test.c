@@ -431,6 +431,30 @@ static void refused_datagram_does_not_repeat_its_atomic(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->hdr.control, 0);
 }
 
+static void cancelled_misses_are_charged(struct kunit *test)
+{
+	struct rds_hdr hdr = { .flags = RDS_HDR_CONG_MAP, .control = RDS_CONTROL_REPORT };
+	struct rds_wire_report report = { .failures = cpu_to_be32(1000) };
+	struct rig_link *rec = meet_target(test, 0);
+	struct socket *sock = ((struct rig *)test->priv)->sock;
+	struct sockaddr_in to = {
+		.sin_family = AF_INET,
+		.sin_port = htons(RIG_PEER_PORT),
+		.sin_addr.s_addr = rig_key(RIG_PEER).faddr.s6_addr32[3],
+	};
+
+	send_write(test, 1);
+	rig_service(test, rec, RDS_CONTROL_WRITE);
+	KUNIT_ASSERT_EQ(test, sock->ops->setsockopt(sock, SOL_RDS, RDS_CANCEL_SENT_TO,
+						    KERNEL_SOCKPTR(&to), sizeof(to)), 0);
+	hdr.len = sizeof(report);
+	rig_receive_frame(test, rec, &hdr, &report);
+
+	send_write(test, 2);
+	KUNIT_EXPECT_EQ(test, rig_count(test, send_rdma_paused), 1);
+	KUNIT_EXPECT_EQ(test, rig_count(test, send_rdma_served), 1);
+}
+
 static void restarted_peer_gets_no_old_atomic(struct kunit *test)
 {
 	struct rig_link *rec = meet_target(test, 0);
@@ -456,6 +480,7 @@ static struct kunit_case serve_cases[] = {
 	KUNIT_CASE(write_that_began_as_served_ends_so),
 	KUNIT_CASE(atomic_is_dropped_if_the_peer_may_have_forgotten_it),
 	KUNIT_CASE(refused_datagram_does_not_repeat_its_atomic),
+	KUNIT_CASE(cancelled_misses_are_charged),
 	KUNIT_CASE(restarted_peer_gets_no_old_atomic),
 	{}
 };
