@@ -58,7 +58,7 @@ static void add_culprit(struct rds_penalty *penalty, const struct rds_account *u
 {
 	size_t size = sizeof(penalty->culprits);
 
-	if (time_after_eq64(get_jiffies_64(), penalty->until) && !penalty->outage_since)
+	if (!time_after64(penalty->until, get_jiffies_64()) && !penalty->outage_since)
 		memset(penalty->culprits, 0, size);
 	if (is_culprit(penalty, user))
 		return;
