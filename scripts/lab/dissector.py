@@ -88,6 +88,14 @@ EXPECTED = {
     "TCP: a datagram": f"kind=data dport=4004 payload={b'stream'.hex()}",
     "TCP: a message of many segments": f"len=20000 /ipv6.src={A6H}",
     "TCP: an ack": f"kind=ack /ip.dst={A4H}",
+    "TCP: a served write": "kind=write op.left=5000",
+    "TCP: its datagram": "kind=data control=13",
+    "TCP: a served read": "kind=operation op.type=0 op.left=5000",
+    "TCP: its bytes": "kind=read_bytes len=5000",
+    "TCP: a served atomic": "kind=operation op.type=2 "
+                            "op.operand=0x0000000000000005",
+    "TCP: its outcome": "kind=report op.outcome=1 op.value=5",
+    "a device that holds all regions": "kind=report report.native=1",
     "TCP: mainline's map": f"kind=map /ip.src={B4} /ip.dst={A4} "
                            "/tcp.srcport=16385 checksum.status=none",
     "TCP: mainline's paths": f"ext.paths=8 /ip.src={B4} /ip.dst={A4}",
@@ -175,7 +183,8 @@ def _counts_a_burst(packets: list[Packet]) -> None:
 def _names_the_key(packets: list[Packet]) -> None:
     """Wireshark's own dissector reads it from the transfer."""
     keys = {*_values(packets, "infiniband.reth.r_key")}
-    _expect(({*_values(packets, "rds.ext.rkey")}, len(keys)), (keys, 1))
+    roce = [each for each in packets if "infiniband.bth.opcode" in each]
+    _expect(({*_values(roce, "rds.ext.rkey")}, len(keys)), (keys, 1))
 
 
 def _confirms_a_refusal(packets: list[Packet]) -> None:

@@ -119,6 +119,12 @@ tcp_with_ours()
 	resume tcp end
 	job_wait tcp
 	RDS_TRANSPORT=tcp rds_ping "$A6H" "$B6"
+
+	job_start target b env RDS_TRANSPORT=tcp rds_target "$B4"
+	job_expect target '^ready'
+	RDS_TRANSPORT=tcp rds_initiator "$A4H" "$B4" hold add-once
+	job_signal target TERM
+	wait_for job_ended target
 }
 
 rejects()

@@ -481,10 +481,8 @@ local function add_header(top, range, pinfo, h)
 	local tree = open_tree(top, range, pinfo, h.summary)
 	local area = range(32, 16)
 
-	if h.kind ~= "report" then
-		tree:add(h.service and f["op.id"] or h.kind == "piece" and f["piece.offset"] or
-			 f.seq, range(0, 8))
-	end
+	tree:add(h.kind == "piece" and f["piece.offset"] or
+		 h.service and h.kind ~= "report" and f["op.id"] or f.seq, range(0, 8))
 	tree:add(f.ack, range(8, 8))
 	add_message(tree, h, range(16, 4), range(20, 4), range(24, 1))
 	tree:add(f.credit, range(25, 1))

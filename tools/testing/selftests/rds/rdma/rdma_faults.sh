@@ -101,20 +101,36 @@ held_across_errors()
 	stream a "$A4H" b "$B4" -q 77 -m 1000 -n 10
 }
 
+# hold_and_remove STEP...: the steps that follow, once the initiator is resumed.
+hold_and_remove()
+{
+	need_rxe
+	target_start a "$A4"
+	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" "$@"
+	initiator_at held
+	job_start removal a rdma link delete "$RDS_RXE"
+	defer eval "[[ -e /sys/class/infiniband/$RDS_RXE ]] || rxe_add"
+	wait_for job_ended removal
+	job_wait removal
+}
+
+# The connection falls back to TCP, and the second region never has a device.
+registered_without_device()
+{
+	on_both eval "[[ -e /sys/module/rds_tcp ]]" || skip "needs rds_tcp"
+	hold_and_remove use hold use
+	initiator_resume
+	job_wait initiator
+}
+
 held_across_removal()
 {
 	local after=(stale free)
 
 	# The first operation behind the free tells the peer that its device will do again.
 	((!RDS_EXTENSIONS)) || after=(use "pipeline n=1" free hold "pause at=freed" use)
-	need_rxe
-	target_start a "$A4"
-	job_start initiator b rds_initiator "$B4" "$A4" hold "pause at=held" "${after[@]}"
-	initiator_at held
-	job_start removal a rdma link delete "$RDS_RXE"
-	defer eval "[[ -e /sys/class/infiniband/$RDS_RXE ]] || rxe_add"
-	wait_for job_ended removal
-	job_wait removal
+	setting a rds.tcp_fallback 0
+	hold_and_remove "${after[@]}"
 	rxe_add
 	initiator_resume
 	if ((RDS_EXTENSIONS)); then
@@ -137,5 +153,7 @@ if [[ $RDS_TRANSPORT == rdma ]]; then
 	add_case "a region delays no reconnect and no other connection" held_across_errors
 	add_case --needs two_kernels "a region outlives its device, and does not delay that" \
 		held_across_removal
+	add_case --needs two_kernels,extensions "regions work while the device is away" \
+		registered_without_device
 fi
 run_cases pins
