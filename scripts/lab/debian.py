@@ -43,6 +43,9 @@ class Archive:
     def _query(self, key: str, *query: str) -> str:
         """apt-cache is slow, and its answer only changes with the lists."""
         memo = self._memos / key
+        # The holder of the lock may be a linter that gets no CPU time.
+        if _fresh(memo):
+            return memo.read_text()
         with lock("apt"):
             if not _fresh(memo):
                 answer = self._ask(*query)
