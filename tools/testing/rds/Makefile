@@ -33,6 +33,10 @@ CORE_REAL := $(addprefix conn/,cong flow hold items no_socket peer_map refusal) 
 	     $(addprefix conn/,replay request send serve sndbuf wait xmit)
 CORE_OBJS := $(CORE_REAL:%=$(O)/fuzz/real/%.o) \
 	     $(patsubst %.c,$(O)/%.o,$(wildcard fuzz/core/*.c))
+# For the one that drives a whole connection.
+NODE_REAL := $(filter path/% conn/%,$(MODEL_REAL))
+NODE_OBJS := $(NODE_REAL:%=$(O)/fuzz/real/%.o) $(O)/fuzz/core/kernel.o \
+	     $(patsubst %.c,$(O)/%.o,$(wildcard fuzz/node/*.c))
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 
 # The shim comes first and has it all, so the kernel's headers can be empty.
@@ -57,9 +61,11 @@ fault-map:
 fuzz: $(FUZZERS)
 	fuzz/run.sh -max_total_time=$(SECONDS) $^
 
-# The same inputs every time.
+# The same inputs every time. Those that run a whole connection are dear.
+FEWER := ,-runs=10000,-len_control=0,-max_len=128
+
 fuzz-short: $(FUZZERS)
-	fuzz/run.sh "-seed=1 -runs=100000" $^
+	fuzz/run.sh "-seed=1 -runs=100000" $(^:%/paths=%/paths$(FEWER))
 
 $(O)/model/model: $(MODEL_OBJS)
 	$(CC) -o $@ $^ -Wl,--gc-sections $(WRAPPED:%=-Wl,--wrap=%)
@@ -78,8 +84,10 @@ $(FUZZERS): $(O)/fuzz/%: fuzz/%.c $(FUZZ_OBJS)
 	$(CLANG) $(FUZZ_FLAGS) -o $@ $< $(filter %.o,$^)
 
 $(O)/fuzz/items $(O)/fuzz/serve: $(CORE_OBJS)
+$(O)/fuzz/paths: $(NODE_OBJS)
+$(O)/fuzz/paths: private FUZZ_FLAGS += -Wl,--wrap=rds_addr_faces
 
-$(O)/fuzz/core/%.o: fuzz/core/%.c Makefile | $(EMPTY)
+$(O)/fuzz/%.o: fuzz/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)
 	$(CLANG) $(FUZZ_FLAGS) -c -o $@ $<
 
@@ -98,6 +106,7 @@ $(O)/.gitignore:
 clean:
 	$(RM) -r $(O)/model $(O)/fuzz $(O)/include
 
--include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(CORE_OBJS:.o=.d) $(FUZZERS:=.d)
+-include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(CORE_OBJS:.o=.d) $(NODE_OBJS:.o=.d) \
+	 $(FUZZERS:=.d)
 
 .PHONY: model-check fault-map fuzz fuzz-short clean

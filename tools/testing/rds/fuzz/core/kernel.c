@@ -84,33 +84,12 @@ void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 	kfree(op);
 }
 
-struct rds_conn *rds_conn_find(struct rds_net *rn, const struct rds_conn_key *key)
-{
-	return stream->conn;
-}
-
-struct rds_stream *rds_manager_pick(struct rds_conn *conn, u16 sport)
-{
-	return stream;
-}
-
-void rds_link_drop(struct rds_link *link, enum rds_reason reason)
-{
-	atomic_cmpxchg(&link->status.reason, RDS_REASON_NONE, reason);
-}
-
 bool rds_extensions_enabled(void)
 {
 	return true;
 }
 
 void might_sleep(void) {}
-void rds_conn_wanted_by(struct rds_conn *conn, struct rds_dialler *dialler) {}
 void rds_late_ack_join(struct rds_stream *stream) {}
-void rds_manager_wake(struct rds_conn *conn) {}
 void rds_orphan_release(struct rds_message *msg) {}
-void rds_path_demand(struct rds_path *path) {}
-void rds_path_kick(struct rds_path *path) {}
-void rds_silence_join(struct rds_stream *stream) {}
-void rds_silence_told(struct rds_stream *stream) {}
 void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}

@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the files under test call, and what steers nothing or is never reached. */
+
+#include <stdlib.h>
+
+#define IGNORED(name)		void name(void) {}
+#define RETURNS(type, name, v)	type name(void) { return v; }
+#define UNREACHED(name)		void name(void) { abort(); }
+
+IGNORED(rds_account_put)
+IGNORED(rds_endpoints_net_exit)
+IGNORED(rds_history_drop)
+IGNORED(rds_history_keep)
+IGNORED(rds_history_move)
+IGNORED(rds_history_net_exit)
+IGNORED(rds_history_start)
+IGNORED(rds_late_ack_net_exit)
+IGNORED(rds_late_ack_net_init)
+IGNORED(rds_transport_put)
+
+RETURNS(int, rds_endpoints_net_init, 0)
+RETURNS(bool, rds_history_meet, false)
+RETURNS(long, rds_orphan_expire, LONG_MAX)
+RETURNS(const char *, rds_reason_name, "")
+RETURNS(const char *, rds_reason_text, "")
+
+UNREACHED(rds_access_run)
+UNREACHED(rds_account_hold)
+UNREACHED(rds_msg_join)
+UNREACHED(rds_msg_slice)
+UNREACHED(rds_op_copy)
+UNREACHED(rds_op_run_locally)
+UNREACHED(rds_op_store)
+UNREACHED(rds_peers_forget)
+UNREACHED(rds_site_vouch)
+UNREACHED(rds_transport_remove)
