@@ -139,7 +139,10 @@ test: test-packages
 test-full: test-packages
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz \
 		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2 ports:0/5 ports:1/2 ports:2/0 \
-			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0")
+			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0 paths:0/6 paths:1/2")
+	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check \
+		BOUNDS="-p 0/3 1/1 tcp:0/2 tcp:1/1 ports:0/2 ports:1/1 tcp-ports:0/1 \
+			tcp-ports:1/0 ops:0/3 ops:1/1")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
 
 test-install: test-packages

@@ -285,16 +285,16 @@ static bool may_leave_no_path(const struct move *move)
 	/* A connection that cannot be made loses the record of its peer. */
 	if (move->twist == TWIST_NO_MEMORY)
 		return !node_conn(move->node);
-	/* A standby whose end goes untold keeps its path until its heartbeats are missed. */
-	if (move->type == MOVE_LOSE)
-		return world.packets[move->index].type == PKT_DREQ;
 	return move->type == MOVE_WITHDRAW || move->type == MOVE_CUT || move->type >= MOVE_CRASH;
 }
 
 static u32 relaxed_pause(const struct move *move)
 {
+	/* Two can end the last standby untold, which only its missing heartbeats show. */
+	if (world.pause_limit != world.scenario->pause)
+		return 0;
 	if ((move->type == MOVE_HOLD || move->type == MOVE_CUT) && !next_cue() &&
-	    world.pause_limit == world.scenario->pause && has_standby_beside(move->index))
+	    has_standby_beside(move->index))
 		return world.pause_limit + MOVE_TIME;
 	return may_leave_no_path(move) ? 0 : world.pause_limit + move->time + RECOVERY_TIME;
 }

@@ -40,10 +40,14 @@ static bool stands_by(unsigned int channel, unsigned int node)
 {
 	const struct channel *chan = &world.channels[channel];
 	struct rds_link *link = rdma_link_at(channel, node);
+	struct rds_path *path = link ? rds_attempt(link)->path : NULL;
 
-	return link && !chan->broken && world.cables[chan->cable].cut_until <= world.now &&
-	       world.cables[chan->cable].holds_until[node] <= world.now &&
-	       rds_attempt(link)->path->link == link && rds_path_is_standby(rds_attempt(link)->path);
+	if (!path || chan->broken || world.cables[chan->cable].cut_until > world.now ||
+	    world.cables[chan->cable].holds_until[node] > world.now)
+		return false;
+	/* One that an end is moving to can be lost to a move that crosses. */
+	return path->link == link && rds_path_is_standby(path) &&
+	       path->stream->failover.next != path;
 }
 
 /* Do both ends have a standby on another cable, which is sound? */
