@@ -208,8 +208,10 @@ static void forge(const u8 **data, size_t *size)
 	rds_serve_receive(stream_link, &hdr, frame);
 }
 
+/* The link leads to an endpoint, so no report can hand an operation to the device. */
 static void greet(void)
 {
+	ipv6_addr_set_v4mapped(htonl(1), &stream_link->key.faddr);
 	stream_link->status.features |= RDS_FEATURE_SERVE;
 	stream->items_due |= BIT(RDS_DUE_REPORT) | BIT(RDS_DUE_POSITION);
 }
