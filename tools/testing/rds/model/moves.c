@@ -13,7 +13,7 @@ static const u32 absences[] = { 100, 11000 };
 #define HOLD_TIME	700
 /* Beyond every time-out of a link. */
 #define CUT_TIME	11000
-/* What the failure of a cable may add to a pause, if there is a standby. */
+/* What the failure of the home cable may add to a pause, if there is a standby. */
 #define MOVE_TIME	400
 /* What any other disturbance may add to a pause, besides its own length. */
 #define RECOVERY_TIME	(RETRY_TIME + 1000)
@@ -293,8 +293,8 @@ static u32 relaxed_pause(const struct move *move)
 	/* Two can end the last standby untold, which only its missing heartbeats show. */
 	if (world.pause_limit != world.scenario->pause)
 		return 0;
-	if ((move->type == MOVE_HOLD || move->type == MOVE_CUT) && !next_cue() &&
-	    has_standby_beside(move->index))
+	if ((move->type == MOVE_HOLD || move->type == MOVE_CUT) && !move->index &&
+	    !next_cue() && has_standby())
 		return world.pause_limit + MOVE_TIME;
 	return may_leave_no_path(move) ? 0 : world.pause_limit + move->time + RECOVERY_TIME;
 }

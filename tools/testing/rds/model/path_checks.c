@@ -45,16 +45,14 @@ static bool stands_by(unsigned int channel, unsigned int node)
 	if (!path || chan->broken || world.cables[chan->cable].cut_until > world.now ||
 	    world.cables[chan->cable].holds_until[node] > world.now)
 		return false;
-	/* One that an end is moving to can be lost to a move that crosses. */
-	return path->link == link && rds_path_is_standby(path) &&
-	       path->stream->failover.next != path;
+	return path->link == link && rds_path_is_standby(path);
 }
 
-/* Do both ends have a standby on another cable, which is sound? */
-bool has_standby_beside(unsigned int cable)
+/* Do both ends have a standby on a sound cable, other than the home one? */
+bool has_standby(void)
 {
 	for (unsigned int i = 0; i < ARRAY_SIZE(world.channels); i++)
-		if (world.channels[i].cable != cable && stands_by(i, 0) && stands_by(i, 1))
+		if (world.channels[i].cable && stands_by(i, 0) && stands_by(i, 1))
 			return true;
 	return false;
 }

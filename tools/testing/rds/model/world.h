@@ -582,7 +582,7 @@ void check_ops_are_over(unsigned int number);
 /* path_checks.c */
 void check_turns(void);
 void check_link_sends(unsigned int channel, const struct rds_hdr *hdr);
-bool has_standby_beside(unsigned int cable);
+bool has_standby(void);
 void check_pause(u32 until);
 
 /* sabotage.c */
