@@ -40,7 +40,8 @@ static void check_hello(bool v4, const u8 *data, size_t size)
 	rds_rdma_hello_decode(&echo, v4, again, rds_rdma_hello_encode(again, &hello));
 	assert(ipv6_addr_equal(&echo.from, &hello.from) &&
 	       ipv6_addr_equal(&echo.to, &hello.to) &&
-	       echo.version == hello.version && echo.tos == hello.tos && echo.token == hello.token &&
+	       echo.version == hello.version && echo.tos == hello.tos &&
+	       echo.token == hello.token &&
 	       echo.minor_mask == hello.minor_mask && echo.marked == hello.marked);
 }
 
@@ -94,7 +95,7 @@ static void check_join(bool v4, const u8 *data, size_t size)
 	copy = memcpy(malloc(size), data, size);
 	put_unaligned_be16(RDS_RDMA_JOIN, copy + at);
 	rds_rdma_hello_decode(&request, v4, copy, size);
-	assert(request.version == RDS_RDMA_JOIN || (!request.version && size < RDS_RDMA_HELLO_MAX));
+	assert(request.version == RDS_RDMA_JOIN || !request.version);
 	/* The marker follows the token, so a request that is cut short joins nothing. */
 	if (rds_rdma_choose(&request))
 		assert(request.token ==

@@ -117,7 +117,8 @@ static void list_ordinary(struct list *list)
 			if (node->timers[i].work && &node->timers[i].work->work != node->asleep)
 				add_when(list, node->timers[i].due,
 					 (struct move){ MOVE_WORK, n, i });
-		add_when(list, node->asleep ? node->wakes_at : NEVER, (struct move){ MOVE_WAKE, n });
+		add_when(list, node->asleep ? node->wakes_at : NEVER,
+			 (struct move){ MOVE_WAKE, n });
 		add_when(list, node->legacy_due, (struct move){ MOVE_LEGACY_TIMER, n });
 		add_when(list, node->app.send_at, (struct move){ MOVE_SEND_LATER, n });
 		add_when(list, node->app.woken ? 0 : NEVER, (struct move){ MOVE_RESUME, n });
@@ -380,8 +381,8 @@ static void act(const struct move *move)
 		rds_conn_reset(node_conn(self));
 		break;
 	case MOVE_DRAIN:
-		note("operator %s cable %u", node->drained & BIT(move->index) ? "resumes" : "drains",
-		     move->index);
+		note("operator %s cable %u",
+		     node->drained & BIT(move->index) ? "resumes" : "drains", move->index);
 		cable_toggle(&node->drained, move->index);
 		break;
 	case MOVE_WITHDRAW:

@@ -98,7 +98,7 @@ void node_run(unsigned long time)
 				first = &pending[i];
 		if (time_after(first->due, end))
 			break;
-		runs = first->due == jiffies ? runs + 1 : 0;
+		runs = time_after(first->due, jiffies) ? 0 : runs + 1;
 		assert(runs < MAX_RUNS);
 		jiffies = first->due;
 		running = first->work;

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #define IGNORED(name)		void name(void) {}
-#define RETURNS(type, name, v)	type name(void) { return v; }
 #define UNREACHED(name)		void name(void) { abort(); }
 
 IGNORED(rds_account_put)
@@ -18,11 +17,30 @@ IGNORED(rds_late_ack_net_exit)
 IGNORED(rds_late_ack_net_init)
 IGNORED(rds_transport_put)
 
-RETURNS(int, rds_endpoints_net_init, 0)
-RETURNS(bool, rds_history_meet, false)
-RETURNS(long, rds_orphan_expire, LONG_MAX)
-RETURNS(const char *, rds_reason_name, "")
-RETURNS(const char *, rds_reason_text, "")
+int rds_endpoints_net_init(void)
+{
+	return 0;
+}
+
+bool rds_history_meet(void)
+{
+	return false;
+}
+
+long rds_orphan_expire(void)
+{
+	return LONG_MAX;
+}
+
+const char *rds_reason_name(void)
+{
+	return "";
+}
+
+const char *rds_reason_text(void)
+{
+	return "";
+}
 
 UNREACHED(rds_access_run)
 UNREACHED(rds_account_hold)
