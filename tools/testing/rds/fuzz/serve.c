@@ -161,7 +161,10 @@ static bool transmit(void)
 
 static void receive_datagram(const struct rds_hdr *hdr, u8 key)
 {
-	if (hdr->seq < stream->rx.next || stream->carrier.skipping)
+	if (stream->carrier.skipping)
+		return;
+	stream->carrier.received = hdr->seq;
+	if (hdr->seq < stream->rx.next)
 		return;
 	stream->rx.next = hdr->seq + 1;
 	if (hdr->control == RDS_CONTROL_SERVED && !rds_serve_succeeded(stream, hdr))
@@ -230,10 +233,10 @@ static void relink(void)
 	greet();
 }
 
+/* As a peer does, only what has arrived on this link. */
 static void acknowledge(void)
 {
-	if (stream->rx.next)
-		rds_link_heard(stream_link, stream->rx.next - 1);
+	rds_link_heard(stream_link, stream->carrier.received);
 }
 
 static void step(const u8 **data, size_t *size)
