@@ -4,6 +4,7 @@
  * "reset" and "remove" expect another program to keep traffic flowing, and let
  * some of it through between their blows.
  */
+#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "control.h"
+#include "genl.h"
 #include "rxe.h"
 #include "script.h"
 
@@ -113,6 +115,31 @@ static void do_remove(const struct step *step)
 	       connecting, removal_ms, recovery_ms);
 }
 
+/* Until SIGUSR1, drain a random third of the four ways out of this host: either
+ * transport, from our address or from "endpoint".
+ */
+static void do_drain(const struct step *step)
+{
+	static const uint32_t transports[] = { RDS_TRANSPORT_MASK_RDMA, RDS_TRANSPORT_MASK_TCP };
+	union addr addrs[] = { local, addr_parse(step_need(step, "endpoint"), 0) };
+	struct pollfd stop = { .fd = script_resume_fd(), .events = POLLIN };
+	unsigned int within_ms = step_number(step, "within", 100);
+	uint16_t family = genl_open();
+	bool drained[4] = {};
+
+	puts("ready");
+	while (!poll(&stop, 1, arc4random_uniform(within_ms + 1))) {
+		for (size_t i = 0; i < ARRAY_SIZE(drained); i++) {
+			if (drained[i] == !arc4random_uniform(3))
+				continue;
+			drained[i] = !drained[i];
+			genl_change_drain(family,
+					  drained[i] ? RDS_CMD_PATH_DRAIN : RDS_CMD_PATH_RESUME,
+					  addrs[i % 2].v4.sin_addr, transports[i / 2]);
+		}
+	}
+}
+
 static void send_or_die(int fd, const union addr *to, size_t len)
 {
 	static const char data[10000];
@@ -170,6 +197,7 @@ static void do_sockets(const struct step *step)
 static const struct verb verbs[] = {
 	{ "reset", "count within", do_reset },
 	{ "remove", "count", do_remove },
+	{ "drain", "endpoint within", do_drain },
 	{ "sockets", "absent threads count", do_sockets },
 	{}
 };

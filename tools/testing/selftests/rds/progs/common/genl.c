@@ -45,6 +45,33 @@ void genl_request(uint16_t family, uint8_t cmd, uint16_t flags, uint16_t type,
 		err(EXIT_FAILURE, "send");
 }
 
+void genl_change_drain(uint16_t family, uint8_t cmd, struct in_addr addr, uint32_t transports)
+{
+	struct {
+		struct nlmsghdr header;
+		struct genlmsghdr genl;
+		struct {
+			struct nlattr attr;
+			uint32_t value;
+		} attrs[2];
+	} msg = {
+		.header.nlmsg_len = sizeof(msg),
+		.header.nlmsg_type = family,
+		.header.nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK,
+		.genl.cmd = cmd,
+		.attrs = {
+			{ { sizeof(*msg.attrs), RDS_A_ENDPOINT_IPV4 }, addr.s_addr },
+			{ { sizeof(*msg.attrs), RDS_A_ENDPOINT_TRANSPORTS }, transports },
+		},
+	};
+
+	if (send(fd, &msg, sizeof(msg), 0) < 0)
+		err(EXIT_FAILURE, "send");
+	errno = -*(int *)NLMSG_DATA(genl_next());
+	if (errno)
+		err(EXIT_FAILURE, "change a drain");
+}
+
 /* A buffer this small keeps the batches of a dump small too. */
 struct nlmsghdr *genl_next(void)
 {

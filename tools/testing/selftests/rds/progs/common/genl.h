@@ -3,6 +3,7 @@
 #ifndef RDS_SELFTEST_GENL_H
 #define RDS_SELFTEST_GENL_H
 
+#include <netinet/in.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -18,6 +19,8 @@ uint16_t genl_open(void);
 /* With one attribute, unless @type is 0. */
 void genl_request(uint16_t family, uint8_t cmd, uint16_t flags, uint16_t type,
 		  const void *value, size_t len);
+/* @cmd is RDS_CMD_PATH_DRAIN or RDS_CMD_PATH_RESUME. */
+void genl_change_drain(uint16_t family, uint8_t cmd, struct in_addr addr, uint32_t transports);
 struct nlmsghdr *genl_next(void);
 /* The next message of a dump, or NULL at its end. */
 const struct nlmsghdr *genl_next_entry(void);
