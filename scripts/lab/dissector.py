@@ -76,7 +76,7 @@ EXPECTED = {
     "its echo": "kind=path item.type=10 echo.stalled=0",
     "a move": "item.type=11 move.reason=drained /tcp.dstport=16385",
     "a move back": "item.type=11 move.reason=preferred /udp.dstport=4791",
-    "a join": f"kind=join cm.src={A4} cm.version=254.0 cm.tos=11",
+    "a join": "kind=join cm.version=254.0 cm.tos=11",
     "TCP: a join": "kind=join control=7 lane=0 join.transport=0 join.tos=11",
     "mainline's reply": "kind=reply cm.tos=6 cm.version=4.1 cm.marked=0",
     "mainline's request": f"kind=request cm.src={B4} cm.tos=7 cm.version=3.1 "
@@ -116,7 +116,7 @@ def _terms(text: str) -> list[tuple[str, str]]:
 FIELDS = sorted({
     "frame.number", "ipv6.src", "infiniband.bth.opcode", "infiniband.bth.psn",
     "rds.item.refused_seq", "rds.item.confirmed_seq",
-    "rds.join.token", "rds.join.back_token", "rds.offers.token",
+    "rds.join.token", "rds.offers.token",
     "rds.item.first_seq", "rds.item.last_seq",
     "rds.offset", "rds.ext.rkey", "infiniband.reth.r_key", *TROUBLE,
     *(name for text in EXPECTED.values() for name, _ in _terms(text))})
@@ -204,14 +204,14 @@ def _reports_no_socket(packets: list[Packet]) -> None:
 
 
 def _joins_with_offered_tokens(packets: list[Packet]) -> None:
-    """Each end has told its own, on either transport."""
     joins = _having(packets, "join.tos=11") + _having(packets, "cm.tos=11")
-    for name, owner in (("rds.join.token", B4), ("rds.join.back_token", A4)):
-        used = {*_values(joins, name)}
-        sent = _having(packets, f"/ip.src={owner}")
-        told = _values(sent, "rds.offers.token")
-        if len(used) != 1 or not used <= {*told}:
-            raise LabError(f"{name}: {used}, but {owner} offered {told}")
+    # A knock has none.
+    used = {(token, join["ip.dst"][0]) for join in joins
+            for token in join.get("rds.join.token", []) if int(token, 16)}
+    if not used:
+        raise LabError("no join has a token")
+    for token, owner in used:
+        _finds(packets, f"offers.token={token} /ip.src={owner}")
 
 
 def _knows_each_reason() -> None:

@@ -61,11 +61,19 @@ overfill()
 }
 
 # A new link starts with a low limit on what it commits, which sizes the pieces.
+# Only sockets that compete for it get any.
 pieces()
 {
 	TOS=10
-	talk a ping
-	rdsctl ping -c 1 -W "$RDS_WAIT" -s 256k -Q "$TOS" "$B4" >/dev/null
+	counters_mark a
+	cable_cut
+	talk_start bulk a "send from=4007 port=0 len=65536 count=3" \
+		"send from=4008 port=0 len=65536 count=3" "pause at=queued" ping
+	reached bulk queued
+	cable_restore
+	resume bulk queued
+	job_wait bulk
+	wait_for rose send_pieces '>= 1'
 }
 
 rest()

@@ -138,7 +138,8 @@ field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
 field("uint64", "join.token", "The acceptor's token", base.HEX)
-field("uint64", "join.back_token", "The dialler's token", base.HEX)
+flag("join.answers", "Answers a knock", 8, 0x01)
+field("uint64", "probe.token", "The dialler's token", base.HEX)
 field("uint8", "join.transport", "Transport of the connection", base.DEC,
       { [0] = "RDMA", [2] = "TCP" })
 field("uint8", "join.tos", "Type of service")
@@ -343,6 +344,7 @@ local ITEM_FIELDS = {
 	[6] = { { "item.first_seq", 8 }, { "item.last_seq", 8 } },
 	[7] = { { "item.first_seq", 8 }, { "item.last_seq", 8 } },
 	[8] = { { "offers.token", 8 }, { "offers.version", 8 } },
+	[9] = { { "probe.token", 8 } },
 	[10] = { { "echo.stalled", 1 } },
 	[11] = { { "move.incarnation", 8 }, { "move.epoch", 8 }, { "move.pause_us", 4 } },
 }
@@ -473,7 +475,7 @@ local function add_join(top, range, pinfo, h)
 	tree:add(f["join.tos"], range(23, 1))
 	add_checksum(tree, h, range(30, 2))
 	tree:add(f["join.token"], range(32, 8))
-	tree:add(f["join.back_token"], range(40, 8))
+	tree:add(f["join.answers"], range(40, 1))
 	return tree
 end
 
@@ -890,8 +892,8 @@ function roce.dissector(tvb, pinfo, top)
 end
 
 -- This only keeps the heuristics of other protocols from misreading a flow.
-local function claim(_, pinfo)
-	return is_send() and flows[key_of(pinfo.dst, ib.qp().value)] ~= nil
+local function claim(tvb, pinfo)
+	return is_send() and find_flow(pinfo, captured(tvb, 0, HEADER_LEN)) ~= nil
 end
 
 rds.dissector = tcp_stream
