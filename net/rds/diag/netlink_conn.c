@@ -21,6 +21,7 @@ static_assert(RDS_EXTENSION_PORTS == RDS_FEATURE_PORTS);
 static_assert(RDS_EXTENSION_REPLAY == RDS_FEATURE_REPLAY);
 static_assert(RDS_EXTENSION_PIECES == RDS_FEATURE_PIECES);
 static_assert(RDS_EXTENSION_PATHS == RDS_FEATURE_PATHS);
+static_assert(RDS_EXTENSION_SERVE == RDS_FEATURE_SERVE);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {

@@ -5,8 +5,8 @@
 #include "diag.h"
 #include "netlink_gen.h"
 
-static_assert(RDS_TRANSPORT_MASK_RDMA == BIT(RDS_TRANS_IB));
-static_assert(RDS_TRANSPORT_MASK_TCP == BIT(RDS_TRANS_TCP));
+static_assert(BIT(RDS_TRANS_IB) == RDS_TRANSPORT_MASK_RDMA);
+static_assert(BIT(RDS_TRANS_TCP) == RDS_TRANSPORT_MASK_TCP);
 
 /* The table has no scopes, so a link-local address may be on any interface. */
 static bool is_present(struct net *net, const struct in6_addr *addr)
@@ -95,7 +95,7 @@ int rds_nl_endpoint_add_doit(struct sk_buff *skb, struct genl_info *info)
 	if (err)
 		return err;
 	if (!rds_addr_is_global(&addr))
-		return refuse(info, -EINVAL, "a loopback or link-local address cannot be an endpoint");
+		return refuse(info, -EINVAL, "an endpoint cannot be loopback or link-local");
 	if (!info->attrs[RDS_A_ENDPOINT_ABSENT] && check_present(info, &addr))
 		return -EADDRNOTAVAIL;
 

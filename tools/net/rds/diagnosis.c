@@ -122,7 +122,7 @@ const struct diagnosis diagnoses[] = {
 	[ENDPOINT_GONE] = {
 		"endpoint_gone",
 		"The peer answers, but an endpoint has an address that this host lacks, so no path can use it.",
-		"Put the address back, or run \"rdsctl endpoint del\" and take it out of " ENDPOINT_FILE "."
+		"Put the address back, or run \"rdsctl endpoint del\" and take it out of the file that has it."
 	},
 	[DRAINED] = {
 		"drained",

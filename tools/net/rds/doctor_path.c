@@ -243,7 +243,7 @@ enum finding check_stuck_path(struct doctor *doctor)
 
 	/* A handshake takes small packets, and the frame that follows has 8 KiB. */
 	if (!doctor->icmp && (!strcmp(reason, "io") || !strcmp(reason, "heartbeat") ||
-			      !strcmp(reason, "closed"))) {
+			      !strcmp(reason, "closed") || !strcmp(reason, "silent"))) {
 		check(doctor, "mtu", FAIL,
 		      "handshakes pass, but not the large frame that follows; no ICMP to tell more");
 		return MTU;

@@ -175,6 +175,8 @@ static enum finding check_answered(struct doctor *doctor)
 
 	/* Last, as the probes may have driven the connection off a sick path. */
 	failover = check_failover(doctor, finding == HEALTHY);
+	if (finding != HEALTHY)
+		doctor->drop = NULL;
 	return finding ?: failover;
 }
 

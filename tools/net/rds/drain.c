@@ -97,11 +97,13 @@ static bool is_covered(const struct drain *drain, struct json_object *path)
 	uint32_t bit = text_is(path, "transport", "tcp") ? RDS_TRANSPORT_MASK_TCP :
 							   RDS_TRANSPORT_MASK_RDMA;
 
-	for (struct endpoint *each = drain->endpoints; each < drain->endpoints + drain->count; each++)
-		if ((each->transports ?: bit) & bit &&
-		    host_covers(&(struct host){ .addrs = &each->addr, .count = 1 },
-				get_text(path, "local")))
+	for (size_t i = 0; i < drain->count; i++) {
+		struct endpoint *each = &drain->endpoints[i];
+		struct host host = { .addrs = &each->addr, .count = 1 };
+
+		if ((each->transports ?: bit) & bit && host_covers(&host, get_text(path, "local")))
 			return true;
+	}
 	return false;
 }
 

@@ -85,7 +85,7 @@ static int del(char **words)
 	struct endpoint endpoint = { .addr = endpoint_address(*words) };
 
 	if (words[1])
-		usage_error("\"del\" takes one address, and not \"%s\" too", words[1]);
+		usage_error("give one address, and not \"%s\" too", words[1]);
 	return change(RDS_CMD_ENDPOINT_DEL, &endpoint);
 }
 
@@ -146,7 +146,7 @@ static int load(char **words)
 	bool any_absent = false;
 
 	if (words[0] && words[1])
-		usage_error("\"load\" takes one file, and not \"%s\" too", words[1]);
+		usage_error("give one file, and not \"%s\" too", words[1]);
 	nl_need_paths();
 	if (!read_lines(*words ?: ENDPOINT_FILE, true, load_line, &any_absent))
 		return EXIT_USAGE;

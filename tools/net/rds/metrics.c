@@ -242,7 +242,7 @@ static void print_of_paths(const char *name, const struct metric *metric, struct
 		if (paths_of_lane(conn, get_number(path, "lane")) < 2)
 			continue;
 		set_flag(path, "active", text_is(path, "role", "active"));
-		set_flag(path, "up", text_is(path, "state", "up") && !text_is(path, "role", "down"));
+		set_flag(path, "up", is_in_use(path) || text_is(path, "role", "standby"));
 
 		labels = peer_labels(conn);
 		copy_field(labels, path, "lane");

@@ -88,21 +88,26 @@ static const struct field lane_fields[] = {
 	{}
 };
 
-#define WAY_FIELDS							\
-	FIELD(PATH_TRANSPORT, "transport", NAMED, .names = transport_names), \
-	FIELD(PATH_LOCAL_IPV4, "local", IPV4),				\
-	FIELD(PATH_LOCAL_IPV6, "local", IPV6),				\
-	FIELD(PATH_PEER_IPV4, "peer", IPV4),				\
-	FIELD(PATH_PEER_IPV6, "peer", IPV6),				\
-	FIELD(PATH_IFINDEX, "scope", INTERFACE)
-
 /* What tells a path from the others of its lane. */
-static const struct field way_fields[] = { WAY_FIELDS, {} };
+static const struct field way_fields[] = {
+	FIELD(PATH_TRANSPORT, "transport", NAMED, .names = transport_names),
+	FIELD(PATH_LOCAL_IPV4, "local", IPV4),
+	FIELD(PATH_LOCAL_IPV6, "local", IPV6),
+	FIELD(PATH_PEER_IPV4, "peer", IPV4),
+	FIELD(PATH_PEER_IPV6, "peer", IPV6),
+	FIELD(PATH_IFINDEX, "scope", INTERFACE),
+	{}
+};
 
 static const struct field path_fields[] = {
 	FIELD(PATH_CONN, "conn", U64),
 	FIELD(PATH_LANE, "lane", U32),
-	WAY_FIELDS,
+	FIELD(PATH_TRANSPORT, "transport", NAMED, .names = transport_names),
+	FIELD(PATH_LOCAL_IPV4, "local", IPV4),
+	FIELD(PATH_LOCAL_IPV6, "local", IPV6),
+	FIELD(PATH_PEER_IPV4, "peer", IPV4),
+	FIELD(PATH_PEER_IPV6, "peer", IPV6),
+	FIELD(PATH_IFINDEX, "scope", INTERFACE),
 	FIELD(PATH_STATE, "state", NAMED, .names = state_names),
 	FIELD(PATH_AGE_MS, "age_ms", U64),
 	FIELD(PATH_ROLE, "role", NAMED, .names = role_names),
