@@ -22,6 +22,23 @@ jumbo_frames_vanish()
 	says "$OUT" 'FAIL +ping.*FAIL +mtu +IP packets of up to 2047 bytes.*Diagnosis: .* MTU'
 }
 
+# Node b asks for small segments and merges none, so TCP passes where RDMA does not.
+jumbo_frames_spare_tcp()
+{
+	on b ip route add "$A4" dev "$RDS_DEV" advmss 1400
+	defer on b ip route del "$A4" dev "$RDS_DEV"
+	on b ip link set "$RDS_DEV" gro_max_size 1500
+	defer on b ip link set "$RDS_DEV" gro_max_size 65536
+	talk a ping
+	wait_for path_is standby transport tcp
+	setting a rds.failback_ms 3600000
+	drop_jumbo_frames
+	exits 0 rdsctl ping -c 1 -W "$RDS_WAIT" -s 8k -I "$A4" -Q "$TOS" "$B4"
+	finds mtu doctor "${PATIENT[@]}"
+	checked mtu '.path_mtu == 2047'
+	checked fallback ".text | test(\"runs on $A4 -> $B4 tcp\")"
+}
+
 loss_one_way()
 {
 	talk a ping
@@ -35,6 +52,13 @@ peer_has_only_tcp()
 {
 	defer on b rds_reload
 	on b rmmod rds_rdma
+	if ((RDS_EXTENSIONS)); then
+		finds fallback:no_listener doctor "${PATIENT[@]}"
+		says "$OUT" "nothing listens for RDS.*it runs on $A4 -> $B4 tcp"
+		TOS=$((TOS + 100))
+	fi
+
+	setting a rds.tcp_fallback 0
 	exits 1 doctor "${PATIENT[@]}"
 	says "$OUT" 'no_listener.*ok +tcp +the peer answers.*Works: +icmp,tcp'
 }
@@ -80,6 +104,7 @@ counts_traffic()
 {
 	local labels before
 
+	only_planned_moves
 	export RDS_TRANSPORT=$1
 	[[ $1 == rdma ]] || TOS=0
 	labels="\{local=\"$A4H\",peer=\"$B4\",transport=\"$1\",tos=\"$TOS\"\}"
@@ -169,6 +194,7 @@ who_has_pinned_it()
 }
 
 add_case "jumbo frames vanish" jumbo_frames_vanish
+add_case --needs new_peer "jumbo frames vanish, and TCP takes over" jumbo_frames_spare_tcp
 add_case "a tenth of the packets are lost, one way" loss_one_way
 add_case "the peer has only TCP" peer_has_only_tcp
 add_case --needs extensions "nobody listens on the port" nobody_listens

@@ -13,9 +13,11 @@ ignore_icmp()
 	setting b ipv4.icmp_echo_ignore_all 1
 }
 
+# jumbo_frames_without_icmp TCP_FALLBACK REASON
 # The first ping that is too large ends the link, and then every link fails.
 jumbo_frames_without_icmp()
 {
+	setting a rds.tcp_fallback "$1"
 	talk_start writer a ping "pause at=up" send pause
 	reached writer up
 	ignore_icmp
@@ -24,7 +26,7 @@ jumbo_frames_without_icmp()
 	says "$OUT" 'ping of 1024 bytes is answered, but one of 2048 is not'
 
 	resume writer up
-	finds mtu:io doctor "${AMPLE[@]}"
+	finds "mtu:$2" doctor "${AMPLE[@]}"
 	checked connection '.ok == false and (.text | test("links open, and then fail"))'
 }
 
@@ -53,13 +55,14 @@ loss_over_tcp()
 	RDS_TRANSPORT=tcp talk a ping
 	impair loss 10%
 	finds loss doctor "${PATIENT[@]}" -t tcp
-	exits 0 rdsctl -j conn show transport tcp peer "$B4"
+	exits 0 rdsctl -j conn show transport tcp local "$A4" peer "$B4"
 	holds '.[0].retransmits > 0'
 }
 
-# Enough of it that the stalls cannot be missed.
+# Enough of it that the stalls cannot be missed. A fallback would tell its retransmits.
 loss_without_icmp()
 {
+	setting a rds.tcp_fallback 0
 	talk a ping
 	ignore_icmp
 	impair loss 20%
@@ -177,7 +180,9 @@ log_names_rds()
 	log_has '\] rds: [0-9]+ callbacks suppressed'
 }
 
-add_case "jumbo frames vanish, and the peer ignores ICMP" jumbo_frames_without_icmp
+add_case "jumbo frames vanish, and the peer ignores ICMP" jumbo_frames_without_icmp 0 io
+add_case --needs new_peer "jumbo frames vanish on both paths, without ICMP" \
+	jumbo_frames_without_icmp 1 silent
 add_case "jumbo frames vanish over IPv6" jumbo_frames "$B6" 2087
 add_case "jumbo frames vanish over TCP" jumbo_frames "$B4" 2047 -t tcp -I "$A4H"
 add_case "jumbo frames vanish, for an ordinary user" jumbo_frames_without_privilege

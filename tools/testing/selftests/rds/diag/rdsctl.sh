@@ -9,6 +9,7 @@ shows_a_link()
 {
 	local lines
 
+	only_planned_moves
 	talk a ping
 	rds_ping "$ALL" "$BLL"
 	exits 0 rdsctl -j conn show peer "$B4" tos "$TOS"
@@ -19,7 +20,7 @@ shows_a_link()
 	       .reconnects == 0 and .drops == [] and .age_ms < 600000 and
 	       .lanes[0].dialled and .lanes[0].rx_seq > 0)' --arg device "$RDS_RXE"
 
-	exits 0 rdsctl conn
+	exits 0 rdsctl -br conn
 	mapfile -t lines <<<"$OUT"
 	says "${lines[1]}" "^[0-9]+ +$A4 +$B4 +$TOS +rdma +up .* $RDS_RXE +4.1 +privileged +heart"
 	says "${lines[2]}" " $ALL +$BLL "
@@ -129,7 +130,7 @@ remembers_failures()
 		steps+=("send from=$tos tos=$tos")
 	done
 	talk_start writer a "${steps[@]}" pause
-	wait_for eval '(($(rdsctl conn | grep -c no_listener) == 4))'
+	wait_for eval '(($(rdsctl conn | grep -c "connect: no_listener") == 4))'
 	resume writer end
 	wait_for connections_are 0
 
@@ -182,6 +183,7 @@ resets_lose_nothing()
 {
 	local count=3 filter=(transport "$1" peer "$B4") n
 
+	only_planned_moves
 	export RDS_TRANSPORT=$1
 	[[ $1 == rdma ]] || TOS=0
 	filter+=(tos "$TOS")
@@ -292,7 +294,7 @@ outside_text_stays_text()
 
 counts()
 {
-	local label='[a-z]+="[^"]*"' names
+	local label='[a-z_]+="[^"]*"' names
 
 	talk a ping reset ping
 	exits 0 rdsctl -j stats
