@@ -13,7 +13,7 @@
  * struct rds_ticket - what it takes to join a connection; it outlives that
  * @node: in the namespace's tree, under its conn_lock
  * @key: the connection
- * @token: what the peer must name, in its joins and in answer to ours; written under both locks
+ * @token: what the peer must name, in its joins and in answer to ours
  *
  * Guarded by the connection's lock, while there is one:
  * @incarnation: from the peer's last greeting
@@ -21,6 +21,7 @@
  * @peer_version: of @peer
  * @peer: what the peer offers
  * @peer_lacks: its last greeting had no RDS_FEATURE_PATHS
+ * @given_up: our address has been deleted, so no endpoint is offered until it is back
  */
 struct rds_ticket {
 	struct rb_node node;
@@ -32,6 +33,7 @@ struct rds_ticket {
 	u64 peer_version;
 	struct rds_offers peer;
 	bool peer_lacks;
+	bool given_up;
 };
 
 /**

@@ -108,6 +108,17 @@ void rds_spares_replan(struct rds_conn *conn)
 	}
 }
 
+static bool is_given_up(struct rds_conn *conn)
+{
+	struct rds_endpoint local = rds_endpoint(&conn->key.laddr, conn->key.scope, 0);
+	struct rds_ticket *ticket = conn->ticket;
+
+	if (!ticket || !ticket->given_up)
+		return false;
+	ticket->given_up = !rds_addr_is_local(conn->rn->net, &local);
+	return ticket->given_up;
+}
+
 /* Bring our offers up to date, and tell the peer if they have changed. */
 static void offers_renew(struct rds_conn *conn)
 {
@@ -118,6 +129,8 @@ static void offers_renew(struct rds_conn *conn)
 	rds_endpoints_offer(conn, &offers);
 
 	spin_lock_bh(&conn->lock);
+	if (is_given_up(conn))
+		offers = (struct rds_offers){ 1, { offers.offer[0] } };
 	/* Another worker may have looked later, and been quicker. */
 	if (version > conn->offers_version && memcmp(&offers, &conn->offers, sizeof(offers))) {
 		conn->offers = offers;

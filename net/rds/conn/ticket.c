@@ -25,23 +25,18 @@ static int cmp_ticket(struct rb_node *a, const struct rb_node *b)
 	return cmp_token(&to_ticket(a)->token, b);
 }
 
-static void issue(struct rds_net *rn, struct rds_ticket *ticket)
-{
-	lockdep_assert_held(&rn->conn_lock);
-
-	do
-		ticket->token = get_random_u64() ?: 1;
-	while (rb_find_add(&ticket->node, &rn->tickets, cmp_ticket));
-}
-
 struct rds_ticket *rds_ticket_create(struct rds_net *rn, const struct rds_conn_key *key)
 {
 	struct rds_ticket *ticket = kzalloc_obj(*ticket);
 
-	if (ticket) {
-		ticket->key = *key;
-		issue(rn, ticket);
-	}
+	lockdep_assert_held(&rn->conn_lock);
+
+	if (!ticket)
+		return NULL;
+	ticket->key = *key;
+	do
+		ticket->token = get_random_u64() ?: 1;
+	while (rb_find_add(&ticket->node, &rn->tickets, cmp_ticket));
 	return ticket;
 }
 
@@ -61,15 +56,6 @@ struct rds_ticket *rds_ticket_find(struct rds_net *rn, u64 token)
 	return node ? to_ticket(node) : NULL;
 }
 
-static void ticket_void(struct rds_net *rn, struct rds_ticket *ticket)
-{
-	rb_erase(&ticket->node, &rn->tickets);
-	issue(rn, ticket);
-	ticket->peer_token = 0;
-	ticket->peer_version = 0;
-	ticket->peer.count = 0;
-}
-
 /* The host has given up @local, and must not go on speaking for it by its endpoints. */
 void rds_tickets_void(struct rds_net *rn, const struct in6_addr *local)
 {
@@ -79,12 +65,12 @@ void rds_tickets_void(struct rds_net *rn, const struct in6_addr *local)
 	mutex_lock(&rn->conn_lock);
 	list_for_each_entry(peer, &rn->peers, list)
 		if (peer->ticket && ipv6_addr_equal(&peer->key.laddr, local))
-			ticket_void(rn, peer->ticket);
+			peer->ticket->given_up = true;
 	list_for_each_entry(conn, &rn->conns, list) {
 		if (!conn->ticket || !ipv6_addr_equal(&conn->key.laddr, local))
 			continue;
 		spin_lock_bh(&conn->lock);
-		ticket_void(rn, conn->ticket);
+		conn->ticket->given_up = true;
 		rds_spares_replan(conn);
 		spin_unlock_bh(&conn->lock);
 	}

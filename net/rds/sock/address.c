@@ -27,7 +27,7 @@
  * struct move - an address that has just come, or gone
  * @node: on its namespace's list
  * @local: the address, with port 0
- * @given_up: its interface works on, so it has gone by an operator's choice
+ * @given_up: its interface works on, so it has gone by choice; cleared once that is acted on
  * @until: when datagrams stop waiting for it, or its links end; in jiffies
  */
 struct move {
@@ -188,7 +188,7 @@ static void check_sockets(struct rds_net *rn)
 	mutex_unlock(&rn->sock_lock);
 }
 
-/* Both of these return how soon to be called again. */
+/* This and end_departures() return how soon to be called again. */
 static unsigned long end_arrivals(struct rds_net *rn)
 {
 	unsigned long now, delay = ULONG_MAX;
@@ -215,6 +215,22 @@ static unsigned long end_arrivals(struct rds_net *rn)
 	return delay;
 }
 
+static bool take_given_up(struct rds_net *rn, struct in6_addr *addr)
+{
+	struct move *departure;
+	bool found = false;
+
+	spin_lock_bh(&rn->cong_lock);
+	list_for_each_entry(departure, &rn->departures, node) {
+		*addr = departure->local.addr;
+		swap(found, departure->given_up);
+		if (found)
+			break;
+	}
+	spin_unlock_bh(&rn->cong_lock);
+	return found;
+}
+
 static unsigned long end_departures(struct rds_net *rn)
 {
 	unsigned long now = jiffies, delay = ULONG_MAX;
@@ -232,9 +248,6 @@ static unsigned long end_departures(struct rds_net *rn)
 	spin_unlock_bh(&rn->cong_lock);
 
 	list_for_each_entry_safe(departure, next, &due, node) {
-		/* With its adapter alone, the host may go on by its endpoints. */
-		if (departure->given_up && !rds_addr_is_local(rn->net, &departure->local))
-			rds_tickets_void(rn, &departure->local.addr);
 		address_left(rn, &departure->local);
 		kfree(departure);
 		cond_resched();
@@ -245,8 +258,14 @@ static unsigned long end_departures(struct rds_net *rn)
 static void address_work(struct work_struct *work)
 {
 	struct rds_net *rn = container_of(to_delayed_work(work), struct rds_net, address_work);
-	unsigned long delay = end_arrivals(rn);
+	struct in6_addr addr;
+	unsigned long delay;
 
+	/* At once, or peers would move to endpoints. A host that has lost an adapter goes on. */
+	while (take_given_up(rn, &addr))
+		rds_tickets_void(rn, &addr);
+
+	delay = end_arrivals(rn);
 	delay = min(delay, end_departures(rn));
 	/* Does nothing if there was an event meanwhile. */
 	if (delay != ULONG_MAX)

@@ -198,12 +198,10 @@ address_leaves()
 	fi
 
 	on b ip address flush to "$SERVICE"
-	# Links, and the right to join, outlive an address by half a second.
-	sleep 2
 	job_start client a rds_talk "$A4" "$SERVICE" 0 "send text=moved" pause
 	reached client end
 	# Long enough to try every path several times.
-	sleep 3
+	sleep 4
 	service_at a
 	# The first socket to bind gets it, so this must not be a trial.
 	job_start new a rds_talk "$SERVICE" "$A4" 0 "expect text=moved"
