@@ -471,11 +471,12 @@ static long review_linkless(struct rds_stream *stream)
 /* Probe the better paths, more often than a heartbeat would. Return: when to go on. */
 static long watch_better(struct rds_stream *stream)
 {
+	u8 present = stream->path->standing.rank;
 	struct rds_path *path;
 	long delay = LONG_MAX;
 
 	rds_stream_for_each_path(path, stream) {
-		if (!rds_path_is_standby(path) || path->standing.rank >= stream->path->standing.rank)
+		if (!rds_path_is_standby(path) || path->standing.rank >= present)
 			continue;
 		delay = msecs_to_jiffies(PROBATION_PROBE_MS);
 		if (ktime_ms_delta(ktime_get(), rds_attempt(path->link)->probing.asked_at) >=
@@ -491,7 +492,8 @@ static enum rds_reason plan_of(struct rds_stream *stream, long *wait)
 	if (!rds_conn_leads(stream->conn) || !rds_attempt(stream->link)->probing.summoned ||
 	    stream->carrier.quiescing)
 		return RDS_REASON_NONE;
-	if (stream->path->standing.rank & RDS_RANK_DRAINED && has_option(stream, RDS_REASON_DRAINED))
+	if (stream->path->standing.rank & RDS_RANK_DRAINED &&
+	    has_option(stream, RDS_REASON_DRAINED))
 		return RDS_REASON_DRAINED;
 	*wait = min(*wait, watch_better(stream));
 	return has_option(stream, RDS_REASON_PREFERRED) ? RDS_REASON_PREFERRED : RDS_REASON_NONE;
@@ -517,7 +519,7 @@ static long review_link(struct rds_stream *stream)
 	/* From here on the sweep kicks no more. */
 	if (silent && silent >= limit)
 		wait = silent < too_long ? too_long - silent : limit / 2 + 1;
-	if (fo->search == RDS_REASON_SILENT && silent <= jiffies - fo->searched_at)
+	if (fo->search == RDS_REASON_SILENT && time_before_eq(fo->searched_at + silent, jiffies))
 		fo->search = RDS_REASON_NONE;
 
 	if (has_standby && READ_ONCE(probing->doubted))
