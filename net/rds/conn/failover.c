@@ -216,8 +216,10 @@ void rds_failover_greeted(struct rds_link *link, u64 incarnation)
 	if (!link->joins)
 		rds_path_say(path, RDS_SAY_MOVE);
 	/* The plan makes the first offers, and has them said. */
-	if (stream->conn->offers.count)
+	if (link->joins && stream->conn->offers.count)
 		rds_path_say(path, RDS_SAY_OFFERS);
+	else if (stream->conn->offers.count)
+		rds_path_offer(path);
 	stream->failover.replan = true;
 	rds_path_kick(path);
 }

@@ -176,9 +176,10 @@ void rds_spares_plan(struct rds_stream *stream);
 void rds_spare_free(struct rds_path *path);
 int rds_spare_incoming(struct rds_transport *trans, struct rds_link *link, unsigned int index);
 
-/* path_frame.c; the first two with the connection locked */
+/* path_frame.c; the first three with the connection locked */
 void rds_path_say(struct rds_path *path, unsigned int what);
 void rds_path_probe(struct rds_path *path);
+void rds_path_offer(struct rds_path *path);
 struct rds_message *rds_path_frame_next(struct rds_link *link, struct rds_hdr *hdr);
 void rds_path_frame_receive(struct rds_link *link, struct rds_message *frame);
 

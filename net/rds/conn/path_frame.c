@@ -36,6 +36,15 @@ void rds_path_probe(struct rds_path *path)
 	rds_path_say(path, RDS_SAY_PROBE);
 }
 
+/* Send our offers. Until the peer has them, it would refuse the joins that they allow. */
+void rds_path_offer(struct rds_path *path)
+{
+	rds_attempt(path->link)->probing.offering = true;
+	rds_path_say(path, RDS_SAY_OFFERS);
+	if (rds_conn_leads(path->stream->conn))
+		rds_path_probe(path);
+}
+
 static void put_item(struct rds_message *frame, u16 type, const void *value, u16 len)
 {
 	frame->filled += rds_item_encode(rds_msg_at(frame, frame->filled), type, value, len);
@@ -200,8 +209,9 @@ static void recv_echo(struct rds_stream *stream, struct rds_link *link, u8 flags
 		stream->silence.since = jiffies;
 		spin_unlock(&stream->lock);
 	}
-	if (fresh || stream->failover.search)
+	if (fresh || stream->failover.search || probing->offering)
 		rds_link_defer(link);
+	probing->offering = false;
 }
 
 /* Is the link known to lead to the peer's kernel, if need be by @item? */

@@ -137,7 +137,7 @@ static void offers_renew(struct rds_conn *conn)
 		conn->offers_version = version;
 		rds_for_each_stream(stream, conn)
 			if (stream->link && rds_link_has(stream->link, RDS_FEATURE_PATHS))
-				rds_path_say(stream->path, RDS_SAY_OFFERS);
+				rds_path_offer(stream->path);
 		rds_spares_replan(conn);
 	}
 	spin_unlock_bh(&conn->lock);

@@ -35,6 +35,17 @@ static bool is_offered(const struct rds_path *path)
 	return !(path->standing.rank & RDS_RANK_NONE) && path->stream->conn->ticket->peer_token;
 }
 
+/* Is the answer to our offers still to come, on a link that seems to work? */
+static bool is_offering(const struct rds_stream *stream)
+{
+	const struct rds_probing *probing;
+
+	if (!stream->link)
+		return false;
+	probing = &rds_attempt(stream->link)->probing;
+	return probing->offering && ktime_ms_delta(ktime_get(), probing->asked_at) < MIN_REST_MS;
+}
+
 /* As rds_standby_wanted(), but for the rest that the path may be taking. */
 static bool is_needed(struct rds_path *path)
 {
@@ -48,7 +59,7 @@ static bool is_needed(struct rds_path *path)
 	/* Each end must find out if another host has taken the peer's address. */
 	if (has_link(stream))
 		return stream->conn->ticket && is_offered(path) &&
-		       (!path->spare || rds_conn_leads(stream->conn));
+		       (!path->spare || (rds_conn_leads(stream->conn) && !is_offering(stream)));
 	if (!path->spare)
 		return rds_manager_wanted(stream);
 	return fo->reaching && (is_offered(path) || (fo->knock && rds_path_is_fallback(path)));

@@ -16,6 +16,7 @@
  * @min_rtt_us: and the least
  * @pending: the last probe has no echo yet
  * @answered: an echo has come since a search for a path last began
+ * @offering: the peer may not have read our offers, as no echo has followed them
  * @proven: the peer, which has accepted our join, has named our token
  * @summoned: the peer has moved its stream here
  * @doubted: its port has gone down since the last echo; set without the lock
@@ -29,6 +30,7 @@ struct rds_probing {
 	u32 min_rtt_us;
 	bool pending;
 	bool answered;
+	bool offering;
 	bool proven;
 	bool summoned;
 	bool doubted;

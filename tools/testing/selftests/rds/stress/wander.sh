@@ -58,20 +58,19 @@ moved_beyond()
 # wander MOVES [faults]
 wander()
 {
-	local node job moves=0 drops=0 functions
+	local node job moves=0 functions
 
 	tune failback_ms=20
 	if [[ ${2-} ]]; then
-		drops=1
 		defer on_both eval "port_restore && second port_restore"
 	else
-		# A slow moment must not break a link, as no operation may be dropped.
+		# Then only drains move it.
 		tune silence_ms=60000 reset_wait_ms=60000
 	fi
 	endpoints
 	flow_start -k 2 -g 50
 	for node in a b; do
-		RDS_JOB_NICE=10 mix_start $node drops=$drops gap=100
+		RDS_JOB_NICE=10 mix_start $node gap=100
 	done
 	await paths_are standby "$SECOND_RDMA" "$FIRST_TCP" "$SECOND_TCP"
 
