@@ -759,10 +759,8 @@ static void do_untouched(const struct step *step)
 enum { MIX_WRITE, MIX_OVERWRITE, MIX_READ, MIX_ADD, MIX_OPS };
 
 struct mix {
-	uint64_t rounds, plain, dropped;
-	uint64_t counter;	/* the least that the target's can be */
-	uint64_t unsure;	/* what dropped atomics may have added to that */
-	bool may_drop;
+	uint64_t rounds, plain;
+	uint64_t counter;	/* what the target's must be */
 };
 
 static uint8_t *mix_buffer(int token)
@@ -812,22 +810,16 @@ static void mix_post(struct mix *mix, rds_rdma_cookie_t cookie, int token)
 
 static void mix_saw_counter(struct mix *mix, uint64_t value)
 {
-	if ((value - mix->counter) & ~mix->unsure)
-		errx(EXIT_FAILURE, "the counter is %#jx, not %#jx and part of %#jx",
-		     (uintmax_t)value, (uintmax_t)mix->counter, (uintmax_t)mix->unsure);
-	mix->counter = value;
-	mix->unsure = 0;
+	if (value != mix->counter)
+		errx(EXIT_FAILURE, "the counter is %#jx, not %#jx", (uintmax_t)value,
+		     (uintmax_t)mix->counter);
 }
 
 static void mix_check(struct mix *mix, int token, int status)
 {
 	int kind = token % MIX_OPS;
 
-	if (status == RDS_RDMA_DROPPED && mix->may_drop && kind >= MIX_READ) {
-		mix->dropped++;
-		if (kind == MIX_ADD)
-			mix->unsure |= mix_addend(token);
-	} else if (status != RDS_RDMA_SUCCESS) {
+	if (status != RDS_RDMA_SUCCESS) {
 		errx(EXIT_FAILURE, "round %ju: %s %d ended with status %d", (uintmax_t)mix->rounds,
 		     kind < MIX_READ ? "write" : kind == MIX_READ ? "read" : "atomic",
 		     token, status);
@@ -862,13 +854,11 @@ static void mix_round(struct mix *mix, rds_rdma_cookie_t cookie)
 	mix->rounds++;
 }
 
-/* Until SIGUSR1. Most rounds use a cookie from the start, and the others a new
- * one. With "drops" links may break, which can drop a read or an atomic.
- */
+/* Until SIGUSR1. Most rounds use a cookie from the start, and the others a new one. */
 static void do_mix(const struct step *step)
 {
 	struct pollfd stop = { .fd = script_resume_fd(), .events = POLLIN };
-	struct mix mix = { .may_drop = step_number(step, "drops", 0) };
+	struct mix mix = {};
 	rds_rdma_cookie_t first, fresh;
 
 	model_start(MIX_COUNTER, random() + 1);
@@ -887,8 +877,7 @@ static void do_mix(const struct step *step)
 	verify(model_matches());
 	verify(take_status(MSG_DONTWAIT, NULL) == NO_STATUS);
 	call(REQ_FREE, 0, 0, first);
-	printf("done operations=%ju dropped=%ju\n", (uintmax_t)mix.rounds * MIX_BLOCKS * MIX_OPS,
-	       (uintmax_t)mix.dropped);
+	printf("done operations=%ju\n", (uintmax_t)mix.rounds * MIX_BLOCKS * MIX_OPS);
 }
 
 static void do_reset(const struct step *step)
@@ -931,7 +920,7 @@ static const struct verb verbs[] = {
 	{ "flood", "n ms", do_flood },
 	{ "abandon", "close", do_abandon },
 	{ "untouched", "", do_untouched },
-	{ "mix", "drops gap", do_mix },
+	{ "mix", "gap", do_mix },
 	{ "reset", "", do_reset },
 	{ "pause", "at", do_pause },
 	{}

@@ -97,12 +97,11 @@ wander()
 	stream_stop flow
 	echo "$(rise path_moved) moves;" \
 	     "$(($(job_value flow.1 sent) + $(job_value flow.2 sent))) datagrams;" \
-	     "$(($(job_value mix.a operations) + $(job_value mix.b operations))) operations," \
-	     "$(($(job_value mix.a dropped) + $(job_value mix.b dropped))) reported as dropped"
+	     "$(($(job_value mix.a operations) + $(job_value mix.b operations))) operations"
 }
 
 MOVES=${RDS_MOVES:-$(scaled 10 40 1000)}
 
-add_case "drains drop no operation" wander "$MOVES"
-add_case "faults and drains double and reorder nothing" wander "$MOVES" faults
+add_case "drains lose, double and reorder nothing" wander "$MOVES"
+add_case "nor do faults and drains together" wander "$MOVES" faults
 run_cases paths pins
