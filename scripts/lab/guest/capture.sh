@@ -65,15 +65,10 @@ overfill()
 pieces()
 {
 	TOS=10
-	counters_mark a
-	cable_cut
-	talk_start bulk a "send from=4007 port=0 len=65536 count=3" \
-		"send from=4008 port=0 len=65536 count=3" "pause at=queued" ping
-	reached bulk queued
-	cable_restore
-	resume bulk queued
-	job_wait bulk
-	wait_for rose send_pieces '>= 1'
+	defer netem rate 0
+	netem rate 20mbit
+	talk a ping "send from="{4007..4012}" port=0 len=100000 count=4" ping
+	netem rate 0
 }
 
 rest()
