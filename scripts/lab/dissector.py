@@ -60,7 +60,7 @@ EXPECTED = {
     "an offer of ports": "kind=map greeting.ports=1 greeting.replay=1",
     "an offer of pieces": "kind=map greeting.pieces=1",
     "a first piece": "kind=piece control=4 piece.offset=0",
-    "a last piece": "kind=ping control=5",
+    "a last piece": "kind=data control=5",
     "a change of congestion": f"item.type=2 congested_port=4006 /ip.src={B4}",
     "its end": f"item.type=2 free_port=4006 /ip.src={B4}",
     "a refusal": "item.type=3 item.critical=1 item.refused_port=4006",

@@ -60,14 +60,16 @@ overfill()
 	job_wait flood
 }
 
-# A new link starts with a low limit on what it commits, which sizes the pieces.
-# Only sockets that compete for it get any.
+# Only sockets that compete for a full link get pieces, and a lone one fills it at 512 KiB.
 pieces()
 {
+	# shellcheck disable=SC2034 # read by stream
+	local STREAM_PORT=5000
+
 	TOS=10
 	defer netem rate 0
 	netem rate 20mbit
-	talk a ping "send from="{4007..4012}" port=0 len=100000 count=4" ping
+	stream a "$A4" b "$B4" -q "$TOS" -k 12 -s 100001 -n 1
 	netem rate 0
 }
 
