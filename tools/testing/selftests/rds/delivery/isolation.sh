@@ -52,6 +52,8 @@ deaf_port()
 	route_absent
 	defer crowd del "$peers"
 	crowd add "$peers"
+	# A disconnect without a route breaks Soft-RoCE's management queue pair for good.
+	[[ $RDS_TRANSPORT == tcp ]] || defer reload_both
 	# The RDMA device learns of an address a little later.
 	wait_for on b rds_talk "$CROWD.$peers" "$A4" 0 open 2>/dev/null
 	setting a rds.max_unread_bytes 65536
