@@ -49,7 +49,7 @@ static inline int rds_nl_dump_result(const struct sk_buff *skb, int err)
 }
 
 /* Not the spec's admin-perm, which asks the initial user namespace. */
-static inline bool rds_nl_may_change(const struct sk_buff *skb, const struct genl_info *info)
+static inline bool rds_nl_may_change(const struct sk_buff *skb, struct genl_info *info)
 {
 	return netlink_ns_capable(skb, genl_info_net(info)->user_ns, CAP_NET_ADMIN);
 }
