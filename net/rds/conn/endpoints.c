@@ -31,9 +31,6 @@ struct rds_endpoints {
 	struct rds_endpoint_entry entry[RDS_MAX_ENDPOINT_ENTRIES];
 };
 
-#define for_each_entry(e, table) \
-	for (e = (table)->entry; e < (table)->entry + (table)->count; e++)
-
 static struct rds_endpoint_entry *entry_find(struct rds_endpoints *table,
 					     const struct in6_addr *addr)
 {
@@ -41,7 +38,7 @@ static struct rds_endpoint_entry *entry_find(struct rds_endpoints *table,
 
 	lockdep_assert_held(&table->lock);
 
-	for_each_entry(entry, table)
+	for (entry = table->entry; entry < table->entry + table->count; entry++)
 		if (ipv6_addr_equal(&entry->addr, addr))
 			return entry;
 	return NULL;
@@ -73,7 +70,7 @@ static unsigned int count_named(struct rds_endpoints *table)
 	struct rds_endpoint_entry *entry;
 	unsigned int count = 0;
 
-	for_each_entry(entry, table)
+	for (entry = table->entry; entry < table->entry + table->count; entry++)
 		count += !!entry->named;
 	return count;
 }
@@ -280,7 +277,7 @@ void rds_endpoints_offer(struct rds_conn *conn, struct rds_offers *offers)
 		own->transports |= transports_of(net, &local, carriers & ~home);
 
 	spin_lock(&table->lock);
-	for_each_entry(entry, table) {
+	for (entry = table->entry; entry < table->entry + table->count; entry++) {
 		if (ipv6_addr_equal(&entry->addr, &local.addr))
 			offer = own;
 		else if (entry->usable & carriers)

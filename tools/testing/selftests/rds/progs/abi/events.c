@@ -114,7 +114,8 @@ static void deliver_back(const struct pair *p, size_t len)
 
 static void check_no_socket(struct pair p)
 {
-	union addr nowhere = addr_with_port(&p.to, EMPTY_PORT), local = addr_with_port(&p.from, 5003);
+	union addr nowhere = addr_with_port(&p.to, EMPTY_PORT);
+	union addr local = addr_with_port(&p.from, 5003);
 	int other = bound(&local);
 
 	send_nowhere(&p, EMPTY_PORT);
