@@ -53,6 +53,14 @@ extern unsigned int rds_net_id;
 struct rds_conn;
 struct rds_move;
 
+#define RDS_NR_SIGNS	128
+
+/* When any link on a path last showed life, in the low half of jiffies; see silence.c. */
+struct rds_sign {
+	u32 path_hash;
+	u32 at;
+};
+
 /**
  * struct rds_net - the state of one namespace
  * @net: the namespace; nothing here holds a reference on it
@@ -83,6 +91,7 @@ struct rds_move;
  * @awaiting: streams that have a standby, and wait for their peer; each holds its
  *	connection
  * @silence_work: sweeps them
+ * @signs: what it has seen of their paths; only hints, which take no lock
  * @nr_conns: connections that are not yet freed, listed or not
  * @late_acks: streams that may be waiting for an ack; each holds its connection
  * @late_ack_work: sweeps them
@@ -149,6 +158,7 @@ struct rds_net {
 	struct rds_endpoints *endpoints;
 	struct llist_head awaiting;
 	struct delayed_work silence_work;
+	struct rds_sign signs[RDS_NR_SIGNS];
 	atomic_t nr_conns;
 	struct llist_head late_acks;
 	struct delayed_work late_ack_work;

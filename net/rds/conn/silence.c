@@ -4,11 +4,19 @@
  *
  * Only a stream with a standby is watched. As for late acks, it joins a list that
  * one work item sweeps, and its worker is kicked only when the silence is too long.
+ *
+ * Links between the same addresses share their queues, in which one may wait long on a
+ * busy host. To probe and move them all would add to that load, until nothing got through.
+ * So for a while, a sign of life on one counts for the others.
  */
+
+#include <linux/jhash.h>
 
 #include "conn.h"
 
 #define SWEEPS_PER_SILENCE	5
+/* That while, in silences. A type of service can fail alone. */
+#define VOUCH_FACTOR		20
 
 static unsigned long silence_limit(struct rds_net *rn)
 {
@@ -64,20 +72,56 @@ void rds_silence_arm(struct rds_stream *stream, bool armed)
 		rds_silence_expect(stream);
 }
 
+static u32 path_hash(const struct rds_conn_key *key)
+{
+	return jhash_3words(ipv6_addr_hash(&key->laddr), ipv6_addr_hash(&key->faddr),
+			    key->transport, key->scope);
+}
+
+/* Return: the jiffies since @link itself has shown life. */
+static unsigned long link_silence(struct rds_link *link)
+{
+	unsigned long heard = READ_ONCE(rds_attempt(link)->heard);
+	unsigned long delivered = READ_ONCE(link->delivered_at);
+
+	return min(jiffies - heard, jiffies - delivered);
+}
+
+/* The same for any link between those addresses, as far as the sweep has seen. */
+static unsigned long path_silence(struct rds_net *rn, u32 hash)
+{
+	const struct rds_sign *sign = &rn->signs[hash % RDS_NR_SIGNS];
+	u32 at = READ_ONCE(sign->at);
+
+	return READ_ONCE(sign->path_hash) == hash ? (u32)jiffies - at : ULONG_MAX;
+}
+
+static void note_sign(struct rds_net *rn, struct rds_link *link)
+{
+	unsigned long silence = link_silence(link);
+	u32 hash = path_hash(&link->key);
+
+	if (silence >= silence_limit(rn) || silence >= path_silence(rn, hash))
+		return;
+	WRITE_ONCE(rn->signs[hash % RDS_NR_SIGNS].path_hash, hash);
+	WRITE_ONCE(rn->signs[hash % RDS_NR_SIGNS].at, jiffies - silence);
+}
+
 /* Return: for how many jiffies the stream has waited without a sign of life. */
 unsigned long rds_silence_length(struct rds_stream *stream)
 {
+	struct rds_net *rn = stream->conn->rn;
 	struct rds_link *link = stream->link;
-	unsigned long heard, delivered, now;
+	unsigned long length;
 
 	/* A link that does not read hears nothing. */
 	if (!awaits_peer(stream) || rds_link_is_held(link))
 		return 0;
 
-	heard = READ_ONCE(rds_attempt(link)->heard);
-	delivered = READ_ONCE(link->delivered_at);
-	now = jiffies;
-	return min3(now - stream->silence.since, now - heard, now - delivered);
+	length = min(jiffies - stream->silence.since, link_silence(link));
+	if (length >= VOUCH_FACTOR * silence_limit(rn))
+		return length;
+	return min(length, path_silence(rn, path_hash(&link->key)));
 }
 
 /* Return: true if the next sweep is to look again. */
@@ -86,6 +130,8 @@ static bool review(struct rds_stream *stream)
 	struct rds_silence *silence = &stream->silence;
 	bool overdue = rds_silence_length(stream) >= silence_limit(stream->conn->rn);
 
+	if (stream->link)
+		note_sign(stream->conn->rn, stream->link);
 	silence->listed = awaits_peer(stream);
 	silence->unlisted = silence->armed && !silence->listed;
 	if (overdue && !silence->reported)

@@ -199,6 +199,31 @@ static void slow_peer_keeps_its_link(struct kunit *test)
 	expect_stays(test, &pair);
 }
 
+/* The second type of service hears from the peer throughout. */
+static void life_on_the_path_counts_for_all_links(struct kunit *test)
+{
+	struct rds_failover *fo = &rig_path(test, RIG_PEER)->stream->failover;
+	struct rig *rig = test->priv;
+	struct pair other;
+	unsigned long end;
+
+	meet(test, RIG_PEER);
+	rig->tos = 1;
+	other = meet(test, RIG_PEER);
+	rig->tos = 0;
+	WRITE_ONCE(rig->rn->sysctl.silence_ms, 1500);
+	rig_send(test, RIG_PEER, 1);
+	/* Its own send makes it wait too, so that the sweep sees it. */
+	rds_link_probe(rig_pin(test, other.home));
+	rig_unpin(test, other.home);
+	flush_delayed_work(&rig->rn->silence_work);
+
+	for (end = jiffies + 5 * HZ / 2; time_before(jiffies, end); msleep(20))
+		rig_ack(test, other.home, 0);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(fo->search), RDS_REASON_NONE);
+	RIG_AWAIT(test, READ_ONCE(fo->search) == RDS_REASON_SILENT);
+}
+
 /* But the old queue pair could still land a write, so operations must wait for it. */
 static void stuck_close_holds_up_no_datagram(struct kunit *test)
 {
@@ -325,6 +350,7 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(standby_takes_no_datagram),
 	KUNIT_CASE(silent_link_is_left),
 	KUNIT_CASE(slow_peer_keeps_its_link),
+	KUNIT_CASE_SLOW(life_on_the_path_counts_for_all_links),
 	KUNIT_CASE(stuck_close_holds_up_no_datagram),
 	KUNIT_CASE(late_move_is_refused),
 	KUNIT_CASE(smaller_address_wins_crossed_moves),

@@ -507,6 +507,7 @@ static struct rig_link *request(struct kunit *test, enum rig_host peer, unsigned
 
 	link = rds_link_alloc(&rig->trans, &init_net, &key);
 	KUNIT_ASSERT_NOT_NULL(test, link);
+	link->key.tos = rig->tos;
 	link->legacy = legacy;
 	link->joins = join;
 	if (join)

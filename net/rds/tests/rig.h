@@ -144,6 +144,7 @@ struct rig_ops {
  * @rn: the namespace
  * @sock: bound to RIG_PORT of RIG_SELF
  * @peer_port: where it sends to; RIG_PEER_PORT at first
+ * @tos: of the links that a peer asks for
  * @features: those that a peer greets with; RDS_FEATURES at first
  * @data: the suite's own
  * @asks: a dial reports at once that its request is on its way
@@ -162,6 +163,7 @@ struct rig {
 	struct rds_net *rn;
 	struct socket *sock;
 	u16 peer_port;
+	u8 tos;
 	u16 features;
 	void *data;
 	bool asks;
