@@ -102,8 +102,8 @@ int rds_nl_endpoint_add_doit(struct sk_buff *skb, struct genl_info *info)
 	err = rds_endpoint_add(rds_pernet(genl_info_net(info)), &addr, transports,
 			       info->attrs[RDS_A_ENDPOINT_BACKUP]);
 	if (err == -ENOSPC)
-		GENL_SET_ERR_MSG_FMT(info, "there is room for %d endpoints, and %d with the drains",
-				     RDS_MAX_ENDPOINTS, RDS_MAX_ENDPOINT_ENTRIES);
+		GENL_SET_ERR_MSG(info, "there is room for " __stringify(RDS_MAX_ENDPOINTS)
+				 " endpoints, and twice as many with the drains");
 	return err;
 }
 
@@ -127,8 +127,7 @@ int rds_nl_path_drain_doit(struct sk_buff *skb, struct genl_info *info)
 		return err;
 	err = rds_endpoint_drain(rds_pernet(genl_info_net(info)), &addr, transports, true);
 	if (err == -ENOSPC)
-		GENL_SET_ERR_MSG_FMT(info, "there is room for %d addresses, endpoints included",
-				     RDS_MAX_ENDPOINT_ENTRIES);
+		GENL_SET_ERR_MSG(info, "there is no room for another drained address");
 	return err;
 }
 
