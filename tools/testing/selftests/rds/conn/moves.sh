@@ -26,6 +26,15 @@ arrive()
 	ip neigh flush to "$2"
 }
 
+# none_up_from a|b ADDRESS
+none_up_from()
+{
+	local list
+
+	list=$(on "$1" rdsctl -j conn show local "$2") || (($? == 1)) || return
+	[[ ! $list =~ \"state\":\ ?\"up\" ]]
+}
+
 # leave a|b ADDRESS: a link from it ends with it. RoCE may notice that first.
 leave()
 {
@@ -35,6 +44,8 @@ leave()
 	counters_mark "$1"
 	on "$1" ip addr flush to "$2"
 	wait_for rose "$counter" '> 0' "$1"
+	# That may have been a link of an earlier case.
+	[[ $RDS_TRANSPORT == tcp ]] || wait_for none_up_from "$@"
 	ip neigh flush to "$2"
 }
 
