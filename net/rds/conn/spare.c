@@ -322,7 +322,7 @@ static int join(struct rds_stream *stream, struct rds_transport *trans, struct r
 		return -EBUSY;
 	if (!conn->ticket)
 		return -EACCES;
-	if (fallback && link->join.token != conn->ticket->token)
+	if (fallback)
 		learn_fallback(conn, link);
 	if (rank_of(conn, &link->key) & RDS_RANK_NONE)
 		return -EACCES;
@@ -333,7 +333,9 @@ static int join(struct rds_stream *stream, struct rds_transport *trans, struct r
 	if (IS_ERR(path))
 		return PTR_ERR(path);
 	path->standing.rank = rank_of(conn, &link->key);
-	if (link->join.token == conn->ticket->token || link->join.answers)
+	/* Without the peer's token we could not prove ourselves, and dial back instead. */
+	if (link->join.answers || (link->join.token == conn->ticket->token &&
+				   (conn->ticket->peer_token || !fallback)))
 		return rds_path_take_incoming(path, link);
 
 	/* The peer knocks, so a link that we have on this path is stale. */
