@@ -125,18 +125,22 @@ static void offers_renew(struct rds_conn *conn)
 	struct rds_offers offers;
 	struct rds_stream *stream;
 	u64 version = ktime_get_ns();
+	bool given_up;
 
 	rds_endpoints_offer(conn, &offers);
 
 	spin_lock_bh(&conn->lock);
-	if (is_given_up(conn))
+	/* A send from an address that is just going would end its link too soon: see address.c. */
+	given_up = is_given_up(conn);
+	if (given_up)
 		offers = (struct rds_offers){ 1, { offers.offer[0] } };
 	/* Another worker may have looked later, and been quicker. */
 	if (version > conn->offers_version && memcmp(&offers, &conn->offers, sizeof(offers))) {
 		conn->offers = offers;
 		conn->offers_version = version;
 		rds_for_each_stream(stream, conn)
-			if (stream->link && rds_link_has(stream->link, RDS_FEATURE_PATHS))
+			if (!given_up && stream->link &&
+			    rds_link_has(stream->link, RDS_FEATURE_PATHS))
 				rds_path_offer(stream->path);
 		rds_spares_replan(conn);
 	}
