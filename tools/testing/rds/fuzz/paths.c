@@ -411,7 +411,10 @@ static void prepare(u8 choice)
 	node_run(0);
 	if (!stage--)
 		return;
-	if (!rds_conn_leads(the_conn()))
+	/* The leader dials when an echo has shown that the peer has its offers. */
+	if (rds_conn_leads(the_conn()))
+		probe_and_echo(links[0], 2);
+	else
 		request(key_on(1, 2), &(struct rds_join){ .token = our_token() }, false);
 	node_run(0);
 	for (unsigned int i = 1; i < nr_links && stage; i++)
