@@ -85,8 +85,8 @@ static int put_link(struct sk_buff *skb, const struct rds_path *path)
 
 	if (path->trans->report)
 		path->trans->report(path->link, &report);
-	/* Probes measure all paths alike, whatever their transport. */
-	rtt_us = attempt->probing.srtt_us ?: report.rtt_us;
+	/* A link that carries its stream is seldom probed, but its traffic is timed. */
+	rtt_us = attempt->carries && report.rtt_us ? report.rtt_us : attempt->probing.srtt_us;
 
 	if (put_path_u64(skb, RDS_A_PATH_SILENT_MS, jiffies64_to_msecs(jiffies - heard)) ||
 	    (report.device[0] && nla_put_string(skb, RDS_A_PATH_DEVICE, report.device)) ||

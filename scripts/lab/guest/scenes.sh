@@ -19,11 +19,14 @@ ping_b()
 	rdsctl ping -c 1 -W "$RDS_WAIT" -I "$A4" "$@" "$B4" >/dev/null
 }
 
-# figure TRANSPORT KEY: of the connection to b, whose own comes after its lanes'.
+# figure TRANSPORT KEY: of the connection to b, whose own comes between its lanes'
+# and its paths'.
 figure()
 {
-	[[ $(rdsctl -j conn show transport "$1" peer "$B4") =~ .*\"$2\":([0-9]+) ]] &&
-		echo "${BASH_REMATCH[1]}"
+	local json
+
+	json=$(rdsctl -j conn show transport "$1" peer "$B4") &&
+		[[ ${json%%\"paths\":*} =~ .*\"$2\":([0-9]+) ]] && echo "${BASH_REMATCH[1]}"
 }
 
 # ping_until TRANSPORT KEY CONDITION [OPTION...]: once more. Does it hold now?
