@@ -75,7 +75,8 @@ EXPECTED = {
     "a probe of a path": "kind=path item.type=9",
     "its echo": "kind=path item.type=10 echo.stalled=0",
     "a move": "item.type=11 move.reason=drained /tcp.dstport=16385",
-    "a move back": "item.type=11 move.reason=preferred /udp.dstport=4791",
+    "a move back": "item.type=11 move.reason=preferred move.settled=1 "
+                   "/udp.dstport=4791",
     "a join": "kind=join cm.version=254.0 cm.tos=11",
     "TCP: a join": "kind=join control=7 lane=0 join.transport=0 join.tos=11",
     "mainline's reply": "kind=reply cm.tos=6 cm.version=4.1 cm.marked=0",

@@ -151,7 +151,7 @@ PATCHES = (
         The first redial is immediate, and later ones back off. A peer that
         speaks no common version is parked, and costs nothing until there is a
         reason to try it again.
-        """, _in("net/rds/path", "dialler link machine path redial")),
+        """, _in("net/rds/path", "chore dialler link machine path redial")),
 
     Patch("net/rds: add the state of a network namespace", """
         Each namespace has its own tables, sysctls and counters. The old
@@ -206,7 +206,7 @@ PATCHES = (
         against an answer on another path, as a slow host is slow on all.
         """,
           _in("net/rds/conn", "choice endpoints failover netdev path_frame "
-                              "silence spare standby ticket")),
+                              "search silence spare standby ticket trunk")),
 
     Patch("net/rds: add regions and RDMA operations", """
         A region belongs to a socket and a device rather than to a link,

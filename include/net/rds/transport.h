@@ -200,7 +200,7 @@ enum rds_tos_use {
  *	received, which the peer counts as delivered. Returns false while the
  *	lane is stalled or memory is short; the link then has no successor yet.
  * @stop: optional, where @close may take long: return once a dropped link delivers
- *	nothing more, without waiting for its device
+ *	nothing more, without waiting for its device. @close may follow seconds later.
  * @close: release everything. Called once for each link, at whatever stage it
  *	has reached, even if neither @dial nor @accept was. No upcall for the
  *	link may be running or follow when it returns.

@@ -15,6 +15,8 @@
 #define RDS_MIN_PIECE		16384U
 #define RDS_EXT_LEN		16
 #define RDS_CONG_MAP_LEN	8192
+/* On a link that has joined, a map of this length says that no port is congested. */
+#define RDS_CLEAR_MAP_LEN	1
 
 /* Neither port ever belongs to a socket. */
 #define RDS_PORT_PING		0
@@ -200,6 +202,7 @@ bool rds_greeting_decode(struct rds_greeting *hello, const struct rds_hdr *hdr);
 
 #define RDS_ECHO_STALLED	0x01	/* the sender is not reading the lane's link */
 #define RDS_OFFER_BACKUP	0x01
+#define RDS_MOVE_SETTLED	0x01	/* no operation of the sender's earlier links can land */
 
 /* The two masks have a bit for each RDS_TRANS_*. */
 struct rds_wire_offer {
@@ -222,7 +225,9 @@ struct rds_wire_move {
 	__be64 epoch;
 	__be32 pause_us;
 	u8 reason;
-	u8 zero[3];
+	u8 flags;
+	u8 zero[2];
+	__be64 offers_version;
 } __packed;
 
 struct rds_wire_change {

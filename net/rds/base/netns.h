@@ -53,12 +53,12 @@ extern unsigned int rds_net_id;
 struct rds_conn;
 struct rds_move;
 
-#define RDS_NR_SIGNS	128
-
-/* When any link on a path last showed life, in the low half of jiffies; see silence.c. */
-struct rds_sign {
-	u32 path_hash;
-	u32 at;
+/* What can wait, if there is much of it; see path/chore.c. */
+enum rds_chore {
+	RDS_CHORE_CLOSE,	/* a link that its stream can do without */
+	RDS_CHORE_DIAL,		/* a standby */
+	RDS_CHORE_MOVE,		/* a stream, from a link that works */
+	RDS_NR_CHORES
 };
 
 /**
@@ -74,6 +74,7 @@ struct rds_sign {
  * @diallers: see &struct rds_dialler; guarded by @conn_lock
  * @nr_pacing: those that share the budget for dialling absent peers
  * @dial_us_sum: the time that the last few dials of any path took
+ * @chores_until: the last time that each kind is booked for, in nanoseconds
  *
  * Of mem/:
  * @regions: those of all sockets, by key; looked up under RCU
@@ -91,7 +92,6 @@ struct rds_sign {
  * @awaiting: streams that have a standby, and wait for their peer; each holds its
  *	connection
  * @silence_work: sweeps them
- * @signs: what it has seen of their paths; only hints, which take no lock
  * @nr_conns: connections that are not yet freed, listed or not
  * @late_acks: streams that may be waiting for an ack; each holds its connection
  * @late_ack_work: sweeps them
@@ -109,6 +109,7 @@ struct rds_sign {
  * @peer_tree: the same by key
  * @nr_peers: their number
  * @tickets: those of the connections and the peers, by token
+ * @trunks: see &struct rds_trunk
  * @last_conn_id: that of the newest connection
  * @failures: see &struct rds_failure
  * @nr_failures: their number
@@ -145,6 +146,7 @@ struct rds_net {
 	struct list_head diallers;
 	atomic_t nr_pacing;
 	u32 dial_us_sum;
+	atomic64_t chores_until[RDS_NR_CHORES];
 
 	struct rhashtable regions;
 	spinlock_t site_lock; /* see above */
@@ -158,7 +160,6 @@ struct rds_net {
 	struct rds_endpoints *endpoints;
 	struct llist_head awaiting;
 	struct delayed_work silence_work;
-	struct rds_sign signs[RDS_NR_SIGNS];
 	atomic_t nr_conns;
 	struct llist_head late_acks;
 	struct delayed_work late_ack_work;
@@ -174,6 +175,7 @@ struct rds_net {
 	struct rb_root peer_tree;
 	unsigned int nr_peers;
 	struct rb_root tickets;
+	struct rb_root trunks;
 	u64 last_conn_id;
 	struct list_head failures;
 	unsigned int nr_failures;

@@ -43,6 +43,7 @@ RDS_COUNTER(path_moved)			/* a lane has gone on by another path */
 RDS_COUNTER(path_pause_us)		/* for how long those lanes stood still */
 RDS_COUNTER(standby_up)
 RDS_COUNTER(standby_lost)
+RDS_COUNTER(link_close_deferred)	/* many links have ended at once */
 RDS_COUNTER(join_refused)		/* for its token or its addresses */
 RDS_COUNTER(peer_restarted)
 RDS_COUNTER(tombstone_created)

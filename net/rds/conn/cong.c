@@ -284,9 +284,39 @@ static void fill_map(struct rds_stream *stream, struct rds_message *map)
 	}
 }
 
+/* Return: 0; -ENOMEM; or -EMSGSIZE if a map of @len bytes cannot say it all. */
+static int prepare_map(struct rds_stream *stream, u32 len)
+{
+	struct rds_message *map = rds_msg_zeroed(len);
+	struct rds_conn *conn = stream->conn;
+	struct rds_net *rn = conn->rn;
+	bool fits;
+
+	if (IS_ERR(map))
+		return -ENOMEM;
+
+	/* A change that we miss takes cong_lock after us, and marks it anew. */
+	rds_stream_lock_both(stream);
+	spin_lock(&rn->cong_lock);
+	fits = len == RDS_CONG_MAP_LEN || (conn->gets_changes && RB_EMPTY_ROOT(&conn->told));
+	if (fits) {
+		atomic_set(&stream->map_stale, 0);
+		map->tx.seq = rn->cong_version;
+		stream->map_version = rn->cong_version;
+		fill_map(stream, map);
+		swap(stream->carrier.map, map);
+	}
+	spin_unlock(&rn->cong_lock);
+	rds_stream_unlock_both(stream);
+
+	rds_msg_put(map);
+	return fits ? 0 : -EMSGSIZE;
+}
+
 /**
  * rds_cong_prepare_map() - make the present map the link's next frame
- * @stream: a stream with a link
+ * @stream: the stream
+ * @link: its link
  *
  * The map replaces one that is still waiting. All streams of a connection send
  * theirs, so the newest arrives if any link lasts. A version number, which
@@ -295,28 +325,15 @@ static void fill_map(struct rds_stream *stream, struct rds_message *map)
  * Context: the path's worker.
  * Return: false if memory ran short.
  */
-bool rds_cong_prepare_map(struct rds_stream *stream)
+bool rds_cong_prepare_map(struct rds_stream *stream, const struct rds_link *link)
 {
-	struct rds_message *map = rds_msg_zeroed(RDS_CONG_MAP_LEN);
-	struct rds_net *rn = stream->conn->rn;
+	int err = link->joins ? prepare_map(stream, RDS_CLEAR_MAP_LEN) : -EMSGSIZE;
 
-	if (IS_ERR(map))
-		return false;
-
-	/* A change that we miss takes cong_lock after us, and marks it anew. */
-	rds_stream_lock_both(stream);
-	spin_lock(&rn->cong_lock);
-	atomic_set(&stream->map_stale, 0);
-	map->tx.seq = rn->cong_version;
-	stream->map_version = rn->cong_version;
-	fill_map(stream, map);
-	spin_unlock(&rn->cong_lock);
-	swap(stream->carrier.map, map);
-	rds_stream_unlock_both(stream);
-
-	rds_msg_put(map);
-	rds_stat_inc(rn, cong_update_queued);
-	return true;
+	if (err == -EMSGSIZE)
+		err = prepare_map(stream, RDS_CONG_MAP_LEN);
+	if (!err)
+		rds_stat_inc(stream->conn->rn, cong_update_queued);
+	return !err;
 }
 
 /**

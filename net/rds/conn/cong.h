@@ -69,7 +69,7 @@ void rds_cong_set(struct rds_net *rn, struct rds_port *port, bool congested);
 void rds_cong_tell_sender(struct rds_port *port, struct rds_stream *stream, bool again);
 void rds_cong_tick(struct rds_stream *stream);
 void rds_cong_meet(struct rds_conn *conn, bool gets_changes);
-bool rds_cong_prepare_map(struct rds_stream *stream);
+bool rds_cong_prepare_map(struct rds_stream *stream, const struct rds_link *link);
 unsigned int rds_cong_take_changes(struct rds_stream *stream, struct rds_wire_change *changes,
 				   unsigned int max, u64 *version);
 void rds_cong_link_lost(struct rds_stream *stream, bool was_open);

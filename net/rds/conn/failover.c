@@ -15,13 +15,8 @@
 
 #include "conn.h"
 
-/* For the home path to come up, or back, when nothing has shown that it cannot. */
-#define GRACE_TIME		(HZ / 4)
-/* A peer that needs the stream takes a standby well within this. */
-#define UNUSED_TIME		(2 * HZ)
 /* Moves this close together have crossed, however low net.rds.silence_ms is. */
 #define MIN_CROSSING		(HZ / 10UL)
-#define PROBATION_PROBE_MS	250
 /* A path that fails within so many times net.rds.failback_ms has relapsed. */
 #define RELAPSE_FACTOR		6
 
@@ -48,7 +43,7 @@ static void set_paths(struct rds_stream *stream, struct rds_path *holder, struct
 }
 
 /* An earlier reason stands, as the stream has stood still since. */
-static void move_begin(struct rds_stream *stream, enum rds_reason reason, s64 us_ago)
+void rds_move_begin(struct rds_stream *stream, enum rds_reason reason, s64 us_ago)
 {
 	struct rds_move *move = &stream->failover.move;
 
@@ -77,29 +72,20 @@ static void move_end(struct rds_stream *stream)
 	move->reason = RDS_REASON_NONE;
 }
 
-static bool is_planned(enum rds_reason reason)
+/* Does the stream go on without @path, and the peer without the close of its last link? */
+bool rds_failover_at_leisure(struct rds_path *path)
 {
-	return reason == RDS_REASON_DRAINED || reason == RDS_REASON_PREFERRED;
-}
+	struct rds_stream *stream = path->stream;
 
-/* Would it be in vain to give the same path another try? */
-static bool condemns_path(enum rds_reason reason)
-{
-	switch (reason) {
-	case RDS_REASON_HEARTBEAT:
-	case RDS_REASON_ADDRESS:
-	case RDS_REASON_DEVICE:
-	case RDS_REASON_SILENT:
-	case RDS_REASON_CARRIER:
-	case RDS_REASON_WITHDRAWN:
-		return true;
-	default:
+	if (path->dying || path->incoming)
 		return false;
-	}
+	if (stream->link || stream->failover.next)
+		return !rds_stream_is_fenced(stream);
+	return rds_condemns_path(stream->failover.move.reason) && rds_standby_exists(stream);
 }
 
 /* The link of @path is to have the stream, in place of any that has it or was to. */
-static void hand_to(struct rds_path *path, enum rds_reason reason)
+void rds_failover_hand_to(struct rds_path *path, enum rds_reason reason)
 {
 	struct rds_stream *stream = path->stream;
 	struct rds_failover *fo = &stream->failover;
@@ -113,12 +99,19 @@ static void hand_to(struct rds_path *path, enum rds_reason reason)
 	set_paths(stream, fo->holder, path);
 }
 
+/* The same, once the link that has the stream has finished its operations. */
+void rds_failover_promise_to(struct rds_path *path, enum rds_reason reason)
+{
+	set_paths(path->stream, path->stream->failover.holder, path);
+	rds_stream_reset(path->stream, reason);
+}
+
 /* A link that does not join is opening. One end had no link, so ours is no good. */
 void rds_failover_demand(struct rds_path *path)
 {
 	if (path->stream->link)
-		move_begin(path->stream, RDS_REASON_PREFERRED, 0);
-	hand_to(path, RDS_REASON_PREFERRED);
+		rds_move_begin(path->stream, RDS_REASON_PREFERRED, 0);
+	rds_failover_hand_to(path, RDS_REASON_PREFERRED);
 }
 
 /* Return: true if the stream is now for @path to attach and to let go. */
@@ -171,11 +164,12 @@ void rds_failover_attached(struct rds_path *path)
 		fo->next = NULL;
 	/* A plain link would bring the stream straight back. */
 	if (path->spare && home && !home->joins && !home->status.open &&
-	    (is_planned(fo->move.reason) || condemns_path(fo->move.reason)))
+	    (rds_is_planned(fo->move.reason) || rds_condemns_path(fo->move.reason)))
 		rds_link_drop(home, RDS_REASON_REPLACED);
 	fo->epoch++;
 	fo->held_at = jiffies ?: 1;
 	fo->search = RDS_REASON_NONE;
+	fo->planned_at = 0;
 	fo->wanted_at = 0;
 	fo->unused_at = 0;
 	fo->reaching = false;
@@ -216,16 +210,16 @@ void rds_failover_greeted(struct rds_link *link, u64 incarnation)
 	if (!link->joins)
 		rds_path_say(path, RDS_SAY_MOVE);
 	/* The plan makes the first offers, and has them said. */
-	if (link->joins && stream->conn->offers.count)
-		rds_path_say(path, RDS_SAY_OFFERS);
-	else if (stream->conn->offers.count)
+	if (stream->conn->offers.count && !link->joins)
 		rds_path_offer(path);
+	else if (stream->conn->offers.count && !rds_attempt(link)->probing.informed)
+		rds_path_say(path, RDS_SAY_OFFERS);
 	stream->failover.replan = true;
 	rds_path_kick(path);
 }
 
 /* Return: the silence that is too long for the peer of @link, in jiffies. */
-static unsigned long patience(struct rds_link *link)
+unsigned long rds_link_patience(struct rds_link *link)
 {
 	struct rds_attempt *attempt = rds_attempt(link);
 
@@ -251,10 +245,12 @@ static struct rds_link *unanswered_link(struct rds_stream *stream, unsigned long
 /* The peer has given the stream to the link of @path, which is not dropped. */
 void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *move)
 {
+	struct rds_probing *probing = &rds_attempt(path->link)->probing;
+	unsigned long crossing = max(rds_link_patience(path->link), MIN_CROSSING);
 	enum rds_reason reason = move->reason;
 	struct rds_stream *stream = path->stream;
 	struct rds_failover *fo = &stream->failover;
-	struct rds_link *ours = unanswered_link(stream, max(patience(path->link), MIN_CROSSING));
+	struct rds_link *ours = unanswered_link(stream, crossing);
 	struct rds_summons summons = {
 		.stale = be64_to_cpu(move->incarnation) == fo->peer_incarnation &&
 			 be64_to_cpu(move->epoch) <= fo->peer_epoch,
@@ -269,7 +265,9 @@ void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *mo
 	}
 	fo->peer_incarnation = be64_to_cpu(move->incarnation);
 	fo->peer_epoch = be64_to_cpu(move->epoch);
-	rds_attempt(path->link)->probing.summoned = true;
+	probing->summoned = true;
+	probing->settled = move->flags & RDS_MOVE_SETTLED;
+	probing->informed = be64_to_cpu(move->offers_version) == stream->conn->offers_version;
 	if (fo->holder == path)
 		return;
 
@@ -278,8 +276,10 @@ void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *mo
 	/* The end of the old link may have come first, and says less. */
 	if (fo->move.reason == RDS_REASON_CLOSED)
 		fo->move.reason = reason;
-	move_begin(stream, reason, be32_to_cpu(move->pause_us));
-	hand_to(path, is_planned(reason) || condemns_path(reason) ? reason : RDS_REASON_REPLACED);
+	rds_move_begin(stream, reason, be32_to_cpu(move->pause_us));
+	if (!rds_is_planned(reason) && !rds_condemns_path(reason))
+		reason = RDS_REASON_REPLACED;
+	rds_failover_hand_to(path, reason);
 }
 
 static void strike(struct rds_path *path, const struct rds_link *link)
@@ -314,8 +314,8 @@ void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_
 		return;
 	}
 	if (!list_is_singular(&fo->paths))
-		move_begin(stream, reason, 0);
-	if (is_planned(reason))
+		rds_move_begin(stream, reason, 0);
+	if (rds_is_planned(reason))
 		path->standing.strikes = 0;
 	else
 		strike(path, link);
@@ -325,257 +325,39 @@ void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_
 void rds_failover_let_go(struct rds_stream *stream)
 {
 	struct rds_failover *fo = &stream->failover;
-	struct rds_path *path;
 
 	set_paths(stream, NULL, fo->next);
-	/* This worker may now be long in closing its link, so another must search. */
 	if (!fo->next && !list_is_singular(&fo->paths))
-		rds_stream_for_each_path(path, stream)
-			rds_path_kick(path);
+		rds_failover_hasten_closes(stream);
 }
 
-/* Return: how long @path has yet to stay healthy, in jiffies; 0 or less if not at all. */
-static long probation_left(const struct rds_path *path)
-{
-	unsigned int ms = rds_choice_probation_ms(path->standing.strikes,
-						  rds_sysctl(path->rn, failback_ms));
-
-	return rds_attempt(path->link)->probing.healthy_since + msecs_to_jiffies(ms) - jiffies;
-}
-
-/* May the stream move to @path for this reason? */
-static bool is_option(const struct rds_path *path, enum rds_reason reason)
-{
-	u8 rank = path->standing.rank, present = path->stream->path->standing.rank;
-
-	if (!rds_path_is_standby(path))
-		return false;
-	if (!path->stream->link || !is_planned(reason))
-		return true;
-	if (reason == RDS_REASON_DRAINED)
-		return !(rank & RDS_RANK_DRAINED);
-	return rank < present && probation_left(path) <= 0;
-}
-
-static bool has_option(struct rds_stream *stream, enum rds_reason reason)
+/* Have the paths that may have put off a close ask rds_failover_at_leisure() again. */
+void rds_failover_hasten_closes(struct rds_stream *stream)
 {
 	struct rds_path *path;
 
 	rds_stream_for_each_path(path, stream)
-		if (is_option(path, reason))
-			return true;
-	return false;
+		if (!path->link)
+			rds_path_kick(path);
 }
 
-static void search_begin(struct rds_stream *stream, enum rds_reason reason)
+/* Return: for how many jiffies @path is to put off the close of @link, which is stopped. */
+unsigned long rds_failover_defer_close(struct rds_path *path, const struct rds_link *link)
 {
-	struct rds_path *path;
+	enum rds_reason reason = atomic_read(&link->status.reason);
+	struct rds_stream *stream = path->stream;
+	unsigned long wait = 0;
+	struct rds_path *other;
 
-	stream->failover.search = reason;
-	stream->failover.searched_at = jiffies;
-	rds_stream_for_each_path(path, stream) {
-		struct rds_link *link = path->link;
+	/* Of any other end, the peer learns only by the close. */
+	if ((rds_is_planned(reason) || rds_condemns_path(reason) || reason == RDS_REASON_CLOSED ||
+	     reason == RDS_REASON_IO) && rds_failover_at_leisure(path))
+		wait = rds_chore_book(path->rn, RDS_CHORE_CLOSE);
 
-		if (!link || !rds_link_is_open(link) || !rds_link_has_paths(link))
-			continue;
-		rds_attempt(link)->probing.answered = false;
-		rds_path_probe(path);
-	}
-}
-
-/* Return: the path to move to now; or NULL, with *@wait set. */
-static struct rds_path *search(struct rds_stream *stream, enum rds_reason reason, long *wait)
-{
-	struct rds_failover *fo = &stream->failover;
-	struct rds_option options[RDS_MAX_PATHS];
-	struct rds_path *path, *paths[RDS_MAX_PATHS];
-	unsigned int count = 0;
-	struct rds_pick pick;
-
-	if (fo->search != reason)
-		search_begin(stream, reason);
-
-	rds_stream_for_each_path(path, stream) {
-		const struct rds_probing *probing;
-
-		if (!is_option(path, reason) || count == RDS_MAX_PATHS)
-			continue;
-		probing = &rds_attempt(path->link)->probing;
-		paths[count] = path;
-		options[count++] = (struct rds_option){
-			.rank = path->standing.rank,
-			.answered = probing->answered,
-			.delay = probing->answered_at - fo->searched_at,
-		};
-	}
-	pick = rds_choice_pick(options, count, (struct rds_search){
-		.age = jiffies - fo->searched_at,
-		.silence = msecs_to_jiffies(rds_sysctl(stream->conn->rn, silence_ms)),
-		.certain = reason != RDS_REASON_SILENT || !stream->link,
-	});
-	*wait = pick.wait;
-	return pick.index < 0 ? NULL : paths[pick.index];
-}
-
-/* Standbys are no reason for a connection to stay. */
-static long review_unused(struct rds_stream *stream, bool has_standby)
-{
-	struct rds_failover *fo = &stream->failover;
-	long left;
-
-	fo->search = RDS_REASON_NONE;
-	fo->wanted_at = 0;
-	fo->reaching = false;
-	if (has_standby) {
-		fo->unused_at = fo->unused_at ?: jiffies ?: 1;
-		left = fo->unused_at + UNUSED_TIME - jiffies;
-		if (left > 0)
-			return left;
-		rds_standby_drop_all(stream, RDS_REASON_IDLE);
-	}
-	fo->unused_at = 0;
-	fo->move.reason = RDS_REASON_NONE;
-	return LONG_MAX;
-}
-
-static long review_linkless(struct rds_stream *stream)
-{
-	bool has_standby = has_option(stream, RDS_REASON_NONE);
-	struct rds_failover *fo = &stream->failover;
-	bool condemned = condemns_path(fo->move.reason);
-	struct rds_path *path;
-	long wait;
-
-	if (!rds_manager_wanted(stream) && !(condemned && has_standby))
-		return review_unused(stream, has_standby);
-
-	fo->unused_at = 0;
-	fo->wanted_at = fo->wanted_at ?: jiffies ?: 1;
-	if (!fo->reaching) {
-		wait = fo->wanted_at + GRACE_TIME - jiffies;
-		if (wait > 0 && !condemned && !fo->knock)
-			return wait;
-		fo->reaching = true;
-		fo->replan = true;
-		rds_stream_kick(stream);
-		rds_stream_for_each_path(path, stream)
-			path->standing.rest_until = 0;
-	}
-
-	path = search(stream, RDS_REASON_TIMEOUT, &wait);
-	if (path) {
-		move_begin(stream, RDS_REASON_TIMEOUT, jiffies_to_usecs(jiffies - fo->wanted_at));
-		hand_to(path, RDS_REASON_REPLACED);
-	}
+	/* This worker may now be long in closing its link, so another must search. */
+	if (!wait && !stream->link && !stream->failover.next)
+		rds_stream_for_each_path(other, stream)
+			if (other != path)
+				rds_path_kick(other);
 	return wait;
-}
-
-/* Probe the better paths, more often than a heartbeat would. Return: when to go on. */
-static long watch_better(struct rds_stream *stream)
-{
-	u8 present = stream->path->standing.rank;
-	struct rds_path *path;
-	long delay = LONG_MAX;
-
-	rds_stream_for_each_path(path, stream) {
-		if (!rds_path_is_standby(path) || path->standing.rank >= present)
-			continue;
-		delay = msecs_to_jiffies(PROBATION_PROBE_MS);
-		if (ktime_ms_delta(ktime_get(), rds_attempt(path->link)->probing.asked_at) >=
-		    PROBATION_PROBE_MS * 3 / 4)
-			rds_path_probe(path);
-	}
-	return delay;
-}
-
-/* Return: why the stream should leave a link that works. Both ends would agree, so one acts. */
-static enum rds_reason plan_of(struct rds_stream *stream, long *wait)
-{
-	if (!rds_conn_leads(stream->conn) || !rds_attempt(stream->link)->probing.summoned ||
-	    stream->carrier.quiescing)
-		return RDS_REASON_NONE;
-	if (stream->path->standing.rank & RDS_RANK_DRAINED &&
-	    has_option(stream, RDS_REASON_DRAINED))
-		return RDS_REASON_DRAINED;
-	*wait = min(*wait, watch_better(stream));
-	return has_option(stream, RDS_REASON_PREFERRED) ? RDS_REASON_PREFERRED : RDS_REASON_NONE;
-}
-
-static long review_link(struct rds_stream *stream)
-{
-	const struct rds_probing *probing = &rds_attempt(stream->link)->probing;
-	unsigned long limit = msecs_to_jiffies(rds_sysctl(stream->conn->rn, silence_ms));
-	unsigned long too_long = patience(stream->link);
-	bool has_standby = has_option(stream, RDS_REASON_NONE);
-	struct rds_failover *fo = &stream->failover;
-	long wait = LONG_MAX, search_wait;
-	enum rds_reason reason;
-	unsigned long silent;
-	struct rds_path *to;
-
-	spin_lock(&stream->lock);
-	rds_silence_arm(stream, has_standby);
-	silent = rds_silence_length(stream);
-	spin_unlock(&stream->lock);
-
-	/* From here on the sweep kicks no more. */
-	if (silent && silent >= limit)
-		wait = silent < too_long ? too_long - silent : limit / 2 + 1;
-	if (fo->search == RDS_REASON_SILENT && time_before_eq(fo->searched_at + silent, jiffies))
-		fo->search = RDS_REASON_NONE;
-
-	if (has_standby && READ_ONCE(probing->doubted))
-		reason = RDS_REASON_CARRIER;
-	else if (silent && silent >= too_long)
-		reason = RDS_REASON_SILENT;
-	else
-		reason = plan_of(stream, &wait);
-	if (!reason) {
-		fo->search = RDS_REASON_NONE;
-		return wait;
-	}
-
-	to = search(stream, reason, &search_wait);
-	if (!to)
-		return min(wait, search_wait);
-
-	move_begin(stream, reason, reason == RDS_REASON_SILENT ? jiffies_to_usecs(silent) : 0);
-	if (is_planned(reason)) {
-		fo->search = RDS_REASON_NONE;
-		set_paths(stream, fo->holder, to);
-		rds_stream_reset(stream, reason);
-	} else {
-		hand_to(to, reason);
-	}
-	return wait;
-}
-
-/* A link can fall silent before its greeting has shown what the peer can do. */
-static bool may_be_left(struct rds_link *link)
-{
-	return rds_link_has_paths(link) ||
-	       (!rds_attempt(link)->greeted && !READ_ONCE(link->legacy));
-}
-
-/**
- * rds_failover_review() - move a stream, and dial its paths, if it is time to
- * @stream: the stream
- *
- * Context: the worker of any of its paths, each time that it has acted.
- * Return: how soon to be called again.
- */
-long rds_failover_review(struct rds_stream *stream)
-{
-	struct rds_link *link = stream->link;
-	long delay = LONG_MAX;
-
-	rds_stamp_cap_age(&stream->failover.down_since);
-	if (!stream->conn->ticket || stream->conn->dying)
-		return LONG_MAX;
-
-	if (!link && !stream->failover.next)
-		delay = review_linkless(stream);
-	else if (link && !rds_link_dropped(link) && may_be_left(link))
-		delay = review_link(stream);
-	return min(delay, rds_standby_dial(stream));
 }

@@ -6,8 +6,8 @@
 #ifndef _RDS_FAILOVER_H
 #define _RDS_FAILOVER_H
 
-#include "../path/path.h"
 #include "choice.h"
+#include "trunk.h"
 
 /**
  * struct rds_ticket - what it takes to join a connection; it outlives that
@@ -61,12 +61,14 @@ struct rds_move {
  * @peer_epoch: the highest that the peer has told
  * @peer_incarnation: the life of the peer that it belongs to
  * @move: see there
- * @search: why the standbys have been probed, or RDS_REASON_NONE
- * @searched_at: when, in jiffies
+ * @search: why a standby is being looked for, or RDS_REASON_NONE
+ * @searched_at: since when, in jiffies; once @probed, since the probes
+ * @planned_at: the time that was booked for a move by choice, or 0
  * @held_at: when a link last got the stream, or 0
  * @down_since: when the stream was made, or an open link last let it go
  * @wanted_at: since when the stream has needed a link and had none; or 0
  * @unused_at: since when it has had standbys, and neither a link nor a need; or 0
+ * @probed: the search has sent its own probes, and does not just wait for a scout
  * @reaching: the home path has had its time, so spare paths dial too
  * @knock: the peer may be asked once to dial us over TCP
  * @invited: the peer has asked that of us
@@ -84,10 +86,12 @@ struct rds_failover {
 	struct rds_move move;
 	enum rds_reason search;
 	unsigned long searched_at;
+	unsigned long planned_at;
 	unsigned long held_at;
 	unsigned long down_since;
 	unsigned long wanted_at;
 	unsigned long unused_at;
+	bool probed;
 	bool reaching;
 	bool knock;
 	bool invited;
@@ -127,6 +131,27 @@ enum {
 #define rds_stream_for_each_path(path, stream) \
 	list_for_each_entry(path, &(stream)->failover.paths, standing.node)
 
+static inline bool rds_is_planned(enum rds_reason reason)
+{
+	return reason == RDS_REASON_DRAINED || reason == RDS_REASON_PREFERRED;
+}
+
+/* Would it be in vain to give the same path another try? */
+static inline bool rds_condemns_path(enum rds_reason reason)
+{
+	switch (reason) {
+	case RDS_REASON_HEARTBEAT:
+	case RDS_REASON_ADDRESS:
+	case RDS_REASON_DEVICE:
+	case RDS_REASON_SILENT:
+	case RDS_REASON_CARRIER:
+	case RDS_REASON_WITHDRAWN:
+		return true;
+	default:
+		return false;
+	}
+}
+
 /* Does the link carry path frames? */
 static inline bool rds_link_has_paths(const struct rds_link *link)
 {
@@ -152,6 +177,10 @@ static inline bool rds_path_is_standby(const struct rds_path *path)
 
 /* failover.c; the connection is locked */
 void rds_failover_init(struct rds_stream *stream);
+void rds_move_begin(struct rds_stream *stream, enum rds_reason reason, s64 us_ago);
+void rds_failover_hand_to(struct rds_path *path, enum rds_reason reason);
+void rds_failover_promise_to(struct rds_path *path, enum rds_reason reason);
+unsigned long rds_link_patience(struct rds_link *link);
 bool rds_failover_claim(struct rds_path *path);
 void rds_failover_attached(struct rds_path *path);
 void rds_failover_demand(struct rds_path *path);
@@ -159,11 +188,18 @@ void rds_failover_greeted(struct rds_link *link, u64 incarnation);
 void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *move);
 void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_reason reason);
 void rds_failover_let_go(struct rds_stream *stream);
-long rds_failover_review(struct rds_stream *stream);
+bool rds_failover_at_leisure(struct rds_path *path);
+unsigned long rds_failover_defer_close(struct rds_path *path, const struct rds_link *link);
+void rds_failover_hasten_closes(struct rds_stream *stream);
 void rds_path_traffic(const struct rds_path *path, struct rds_total *sent,
 		      struct rds_total *received);
 
+/* search.c; likewise */
+long rds_failover_review(struct rds_stream *stream);
+
 /* standby.c; likewise */
+void rds_standby_tick(struct rds_path *path);
+bool rds_standby_exists(struct rds_stream *stream);
 bool rds_standby_wanted(struct rds_path *path);
 void rds_standby_prepare(struct rds_path *path, struct rds_link *link);
 void rds_standby_ended(struct rds_path *path, struct rds_link *link, enum rds_reason reason);

@@ -59,6 +59,8 @@ static void put_move(struct rds_message *frame, const struct rds_stream *stream)
 		.epoch = cpu_to_be64(stream->failover.epoch),
 		.pause_us = cpu_to_be32(min_t(s64, pause_us, U32_MAX)),
 		.reason = move->reason,
+		.flags = stream->unsettled ? 0 : RDS_MOVE_SETTLED,
+		.offers_version = cpu_to_be64(stream->conn->ticket->peer_version),
 	};
 
 	put_item(frame, RDS_ITEM_MOVE, &value, sizeof(value));
@@ -184,6 +186,7 @@ static void recv_probe(struct rds_stream *stream, struct rds_link *link)
 
 static void recv_echo(struct rds_stream *stream, struct rds_link *link, u8 flags)
 {
+	struct rds_trunk *trunk = rds_attempt(link)->path->standing.trunk;
 	struct rds_probing *probing = &rds_attempt(link)->probing;
 	u64 silence_us = (u64)rds_sysctl(stream->conn->rn, silence_ms) * USEC_PER_MSEC;
 	u32 us = clamp_t(s64, ktime_us_delta(ktime_get(), probing->asked_at), 1, S32_MAX);
@@ -195,6 +198,8 @@ static void recv_echo(struct rds_stream *stream, struct rds_link *link, u8 flags
 	probing->answered = true;
 	probing->answered_at = jiffies;
 	WRITE_ONCE(probing->doubted, false);
+	rds_trunk_heard(trunk, jiffies);
+	rds_trunk_answered(trunk, jiffies - usecs_to_jiffies(us));
 
 	probing->min_rtt_us = min_not_zero(probing->min_rtt_us, us);
 	probing->srtt_us = probing->srtt_us ?: us;

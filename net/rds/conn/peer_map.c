@@ -95,14 +95,15 @@ void rds_cong_replace_peer_map(struct rds_conn *conn, struct rds_message *map)
 /* Takes over the reference on @map. A legacy peer's has no @version. */
 void rds_cong_receive_map(struct rds_stream *stream, struct rds_message *map, u64 version)
 {
+	bool clear = map->len == RDS_CLEAR_MAP_LEN && stream->carrier.has_ports;
 	u64 incarnation = stream->carrier.peer_incarnation;
 	struct rds_conn *conn = stream->conn;
 
-	if (map->len != RDS_CONG_MAP_LEN) {
+	if (map->len != RDS_CONG_MAP_LEN && !clear) {
 		rds_msg_put(map);
 		return;
 	}
-	if (!map_fold(map, NULL)) {
+	if (clear || !map_fold(map, NULL)) {
 		rds_msg_put(map);
 		map = NULL;
 	}

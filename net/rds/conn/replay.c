@@ -118,6 +118,7 @@ void rds_link_op_done(struct rds_link *link, struct rds_op *op, int status)
 	else if (status == RDS_RDMA_REMOTE_ERROR || status == RDS_RDMA_OTHER_ERROR)
 		blame(stream, msg->tx.sender);
 
+	stream->unsettled |= status != RDS_RDMA_SUCCESS;
 	if (is_kept(link, op, status)) {
 		rds_stat_inc(stream->conn->rn, send_rdma_interrupted);
 	} else {
@@ -182,6 +183,9 @@ void rds_replay_settle(struct rds_stream *stream, u64 position)
 	struct rds_message *msg, *next;
 
 	stream->carrier.positioned = true;
+	/* The peer has closed its earlier links. This one's failures come when it closes. */
+	if (stream->link && !rds_link_dropped(stream->link))
+		stream->unsettled = false;
 	list_for_each_entry_safe(msg, next, &stream->resend, node) {
 		if (msg->tx.seq >= position)
 			break;

@@ -5,18 +5,17 @@
  * Only a stream with a standby is watched. As for late acks, it joins a list that
  * one work item sweeps, and its worker is kicked only when the silence is too long.
  *
- * Links between the same addresses share their queues, in which one may wait long on a
- * busy host. To probe and move them all would add to that load, until nothing got through.
- * So for a while, a sign of life on one counts for the others.
+ * The links of a trunk share their queues, in which one may wait long on a busy host. So
+ * for a while, a sign of life on one counts for the others; but not for one that they
+ * have overtaken by far, which has lost a packet.
  */
-
-#include <linux/jhash.h>
 
 #include "conn.h"
 
 #define SWEEPS_PER_SILENCE	5
 /* That while, in silences. A type of service can fail alone. */
 #define VOUCH_FACTOR		20
+#define SETTLING_FACTOR		10
 
 static unsigned long silence_limit(struct rds_net *rn)
 {
@@ -72,10 +71,9 @@ void rds_silence_arm(struct rds_stream *stream, bool armed)
 		rds_silence_expect(stream);
 }
 
-static u32 path_hash(const struct rds_conn_key *key)
+static struct rds_trunk *trunk_of(struct rds_link *link)
 {
-	return jhash_3words(ipv6_addr_hash(&key->laddr), ipv6_addr_hash(&key->faddr),
-			    key->transport, key->scope);
+	return rds_attempt(link)->path->standing.trunk;
 }
 
 /* Return: the jiffies since @link itself has shown life. */
@@ -87,41 +85,26 @@ static unsigned long link_silence(struct rds_link *link)
 	return min(jiffies - heard, jiffies - delivered);
 }
 
-/* The same for any link between those addresses, as far as the sweep has seen. */
-static unsigned long path_silence(struct rds_net *rn, u32 hash)
-{
-	const struct rds_sign *sign = &rn->signs[hash % RDS_NR_SIGNS];
-	u32 at = READ_ONCE(sign->at);
-
-	return READ_ONCE(sign->path_hash) == hash ? (u32)jiffies - at : ULONG_MAX;
-}
-
-static void note_sign(struct rds_net *rn, struct rds_link *link)
-{
-	unsigned long silence = link_silence(link);
-	u32 hash = path_hash(&link->key);
-
-	if (silence >= silence_limit(rn) || silence >= path_silence(rn, hash))
-		return;
-	WRITE_ONCE(rn->signs[hash % RDS_NR_SIGNS].path_hash, hash);
-	WRITE_ONCE(rn->signs[hash % RDS_NR_SIGNS].at, jiffies - silence);
-}
-
 /* Return: for how many jiffies the stream has waited without a sign of life. */
 unsigned long rds_silence_length(struct rds_stream *stream)
 {
-	struct rds_net *rn = stream->conn->rn;
+	unsigned long length, limit = silence_limit(stream->conn->rn);
 	struct rds_link *link = stream->link;
-	unsigned long length;
+	const struct rds_trunk *trunk;
 
 	/* A link that does not read hears nothing. */
 	if (!awaits_peer(stream) || rds_link_is_held(link))
 		return 0;
 
 	length = min(jiffies - stream->silence.since, link_silence(link));
-	if (length >= VOUCH_FACTOR * silence_limit(rn))
+	trunk = trunk_of(link);
+	if (length >= VOUCH_FACTOR * limit)
 		return length;
-	return min(length, path_silence(rn, path_hash(&link->key)));
+	/* Streams that move all at once keep no order. */
+	if (length >= limit && length - limit >= rds_trunk_backlog(trunk) &&
+	    jiffies - stream->failover.held_at >= SETTLING_FACTOR * limit)
+		return length;
+	return min(length, rds_trunk_silence(trunk));
 }
 
 /* Return: true if the next sweep is to look again. */
@@ -130,9 +113,11 @@ static bool review(struct rds_stream *stream)
 	struct rds_silence *silence = &stream->silence;
 	bool overdue = rds_silence_length(stream) >= silence_limit(stream->conn->rn);
 
-	if (stream->link)
-		note_sign(stream->conn->rn, stream->link);
 	silence->listed = awaits_peer(stream);
+	if (stream->link)
+		rds_trunk_heard(trunk_of(stream->link), jiffies - link_silence(stream->link));
+	if (stream->link && silence->armed && !silence->listed)
+		rds_trunk_answered(trunk_of(stream->link), silence->since);
 	silence->unlisted = silence->armed && !silence->listed;
 	if (overdue && !silence->reported)
 		rds_stream_kick(stream);

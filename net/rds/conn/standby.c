@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Which paths of a stream dial, and how.
+ * Which paths of a stream dial, and how; and the heartbeats of those that stand by.
  *
  * While the stream has a link, the end with the smaller address dials the others as
  * standbys. While it needs one and has none, the home path dials plainly, as to any
@@ -24,6 +24,8 @@
 #define YIELD_MS	100U
 /* TCP cannot tell a refusal from the crossing of two requests. */
 #define BUSY_ATTEMPTS	2
+/* For so many heartbeat timeouts, life on its trunk spares a standby its probes. */
+#define TRUNK_TIMEOUTS	4
 
 static bool has_link(const struct rds_stream *stream)
 {
@@ -72,10 +74,16 @@ static long rest_left(const struct rds_path *path)
 	return until ? max_t(long, until - jiffies, 0) : 0;
 }
 
+/* Would a dial be a chore, for which no time is booked yet? */
+static bool lacks_booking(const struct rds_path *path)
+{
+	return !path->standing.booked && has_link(path->stream) && !path->stream->failover.invited;
+}
+
 /* Is there a reason to dial @path? */
 bool rds_standby_wanted(struct rds_path *path)
 {
-	return is_needed(path) && !rest_left(path);
+	return is_needed(path) && !rest_left(path) && !lacks_booking(path);
 }
 
 /* Decide whether @link, which is about to be dialled, joins. */
@@ -133,7 +141,7 @@ static bool is_worth_a_knock(enum rds_reason reason)
 	}
 }
 
-static bool has_standby(struct rds_stream *stream)
+bool rds_standby_exists(struct rds_stream *stream)
 {
 	struct rds_path *path;
 
@@ -151,8 +159,13 @@ static unsigned int rest_ms(struct rds_path *path, struct rds_link *link, bool f
 	unsigned int ms = min(MIN_REST_MS << doublings, MAX_REST_MS);
 	struct rds_stream *stream = path->stream;
 
-	if (!path->spare && !has_link(stream))
-		return reason == RDS_REASON_CLOSED && has_standby(stream) ? YIELD_MS : 0;
+	if (!path->spare && !has_link(stream)) {
+		if (!rds_standby_exists(stream))
+			return 0;
+		if (rds_condemns_path(reason))
+			return ms;
+		return reason == RDS_REASON_CLOSED ? YIELD_MS : 0;
+	}
 	if (failed && link->joins && rds_join_is_knock(&link->join) &&
 	    reason == RDS_REASON_PROTOCOL)
 		return LEGACY_REST_MS;
@@ -167,6 +180,8 @@ static void forget_offers(struct rds_conn *conn, u8 transport)
 
 	for (i = 0; i < offers->count; i++)
 		offers->offer[i].transports &= ~BIT(transport);
+	/* So that the next link brings them again. */
+	conn->ticket->peer_version = 0;
 	rds_spares_replan(conn);
 }
 
@@ -183,6 +198,7 @@ void rds_standby_ended(struct rds_path *path, struct rds_link *link, enum rds_re
 	if (link && link->status.open && rds_path_stood_by(path, link) && reason != RDS_REASON_IDLE)
 		rds_stat_inc(path->rn, standby_lost);
 
+	path->standing.booked = false;
 	path->standing.refused = failed && link->joins && is_refusal(path, reason);
 	ms = rest_ms(path, link, failed, reason);
 	ms = get_random_u32_inclusive(ms / 2, ms);
@@ -199,23 +215,67 @@ void rds_standby_ended(struct rds_path *path, struct rds_link *link, enum rds_re
 		forget_offers(stream->conn, path->trans->id);
 }
 
+static void book_dial(struct rds_path *path)
+{
+	unsigned long wait = rds_chore_book(path->rn, RDS_CHORE_DIAL);
+
+	/* Both ends dial the home path, and their requests should not cross. */
+	if (!rds_conn_leads(path->stream->conn))
+		wait *= 2;
+	path->standing.booked = true;
+	path->standing.rest_until = wait ? (jiffies + wait) ?: 1 : 0;
+}
+
 /* Start the idle paths that have a reason to dial. Return: when another will have. */
 long rds_standby_dial(struct rds_stream *stream)
 {
 	struct rds_path *path;
-	long delay = LONG_MAX;
+	long delay = LONG_MAX, left;
 
 	rds_stream_for_each_path(path, stream) {
 		if (!rest_left(path))
 			path->standing.rest_until = 0;
 		if (path->state != RDS_IDLE || path->dying)
 			continue;
-		if (rds_standby_wanted(path))
+		if (!is_needed(path))
+			continue;
+		if (!rest_left(path) && lacks_booking(path))
+			book_dial(path);
+		left = rest_left(path);
+		if (left)
+			delay = min(delay, left);
+		else
 			rds_path_demand(path);
-		else if (rest_left(path) && is_needed(path))
-			delay = min(delay, rest_left(path));
 	}
 	return delay;
+}
+
+/* A probe and its echo are the heartbeats of both ends of a standby, so one end's will do. */
+static bool needs_probe(struct rds_path *path)
+{
+	struct rds_attempt *attempt = rds_attempt(path->link);
+	unsigned long silence = jiffies - READ_ONCE(attempt->heard);
+	/* The deadline is a whole period away. */
+	unsigned long period = (path->deadline - jiffies) * 3 / 4;
+
+	if (!rds_link_has_paths(path->link) || list_is_singular(&path->stream->failover.paths))
+		return false;
+	if (!attempt->probing.srtt_us || READ_ONCE(attempt->probing.doubted))
+		return true;
+	if (attempt->carries || silence < period)
+		return false;
+	if (attempt->probing.pending || rds_trunk_silence(path->standing.trunk) >= period ||
+	    silence >= TRUNK_TIMEOUTS * msecs_to_jiffies(attempt->heartbeat_ms))
+		return true;
+	attempt->excused_at = jiffies;
+	return false;
+}
+
+/* A heartbeat is due on the link of @path, which may be a standby. */
+void rds_standby_tick(struct rds_path *path)
+{
+	if (needs_probe(path))
+		rds_path_probe(path);
 }
 
 /* End the links of @stream that only stand by, or are about to. */

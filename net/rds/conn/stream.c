@@ -26,7 +26,7 @@ static bool stream_attach(struct rds_path *path)
 	spin_unlock_bh(path->lock);
 	if (!claimed)
 		return true;
-	if (!rds_cong_prepare_map(stream))
+	if (!rds_cong_prepare_map(stream, link))
 		return false;
 
 	rds_stream_lock_both(stream);
@@ -45,6 +45,9 @@ static bool stream_attach(struct rds_path *path)
 static bool stream_link_opens(struct rds_path *path)
 {
 	bool joins = path->link->joins;
+
+	if (!rds_trunk_enter(path))
+		return false;
 
 	spin_lock_bh(path->lock);
 	if (joins)
@@ -96,28 +99,13 @@ static void heard_goodbye(struct rds_stream *stream, struct rds_link *link)
 		say_goodbye(stream, link);
 }
 
-/* A probe and its echo are the heartbeats of both ends of a standby, so one end's will do. */
-static bool needs_probe(struct rds_path *path)
-{
-	struct rds_attempt *attempt = rds_attempt(path->link);
-
-	if (!rds_link_has_paths(path->link) || list_is_singular(&path->stream->failover.paths))
-		return false;
-	if (!attempt->probing.srtt_us || READ_ONCE(attempt->probing.doubted))
-		return true;
-	/* The deadline is a whole period away. */
-	return !attempt->carries &&
-	       jiffies - READ_ONCE(attempt->heard) >= (path->deadline - jiffies) * 3 / 4;
-}
-
 static void stream_tick(struct rds_path *path)
 {
 	struct rds_stream *stream = path->stream;
 	struct rds_link *link = path->link;
 
 	spin_lock_bh(&stream->conn->lock);
-	if (needs_probe(path))
-		rds_path_probe(path);
+	rds_standby_tick(path);
 	if (link != stream->link) {
 		spin_unlock_bh(&stream->conn->lock);
 		return;
@@ -342,7 +330,7 @@ static long stream_review(struct rds_path *path)
 	if (path->state == RDS_DRAINING && link->status.open)
 		rds_send_rewind(stream);
 	if (rds_link_is_open(link) && atomic_read(&stream->map_stale) &&
-	    !rds_cong_prepare_map(stream))
+	    !rds_cong_prepare_map(stream, link))
 		delay = min_t(long, delay, RDS_NOMEM_DELAY);
 	return delay;
 }
@@ -456,24 +444,37 @@ unlock:
  * A dead adapter can make a close long, so the stream goes on before it. But it could
  * not pass an operation, whose pages are the device's until then.
  */
-static void stream_release(struct rds_path *path, struct rds_link *link)
+static unsigned long stream_release(struct rds_path *path, struct rds_link *link)
 {
 	struct rds_stream *stream = path->stream;
-	bool early;
+	struct rds_attempt *attempt = rds_attempt(link);
+	unsigned long wait;
 
-	if (!rds_attempt(link)->carries || !rds_link_has_paths(link) || !path->trans->stop)
-		return;
+	if (!link->status.open || !rds_link_has_paths(link) || !path->trans->stop)
+		return 0;
 
 	rds_stream_lock_both(stream);
-	early = !stream->carrier.nr_running;
-	stream->failover.nr_closing += early;
+	attempt->released = attempt->carries && !stream->carrier.nr_running;
+	stream->failover.nr_closing += attempt->released;
 	rds_stream_unlock_both(stream);
-	if (!early)
-		return;
+	if (attempt->carries && !attempt->released)
+		return 0;
 
-	rds_attempt(link)->released = true;
 	path->trans->stop(link);
-	stream_let_go(path, link->status.open);
+	if (attempt->released)
+		stream_let_go(path, true);
+
+	spin_lock_bh(path->lock);
+	wait = rds_failover_defer_close(path, link);
+	spin_unlock_bh(path->lock);
+	return wait;
+}
+
+/* Does the peer wait for the close of an earlier link? The connection is locked. */
+bool rds_stream_is_fenced(const struct rds_stream *stream)
+{
+	return stream->carrier.owes_position && stream->failover.nr_closing && stream->link &&
+	       !rds_attempt(stream->link)->probing.settled;
 }
 
 /*
@@ -482,7 +483,11 @@ static void stream_release(struct rds_path *path, struct rds_link *link)
  */
 void rds_stream_tell_position(struct rds_stream *stream)
 {
-	if (!stream->carrier.owes_position || stream->failover.nr_closing)
+	if (rds_stream_is_fenced(stream)) {
+		rds_failover_hasten_closes(stream);
+		return;
+	}
+	if (!stream->carrier.owes_position || !stream->link)
 		return;
 	stream->carrier.owes_position = false;
 	set_bit(RDS_DUE_POSITION, &stream->items_due);
@@ -563,6 +568,7 @@ static void stream_dead(struct rds_path *path)
 	struct rds_stream *stream = path->stream;
 	bool last;
 
+	rds_trunk_leave(path);
 	spin_lock_bh(path->lock);
 	last = !--stream->failover.nr_live;
 	if (path->spare)
@@ -586,6 +592,7 @@ const struct rds_path_ops rds_stream_path_ops = {
 	.tick		= stream_tick,
 	.detach		= stream_detach,
 	.release	= stream_release,
+	.at_leisure	= rds_failover_at_leisure,
 	.closed		= stream_closed,
 	.service	= stream_service,
 	.idle		= stream_idle,

@@ -199,6 +199,7 @@ struct rds_carrier {
  * @bytes_since_request: and their payload
  * @probe_is_old: a link has ended since @probe was queued
  * @sent_op: a link has taken an operation
+ * @unsettled: one that was not seen to succeed may yet reach the peer, on an earlier link
  * @busy: a sequenced message has passed since the worker last looked
  * @late_listed: a sweep for late acks will come by
  * @resend_possible: the peer may still resend something that we delivered
@@ -248,6 +249,7 @@ struct rds_stream {
 	s64 bytes_since_request;
 	bool probe_is_old;
 	bool sent_op;
+	bool unsettled;
 	bool busy;
 	bool late_listed;
 	bool resend_possible;
@@ -351,6 +353,7 @@ void rds_pieces_discard(struct rds_pieces *pieces);
 
 /* stream.c */
 extern const struct rds_path_ops rds_stream_path_ops;
+bool rds_stream_is_fenced(const struct rds_stream *stream);
 void rds_stream_tell_position(struct rds_stream *stream);
 void rds_stream_reset(struct rds_stream *stream, enum rds_reason reason);
 

@@ -102,11 +102,60 @@ static void path_watch_late(struct rds_path *path)
 	link_discard(path, &path->late);
 }
 
+static void path_close_retired(struct rds_path *path)
+{
+	struct rds_link *link = path->retired;
+
+	if (!link)
+		return;
+	path->retired = NULL;
+	link_close(path, link);
+	path->ops->closed(path, link);
+	rds_link_free(link);
+}
+
+static bool path_at_leisure(struct rds_path *path)
+{
+	bool leisure;
+
+	spin_lock_bh(path->lock);
+	leisure = path->ops->at_leisure(path);
+	spin_unlock_bh(path->lock);
+	return leisure;
+}
+
+/* Close @link, which is detached, or leave that for later. */
+static void path_release(struct rds_path *path, struct rds_link *link)
+{
+	unsigned long wait = path->ops->release(path, link);
+
+	if (!wait) {
+		link_close(path, link);
+		return;
+	}
+	path->retired = link;
+	path->retired_until = jiffies + wait;
+	rds_stat_inc(path->rn, link_close_deferred);
+}
+
+/* Return: how soon to be called again. */
+static long path_watch_retired(struct rds_path *path)
+{
+	long left = path->retired_until - jiffies;
+
+	if (path->retired && left > 0 && path_at_leisure(path))
+		return left;
+	path_close_retired(path);
+	return LONG_MAX;
+}
+
 static void path_dial(struct rds_path *path)
 {
-	ktime_t start = ktime_get();
 	struct rds_link *link;
+	ktime_t start;
 
+	path_close_retired(path);
+	start = ktime_get();
 	path->deadline = jiffies + RESOLVE_TIME;
 
 	/* With no link, the next event is a drop. */
@@ -136,6 +185,7 @@ static void path_accept(struct rds_path *path)
 	if (!path->link->joins)
 		rds_stat_inc(path->rn, link_accepted);
 	link_discard(path, &path->late);
+	path_close_retired(path);
 	path->trans->accept(path->link);
 	rds_attempt(path->link)->since = jiffies;
 	path->deadline = jiffies + path->redial.answer_timeout;
@@ -160,6 +210,7 @@ void rds_path_hasten_tick(struct rds_path *path)
 {
 	unsigned long tick = next_tick(rds_attempt(path->link));
 
+	rds_attempt(path->link)->excused_at = jiffies;
 	if (time_before(tick, path->deadline))
 		path->deadline = tick;
 }
@@ -177,6 +228,7 @@ static void path_open(struct rds_path *path)
 	rds_redial_opened(path, attempt);
 	attempt->since = jiffies;
 	attempt->heard = jiffies;
+	attempt->excused_at = jiffies;
 	attempt->heartbeat_ms = rds_sysctl(path->rn, heartbeat_timeout_ms);
 	path->deadline = next_tick(attempt);
 	/* Pairs with rds_link_is_open(). */
@@ -196,13 +248,16 @@ static void path_tick(struct rds_path *path)
 	path->ops->tick(path);
 	if (!rds_link_has_heartbeat(path->link)) {
 		rds_stamp_cap_age(&attempt->heard);
+		rds_stamp_cap_age(&attempt->excused_at);
 		return;
 	}
 
 	if (READ_ONCE(attempt->stalled))
 		WRITE_ONCE(attempt->heard, jiffies);
+	if (time_after(READ_ONCE(attempt->heard), attempt->excused_at))
+		attempt->excused_at = READ_ONCE(attempt->heard);
 	/* A timer may fire an eighth of its delay late, which must not count. */
-	limit = READ_ONCE(attempt->heard) + timeout - timeout / TICKS_PER_TIMEOUT / 8;
+	limit = attempt->excused_at + timeout - timeout / TICKS_PER_TIMEOUT / 8;
 	if (time_after_eq(jiffies, limit))
 		rds_link_drop(path->link, RDS_REASON_HEARTBEAT);
 	if (time_before(limit, path->deadline))
@@ -239,18 +294,18 @@ static void path_close(struct rds_path *path, bool expired)
 	trace_rds_link_closed(&path->name, reason);
 	spin_unlock_bh(path->lock);
 
-	if (keep) {
+	if (keep)
 		path->late = link;
-	} else if (link) {
-		path->ops->release(path, link);
-		link_close(path, link);
-	}
+	else if (link)
+		path_release(path, link);
 
 	if (!rds_path_stood_by(path, link)) {
 		rds_stat_inc(path->rn, conn_reset);
 		rds_stat_drop(path->rn, reason);
 	}
 	rds_redial_closed(path, link, reason);
+	if (path->retired)
+		return;
 	path->ops->closed(path, link);
 	if (link && !keep)
 		rds_link_free(link);
@@ -282,6 +337,7 @@ static void path_finish(struct rds_path *path)
 	spin_unlock_bh(path->lock);
 
 	link_discard(path, &incoming);
+	path_close_retired(path);
 	path_linger(path);
 	path->ops->dead(path);
 }
@@ -467,6 +523,7 @@ static void path_work(struct work_struct *work)
 	if (path->state == RDS_DEAD)
 		return;
 	delay = path->ops->service(path);
+	delay = min(delay, path_watch_retired(path));
 	if (!path_serve(path))
 		delay = min_t(long, delay, RDS_NOMEM_DELAY);
 

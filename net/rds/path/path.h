@@ -3,6 +3,7 @@
 #ifndef _RDS_PATH_H
 #define _RDS_PATH_H
 
+#include "chore.h"
 #include "dialler.h"
 #include "machine.h"
 
@@ -19,6 +20,8 @@
  * @offering: the peer may not have read our offers, as no echo has followed them
  * @proven: the peer, which has accepted our join, has named our token
  * @summoned: the peer has moved its stream here
+ * @settled: and has said RDS_MOVE_SETTLED
+ * @informed: and has our present offers
  * @doubted: its port has gone down since the last echo; set without the lock
  */
 struct rds_probing {
@@ -33,6 +36,8 @@ struct rds_probing {
 	bool offering;
 	bool proven;
 	bool summoned;
+	bool settled;
+	bool informed;
 	bool doubted;
 };
 
@@ -52,6 +57,7 @@ struct rds_probing {
  * @drained: &rds_transport.drain has returned true
  * @since: when the present step began, in jiffies
  * @heartbeat_ms: the silence after which we give the link up
+ * @excused_at: the silence before then does not count
  *
  * Written by the receive path:
  * @greeted: the peer's first frame has come
@@ -71,6 +77,7 @@ struct rds_attempt {
 	bool drained;
 	unsigned long since;
 	u32 heartbeat_ms;
+	unsigned long excused_at;
 
 	bool greeted;
 	bool stalled;
@@ -91,7 +98,9 @@ struct rds_attempt {
  * @tick: a heartbeat is due
  * @detach: @link, which may be NULL, has ceased to be the path's. The path is
  *	locked. Returns the reason to count.
- * @release: the detached link is about to be closed
+ * @release: the detached link is about to be closed. Returns how many jiffies that
+ *	is to wait.
+ * @at_leisure: can it still wait? The path is locked.
  * @closed: @link, which may be NULL, makes no more upcalls
  * @service: the worker is about to serve the link, or to sleep. Returns how soon
  *	to be called again.
@@ -106,7 +115,8 @@ struct rds_path_ops {
 	void (*tick)(struct rds_path *path);
 	enum rds_reason (*detach)(struct rds_path *path, struct rds_link *link,
 				  enum rds_reason reason);
-	void (*release)(struct rds_path *path, struct rds_link *link);
+	unsigned long (*release)(struct rds_path *path, struct rds_link *link);
+	bool (*at_leisure)(struct rds_path *path);
 	void (*closed)(struct rds_path *path, struct rds_link *link);
 	long (*service)(struct rds_path *path);
 	void (*idle)(struct rds_path *path);
@@ -152,21 +162,25 @@ struct rds_total {
 /**
  * struct rds_standing - a path among the others of its stream; under its lock
  * @node: on the stream's list
+ * @trunk: NULL before its first open link, and once it is dead
  * @sent: what it has carried, up to the last link that has ended
  * @received: likewise
  * @rest_until: it is not dialled as a standby before then, in jiffies; or 0
  * @rank: RDS_RANK_*; lower is better
  * @strikes: times in a row that it has failed its stream, soon after a return to it
  * @refused: the peer has refused its last join
+ * @booked: @rest_until is the time that was booked for its next dial
  */
 struct rds_standing {
 	struct list_head node;
+	struct rds_trunk *trunk;
 	struct rds_total sent;
 	struct rds_total received;
 	unsigned long rest_until;
 	u8 rank;
 	u8 strikes;
 	bool refused;
+	bool booked;
 };
 
 /**
@@ -196,6 +210,8 @@ struct rds_standing {
  * The worker's own:
  * @reported: the last state that &rds_path_ops.changed was called for
  * @late: an attempt that missed its deadline, kept to see if it is answered
+ * @retired: the last link, while its close waits; the path has no other meanwhile
+ * @retired_until: the time that was booked for that
  * @deadline: of the state, in jiffies
  * @redial: when to dial next
  */
@@ -223,6 +239,8 @@ struct rds_path {
 
 	enum rds_state reported;
 	struct rds_link *late;
+	struct rds_link *retired;
+	unsigned long retired_until;
 	unsigned long deadline;
 	struct rds_redial redial;
 };

@@ -12,12 +12,14 @@
  * @home: the link that has the stream
  * @standby: one from RIG_OTHER
  * @token: ours
+ * @version: of our offers, as on the wire
  */
 struct pair {
 	enum rig_host peer;
 	struct rig_link *home;
 	struct rig_link *standby;
 	u64 token;
+	__be64 version;
 };
 
 static void stop_nothing(struct rds_link *link)
@@ -50,15 +52,18 @@ static void say(struct kunit *test, struct rig_link *rec, u16 type, const void *
 	rig_receive_frame(test, rec, &hdr, frame);
 }
 
+static void say_move_with(struct kunit *test, struct rig_link *rec, u64 epoch,
+			  struct rds_wire_move move)
+{
+	move.incarnation = cpu_to_be64(LIFE);
+	move.epoch = cpu_to_be64(epoch);
+	move.reason = RDS_REASON_SILENT;
+	say(test, rec, RDS_ITEM_MOVE, &move, sizeof(move));
+}
+
 static void say_move(struct kunit *test, struct rig_link *rec, u64 epoch)
 {
-	struct rds_wire_move move = {
-		.incarnation = cpu_to_be64(LIFE),
-		.epoch = cpu_to_be64(epoch),
-		.reason = RDS_REASON_SILENT,
-	};
-
-	say(test, rec, RDS_ITEM_MOVE, &move, sizeof(move));
+	say_move_with(test, rec, epoch, (struct rds_wire_move){});
 }
 
 /* The peer offers its own address, and the first @count of RIG_OTHER and the next. */
@@ -103,6 +108,7 @@ static struct pair meet(struct kunit *test, enum rig_host peer)
 	rig_greet(test, pair.home, LIFE);
 	offers = rig_item(test, pair.home, RDS_ITEM_OFFERS);
 	pair.token = be64_to_cpu(offers->token);
+	pair.version = offers->version;
 	say_move(test, pair.home, 10);
 	say_offers(test, pair.home, 1, 2);
 	pair.standby = stand_by(test, RIG_OTHER, pair.token);
@@ -128,6 +134,33 @@ static void expect_stays(struct kunit *test, struct pair *pair)
 	rig_settle(rig_path(test, pair->peer));
 	KUNIT_EXPECT_EQ(test, rig_stage(test, pair->home), RIG_OPEN);
 	KUNIT_EXPECT_EQ(test, rig_nr_items(test, pair->standby, RDS_ITEM_MOVE), 0);
+}
+
+/* A second connection to RIG_PEER, on the same trunks. */
+static struct pair meet_sibling(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct pair pair;
+
+	rig->tos = 1;
+	pair = meet(test, RIG_PEER);
+	rig->tos = 0;
+	return pair;
+}
+
+static void forget_chores(void *chores_until)
+{
+	atomic64_set(chores_until, 0);
+}
+
+/* As if hundreds of links had just ended. The next chore waits longer than a case does. */
+static void book_up(struct kunit *test, enum rds_chore chore, s64 ms)
+{
+	struct rig *rig = test->priv;
+	atomic64_t *until = &rig->rn->chores_until[chore];
+
+	atomic64_set(until, ktime_get_ns() + ms * NSEC_PER_MSEC);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, forget_chores, until), 0);
 }
 
 static void join_needs_token_and_offer(struct kunit *test)
@@ -208,9 +241,7 @@ static void life_on_the_path_counts_for_all_links(struct kunit *test)
 	unsigned long end;
 
 	meet(test, RIG_PEER);
-	rig->tos = 1;
-	other = meet(test, RIG_PEER);
-	rig->tos = 0;
+	other = meet_sibling(test);
 	WRITE_ONCE(rig->rn->sysctl.silence_ms, 1500);
 	rig_send(test, RIG_PEER, 1);
 	/* Its own send makes it wait too, so that the sweep sees it. */
@@ -222,6 +253,119 @@ static void life_on_the_path_counts_for_all_links(struct kunit *test)
 		rig_ack(test, other.home, 0);
 	KUNIT_EXPECT_EQ(test, READ_ONCE(fo->search), RDS_REASON_NONE);
 	RIG_AWAIT(test, READ_ONCE(fo->search) == RDS_REASON_SILENT);
+}
+
+/* The sibling hears from the peer throughout, and has an answer to what it sent later. */
+static void overtaken_link_is_not_vouched_for(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct rds_stream *stream;
+	struct rds_trunk *trunk;
+	unsigned long start;
+
+	meet(test, RIG_PEER);
+	stream = rig_path(test, RIG_PEER)->stream;
+	trunk = stream->path->standing.trunk;
+	WRITE_ONCE(rig->rn->sysctl.silence_ms, 500);
+	spin_lock_bh(&stream->conn->lock);
+	stream->failover.held_at -= 10 * HZ;
+	spin_unlock_bh(&stream->conn->lock);
+	rig_send(test, RIG_PEER, 1);
+
+	for (start = jiffies; jiffies - start < HZ; msleep(20))
+		WRITE_ONCE(trunk->heard_at, jiffies);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(stream->failover.search), RDS_REASON_NONE);
+	WRITE_ONCE(trunk->answered_from, jiffies);
+	RIG_AWAIT(test, ({
+		WRITE_ONCE(trunk->heard_at, jiffies);
+		READ_ONCE(stream->failover.search) == RDS_REASON_SILENT;
+	}));
+}
+
+static void sibling_follows_without_a_probe(struct kunit *test)
+{
+	struct pair scout = meet(test, RIG_PEER), other = meet_sibling(test);
+
+	lose_carrier(test, scout.home, scout.standby);
+	/* It has no reason of its own to leave. */
+	expect_stays(test, &other);
+
+	rds_link_doubt(rig_pin(test, other.home));
+	rig_unpin(test, other.home);
+	await_move(test, other.standby);
+	KUNIT_EXPECT_EQ(test, rig_nr_items(test, other.standby, RDS_ITEM_PROBE), 1);
+}
+
+/* The scout's standby never answers. */
+static void sibling_outwaits_a_lost_scout(struct kunit *test)
+{
+	struct pair scout = meet(test, RIG_PEER), other = meet_sibling(test);
+
+	rds_link_doubt(rig_pin(test, scout.home));
+	rig_unpin(test, scout.home);
+	RIG_AWAIT(test, rig_nr_items(test, scout.standby, RDS_ITEM_PROBE) == 2);
+	lose_carrier(test, other.home, other.standby);
+}
+
+static void chores_are_spread_and_bounded(struct kunit *test)
+{
+	struct rds_net *rn = kunit_kzalloc(test, sizeof(*rn), GFP_KERNEL);
+	unsigned int i, count = 1000 * num_online_cpus();
+	unsigned long wait, longest = 0;
+
+	KUNIT_ASSERT_NOT_NULL(test, rn);
+	for (i = 0; i < count; i++) {
+		wait = rds_chore_book(rn, RDS_CHORE_CLOSE);
+		longest = max(longest, wait);
+		if (i < 16)
+			KUNIT_EXPECT_EQ(test, wait, 0);
+	}
+	KUNIT_EXPECT_GT(test, longest, 4 * HZ);
+	KUNIT_EXPECT_LE(test, longest, 5 * HZ);
+	KUNIT_EXPECT_EQ(test, rds_chore_book(rn, RDS_CHORE_DIAL), 0);
+}
+
+/* Our end moves, while many closes are booked, and the peer follows with @move. */
+static void move_among_many(struct kunit *test, struct pair pair, struct rds_wire_move move)
+{
+	book_up(test, RDS_CHORE_CLOSE, 3900);
+	/* A path closes its last link before it dials. */
+	book_up(test, RDS_CHORE_DIAL, 30000);
+	lose_carrier(test, pair.home, pair.standby);
+	RIG_AWAIT(test, rig_count(test, link_close_deferred));
+	say_move_with(test, pair.standby, 11, move);
+	rig_greet(test, pair.standby, LIFE);
+	RIG_AWAIT(test, rig_nr_items(test, pair.standby, RDS_ITEM_POSITION));
+}
+
+static void settled_peer_awaits_no_close(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+
+	move_among_many(test, pair, (struct rds_wire_move){ .flags = RDS_MOVE_SETTLED });
+	KUNIT_EXPECT_EQ(test, rig_stage(test, pair.home), RIG_OPEN);
+
+	/* With no link, only the close could tell the peer. */
+	rig_drop(test, pair.standby, RDS_REASON_IO);
+	rig_expect_closed(test, pair.home, RDS_REASON_CARRIER);
+}
+
+static void unsettled_peer_hastens_the_close(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+
+	move_among_many(test, pair, (struct rds_wire_move){});
+	KUNIT_EXPECT_EQ(test, rig_stage(test, pair.home), RIG_CLOSED);
+	KUNIT_EXPECT_EQ(test, rig_nr_items(test, pair.standby, RDS_ITEM_OFFERS), 1);
+}
+
+static void move_repeats_nothing_known(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+
+	move_among_many(test, pair, (struct rds_wire_move){ .offers_version = pair.version });
+	KUNIT_EXPECT_EQ(test, rig_nr_items(test, pair.standby, RDS_ITEM_OFFERS), 0);
+	KUNIT_EXPECT_EQ(test, pair.standby->map.len, RDS_CLEAR_MAP_LEN);
 }
 
 /* But the old queue pair could still land a write, so operations must wait for it. */
@@ -351,6 +495,13 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(silent_link_is_left),
 	KUNIT_CASE(slow_peer_keeps_its_link),
 	KUNIT_CASE_SLOW(life_on_the_path_counts_for_all_links),
+	KUNIT_CASE_SLOW(overtaken_link_is_not_vouched_for),
+	KUNIT_CASE(sibling_follows_without_a_probe),
+	KUNIT_CASE(sibling_outwaits_a_lost_scout),
+	KUNIT_CASE(chores_are_spread_and_bounded),
+	KUNIT_CASE(settled_peer_awaits_no_close),
+	KUNIT_CASE(unsettled_peer_hastens_the_close),
+	KUNIT_CASE(move_repeats_nothing_known),
 	KUNIT_CASE(stuck_close_holds_up_no_datagram),
 	KUNIT_CASE(late_move_is_refused),
 	KUNIT_CASE(smaller_address_wins_crossed_moves),

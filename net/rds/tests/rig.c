@@ -125,10 +125,9 @@ static void record_message(struct rig_link *rec, const struct rds_hdr *hdr,
 {
 	struct rig_frame *frame = &rec->frames[rec->nr_frames];
 
-	if (rec->stage < RIG_OPEN) {
+	if (rec->stage < RIG_OPEN || rec->map.control == RDS_CONTROL_PATH)
 		rec->map = *hdr;
-		rec->stage = RIG_OPEN;
-	}
+	rec->stage = max_t(enum rig_stage, rec->stage, RIG_OPEN);
 	if (hdr->control == RDS_CONTROL_ITEMS || hdr->control == RDS_CONTROL_PATH)
 		record_items(rec, hdr->ack, msg);
 	if (rds_hdr_is_service(hdr))

@@ -93,7 +93,7 @@ struct rig_service {
  * @reason: why it was closed
  * @closer: the task that closes it
  * @capacity: how many datagrams it takes in all
- * @map: the header of its first frame
+ * @map: the header of its first frame, but for path frames
  * @items: the first few items that it has taken
  * @items_len: their bytes
  * @items_read: those that rig_item() has passed

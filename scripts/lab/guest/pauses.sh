@@ -5,7 +5,8 @@
 # shellcheck source=../../../tools/testing/selftests/rds/lib/lib_paths.sh
 source ./lib/lib_paths.sh
 
-FAULT_SECONDS=3
+# Long enough for the old links of 256 connections to be closed and dialled again.
+FAULT_SECONDS=12
 
 fault_none()
 {

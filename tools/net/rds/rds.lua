@@ -157,6 +157,8 @@ field("uint64", "move.incarnation", "Incarnation", base.HEX)
 field("uint64", "move.epoch", "Epoch")
 field("uint32", "move.pause_us", "Pause so far (us)")
 field("string", "move.reason", "Reason")
+flag("move.settled", "No earlier operation can land", 8, 0x01)
+field("uint64", "move.offers_version", "Version of the receiver's offers")
 
 field("ipv4", "cm.src", "Sender")
 field("ipv4", "cm.dst", "Receiver")
@@ -384,11 +386,13 @@ local function add_item_value(item, id, value)
 		for offer = at, value:len() - 20, 20 do
 			add_offer(item, value(offer, 20))
 		end
-	elseif id == ITEM_MOVE and at < value:len() then
+	elseif id == ITEM_MOVE and at + 12 <= value:len() then
 		local reason = value(at, 1):uint()
 
 		item:add(f["move.reason"], value(at, 1),
 			 REASONS[reason] or reason == 0 and "none" or tostring(reason))
+		item:add(f["move.settled"], value(at + 1, 1))
+		item:add(f["move.offers_version"], value(at + 4, 8))
 	end
 end
 

@@ -18,7 +18,8 @@ MODEL_REAL := $(addprefix base/,addr wire) \
 	      $(addprefix conn/,cong conn flow hold items manager no_socket peer_map recv) \
 	      $(addprefix conn/,pieces refusal replay send sndbuf stream tombstone wait) \
 	      $(addprefix conn/,watch xmit) \
-	      $(addprefix conn/,choice failover path_frame silence spare standby ticket) \
+	      $(addprefix conn/,choice failover path_frame search silence spare) \
+	      $(addprefix conn/,standby ticket trunk) \
 	      $(addprefix conn/,request serve) \
 	      $(addprefix rdma/,link listen negotiate) \
 	      $(addprefix tcp/,frame manager)

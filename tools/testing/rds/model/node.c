@@ -62,6 +62,11 @@ static void notify_move(struct rds_stream *stream, const struct rds_move *move)
 	     rds_reason_name(move->reason));
 }
 
+unsigned long rds_chore_book(struct rds_net *rn, enum rds_chore chore)
+{
+	return chore == RDS_CHORE_DIAL ? 0 : world.scenario->chore_time;
+}
+
 /* Of a peer's record, only the ticket steers anything. */
 void rds_history_keep(struct rds_conn *conn)
 {

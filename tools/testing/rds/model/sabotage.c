@@ -16,7 +16,7 @@ static bool same_number, no_divert, deaf_to_free, hold_stops_flow, held_counts;
 static bool no_position, position_ahead, no_wait, repeat_atomic, drop_unstarted, no_replay;
 static bool cookies_last, no_rest;
 static bool stale_epoch, both_refuse, both_follow, no_rewind, early_position, no_silence;
-static bool no_ticket, abrupt_drain;
+static bool no_ticket, abrupt_drain, always_settled;
 bool old_link_delivers;
 
 typeof(rds_machine_step) __real_rds_machine_step, __wrap_rds_machine_step;
@@ -190,6 +190,7 @@ void __wrap_rds_link_op_done(struct rds_link *link, struct rds_op *op, int statu
 	if (no_replay)
 		link->status.features &= ~RDS_FEATURE_REPLAY;
 	__real_rds_link_op_done(link, op, status);
+	rds_link_stream(link)->unsettled &= !always_settled;
 }
 
 void __wrap_rds_send_drop_old_ops(struct rds_stream *stream)
@@ -301,6 +302,9 @@ const struct sabotage sabotages[] = {
 	    .close_time = 600, .script = { SCRIPT(0, FILLS | BRIEFLY) } }, { 1, 0 } },
 	{ "early-position", "write of datagram 1 runs after", &early_position,
 	  { CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A)), .close_time = 300,
+	    .script = { SCRIPT(0, WRITE) } }, { 0, 0 } },
+	{ "always-settled", "write of datagram 1 runs after", &always_settled,
+	  { CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A)), .chore_time = 3000,
 	    .script = { SCRIPT(0, WRITE) } }, { 0, 0 } },
 	{ "abrupt-drain", "interrupts an operation", &abrupt_drain,
 	  { CABLES(2, CUE(ONSET, A, DRAIN, 0, 0), SEND(ONSET, B)), .until = ONSET + 1,

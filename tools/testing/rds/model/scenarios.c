@@ -108,6 +108,11 @@ static const struct scenario paths[] = {
 	/* A write arrives by the old link after the move, while that is slow to close. */
 	{ CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A)),
 	  .until = 1300, .close_time = 300, .script = { SCRIPT(0, WRITE) } },
+	/* The same while the close is put off; and when no write was under way. */
+	{ CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A)),
+	  .until = 1300, .chore_time = 3000, .pause = 200, .script = { SCRIPT(0, WRITE) } },
+	{ CABLES(2, CUE(ONSET, B, HOLD, 0, 600), SEND(ONSET, A), SEND(ONSET + 300, A)),
+	  .until = 1300, .chore_time = 3000, .pause = 200, .script = { SCRIPT(0, 0, WRITE) } },
 	/* The stream goes on before its old link has closed, and while a port is full. */
 	{ CABLES(2, SEND(ONSET, A), SEND(ONSET, A), CUE(ONSET, A, DOUBT, 0, 0)),
 	  .until = ONSET + 1, .close_time = 300, .script = { SCRIPT(0, FILLS, 0) } },
@@ -157,7 +162,8 @@ static const struct landmark ops_landmarks[] = {
 };
 
 static const struct landmark paths_landmarks[] = {
-	LANDMARK(path_moved), LANDMARK(standby_up), LANDMARK(standby_lost), LANDMARK(join_refused),
+	LANDMARK(path_moved), LANDMARK(standby_up), LANDMARK(standby_lost),
+	LANDMARK(link_close_deferred), LANDMARK(join_refused),
 	LANDMARK(peer_restarted), LANDMARK(recv_drop_old_seq), LANDMARK(send_rdma_interrupted),
 	LANDMARK(send_refused), LANDMARK(conn_reaped),
 	DROP(SILENT), DROP(CARRIER), DROP(DRAINED), DROP(PREFERRED), DROP(WITHDRAWN), {}

@@ -251,6 +251,7 @@ enum trait {
  * @pause: no datagram waits longer, but for disturbances; 0 if there is no such promise
  * @dial_time: how long an RDMA route takes to resolve
  * @close_time: how long a device takes to close a link that has had the stream
+ * @chore_time: how long each chore waits, as it would among hundreds of connections
  */
 struct scenario {
 	enum kind kind[NR_NODES];
@@ -271,6 +272,7 @@ struct scenario {
 	u32 pause;
 	u32 dial_time;
 	u32 close_time;
+	u32 chore_time;
 };
 
 /* A receiving socket */

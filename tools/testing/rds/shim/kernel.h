@@ -72,6 +72,7 @@ u32 get_random_u32_inclusive(u32 low, u32 high);
 
 typedef struct { int counter; } atomic_t;
 typedef atomic_t refcount_t;
+typedef struct { s64 counter; } atomic64_t;
 
 #define READ_ONCE(x)		(x)
 #define WRITE_ONCE(x, v)	((x) = (v))

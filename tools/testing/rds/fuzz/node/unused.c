@@ -27,6 +27,11 @@ bool rds_history_meet(void)
 	return false;
 }
 
+unsigned long rds_chore_book(void)
+{
+	return 0;
+}
+
 long rds_orphan_expire(void)
 {
 	return LONG_MAX;
