@@ -212,7 +212,8 @@ void rds_failover_greeted(struct rds_link *link, u64 incarnation)
 	/* The plan makes the first offers, and has them said. */
 	if (stream->conn->offers.count && !link->joins)
 		rds_path_offer(path);
-	else if (stream->conn->offers.count && !rds_attempt(link)->probing.informed)
+	else if (stream->conn->offers.count &&
+		 rds_attempt(link)->probing.offers_known != stream->conn->offers_version)
 		rds_path_say(path, RDS_SAY_OFFERS);
 	stream->failover.replan = true;
 	rds_path_kick(path);
@@ -267,9 +268,14 @@ void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *mo
 	fo->peer_epoch = be64_to_cpu(move->epoch);
 	probing->summoned = true;
 	probing->settled = move->flags & RDS_MOVE_SETTLED;
-	probing->informed = be64_to_cpu(move->offers_version) == stream->conn->offers_version;
-	if (fo->holder == path)
+	probing->offers_known = be64_to_cpu(move->offers_version);
+	if (fo->holder == path) {
+		/* On a plain link, the move follows the greeting. */
+		spin_lock(&stream->lock);
+		rds_stream_tell_position(stream);
+		spin_unlock(&stream->lock);
 		return;
+	}
 
 	if (!reason || reason >= RDS_NR_REASONS)
 		reason = RDS_REASON_REPLACED;
@@ -301,6 +307,8 @@ void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_
 
 	if (fo->next == path)
 		set_paths(stream, fo->holder, NULL);
+	if (link && link->status.open && !stream->link && !fo->next)
+		rds_failover_hasten_closes(stream);
 	if (!link || link != stream->link)
 		return;
 
@@ -327,8 +335,11 @@ void rds_failover_let_go(struct rds_stream *stream)
 	struct rds_failover *fo = &stream->failover;
 
 	set_paths(stream, NULL, fo->next);
-	if (!fo->next && !list_is_singular(&fo->paths))
-		rds_failover_hasten_closes(stream);
+	if (fo->next || list_is_singular(&fo->paths))
+		return;
+	rds_failover_hasten_closes(stream);
+	/* This worker's path may be dying, and the search is for another. */
+	rds_stream_kick(stream);
 }
 
 /* Have the paths that may have put off a close ask rds_failover_at_leisure() again. */

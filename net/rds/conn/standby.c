@@ -71,13 +71,16 @@ static long rest_left(const struct rds_path *path)
 {
 	unsigned long until = path->standing.rest_until;
 
+	if (path->standing.booked && !has_link(path->stream))
+		return 0;
 	return until ? max_t(long, until - jiffies, 0) : 0;
 }
 
-/* Would a dial be a chore, for which no time is booked yet? */
+/* Would a dial be a chore, for which no time is booked yet? A parked path has its own pace. */
 static bool lacks_booking(const struct rds_path *path)
 {
-	return !path->standing.booked && has_link(path->stream) && !path->stream->failover.invited;
+	return !path->standing.booked && path->state != RDS_PARKED && has_link(path->stream) &&
+	       !path->stream->failover.invited;
 }
 
 /* Is there a reason to dial @path? */

@@ -13,6 +13,7 @@
  * @asked_at: when the last probe was made
  * @answered_at: when the last echo came, in jiffies
  * @healthy_since: no echo has been late since then; likewise
+ * @offers_known: the version of our offers that the peer's move has named
  * @srtt_us: the smoothed round trip; 0 before the first echo
  * @min_rtt_us: and the least
  * @pending: the last probe has no echo yet
@@ -21,7 +22,6 @@
  * @proven: the peer, which has accepted our join, has named our token
  * @summoned: the peer has moved its stream here
  * @settled: and has said RDS_MOVE_SETTLED
- * @informed: and has our present offers
  * @doubted: its port has gone down since the last echo; set without the lock
  */
 struct rds_probing {
@@ -29,6 +29,7 @@ struct rds_probing {
 	ktime_t asked_at;
 	unsigned long answered_at;
 	unsigned long healthy_since;
+	u64 offers_known;
 	u32 srtt_us;
 	u32 min_rtt_us;
 	bool pending;
@@ -37,7 +38,6 @@ struct rds_probing {
 	bool proven;
 	bool summoned;
 	bool settled;
-	bool informed;
 	bool doubted;
 };
 

@@ -368,6 +368,21 @@ static void move_repeats_nothing_known(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, pair.standby->map.len, RDS_CLEAR_MAP_LEN);
 }
 
+static void offers_change_during_a_move(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	struct rds_conn *conn = rig_path(test, RIG_PEER)->stream->conn;
+
+	say_move_with(test, pair.standby, 11,
+		      (struct rds_wire_move){ .offers_version = pair.version });
+	await_move(test, pair.standby);
+	spin_lock_bh(&conn->lock);
+	conn->offers_version++;
+	spin_unlock_bh(&conn->lock);
+	rig_greet(test, pair.standby, LIFE);
+	RIG_AWAIT(test, rig_nr_items(test, pair.standby, RDS_ITEM_OFFERS));
+}
+
 /* But the old queue pair could still land a write, so operations must wait for it. */
 static void stuck_close_holds_up_no_datagram(struct kunit *test)
 {
@@ -502,6 +517,7 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(settled_peer_awaits_no_close),
 	KUNIT_CASE(unsettled_peer_hastens_the_close),
 	KUNIT_CASE(move_repeats_nothing_known),
+	KUNIT_CASE(offers_change_during_a_move),
 	KUNIT_CASE(stuck_close_holds_up_no_datagram),
 	KUNIT_CASE(late_move_is_refused),
 	KUNIT_CASE(smaller_address_wins_crossed_moves),
