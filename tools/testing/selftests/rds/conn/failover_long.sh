@@ -261,8 +261,8 @@ cookie_across()
 
 	tune failback_ms=300
 	endpoints
-	mix_start a drops gap=50
-	mix_start b drops gap=50
+	mix_start a gap=50
+	mix_start b gap=50
 	await paths_are standby "$SECOND_RDMA" "$FIRST_TCP"
 	"fault_$1" "$2"
 	await only_active "${!3}"
