@@ -74,6 +74,13 @@ static void on_rejected(struct rds_rdma_link *rl,
 		verdict = rds_rdma_judge_reject(link->hint, rds_extensions_enabled(),
 						param->private_data, param->private_data_len);
 
+	/*
+	 * A legacy peer that knows types of service speaks 4.1, so it is merely busy.
+	 * Any other would take them all for one connection, and mix their numbers.
+	 */
+	if (verdict.reason == RDS_REASON_REFUSED && link->key.tos)
+		verdict.retry = 0;
+
 	/* The reject of an attempt that we have given up counts for nothing. */
 	if (rds_link_dropped(link))
 		return;

@@ -349,6 +349,14 @@ faults_setup()
 	case_mark
 }
 
+# without_tos COMMAND...: for a case about version 3.1. Such cases share a connection.
+without_tos()
+{
+	TOS=0
+	DIAL="dial to=$A4 tos=0"
+	"$@"
+}
+
 case_mark()
 {
 	STREAM_PORT=5000

@@ -124,6 +124,6 @@ add_case "a reply without private data" hopeless "accept data="
 add_case "unloading does not wait for a parked peer" unload_while_parked
 add_case "sends cause one attempt a second" sends_are_paced
 add_case "the peer's own request revives it" revived_by_peer
-add_case "a peer that only ever rejects" only_rejects
+add_case "a peer that only ever rejects" without_tos only_rejects
 add_case "a typed reject with no common version" no_common_range
 run_cases scripted

@@ -116,13 +116,13 @@ add_case "an offer in another's name is refused" false_address
 add_case "the highest common version, IPv4" good_offers "$B4" "$A4"
 add_case "the highest common version, IPv6" good_offers "$B6" "$A6"
 add_case "a reply of 3.1 to 4.1" reach "4.1" "accept version=3.1"
-add_case "3.1 only, code 0" reach "4.1 3.1" "accept only=3.1 code=0"
-add_case "3.1 only, code 1" reach "4.1 3.1" "accept only=3.1 code=1"
+add_case "3.1 only, code 0" without_tos reach "4.1 3.1" "accept only=3.1 code=0"
+add_case "3.1 only, code 1" without_tos reach "4.1 3.1" "accept only=3.1 code=1"
 add_case "3.1 only, code 1 in the other byte order" \
-	reach "4.1 3.1" "accept only=3.1 code=0x01000000"
+	without_tos reach "4.1 3.1" "accept only=3.1 code=0x01000000"
 add_case "3.1 only, typed reject" \
 	reach "4.1 3.1" "accept only=3.1 refusal=$REFUSE_VERSION max=3.1"
-add_case "a downgrade lasts for one link" downgrade_is_per_link
+add_case "a downgrade lasts for one link" without_tos downgrade_is_per_link
 add_case "a busy peer is retried" \
 	retried "reject refusal=$REFUSE_BUSY" drop_busy
 add_case "an unknown reject is retried" retried "reject code=7" drop_rejected
