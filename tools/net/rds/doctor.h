@@ -20,6 +20,8 @@
  * @conns: those between both addresses, at the last look; NULL without netlink
  * @conn: the one of them that @path takes, or NULL
  * @flapping: a link was seen up, just after others had failed
+ * @payload_tried: the next is known
+ * @ignores_payload: the peer answers only empty pings
  * @icmp_tried: @icmp is known
  * @icmp: NULL unless the peer answers ICMP echoes
  * @mtu_tried: the next two are known
@@ -41,6 +43,8 @@ struct doctor {
 	struct json_object *conn;
 	bool flapping;
 
+	bool payload_tried;
+	bool ignores_payload;
 	bool icmp_tried;
 	struct echoer *icmp;
 	bool mtu_tried;
@@ -66,6 +70,7 @@ struct json_object *home_path(struct json_object *conn, uint64_t lane);
 enum finding check_failover(struct doctor *doctor, bool patient);
 
 /* doctor_path.c */
+bool ignores_payload(struct doctor *doctor);
 bool answers_icmp(struct doctor *doctor);
 bool swallows_packets(struct doctor *doctor);
 /* For a link that carries pings, and for one that opens but does not. */

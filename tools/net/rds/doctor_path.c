@@ -14,6 +14,9 @@
 /* Beyond any jumbo frame. */
 #define LAST_SIZE	16384
 
+/* Between the answers to two pings that were sent together. */
+#define TWIN_MS		1000
+
 #define ECHOES		100
 /* As long as nothing is amiss, and once something is. */
 #define FEW_PINGS	20
@@ -121,6 +124,31 @@ static double round_trip(struct doctor *doctor, size_t size)
 	return (now_ns() - start) / 1e3;
 }
 
+/* UEK discards a ping that has a payload, so of these two it answers one. */
+bool ignores_payload(struct doctor *doctor)
+{
+	struct json_object *extensions = get(doctor->conn, "extensions");
+
+	if (doctor->payload_tried || (extensions && json_object_array_length(extensions)))
+		return doctor->ignores_payload;
+	doctor->payload_tried = true;
+	if (!ping_send(doctor->fd, &doctor->path, 1))
+		send_failed(&doctor->path, 1);
+	doctor->ignores_payload = round_trip(doctor, 0) >= 0 &&
+				  !ping_wait(doctor->fd, TWIN_MS, NULL);
+	return doctor->ignores_payload;
+}
+
+/* Where a ping of @size gets no answer, that of an empty one behind it vouches for it. */
+static bool size_passes(struct doctor *doctor, size_t size)
+{
+	if (!ignores_payload(doctor))
+		return round_trip(doctor, size) >= 0;
+	if (!ping_send(doctor->fd, &doctor->path, size))
+		send_failed(&doctor->path, size);
+	return round_trip(doctor, 0) >= 0;
+}
+
 static struct pings ping_series(struct doctor *doctor, bool suspect)
 {
 	uint64_t end = now_ns() + doctor->timeout_ms * NS_PER_MS;
@@ -206,7 +234,7 @@ static enum finding check_sizes(struct doctor *doctor)
 	size_t passed = 0;
 
 	for (size_t size = FIRST_SIZE; size <= LAST_SIZE; size *= 2) {
-		if (round_trip(doctor, size) < 0) {
+		if (!size_passes(doctor, size)) {
 			check(doctor, "mtu", FAIL,
 			      "a ping of %zu bytes is answered, but one of %zu is not",
 			      passed, size);

@@ -135,11 +135,12 @@ static void note_restart(struct doctor *doctor)
 static enum finding check_port(struct doctor *doctor)
 {
 	struct rds_port_query query = { RDS_PORT_QUERY_MAGIC, htons(doctor->port) };
+	size_t len = ignores_payload(doctor) ? 0 : sizeof(query);
 	const union addr *peer = &doctor->path.peer;
 	uint8_t state = 0;
 
-	if (sendto(doctor->fd, &query, sizeof(query), MSG_DONTWAIT, &peer->sa, addr_len(peer)) < 0)
-		send_failed(&doctor->path, sizeof(query));
+	if (sendto(doctor->fd, &query, len, MSG_DONTWAIT, &peer->sa, addr_len(peer)) < 0)
+		send_failed(&doctor->path, len);
 	if (!ping_wait(doctor->fd, doctor->timeout_ms, &state)) {
 		check(doctor, "port", FAIL, "the question about port %u was not answered",
 		      doctor->port);
