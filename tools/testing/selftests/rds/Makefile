@@ -39,7 +39,7 @@ $(OUTPUT)/rds_raw: script.c
 $(OUTPUT)/rds_talk: datagram.c
 $(OUTPUT)/rds_havoc: rxe.c
 $(OUTPUT)/rds_havoc: LDLIBS += -libverbs
-$(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_wire.c script.c
+$(OUTPUT)/rds_peer: peer_link.c peer_qp.c peer_uek.c peer_wire.c script.c
 $(OUTPUT)/rds_peer: LDLIBS += -lrdmacm -libverbs
 $(OUTPUT)/rds_abi: $(ABI_CASES) control.c datagram.c pins.c
 # rds_abi.c includes its cases, so they stay off the command line as headers do.

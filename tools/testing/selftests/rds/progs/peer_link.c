@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "peer_link.h"
+#include "peer_uek.h"
 
 #define RESOLVE_MS	20000
 #define SOURCE_PORT	1023
@@ -28,6 +28,7 @@ const char * const event_names[NR_EVENTS] = {
 	[EV_ACK] = "ack",
 	[EV_GOODBYE] = "goodbye",
 	[EV_PACKED] = "packed",
+	[EV_PONG] = "pong",
 };
 
 static struct rdma_event_channel *channel;
@@ -35,8 +36,7 @@ static struct rdma_cm_id *listener;
 static struct link *links;
 static uint64_t started;
 
-/* Count an event and begin its line. Returns false if it gets none. */
-static bool note(enum event event)
+bool peer_note(enum event event)
 {
 	peer.seen[event]++;
 	if (peer.quiet && event >= EV_MAP)
@@ -58,6 +58,8 @@ static struct link *link_new(struct rdma_cm_id *id, const struct step *step)
 
 	link->id = id;
 	link->step = step;
+	link->since = now_ms();
+	link->fragment = FRAGMENT;
 	link->next = links;
 	links = link;
 	id->context = link;
@@ -100,14 +102,14 @@ static void show_message(const struct header *header, const char *payload,
 	size_t shown = 0;
 
 	if (header->flags == FLAG_MAP) {
-		if (note(EV_MAP))
+		if (peer_note(EV_MAP))
 			greeting_print(header);
 		return;
 	}
 
 	while (shown < MIN(len, TEXT_SHOWN) && isgraph(payload[shown]))
 		shown++;
-	if (note(EV_DATA))
+	if (peer_note(EV_DATA))
 		printf(" seq=%llu sport=%u dport=%u len=%u flags=%u text=%.*s\n",
 		       (unsigned long long)be64toh(header->seq),
 		       be16toh(header->sport), be16toh(header->dport),
@@ -144,11 +146,11 @@ static void hear_room(struct link *link, const struct header *header, size_t len
 {
 	unsigned int offered = header->room & 0x0f, heeded = header->room >> 4;
 
-	if (heeded > peer.room || len > FRAGMENT << heeded ||
+	if (heeded > peer.room || len > (size_t)link->fragment << heeded ||
 	    (header->room && !link->we_pack))
 		errx(EXIT_FAILURE, "received %zu bytes with room %#x", len,
 		     header->room);
-	if (offered != link->room && note(EV_ROOM))
+	if (offered != link->room && peer_note(EV_ROOM))
 		printf(" offered=%u\n", offered);
 	link->room = offered;
 }
@@ -166,21 +168,24 @@ static void link_receive(void *arg, void *data, size_t len)
 	len -= sizeof(*header);
 	link->acked = MAX(link->acked, be64toh(header->ack));
 	hear_room(link, header, len);
+	if (peer.uek)
+		uek_check(header);
 
 	if (!len && !header->sport && !header->dport && !header->seq) {
-		if (note(header->control == CONTROL_GOODBYE ? EV_GOODBYE : EV_ACK))
+		if (peer_note(header->control == CONTROL_GOODBYE ? EV_GOODBYE : EV_ACK))
 			printf(" ack=%llu\n", (unsigned long long)link->acked);
 		return;
 	}
 
 	if (!link->missing) {
 		link->missing = be32toh(header->len);
-		show_message(header, payload, MIN(len, link->missing));
+		if (!peer.uek || uek_hear(link, header))
+			show_message(header, payload, MIN(len, link->missing));
 	}
 	packed = link->we_pack && link->they_pack;
 	part = MIN(len, link->missing);
 	if (packed ? part < link->missing && (!part || part % FRAGMENT) :
-		     len != MIN(link->missing, FRAGMENT))
+		     len != MIN(link->missing, link->fragment))
 		errx(EXIT_FAILURE, "received %zu bytes with %u missing", len,
 		     link->missing);
 	link->missing -= part;
@@ -193,7 +198,7 @@ static void link_receive(void *arg, void *data, size_t len)
 		link->received = be64toh(header->seq);
 		link->ack_due = !peer.no_acks;
 	}
-	if (len > part && note(EV_PACKED))
+	if (len > part && peer_note(EV_PACKED))
 		printf(" pages=%zu\n", howmany(len, FRAGMENT));
 	receive_records(link, payload + part, len - part);
 }
@@ -203,7 +208,7 @@ static void link_lost(struct link *link)
 {
 	if (link->qp)
 		qp_poll(link->qp, link_receive, link);
-	if (link->up && note(EV_DOWN))
+	if (link->up && peer_note(EV_DOWN))
 		putchar('\n');
 	link_end(link);
 }
@@ -218,10 +223,25 @@ static struct rdma_conn_param conn_param(const struct private_data *data)
 	};
 }
 
+/* As UEK, which keeps one link: give way to @request, or return false. */
+static bool make_way(const struct link *request)
+{
+	for (struct link *own = links; own; own = own->next) {
+		if (own == request || own->ended || !(own->dialled || own->qp))
+			continue;
+		if (!uek_yields(own, request))
+			return false;
+		link_end(own);
+	}
+	return true;
+}
+
 static bool link_is_welcome(const struct link *link)
 {
 	const char *only = step_text(link->step, "only", NULL);
 
+	if (link->step == peer.uek)
+		return uek_version(&link->request) && make_way(link);
 	if (strcmp(link->step->verb->name, "accept"))
 		return false;
 	return !only || version_parse(only) ==
@@ -230,6 +250,7 @@ static bool link_is_welcome(const struct link *link)
 
 static void link_answer(struct link *link)
 {
+	const char *version = link->request.major == 4 ? "4.1" : "3.1";
 	struct rdma_conn_param param;
 	struct private_data data;
 
@@ -244,12 +265,24 @@ static void link_answer(struct link *link)
 	data = hello_build(link->step, &peer.local,
 			   (union addr *)rdma_get_peer_addr(link->id),
 			   link->request.tos,
-			   link->request.major == 4 ? "4.1" : "3.1");
+			   link->step == peer.uek ? uek_version(&link->request) : version,
+			   peer.uek ? uek_fragment(&link->request) : 0);
 	param = conn_param(&data);
 	link->qp = qp_create(link->id);
 	/* Either fails if the other end has given the request up. */
 	if (!link->qp || rdma_accept(link->id, &param))
 		link_end(link);
+}
+
+/* Our own attempt has come as far as @stage. Is the request that it crosses to arrive now? */
+static void cross_at(const char *stage)
+{
+	struct link *request = peer.crossed;
+
+	if (!request || (stage && strcmp(stage, step_need(peer.uek, "cross"))))
+		return;
+	peer.crossed = NULL;
+	link_answer(request);
 }
 
 static void link_connect(struct link *link)
@@ -258,11 +291,13 @@ static void link_connect(struct link *link)
 	struct private_data data;
 
 	data = hello_build(link->step, &peer.local,
-			   (union addr *)rdma_get_peer_addr(link->id), 0, "4.1");
+			   (union addr *)rdma_get_peer_addr(link->id), 0, "4.1",
+			   peer.uek ? uek_offer() : 0);
 	param = conn_param(&data);
 	link->qp = qp_create(link->id);
 	if (!link->qp || rdma_connect(link->id, &param))
 		err(EXIT_FAILURE, "connect");
+	cross_at("request");
 }
 
 static struct terms event_terms(const struct rdma_cm_event *event)
@@ -277,7 +312,7 @@ static void on_query(struct link *link)
 {
 	int32_t code = 1;
 
-	note(EV_QUERY);
+	peer_note(EV_QUERY);
 	putchar('\n');
 	if (peer.mute)
 		return;
@@ -294,21 +329,34 @@ static void on_request(const struct rdma_cm_event *event)
 		on_query(link);
 		return;
 	}
-	link->answer_at = now_ms() + step_number(link->step, "delay", 0);
-	note(EV_REQUEST);
+	peer_note(EV_REQUEST);
 	terms_print(&link->request);
+	if (peer.seen[EV_REQUEST] == 1 && step_text(link->step, "cross", NULL)) {
+		peer.crossed = link;
+		peer_dial(link->step);
+	} else {
+		link->answer_at = now_ms() + step_number(link->step, "delay", 0);
+	}
 }
 
 static void on_established(struct link *link, const struct rdma_cm_event *event)
 {
 	struct terms terms = link->dialled ? event_terms(event) : link->request;
 
+	if (link->dialled)
+		cross_at("reply");
+	if (link->ended)
+		return;
+
 	link->up = true;
+	link->since = now_ms();
 	peer.current = link;
 	if (link->dialled)
 		peer.dialling = false;
-	note(EV_UP);
+	peer_note(EV_UP);
 	terms_print(&terms);
+	if (peer.uek)
+		uek_open(link, &terms);
 }
 
 static void on_event(const struct rdma_cm_event *event)
@@ -319,7 +367,7 @@ static void on_event(const struct rdma_cm_event *event)
 		on_request(event);
 		return;
 	}
-	if (event->id == listener || link->ended)
+	if (event->id == listener || link->ended || link == peer.crossed)
 		return;
 
 	if (link->request.major == QUERY_MAJOR) {
@@ -358,6 +406,8 @@ static void link_serve(struct link *link)
 {
 	struct header ack = {};
 
+	if (link == peer.crossed && !peer.dialling)
+		cross_at(NULL);
 	if (link->answer_at && now_ms() >= link->answer_at)
 		link_answer(link);
 	/* Frames can overtake the CM's event, and wait for it. */
@@ -365,7 +415,7 @@ static void link_serve(struct link *link)
 		return;
 
 	qp_poll(link->qp, link_receive, link);
-	if (qp_has_failed(link->qp)) {
+	if (qp_has_failed(link->qp) || (peer.uek && !uek_serve(link))) {
 		link_lost(link);
 		return;
 	}
@@ -399,6 +449,8 @@ static void sleep_until(uint64_t deadline, int fd)
 			continue;
 		if (peer.beat_ms)
 			deadline = MIN(deadline, link->beat_at);
+		if (link->ping_at || link->pong_by)
+			deadline = MIN(deadline, link->ping_at ?: link->pong_by);
 		if (count == ARRAY_SIZE(fds))
 			errx(EXIT_FAILURE, "more than %d links", MAX_LINKS);
 		fds[count++] = (struct pollfd){ qp_fd(link->qp), POLLIN, 0 };
@@ -468,7 +520,7 @@ void peer_answer(const struct step *policy)
 void peer_dial(const struct step *step)
 {
 	union addr to = addr_parse(step_need(step, "to"), rds_port());
-	uint16_t port = step_number(step, "port", SOURCE_PORT);
+	uint16_t port = step_number(step, "port", peer.uek ? 0 : SOURCE_PORT);
 	union addr from = addr_with_port(&peer.local, port);
 	struct link *link = link_new(id_new(), step);
 

@@ -19,6 +19,7 @@ enum event {
 	EV_ACK,
 	EV_GOODBYE,
 	EV_PACKED,
+	EV_PONG,
 	NR_EVENTS
 };
 
@@ -29,18 +30,29 @@ struct link {
 	const struct step *step;	/* how to dial, or to answer */
 	struct terms request;
 	uint64_t answer_at;		/* 0 unless an answer is pending */
+	uint64_t since;			/* it was begun, or came up */
 	uint64_t beat_at;
 	uint64_t received, acked;	/* by us, and by the other end */
 	uint32_t missing;		/* bytes, of the message that is arriving */
+	uint16_t fragment;
 	uint8_t room;			/* that the other end offers */
 	bool we_pack, they_pack;	/* said so in a whole greeting */
 	bool dialled, up, ended, ack_due;
+	bool sending;			/* a step is in the middle of a message */
+
+	/* Only as UEK */
+	uint64_t ping_at, pong_by;	/* of its heartbeat; 0 for never */
+	unsigned int pongs_due;
+	uint16_t pinged_from;
 };
 
 struct peer {
 	union addr local;
 	const struct step *policy;	/* how to answer requests from now on */
 	struct link *current;		/* the newest link, while it is up */
+	const struct step *uek;		/* that step, once it has been taken */
+	struct link *crossed;		/* a request that waits for our own */
+	uint64_t numbered;		/* as UEK, the last message that we sent */
 	bool dialling;
 	bool no_acks, quiet;
 	bool mute;			/* leave queries unanswered */
@@ -51,6 +63,9 @@ struct peer {
 
 extern struct peer peer;
 extern const char * const event_names[NR_EVENTS];
+
+/* Count an event and begin its line. Returns false if it gets none. */
+bool peer_note(enum event event);
 
 void peer_start(const char *address);
 void peer_answer(const struct step *policy);

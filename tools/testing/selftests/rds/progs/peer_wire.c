@@ -76,7 +76,7 @@ void terms_print(const struct terms *terms)
 
 struct private_data hello_build(const struct step *step, const union addr *from,
 				const union addr *to, uint8_t tos,
-				const char *version)
+				const char *version, uint16_t fragment)
 {
 	uint16_t number = version_parse(step_text(step, "version", version));
 	const char *claim = step_text(step, "claim", NULL);
@@ -87,6 +87,7 @@ struct private_data hello_build(const struct step *step, const union addr *from,
 		.minor = number,
 		.mask = htobe16(step_number(step, "mask", 3)),
 		.tos = step_number(step, "tos", tos),
+		.fragment = htobe16(fragment),
 	};
 	struct private_data data = {};
 
@@ -135,7 +136,8 @@ void reject_print(const void *data, size_t len)
 
 struct header header_build(const struct step *step)
 {
-	return (struct header){
+	struct private_data ext = from_hex(step_text(step, "ext", ""));
+	struct header header = {
 		.seq = htobe64(step_number(step, "seq", 0)),
 		.ack = htobe64(step_number(step, "ack", 0)),
 		.len = htobe32(step_number(step, "len", 0)),
@@ -144,6 +146,11 @@ struct header header_build(const struct step *step)
 		.flags = step_number(step, "flags", 0),
 		.control = step_number(step, "control", 0),
 	};
+
+	if (ext.len > sizeof(header.greeting))
+		errx(EXIT_USAGE, "too many extensions");
+	memcpy(&header.greeting, ext.bytes, ext.len);
+	return header;
 }
 
 void header_greet(struct header *header, const struct step *step)

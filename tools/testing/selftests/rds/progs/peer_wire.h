@@ -89,10 +89,10 @@ uint16_t version_parse(const char *text);
 
 struct terms terms_read(const void *data, size_t len, int family);
 void terms_print(const struct terms *terms);
-/* @tos and @version apply unless @step names others. */
+/* @tos and @version apply unless @step names others. @fragment may be 0. */
 struct private_data hello_build(const struct step *step, const union addr *from,
 				const union addr *to, uint8_t tos,
-				const char *version);
+				const char *version, uint16_t fragment);
 struct private_data reject_build(const struct step *step);
 void reject_print(const void *data, size_t len);
 

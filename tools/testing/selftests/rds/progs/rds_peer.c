@@ -14,7 +14,7 @@
 
 #define HELLO_KEYS	"version mask tos marker claim data"
 #define REJECT_KEYS	"code refusal min max"
-#define HEADER_KEYS	"seq ack len sport dport flags control"
+#define HEADER_KEYS	"seq ack len sport dport flags control ext"
 
 struct frame {
 	struct header header;
@@ -53,18 +53,30 @@ static void send_message(const struct header *header, const char *payload)
 {
 	uint32_t left = be32toh(header->len);
 	struct frame frame;
+	__be64 seq = header->seq;
 
 	do {
 		struct link *link = link_with_room();
-		uint32_t len = MIN(left, FRAGMENT << MIN(link->room, MAX_ROOM));
+		uint32_t len = MIN(left, (uint32_t)link->fragment << MIN(link->room, MAX_ROOM));
 
+		/* UEK's own messages take numbers too, so a script cannot know them. */
+		if (peer.uek && !link->sending && header->flags != FLAG_MAP)
+			seq = htobe64(++peer.numbered);
+		link->sending = len < left;
 		frame.header = *header;
+		frame.header.seq = seq;
 		link_seal(link, &frame.header);
 		memcpy(frame.payload, payload, len);
 		qp_send(link->qp, &frame, sizeof(frame.header) + len);
 		payload += len;
 		left -= len;
 	} while (left);
+}
+
+static void do_uek(const struct step *step)
+{
+	peer.uek = step;
+	peer_answer(step);
 }
 
 static void do_dial(const struct step *step)
@@ -199,9 +211,10 @@ static void do_await(const struct step *step)
 
 static void do_acked(const struct step *step)
 {
+	uint64_t seq = step_number(step, "seq", peer.numbered ?: 1);
 	uint64_t deadline = new_deadline();
 
-	while (current_link()->acked < step_number(step, "seq", 1))
+	while (current_link()->acked < seq)
 		wait_more(deadline, "an ack");
 }
 
@@ -245,6 +258,7 @@ static void do_pause(const struct step *step)
 static const struct verb verbs[] = {
 	{ "accept", "delay only port afonly " HELLO_KEYS " " REJECT_KEYS, peer_answer },
 	{ "reject", "delay data " REJECT_KEYS, peer_answer },
+	{ "uek", "fragment insist cross to tos", do_uek },
 	{ "dial", "to port " HELLO_KEYS, do_dial },
 	{ "map", "congested incarnation features heartbeat", do_map },
 	{ "send", "text count until " HEADER_KEYS, do_send },
