@@ -219,7 +219,8 @@ PATCHES = (
         the outcome across links, so that nothing is done twice.
         """,
           _in("net/rds/conn", "request serve")
-          + "include/uapi/linux/rds_ext.h net/rds/mem/*"),
+          + "include/uapi/linux/rds_ext.h include/uapi/linux/rds_uek.h "
+            "net/rds/mem/*"),
 
     Patch("net/rds: add the sockets", """
         Add the calls, options and control messages of linux/rds.h.

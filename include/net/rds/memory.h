@@ -120,6 +120,7 @@ struct rds_op {
 	/* private: */
 	bool silent;
 	bool notify;
+	bool awaits_ack;	/* its success becomes the receipt of its message */
 	bool needs_service;	/* no device of ours can do it */
 	bool served;		/* it has begun as frames, and will end so */
 	u32 done;		/* bytes that are known to have arrived */

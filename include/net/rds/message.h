@@ -15,11 +15,11 @@
 #define RDS_MSG_INLINE_MAX	(PAGE_SIZE / 2)
 
 struct rds_account;
+struct rds_notice;
 struct rds_op;
 struct rds_sender;
 struct rds_share;
 struct rds_stream;
-struct rds_zcopy;
 
 /**
  * struct rds_message - a payload and its place in a queue
@@ -42,7 +42,7 @@ struct rds_zcopy;
  * @tx.share: the part of the sender's buffer that it counts against
  * @tx.account: who is charged for an orphan
  * @tx.ops: its unfinished operations; a transport sees them through rds_native_ops()
- * @tx.zcopy: the completion that the sender is owed, or NULL
+ * @tx.receipt: what the sender is owed when the message leaves, or NULL
  * @tx.cookie: the body of its extension
  * @tx.seq: its number on the stream; before @tx.numbered, its place in line
  * @tx.expires: when an orphan is discarded; the low half of jiffies
@@ -89,7 +89,7 @@ struct rds_message {
 				struct rds_account *account;
 			};
 			struct rds_op *ops;
-			struct rds_zcopy *zcopy;
+			struct rds_notice *receipt;
 			u64 cookie;
 			u64 seq;
 			u32 expires;

@@ -143,12 +143,10 @@ struct rds_device_report {
 
 /**
  * enum rds_tos_use - what becomes of a socket's type of service
- * @RDS_TOS_REFUSED: it cannot be set
  * @RDS_TOS_IGNORED: it can be set, and stays 0
  * @RDS_TOS_SEPARATE: each value gets a connection of its own
  */
 enum rds_tos_use {
-	RDS_TOS_REFUSED,
 	RDS_TOS_IGNORED,
 	RDS_TOS_SEPARATE,
 };

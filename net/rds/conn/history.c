@@ -176,9 +176,24 @@ u32 rds_history_retransmits(struct rds_link *link)
 	return report.retransmits;
 }
 
-/* @link is about to be closed; NULL if the attempt failed before there was one. */
-void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason)
+void rds_history_attempt(struct rds_stream *stream)
 {
+	stream->conn->history.attempts++;
+	stream->past.attempts++;
+	stream->past.attempted_at = ktime_get_real_seconds();
+}
+
+/* @stream is about to be given a link. */
+void rds_history_open(struct rds_stream *stream)
+{
+	stream->conn->history.reconnects += !!stream->failover.held_at;
+	stream->past.opened_at = ktime_get_real_seconds();
+}
+
+/* @link is about to be closed; NULL if the attempt failed before there was one. */
+void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds_reason reason)
+{
+	struct rds_conn *conn = stream->conn;
 	struct rds_history *history = &conn->history;
 	bool was_up = link && link->status.open;
 	struct rds_drop *drops = history->drops;
@@ -193,7 +208,10 @@ void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_rea
 	lockdep_assert_held(&conn->lock);
 
 	history->contact.idle = reason == RDS_REASON_IDLE;
+	stream->past.ended_for = reason;
 	if (was_up) {
+		stream->past.lost_at = ktime_get_real_seconds();
+		stream->past.lost_for = reason;
 		history->down_since = drop.at;
 		history->contact.reached = true;
 		history->retransmits += rds_history_retransmits(link);

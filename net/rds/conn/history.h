@@ -128,7 +128,9 @@ struct rds_failure {
 };
 
 /* Under the connection's lock */
-void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason);
+void rds_history_attempt(struct rds_stream *stream);
+void rds_history_open(struct rds_stream *stream);
+void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds_reason reason);
 void rds_history_move(struct rds_stream *stream, const struct rds_move *move);
 u32 rds_history_retransmits(struct rds_link *link);
 bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known);

@@ -104,8 +104,8 @@ void rds_send_retire(struct rds_stream *stream, struct rds_message *msg, int sta
 	while (msg->tx.ops)
 		rds_send_finish_op(msg, status);
 	stream_remove(stream, msg);
-	if (msg->tx.zcopy)
-		rds_zcopy_complete(msg->tx.sender->mem, msg);
+	if (msg->tx.receipt)
+		rds_receipt_issue(msg->tx.sender->mem, msg->tx.receipt, status);
 
 	if (msg->tx.sender)
 		rds_sender_remove(msg->tx.sender, msg);
@@ -140,6 +140,7 @@ static void deliver_datagram(struct rds_stream *stream, struct rds_sender *sende
 			     struct rds_message *msg)
 {
 	struct rds_conn *conn = stream->conn;
+	struct rds_notice *receipt;
 	struct rds_hdr hdr = {
 		.seq = stream->tx_seq++,
 		.len = msg->len,
@@ -154,14 +155,18 @@ static void deliver_datagram(struct rds_stream *stream, struct rds_sender *sende
 		if (msg->tx.ext)
 			rds_ext_encode(&hdr, msg->tx.ext, msg->tx.cookie);
 		if (!rds_op_run_locally(sender->mem, &conn->key, msg)) {
+			if (msg->tx.receipt)
+				rds_receipt_issue(sender->mem, msg->tx.receipt, RDS_RDMA_DROPPED);
 			rds_msg_put(msg);
 			return;
 		}
 	}
-	if (msg->tx.zcopy)
-		rds_zcopy_complete(sender->mem, msg);
+	/* The message is about to be the receiver's. */
+	receipt = msg->tx.receipt;
 	if (unlikely(!conn->trans->deliver(conn->rn->net, &conn->key, &hdr, msg)))
 		conn->rn->port_ops->no_socket(sender, &conn->key, hdr.dport, true);
+	if (unlikely(receipt))
+		rds_receipt_issue(sender->mem, receipt, RDS_RDMA_SUCCESS);
 }
 
 /* The connection is locked. */

@@ -203,7 +203,8 @@ static bool orphan_adopt(struct rds_stream *stream, struct rds_message *msg, u32
 	size_t size = rds_msg_truesize(msg);
 
 	/* A cookie names a region, which dies with the socket. */
-	if (msg->tx.ops || msg->tx.zcopy || msg->tx.ext == RDS_EXT_RDMA_DEST)
+	if (msg->tx.ops || msg->tx.ext == RDS_EXT_RDMA_DEST ||
+	    (msg->tx.receipt && msg->tx.receipt->zerocopy))
 		return false;
 	if (!rds_account_add(account, RDS_ORPHAN_BYTES, size)) {
 		rds_account_sub(account, RDS_ORPHAN_BYTES, size);
@@ -211,6 +212,7 @@ static bool orphan_adopt(struct rds_stream *stream, struct rds_message *msg, u32
 		return false;
 	}
 
+	rds_receipt_abandon(msg);
 	rds_sender_remove(sender, msg);
 	msg->tx.sender = NULL;
 	msg->tx.orphan = true;

@@ -30,7 +30,7 @@ static bool stream_attach(struct rds_path *path)
 		return false;
 
 	rds_stream_lock_both(stream);
-	stream->conn->history.reconnects += !!stream->failover.held_at;
+	rds_history_open(stream);
 	WRITE_ONCE(stream->link, link);
 	rds_attempt(link)->carries = true;
 	stream->carrier.busy_at = jiffies;
@@ -393,7 +393,7 @@ static enum rds_reason stream_detach(struct rds_path *path, struct rds_link *lin
 	if (matters && link)
 		rds_manager_link_lost(stream, link, reason);
 	if (matters)
-		rds_history_drop(stream->conn, link, reason);
+		rds_history_drop(stream, link, reason);
 	return reason;
 }
 
@@ -557,7 +557,7 @@ static void stream_changed(struct rds_path *path, enum rds_state previous)
 	spin_lock_bh(path->lock);
 	shown = path == stream->path;
 	if (shown && path->state == RDS_CONNECTING)
-		stream->conn->history.attempts++;
+		rds_history_attempt(stream);
 	spin_unlock_bh(path->lock);
 	if (shown)
 		path->rn->notify(stream, previous);

@@ -154,6 +154,24 @@ struct rds_carrier {
 };
 
 /**
+ * struct rds_lane_past - a stream's links so far; times are by the wall clock, or 0
+ * @attempted_at: when the last handshake began
+ * @opened_at: when the stream last got a link
+ * @lost_at: and when it last lost one
+ * @attempts: handshakes begun, by either end
+ * @lost_for: the reason at @lost_at
+ * @ended_for: that of the last link to end, even if it never opened
+ */
+struct rds_lane_past {
+	time64_t attempted_at;
+	time64_t opened_at;
+	time64_t lost_at;
+	u32 attempts;
+	u8 lost_for;
+	u8 ended_for;
+};
+
+/**
  * struct rds_stream - numbers, acks and resends; knows no address
  * @conn: the connection that contains it
  * @path: carries it, or is about to; else its home path. Written under the
@@ -208,6 +226,8 @@ struct rds_carrier {
  * @traffic: likewise
  * @rx: for the peer's present life
  * @past_rx: for an earlier one that may come back and resend, or zero
+ *
+ * @past: only for operators; guarded by the connection's lock
  */
 struct rds_stream {
 	struct rds_conn *conn;
@@ -258,6 +278,8 @@ struct rds_stream {
 	struct rds_traffic traffic;
 	struct rds_rx_seq rx;
 	struct rds_rx_seq past_rx;
+
+	struct rds_lane_past past;
 };
 
 /* The source ports of one bucket share a stream. */

@@ -2,6 +2,7 @@
 /* The RDS_INFO_* queries: snapshots of a namespace, as arrays of records. */
 
 #include <linux/cred.h>
+#include <linux/rds_uek.h>
 #include <linux/slab.h>
 
 #include "../conn/conn.h"
@@ -169,6 +170,14 @@ static void put_tcp_sockets(struct info *info, struct rds_conn *conn)
 		if (path->link && rds_link_is_open(path->link))
 			put_tcp_socket(info, conn, path->link);
 	spin_unlock_bh(&conn->lock);
+}
+
+static void put_paths(struct info *info, struct rds_conn *conn)
+{
+	void *rec = conn->key.twin ? NULL : info_next(info, &conn->key.laddr);
+
+	if (rec)
+		rds_info_describe_paths(rec, conn);
 }
 
 static void put_message(struct info *info, const struct rds_endpoint *local,
@@ -352,6 +361,8 @@ static const struct info_query queries[] = {
 	QUERY(RDS6_INFO_TCP_SOCKETS, rds6_info_tcp_socket, .per_conn = put_tcp_sockets),
 	QUERY(RDS6_INFO_IB_CONNECTIONS, rds6_info_rdma_connection,
 	      .per_peer = put_rdma_peer),
+	QUERY(RDS_INFO_CONN_PATHS, rds_info_connection_paths, .per_conn = put_paths),
+	QUERY(RDS6_INFO_CONN_PATHS, rds_info_connection_paths, .per_conn = put_paths),
 };
 
 /* A transport's query exists only while the transport is loaded. */
@@ -447,7 +458,7 @@ int rds_info_query(struct rds_net *rn, int name, char __user *val,
 		   int __user *lenp)
 {
 	const struct info_query *query = find_query(name);
-	struct info info = { .v6 = name >= RDS6_INFO_CONNECTIONS };
+	struct info info = { .v6 = name >= RDS6_INFO_CONNECTIONS && name != RDS_INFO_CONN_PATHS };
 	size_t total;
 	int len, err;
 

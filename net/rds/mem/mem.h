@@ -14,12 +14,14 @@
  * @token: the program's name for the operation, or its zero-copy cookie
  * @status: RDS_RDMA_*
  * @zerocopy: which of the two it is
+ * @quiet: a receipt that is not issued for success
  */
 struct rds_notice {
 	struct list_head node;
 	u64 token;
 	int status;
 	bool zerocopy;
+	bool quiet;
 };
 
 /**
@@ -96,6 +98,7 @@ struct rds_access {
 
 struct iov_iter;
 struct kvec;
+struct rds_asend_args;
 
 static inline bool rds_same_host(const struct rds_endpoint *a, const struct rds_endpoint *b)
 {
@@ -150,10 +153,13 @@ bool rds_op_run_locally(struct rds_mem *mem, const struct rds_conn_key *key,
 			struct rds_message *msg);
 void rds_op_work(struct work_struct *work);
 
+/* receipt.c */
+int rds_receipt_ask(struct rds_message *msg, const struct rds_asend_args *args);
+void rds_receipt_abandon(struct rds_message *msg);
+void rds_receipt_issue(struct rds_mem *mem, struct rds_notice *receipt, int status);
+
 /* zcopy.c */
 struct rds_message *rds_zcopy_build(struct iov_iter *from, u32 len, bool lend);
-void rds_zcopy_set_cookie(struct rds_message *msg, u32 cookie);
-void rds_zcopy_abandon(struct rds_message *msg);
-void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg);
+void rds_zcopy_uncharge(struct rds_notice *cookie);
 
 #endif /* _RDS_MEM_H */

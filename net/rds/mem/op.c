@@ -5,6 +5,7 @@
  */
 
 #include <linux/highmem.h>
+#include <linux/rds_uek.h>
 #include <linux/slab.h>
 #include <linux/uio.h>
 
@@ -89,6 +90,7 @@ struct rds_op *rds_op_transfer(struct rds_mem *mem, const struct rds_rdma_args *
 	if (IS_ERR(op))
 		return op;
 	op->fence = args->flags & RDS_RDMA_FENCE;
+	op->awaits_ack = op->notify && args->flags & RDS_RDMA_REMOTE_COMPLETE;
 	op_aim(op, args->cookie, args->remote_vec.addr);
 
 	err = pin_transfer(mem, op, args);
@@ -160,7 +162,7 @@ struct rds_op *rds_op_atomic(struct rds_mem *mem, int cmsg_type,
  * @op: the operation, which no device can reach any more; taken over
  * @status: RDS_RDMA_*
  *
- * Context: softirqs are off.
+ * Context: softirqs are off, and the message's stream is locked.
  */
 void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 {
@@ -173,7 +175,10 @@ void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 	if (failed)
 		rds_stat_inc(mem->rn, send_rdma_failed);
 
-	if (op->notify || failed) {
+	if (op->awaits_ack && status == RDS_RDMA_SUCCESS && !op->msg->tx.silent) {
+		op->msg->tx.receipt = op->notice;
+		op->notice = NULL;
+	} else if (op->notify || failed) {
 		op->notice->status = status;
 		mem->notify(mem, op->notice);
 		op->notice = NULL;

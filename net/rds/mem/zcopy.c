@@ -81,10 +81,10 @@ static struct rds_message *build_lent(struct rds_zcopy *zc,
 	return err ? ERR_PTR(err) : rds_msg_from_iter(from, len);
 }
 
-static void zcopy_free(struct rds_zcopy *zc)
+/* No link reads the pages that were lent with @cookie any more. */
+void rds_zcopy_uncharge(struct rds_notice *cookie)
 {
-	mm_unaccount_pinned_pages(&zc->charge);
-	kfree(zc);
+	mm_unaccount_pinned_pages(&container_of(cookie, struct rds_zcopy, notice)->charge);
 }
 
 /**
@@ -94,7 +94,7 @@ static void zcopy_free(struct rds_zcopy *zc)
  * @lend: refer to the user's pages; otherwise copy them
  *
  * Return: the message, or an ERR_PTR(). Unless it is then queued, the caller
- * calls rds_zcopy_abandon().
+ * calls rds_receipt_abandon().
  */
 struct rds_message *rds_zcopy_build(struct iov_iter *from, u32 len, bool lend)
 {
@@ -113,30 +113,13 @@ struct rds_message *rds_zcopy_build(struct iov_iter *from, u32 len, bool lend)
 	else
 		msg = rds_msg_from_iter(from, len);
 	if (IS_ERR(msg)) {
-		zcopy_free(zc);
+		rds_zcopy_uncharge(&zc->notice);
+		kfree(zc);
 		return msg;
 	}
 
 	zc->notice.zerocopy = true;
-	msg->tx.zcopy = zc;
+	msg->tx.receipt = &zc->notice;
 	msg->tx.flags = RDS_HDR_ACK_REQUIRED;
 	return msg;
-}
-
-void rds_zcopy_set_cookie(struct rds_message *msg, u32 cookie)
-{
-	msg->tx.zcopy->notice.token = cookie;
-}
-
-void rds_zcopy_abandon(struct rds_message *msg)
-{
-	if (msg->tx.zcopy)
-		zcopy_free(msg->tx.zcopy);
-}
-
-/* Softirqs are off, and @msg still keeps the socket from closing. */
-void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg)
-{
-	mm_unaccount_pinned_pages(&msg->tx.zcopy->charge);
-	mem->notify(mem, &msg->tx.zcopy->notice);
 }

@@ -157,6 +157,8 @@ int rds_bind(struct socket *sock, struct sockaddr_unsized *name, int len)
 	err = bind_locked(rs, &ep);
 	if (!err) {
 		rs->mem.ops = rs->trans->memory;
+		if (rs->trans->tos == RDS_TOS_IGNORED)
+			WRITE_ONCE(rs->tos, 0);
 		/* Pairs with rds_sock_is_bound(). */
 		smp_store_release(&rs->bound, true);
 		rds_address_bound(rs->rn, &rs->local);

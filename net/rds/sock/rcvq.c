@@ -342,6 +342,16 @@ unsigned int rds_rcvq_next_size(struct rds_sock *rs)
 	return size;
 }
 
+u64 rds_rcvq_bytes(struct rds_sock *rs)
+{
+	u64 bytes;
+
+	spin_lock_bh(&rs->rcv.lock);
+	bytes = rs->rcv.bytes;
+	spin_unlock_bh(&rs->rcv.lock);
+	return bytes;
+}
+
 /**
  * rds_rcvq_admits_notice() - may a send ask for a status or a zero-copy cookie?
  * @rs: the sender

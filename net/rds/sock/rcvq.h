@@ -51,6 +51,7 @@ extern const struct rds_port_ops rds_rcvq_port_ops;
 void rds_rcvq_init(struct rds_sock *rs);
 void rds_rcvq_close(struct rds_sock *rs);
 unsigned int rds_rcvq_next_size(struct rds_sock *rs);
+u64 rds_rcvq_bytes(struct rds_sock *rs);
 bool rds_rcvq_admits_notice(struct rds_sock *rs);
 
 /* For the one reader */

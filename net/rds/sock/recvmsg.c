@@ -4,6 +4,7 @@
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/module.h>
+#include <linux/rds_uek.h>
 
 #include "../base/message.h"
 #include "bind.h"
@@ -123,8 +124,16 @@ static int put_latency(struct rds_sock *rs, struct msghdr *mh,
 	return put_cmsg(mh, SOL_RDS, RDS_CMSG_RXPATH_LATENCY, sizeof(trace), &trace);
 }
 
+/* What will be unread once the call has taken its @leaving bytes. */
+static noinline int put_unread(struct rds_sock *rs, struct msghdr *mh, u32 leaving)
+{
+	int bytes = min_t(u64, rds_rcvq_bytes(rs) - leaving, INT_MAX);
+
+	return put_cmsg(mh, SOL_RDS, RDS_CMSG_INQ, sizeof(bytes), &bytes);
+}
+
 static int put_cmsgs(struct rds_sock *rs, struct msghdr *mh,
-		     struct rds_message *msg)
+		     struct rds_message *msg, int flags)
 {
 	struct sock *sk = rds_sk(rs);
 	/* Only the payload of a message may be copied to a user directly. */
@@ -138,6 +147,8 @@ static int put_cmsgs(struct rds_sock *rs, struct msghdr *mh,
 		err = put_timestamp(sk, mh, msg->rx.stamp);
 	if (!err && rs->trace.rx_traces)
 		err = put_latency(rs, mh, msg);
+	if (!err && unlikely(READ_ONCE(rs->inq)))
+		err = put_unread(rs, mh, flags & MSG_PEEK ? 0 : msg->len);
 	return err;
 }
 
@@ -154,7 +165,7 @@ static int put_datagram(struct rds_sock *rs, struct msghdr *mh, struct rds_messa
 		mh->msg_flags |= MSG_TRUNC;
 	if (mh->msg_name)
 		mh->msg_namelen = rds_name_write(rs, &msg->rx.from, mh->msg_name);
-	ret = put_cmsgs(rs, mh, msg);
+	ret = put_cmsgs(rs, mh, msg, flags);
 	if (!ret && !list_empty(&rs->rcv.cookies))
 		put_completions(rs, mh, flags);
 	if (!ret)

@@ -4,6 +4,8 @@
  * has no effect, and after it the call returns the full length.
  */
 
+#include <linux/rds_uek.h>
+
 #include "../base/message.h"
 #include "../conn/send.h"
 #include "../path/registry.h"
@@ -41,14 +43,22 @@ static int cmsg_check(struct msghdr *mh)
 
 /*
  * A datagram may carry a cookie, or follow a transfer and an atomic, but not
- * both: its header holds one kind. A zero-copy cookie counts as a cookie.
+ * both: its header holds one kind. A zero-copy cookie counts as a cookie. One that
+ * has neither an operation nor that to report may ask for a status of its own.
  */
 struct cmsgs {
 	bool mapped;	/* this call has created the cookie's region */
 	struct cmsghdr *cookie;
 	struct cmsghdr *transfer;
 	struct cmsghdr *atomic;
+	struct cmsghdr *status;
 };
+
+static bool is_uek_atomic(const struct cmsghdr *cmsg)
+{
+	return cmsg->cmsg_len == CMSG_LEN(sizeof(struct rds_uek_atomic_args)) &&
+	       (cmsg->cmsg_type == RDS_CMSG_ATOMIC_FADD || cmsg->cmsg_type == RDS_CMSG_ATOMIC_CSWP);
+}
 
 static int sort_cmsg(struct cmsgs *found, struct cmsghdr *cmsg)
 {
@@ -76,7 +86,11 @@ static int sort_cmsg(struct cmsgs *found, struct cmsghdr *cmsg)
 	case RDS_CMSG_MASKED_ATOMIC_FADD:
 	case RDS_CMSG_MASKED_ATOMIC_CSWP:
 		slot = &found->atomic;
-		whole = cmsg_holds(cmsg, struct rds_atomic_args);
+		whole = cmsg_holds(cmsg, struct rds_atomic_args) || is_uek_atomic(cmsg);
+		break;
+	case RDS_CMSG_ASYNC_SEND:
+		slot = &found->status;
+		whole = cmsg_holds(cmsg, struct rds_asend_args);
 		break;
 	default:
 		return -EINVAL;
@@ -85,7 +99,35 @@ static int sort_cmsg(struct cmsgs *found, struct cmsghdr *cmsg)
 	if (!whole || *slot)
 		return -EINVAL;
 	*slot = cmsg;
-	return found->cookie && (found->transfer || found->atomic) ? -EINVAL : 0;
+	if ((found->cookie || found->status) && (found->transfer || found->atomic))
+		return -EINVAL;
+	return 0;
+}
+
+static struct rds_op *make_atomic(struct rds_sock *rs, struct cmsghdr *cmsg)
+{
+	const struct rds_uek_atomic_args *uek = CMSG_DATA(cmsg);
+	struct rds_atomic_args args;
+
+	if (!is_uek_atomic(cmsg))
+		return rds_op_atomic(&rs->mem, cmsg->cmsg_type, CMSG_DATA(cmsg));
+
+	args = (struct rds_atomic_args){
+		.cookie = uek->cookie,
+		.local_addr = uek->local_addr,
+		.remote_addr = uek->remote_addr,
+		.flags = uek->flags,
+		.user_token = uek->user_token,
+	};
+	if (cmsg->cmsg_type == RDS_CMSG_ATOMIC_CSWP) {
+		args.cswp.compare = uek->compare;
+		args.cswp.swap = uek->swap_add;
+	} else {
+		if (uek->compare)
+			return ERR_PTR(-EINVAL);
+		args.fadd.add = uek->swap_add;
+	}
+	return rds_op_atomic(&rs->mem, cmsg->cmsg_type, &args);
 }
 
 static int apply_cookie(struct rds_sock *rs, struct cmsgs *found, struct rds_message *msg,
@@ -116,6 +158,8 @@ static int push_op(struct rds_message *msg, struct rds_op *op)
 	op->msg = msg;
 	op->next = msg->tx.ops;
 	msg->tx.ops = op;
+	if (op->awaits_ack && !msg->tx.silent)
+		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
 	if (!rds_op_is_atomic(op)) {
 		msg->tx.ext = RDS_EXT_RDMA;
 		msg->tx.cookie = op->key;
@@ -139,17 +183,19 @@ static int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *foun
 	}
 
 	lends = found->cookie && found->cookie->cmsg_type == RDS_CMSG_ZCOPY_COOKIE;
-	if (lends != !!msg->tx.zcopy)
+	if (lends != !!msg->tx.receipt || (lends && found->status))
 		return -EINVAL;
-	if ((lends || found->transfer || found->atomic) && !rds_rcvq_admits_notice(rs))
+	if ((lends || found->status || found->transfer || found->atomic) &&
+	    !rds_rcvq_admits_notice(rs))
 		return -EDQUOT;
+	if (found->status && rds_receipt_ask(msg, CMSG_DATA(found->status)))
+		return -ENOMEM;
 	if (lends)
-		rds_zcopy_set_cookie(msg, *(u32 *)CMSG_DATA(found->cookie));
+		msg->tx.receipt->token = *(u32 *)CMSG_DATA(found->cookie);
 	else if (found->cookie)
 		return apply_cookie(rs, found, msg, peer);
 	if (found->atomic)
-		err = push_op(msg, rds_op_atomic(&rs->mem, found->atomic->cmsg_type,
-						 CMSG_DATA(found->atomic)));
+		err = push_op(msg, make_atomic(rs, found->atomic));
 	if (found->transfer && !err)
 		err = push_op(msg, rds_op_transfer(&rs->mem, CMSG_DATA(found->transfer)));
 	return err;
@@ -357,7 +403,7 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 
 undo:
 	cmsg_undo(rs, &cmsgs, msg);
-	rds_zcopy_abandon(msg);
+	rds_receipt_abandon(msg);
 	iov_iter_revert(&mh->msg_iter, len);
 	rds_msg_put(msg);
 	return err;

@@ -48,6 +48,7 @@ struct rds_backoff {
  * @tos_fixed: it has sent, and a change would reorder its datagrams
  * @recverr: RDS_RECVERR, which is only read back, as failures are always reported
  *
+ * @inq: SO_RDS_INQ; takes no lock
  * @monitor: the end of congestion is reported by recvmsg() rather than by poll()
  *	alone; guarded by the namespace's cong_lock
  * @refused: by thread id, the waiter's count of wake-ups when that thread last got
@@ -76,6 +77,7 @@ struct rds_sock {
 	bool tos_fixed;
 	bool recverr;
 
+	bool inq;
 	bool monitor;
 	struct xarray refused;
 	struct rds_backoff backoff;

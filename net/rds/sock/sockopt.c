@@ -3,6 +3,7 @@
 
 #include <linux/kmod.h>
 #include <linux/rds_ext.h>
+#include <linux/rds_uek.h>
 #include <linux/sockios.h>
 #include <asm/ioctls.h>
 
@@ -227,6 +228,8 @@ static int set_int(struct rds_sock *rs, int name, sockptr_t val, unsigned int le
 
 	if (name == RDS_RECVERR)
 		WRITE_ONCE(rs->recverr, value);
+	else if (name == SO_RDS_INQ)
+		WRITE_ONCE(rs->inq, value);
 	else if (name == RDS_CONG_MONITOR)
 		rds_poll_set_monitor(rs, value);
 	else if (name == RDS_EVENTS)
@@ -304,12 +307,15 @@ int rds_setsockopt(struct socket *sock, int level, int name, sockptr_t val,
 	case RDS_CONG_MONITOR:
 	case RDS_SNDBUF_PER_DEST:
 	case RDS_EVENTS:
+	case SO_RDS_INQ:
 		return set_int(rs, name, val, len);
 	case RDS_UNWATCH_PEER:
 		return unwatch_peer(rs, val, len);
 	case SO_RDS_TRANSPORT:
 		if (len == sizeof(struct rds_reset))
 			return reset(rs, val, len, true);
+		fallthrough;
+	case SO_RDS_UEK_TRANSPORT:
 		lock_sock(sock->sk);
 		err = choose_transport(rs, val, len);
 		release_sock(sock->sk);
@@ -382,9 +388,12 @@ int rds_getsockopt(struct socket *sock, int level, int name, char __user *val,
 		return put_int(READ_ONCE(rs->snd.share_max), val, lenp);
 	case RDS_EVENTS:
 		return put_int(READ_ONCE(rs->events.mask), val, lenp);
+	case SO_RDS_INQ:
+		return put_int(READ_ONCE(rs->inq), val, lenp);
 	case RDS_PEER_QUEUE:
 		return get_peer_queue(rs, val, lenp);
 	case SO_RDS_TRANSPORT:
+	case SO_RDS_UEK_TRANSPORT:
 		lock_sock(sock->sk);
 		id = rs->trans ? rs->trans->id : RDS_TRANS_NONE;
 		release_sock(sock->sk);
@@ -394,13 +403,12 @@ int rds_getsockopt(struct socket *sock, int level, int name, char __user *val,
 	}
 }
 
+/* Without a transport, it is left to bind() whether the value counts. */
 static int set_tos(struct rds_sock *rs, u8 tos)
 {
-	if (!rs->trans || rs->trans->tos == RDS_TOS_REFUSED)
-		return -ENOIOCTLCMD;
 	if (rs->tos || rs->tos_fixed)
 		return -EINVAL;
-	if (rs->trans->tos == RDS_TOS_SEPARATE)
+	if (!rs->trans || rs->trans->tos == RDS_TOS_SEPARATE)
 		WRITE_ONCE(rs->tos, tos);
 	return 0;
 }

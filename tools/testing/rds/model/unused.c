@@ -10,7 +10,9 @@
 #include "path/registry.h"
 #include "world.h"
 
-void rds_history_drop(struct rds_conn *conn, struct rds_link *link, enum rds_reason reason) {}
+void rds_history_attempt(struct rds_stream *stream) {}
+void rds_history_open(struct rds_stream *stream) {}
+void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds_reason reason) {}
 void rds_history_move(struct rds_stream *stream, const struct rds_move *move) {}
 void rds_endpoints_net_exit(struct rds_net *rn) {}
 void rds_transport_put(struct rds_transport *trans) {}
@@ -18,7 +20,7 @@ void rds_late_ack_join(struct rds_stream *stream) {}
 void rds_late_ack_net_init(struct rds_net *rn) {}
 void rds_late_ack_net_exit(struct rds_net *rn) {}
 void rds_orphan_release(struct rds_message *msg) {}
-void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}
+void rds_receipt_issue(struct rds_mem *mem, struct rds_notice *receipt, int status) {}
 void rds_account_put(struct rds_account *account) {}
 void rds_rdma_link_init(struct rds_rdma_link *rl) {}
 

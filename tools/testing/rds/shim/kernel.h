@@ -54,6 +54,7 @@ static inline void no_log(const char *format, ...) {}
 #define reciprocal_scale(v, n)	((u32)((u64)(v) * (n) >> 32))
 
 typedef s64 ktime_t;
+typedef s64 time64_t;
 
 extern unsigned long jiffies;
 

@@ -92,4 +92,4 @@ bool rds_extensions_enabled(void)
 void might_sleep(void) {}
 void rds_late_ack_join(struct rds_stream *stream) {}
 void rds_orphan_release(struct rds_message *msg) {}
-void rds_zcopy_complete(struct rds_mem *mem, struct rds_message *msg) {}
+void rds_receipt_issue(struct rds_mem *mem, struct rds_notice *receipt, int status) {}

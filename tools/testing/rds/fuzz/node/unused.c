@@ -8,6 +8,8 @@
 
 IGNORED(rds_account_put)
 IGNORED(rds_endpoints_net_exit)
+IGNORED(rds_history_attempt)
+IGNORED(rds_history_open)
 IGNORED(rds_history_drop)
 IGNORED(rds_history_keep)
 IGNORED(rds_history_move)

@@ -231,6 +231,7 @@ FIXTURE_TEARDOWN_PARENT(huge) { case_teardown(_metadata, &self->state); }
 #include "abi/regions.c"
 #include "abi/send.c"
 #include "abi/tcp.c"
+#include "abi/uek.c"
 #include "abi/zerocopy.c"
 
 int main(int argc, char **argv)

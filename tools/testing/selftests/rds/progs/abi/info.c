@@ -49,7 +49,7 @@ static bool lacks_module(int name)
 TEST_F(any, queries_return_their_record_size)
 {
 	static const int sizes[] = {
-		40, 42, 0, 26, 26, 26, 28, 41, 68, 0, 0, 65, 50, 50, 50, 52, 64, 92, 0, 0, 0, 0,
+		40, 42, 0, 26, 26, 26, 28, 41, 68, 0, 0, 65, 50, 50, 50, 52, 64, 92, 0, 0,
 	};
 	void *buffer = pages_alloc(RDS_MAX_DATAGRAM);
 

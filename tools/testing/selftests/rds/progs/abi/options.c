@@ -34,7 +34,7 @@ static int try_length(int fd, int name, socklen_t len)
 
 TEST_F(any, unknown_and_one_way_options)
 {
-	static const int unknown[] = { 0, 4, 9, 12, 9999 };
+	static const int unknown[] = { 0, 4, 13, 9999 };
 	static const int write_only[] = {
 		RDS_CANCEL_SENT_TO, RDS_GET_MR, RDS_FREE_MR, RDS_CONG_MONITOR,
 		RDS_GET_MR_FOR_DEST, SO_RDS_MSG_RXPATH_LATENCY, SO_TIMESTAMP_OLD,
@@ -139,8 +139,6 @@ TEST_F(rdma, the_type_of_service_is_set_once_before_sending)
 	int fd = bound(&own4);
 
 	EXPECT_EQ(tos_of(unbound()), 0);
-	EXPECT_ERRNO(try_tos(unbound(), 1), ENOTTY);
-	EXPECT_ERRNO(try_tos(bound(&lo4), 1), ENOTTY);
 	EXPECT_ERRNO(try_tos(preset(RDS_TRANS_IB), 1), 0);
 	EXPECT_ERRNO(ioctl(fd, SIOCRDSSETTOS, BAD_POINTER), EFAULT);
 	EXPECT_ERRNO(ioctl(fd, SIOCRDSGETTOS, BAD_POINTER), EFAULT);

@@ -74,8 +74,8 @@ TEST_F(any, a_timeout_ends_a_batch_of_sends_and_leaves_no_error)
 TEST_F(any, send_refuses_bad_control_messages)
 {
 	static const int types[] = {
-		0, RDS_CMSG_RDMA_STATUS, RDS_CMSG_CONG_UPDATE, 10,
-		RDS_CMSG_RXPATH_LATENCY, RDS_CMSG_ZCOPY_COMPLETION, 99,
+		0, RDS_CMSG_RDMA_STATUS, RDS_CMSG_CONG_UPDATE, RDS_CMSG_RXPATH_LATENCY,
+		RDS_CMSG_ZCOPY_COMPLETION, 99,
 	};
 	struct pair p = pair_wire();
 	struct cmsghdr *cmsg;
