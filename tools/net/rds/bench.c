@@ -10,24 +10,13 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "path.h"
+#include "bench.h"
 
 #define DEFAULT_PORT	18635
 #define MAX_SAMPLES	4000000
 
 enum { ECHO = 'E', REPLY = 'R', DISCARD = 'D' };
 enum { LATENCY = 1, STREAM = 2 };
-
-struct bench {
-	struct path path;
-	uint16_t port;
-	bool listen;
-	unsigned int modes;
-	size_t size;
-	unsigned int duration_ms;
-	unsigned int timeout_ms;
-	int fd;
-};
 
 static char data[MAX_SIZE];
 
@@ -62,6 +51,13 @@ static void set_timeout(int fd, int name, unsigned int ms)
 		err(EXIT_ERROR, "cannot set a timeout");
 }
 
+void bench_prepare(const struct bench *bench)
+{
+	make_room(bench->fd);
+	set_timeout(bench->fd, SO_SNDTIMEO, bench->timeout_ms);
+	set_timeout(bench->fd, SO_RCVTIMEO, bench->timeout_ms);
+}
+
 static void open_server(struct bench *bench)
 {
 	bench->fd = path_open(&bench->path);
@@ -86,12 +82,20 @@ static void reply(struct bench *bench, const union addr *to, size_t len)
 	warnx("cannot answer with %zu bytes: %s", len, strerror(error));
 }
 
+ssize_t bench_serve_one(struct bench *bench)
+{
+	union addr from;
+	socklen_t from_len = sizeof(from);
+	ssize_t len = recvfrom(bench->fd, data, sizeof(data), 0, &from.sa, &from_len);
+
+	if (len > 0 && data[0] == ECHO)
+		reply(bench, &from, len);
+	return len;
+}
+
 static noreturn void serve(struct bench *bench)
 {
 	struct json_object *record;
-	socklen_t from_len;
-	union addr from;
-	ssize_t len;
 
 	addr_set_port(&bench->path.local, bench->port);
 	open_server(bench);
@@ -105,14 +109,9 @@ static noreturn void serve(struct bench *bench)
 		       bench->port, get_text(record, "transport"));
 	flush_output();
 
-	for (;;) {
-		from_len = sizeof(from);
-		len = recvfrom(bench->fd, data, sizeof(data), 0, &from.sa, &from_len);
-		if (len < 0 && errno != EINTR)
+	for (;;)
+		if (bench_serve_one(bench) < 0 && errno != EINTR)
 			err(EXIT_ERROR, "cannot receive");
-		if (len > 0 && data[0] == ECHO)
-			reply(bench, &from, len);
-	}
 }
 
 static noreturn void give_up(const struct bench *bench, const char *step)
@@ -121,8 +120,8 @@ static noreturn void give_up(const struct bench *bench, const char *step)
 		send_failed(&bench->path, bench->size);
 	if (errno != EAGAIN && errno != ETIMEDOUT)
 		err(EXIT_ERROR, "cannot %s", step);
-	errx(EXIT_NO, "no answer from port %u of %s: does \"rdsctl bench -l\" run there?",
-	     bench->port, addr_text(&bench->path.peer));
+	errx(EXIT_NO, "no answer from port %u of %s: does \"rdsctl %s -l\" run there?",
+	     bench->port, addr_text(&bench->path.peer), bench->command);
 }
 
 static void transmit(const struct bench *bench, char kind, size_t len)
@@ -144,7 +143,7 @@ static void round_trip(const struct bench *bench, size_t len)
 		if (errno != EINTR)
 			give_up(bench, "receive");
 	if ((size_t)got != len || data[0] != REPLY)
-		errx(EXIT_ERROR, "the answer is not that of \"rdsctl bench -l\"");
+		errx(EXIT_ERROR, "the answer is not that of \"rdsctl %s -l\"", bench->command);
 }
 
 static int compare_floats(const void *a, const void *b)
@@ -154,7 +153,7 @@ static int compare_floats(const void *a, const void *b)
 	return (x > y) - (x < y);
 }
 
-static struct json_object *measure_latency(const struct bench *bench)
+struct json_object *bench_latency(const struct bench *bench)
 {
 	uint64_t now = now_ns(), end = now + bench->duration_ms * UINT64_C(1000000);
 	float *us = need(calloc(MAX_SAMPLES, sizeof(*us)));
@@ -179,7 +178,7 @@ static struct json_object *measure_latency(const struct bench *bench)
 	return result;
 }
 
-static struct json_object *measure_stream(const struct bench *bench)
+struct json_object *bench_stream(const struct bench *bench)
 {
 	uint64_t start = now_ns(), end = start + bench->duration_ms * UINT64_C(1000000);
 	struct json_object *result = record_new();
@@ -223,18 +222,16 @@ static int measure(struct bench *bench)
 
 	addr_set_port(&bench->path.peer, bench->port);
 	bench->fd = path_open(&bench->path);
-	make_room(bench->fd);
-	set_timeout(bench->fd, SO_SNDTIMEO, bench->timeout_ms);
-	set_timeout(bench->fd, SO_RCVTIMEO, bench->timeout_ms);
+	bench_prepare(bench);
 	/* Connecting is no part of the figures. */
 	round_trip(bench, 1);
 
 	record = path_record(&bench->path);
 	set_number(record, "size", bench->size);
 	if (bench->modes & LATENCY)
-		set(record, "latency", measure_latency(bench));
+		set(record, "latency", bench_latency(bench));
 	if (bench->modes & STREAM)
-		set(record, "stream", measure_stream(bench));
+		set(record, "stream", bench_stream(bench));
 
 	if (options.json)
 		print_json(record);
@@ -246,6 +243,7 @@ static int measure(struct bench *bench)
 int cmd_bench(int argc, char **argv)
 {
 	struct bench bench = {
+		.command = "bench",
 		.port = DEFAULT_PORT,
 		.modes = LATENCY | STREAM,
 		.size = 64,

@@ -128,11 +128,45 @@ static enum finding examine(struct doctor *doctor)
 	return check_peer(doctor);
 }
 
-static void print_text(const struct doctor *doctor, const struct diagnosis *diagnosis)
+static struct json_object *record_of(const struct doctor *doctor, enum finding finding)
+{
+	struct json_object *record = path_record(&doctor->path);
+	struct diagnosis diagnosis = diagnoses[finding];
+
+	if (finding == FALLBACK && doctor->cause != HEALTHY) {
+		diagnosis.problem = text_of("%s On its own path: %s", diagnosis.problem,
+					    diagnoses[doctor->cause].problem);
+		diagnosis.remedy = diagnoses[doctor->cause].remedy;
+	}
+	if (doctor->port)
+		set_number(record, "port", doctor->port);
+	set_text(record, "diagnosis", text_of("%s", diagnosis.name));
+	copy_field(record, doctor->drop, "reason");
+	set_text(record, "text", text_of("%s", diagnosis.problem));
+	if (diagnosis.remedy)
+		set_text(record, "remedy", text_of("%s", diagnosis.remedy));
+	set(record, "works", doctor->works);
+	set(record, "checks", doctor->checks);
+	return record;
+}
+
+struct json_object *consult(struct doctor *doctor)
+{
+	doctor->checks = list_new();
+	doctor->works = list_new();
+	return record_of(doctor, examine(doctor));
+}
+
+bool has_found(struct json_object *report, enum finding finding)
+{
+	return text_is(report, "diagnosis", diagnoses[finding].name);
+}
+
+static void print_text(struct json_object *report)
 {
 	struct json_object *record;
 
-	for_each_item(record, doctor->checks) {
+	for_each_item(record, get(report, "checks")) {
 		if (!get_flag(record, "ok"))
 			print_colored(BAD, "FAIL");
 		else if (get_flag(record, "notable"))
@@ -142,34 +176,17 @@ static void print_text(const struct doctor *doctor, const struct diagnosis *diag
 		printf("  %-10s  %s\n", get_text(record, "name"), get_text(record, "text"));
 	}
 	putchar('\n');
-	print_wrapped("Diagnosis: ", diagnosis->problem);
-	if (list_length(doctor->works))
-		print_wrapped("Works:     ", list_text(doctor->works, ""));
-	if (diagnosis->remedy)
-		print_wrapped("Remedy:    ", diagnosis->remedy);
-}
-
-static void print_record(const struct doctor *doctor, const struct diagnosis *diagnosis)
-{
-	struct json_object *record = path_record(&doctor->path);
-
-	if (doctor->port)
-		set_number(record, "port", doctor->port);
-	set_text(record, "diagnosis", text_of("%s", diagnosis->name));
-	copy_field(record, doctor->drop, "reason");
-	set_text(record, "text", text_of("%s", diagnosis->problem));
-	if (diagnosis->remedy)
-		set_text(record, "remedy", text_of("%s", diagnosis->remedy));
-	set(record, "works", doctor->works);
-	set(record, "checks", doctor->checks);
-	print_json(record);
+	print_wrapped("Diagnosis: ", get_text(report, "text"));
+	if (list_length(get(report, "works")))
+		print_wrapped("Works:     ", list_text(get(report, "works"), ""));
+	if (get(report, "remedy"))
+		print_wrapped("Remedy:    ", get_text(report, "remedy"));
 }
 
 int cmd_doctor(int argc, char **argv)
 {
-	struct doctor doctor = { .timeout_ms = 5000, .checks = list_new(), .works = list_new() };
-	struct diagnosis diagnosis;
-	enum finding finding;
+	struct doctor doctor = { .timeout_ms = 5000 };
+	struct json_object *report;
 	int option;
 
 	while ((option = next_option(argc, argv, "W:" PATH_OPTIONS)) != -1) {
@@ -180,16 +197,10 @@ int cmd_doctor(int argc, char **argv)
 	}
 	doctor.port = path_set_peer(&doctor.path, argc, argv);
 
-	finding = examine(&doctor);
-	diagnosis = diagnoses[finding];
-	if (finding == FALLBACK && doctor.cause != HEALTHY) {
-		diagnosis.problem = text_of("%s On its own path: %s", diagnosis.problem,
-					    diagnoses[doctor.cause].problem);
-		diagnosis.remedy = diagnoses[doctor.cause].remedy;
-	}
+	report = consult(&doctor);
 	if (options.json)
-		print_record(&doctor, &diagnosis);
+		print_json(report);
 	else
-		print_text(&doctor, &diagnosis);
-	return finding == HEALTHY ? EXIT_SUCCESS : EXIT_NO;
+		print_text(report);
+	return has_found(report, HEALTHY) ? EXIT_SUCCESS : EXIT_NO;
 }

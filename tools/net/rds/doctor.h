@@ -57,6 +57,9 @@ enum verdict { FAIL, OK, NOTE };
 /* doctor.c */
 struct json_object *check(struct doctor *doctor, const char *name, enum verdict verdict,
 			  const char *format, ...) __printf(4, 5);
+/* Takes @doctor's path, port and timeout. Return: what "rdsctl -j doctor" prints. */
+struct json_object *consult(struct doctor *doctor);
+bool has_found(struct json_object *report, enum finding finding);
 
 /* doctor_peer.c */
 void look(struct doctor *doctor);
