@@ -209,7 +209,9 @@ def rdsctl_manual() -> None:
     names += re.findall(r'\{ "(\w+)", "\w+", \d+, "', code)
     words = re.findall(r"\w+", (folder / "rdsctl.8").read_text())
     # These are only read, or stand under another name.
-    inner = ("value", "writable", "path", "queued_msgs", "nr_congested")
+    inner = ("value", "writable", "path", "queued_msgs", "nr_congested",
+             # These pass only between the two ends of a selftest.
+             "seed", "cookie", "timeout_ms")
     if missing := {*names} - {*words, *inner}:
         raise LabError(f"not in rdsctl.8: {sorted(missing)}")
 
@@ -231,6 +233,7 @@ def rdsctl_completion() -> None:
                          ("region show u", "user"), ("--a", "--all-netns"),
                          ("conn show state do", "down"), ("pa dr", "drain"),
                          ("endpoint add ::1 b", "backup"),
+                         ("se -m read,w", "read,write"),
                          ("path drain ::1 transport ", "rdma tcp")):
         found = run("bash", "-c", script, "bash", f"rdsctl {line}",
                     cwd=TOP / build.RDSCTL).strip()

@@ -297,8 +297,8 @@ PATCHES = (
 
     Patch("tools: net: add rdsctl and a dissector for RDS", """
         rdsctl is the client of the netlink family. It lists and resets
-        connections, says why a peer is unreachable, and measures a path. The
-        dissector lets Wireshark show the frames.
+        connections, says why a peer is unreachable, measures a path and
+        qualifies two hosts. The dissector lets Wireshark show the frames.
         """, "tools/net/rds/*"),
 
     Patch("samples: add RDS programs", """

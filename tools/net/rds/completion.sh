@@ -57,6 +57,15 @@ _rdsctl_path()
 	esac
 }
 
+# _rdsctl_checks CURRENT: each check of the selftest, behind those that are typed.
+_rdsctl_checks()
+{
+	local typed=
+
+	[[ ! $1 =~ ^[a-z,]*, ]] || typed=${BASH_REMATCH[0]}
+	echo "$typed"{datagrams,large,congestion,write,read,atomics,latency,rate,reset,protection}
+}
+
 _rdsctl_endpoints()
 {
 	rdsctl -j endpoint 2>/dev/null | grep -o '"local":"[0-9a-f.:]*"' | cut -d '"' -f 4
@@ -91,7 +100,8 @@ _rdsctl_expand()
 # _rdsctl_words CURRENT PREVIOUS [COMMAND [VERB]]
 _rdsctl_words()
 {
-	local commands=(bench conn dev doctor endpoint help monitor path ping region sock stats sweep)
+	local commands=(bench conn dev doctor endpoint help monitor path ping region selftest sock stats
+			sweep)
 	local keys=(id local peer tos transport) verb
 
 	if [[ $2 =~ ^(-n|--?netns)$ ]]; then
@@ -124,6 +134,11 @@ _rdsctl_words()
 	ping/*)		_rdsctl_path "$1" "$2" -c -i -s ;;
 	sweep/*)	_rdsctl_path "$1" "$2" -c -f -s ;;
 	bench/*)	_rdsctl_path "$1" "$2" -l -m -P -s -T ;;
+	selftest/*)	if [[ $2 == -m ]]; then
+				_rdsctl_checks "$1"
+			else
+				_rdsctl_path "$1" "$2" -l -m -P -T
+			fi ;;
 	esac
 }
 

@@ -7,8 +7,6 @@
 #include "args.h"
 #include "netns.h"
 
-#define VERSION		"0.2"
-
 struct options options;
 
 static const char usage[] =
@@ -40,6 +38,9 @@ static const char usage[] =
 	"  bench [-m latency|stream] [-s SIZE] [-T TIME] [-W TIME]\n"
 	"        [-P PORT] [PATH] PEER    measure against a peer that runs:\n"
 	"  bench -l [-P PORT] [-Q TOS] [-t rdma|tcp] LOCAL\n"
+	"  selftest [-m CHECK[,CHECK...]] [-T TIME] [-W TIME]\n"
+	"        [-P PORT] [PATH] PEER    qualify this host and a peer that runs:\n"
+	"  selftest -l [-P PORT] LOCAL\n"
 	"\n"
 	"FILTER: any of  id N, local HOST[/BITS], peer HOST[/BITS], tos N, congested,\n"
 	"        transport rdma|tcp|loopback, state STATE[,STATE...], dev NAME,\n"
@@ -66,6 +67,7 @@ static const struct command {
 	{ "path", cmd_path, true },
 	{ "ping", cmd_ping, false },
 	{ "region", cmd_region, true },
+	{ "selftest", cmd_selftest, false },
 	{ "sock", cmd_sock, true },
 	{ "stats", cmd_stats, true },
 	{ "sweep", cmd_sweep, false },
@@ -133,7 +135,7 @@ static bool shared_option(int option)
 	case 'h':
 		help();
 	case 'V':
-		puts("rdsctl " VERSION);
+		puts("rdsctl " RDSCTL_VERSION);
 		exit(EXIT_SUCCESS);
 	case '?':
 		fputs("Try \"rdsctl --help\".\n", stderr);

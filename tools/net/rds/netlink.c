@@ -195,7 +195,7 @@ static void need_family(void)
 	if (access("/sys/module/rds", F_OK))
 		errx(EXIT_ERROR, "the module rds is not loaded");
 	errx(EXIT_ERROR,
-	     "the loaded module rds has no netlink interface; ping, sweep, bench and doctor work without");
+	     "the loaded module rds has no netlink interface; ping, sweep, bench, selftest and doctor work without");
 }
 
 bool nl_has_paths(void)

@@ -16,6 +16,7 @@
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
 #define __printf(a, b)		__attribute__((format(printf, a, b)))
 
+#define RDSCTL_VERSION		"0.2"
 #define ENDPOINT_FILE		SYSCONFDIR "/rds/endpoints"
 
 /* Scripts rely on these. */
@@ -24,6 +25,7 @@ enum {
 	EXIT_USAGE = 2,
 	EXIT_ERROR = 3,		/* RDS is not there, or a call failed */
 	EXIT_DENIED = 4,
+	EXIT_INCOMPLETE = 5,	/* no check failed, but some could not run */
 };
 
 struct options {
@@ -57,6 +59,7 @@ int cmd_monitor(int argc, char **argv);
 int cmd_path(int argc, char **argv);
 int cmd_ping(int argc, char **argv);
 int cmd_region(int argc, char **argv);
+int cmd_selftest(int argc, char **argv);
 int cmd_sock(int argc, char **argv);
 int cmd_stats(int argc, char **argv);
 int cmd_sweep(int argc, char **argv);

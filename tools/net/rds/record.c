@@ -20,12 +20,12 @@ struct json_object *get(struct json_object *record, const char *key)
 
 size_t list_length(struct json_object *list)
 {
-	return list ? json_object_array_length(list) : 0;
+	return json_object_is_type(list, json_type_array) ? json_object_array_length(list) : 0;
 }
 
 struct json_object *list_item(struct json_object *list, size_t index)
 {
-	return list ? json_object_array_get_idx(list, index) : NULL;
+	return index < list_length(list) ? json_object_array_get_idx(list, index) : NULL;
 }
 
 uint64_t get_number(struct json_object *record, const char *key)
@@ -113,11 +113,47 @@ char *list_text(struct json_object *list, const char *none)
 	return text ?: text_of("%s", none);
 }
 
-void print_json(struct json_object *value)
+const char *json_text(struct json_object *value, bool pretty)
 {
 	int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
 
-	if (options.pretty)
+	if (pretty)
 		flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
-	puts(need((void *)json_object_to_json_string_ext(value, flags)));
+	return need((void *)json_object_to_json_string_ext(value, flags));
+}
+
+void print_json(struct json_object *value)
+{
+	puts(json_text(value, options.pretty));
+}
+
+struct json_object *record_parse(const char *text, size_t len)
+{
+	struct json_tokener *tokener;
+	struct json_object *record;
+
+	/* Printable strings need no other escapes, and only those could yield other bytes. */
+	for (size_t i = 0; i < len; i++) {
+		if (text[i] < ' ' || text[i] > '~')
+			return NULL;
+		if (text[i] == '\\' && (++i == len || (text[i] != '\\' && text[i] != '"')))
+			return NULL;
+	}
+	tokener = need(json_tokener_new());
+	json_tokener_set_flags(tokener, JSON_TOKENER_STRICT);
+	record = json_tokener_parse_ex(tokener, text, len);
+	json_tokener_free(tokener);
+	if (json_object_is_type(record, json_type_object))
+		return record;
+	json_object_put(record);
+	return NULL;
+}
+
+struct json_object *fields_at(struct json_object *record, const char *key)
+{
+	static struct json_object *none;
+	struct json_object *fields = get(record, key);
+
+	none = none ?: record_new();
+	return json_object_is_type(fields, json_type_object) ? fields : none;
 }

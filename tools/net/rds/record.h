@@ -44,6 +44,13 @@ void copy_field(struct json_object *to, struct json_object *from, const char *ke
 
 /* Return: the items with commas between them, or @none. */
 char *list_text(struct json_object *list, const char *none);
+/* Return: text that belongs to @value. */
+const char *json_text(struct json_object *value, bool pretty);
 void print_json(struct json_object *value);
+
+/* For JSON from outside. Return: NULL unless it is a record, and all of it printable. */
+struct json_object *record_parse(const char *text, size_t len);
+/* Return: the record under @key, to iterate over; an empty one if that is anything else. */
+struct json_object *fields_at(struct json_object *record, const char *key);
 
 #endif
