@@ -49,7 +49,7 @@ TCP_NEUTRAL = f"checker {LOCAL} modules restart absent"
 
 # What operators use. "dissector" and "alerts" record on a pair of ours, for
 # the host.
-TOOLS = "doctor incidents rdsctl rdsctl_paths netlink"
+TOOLS = "doctor incidents rdsctl rdsctl_paths netlink selftest"
 
 # Where two features meet, on either transport.
 MEETINGS = "backlog orphans memory moves events"
@@ -125,6 +125,7 @@ FULL_SUITES = (
     *_VOLUME,
     *_ADAPTERS,
     Suite("ours,ours", "incidents_long"),
+    Suite("ours,ours", "selftest_long"),
     Suite("ours,ours", "failover_long"),
     Suite("ours,ours", "wander"),
     Suite("checking,ours", "failover failover_long wander"),

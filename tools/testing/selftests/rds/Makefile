@@ -12,6 +12,7 @@ TEST_INCLUDES := ../kselftest/ktap_helpers.sh
 TEST_GEN_FILES := $(basename $(notdir $(wildcard progs/rds_*.c)))
 TEST_GEN_FILES += rds_sample_request_reply rds_sample_rdma_write
 TEST_GEN_FILES += rds_sample_sum_server rds_sample_sum_client rds_sample_sum_asyncio.py
+TEST_GEN_FILES += rds_tamper.so
 LOCAL_HDRS := $(wildcard progs/*.h progs/*/*.h)
 ABI_CASES := $(wildcard progs/abi/*.c)
 
@@ -59,6 +60,9 @@ $(OUTPUT)/rds_inject: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_scale: script.c
 $(addprefix $(OUTPUT)/,rds_service rds_writer): datagram.c script.c
 $(OUTPUT)/rds_target: control.c datagram.c
+
+$(OUTPUT)/rds_tamper.so: tamper.c
+	$(LINK.c) -shared -fPIC $< -ldl -o $@
 
 $(OUTPUT)/rds_sample_%: ../../../../samples/rds/%.c
 	$(LINK.c) $< -o $@

@@ -53,11 +53,29 @@ service()
 	assert "$(grep -cx "sl=$3 traffic_class=$2" $STATE/queue_pairs) == 2"
 }
 
+# qualify PROFILE BOUNCE STATUS REGEX: "rdsctl selftest" of the regions.
+qualify()
+{
+	local report status=0
+
+	need_rdsctl
+	play "$1" "$2"
+	job_start server a rdsctl selftest -l "$A4"
+	job_expect server '^listening'
+	report=$(rdsctl selftest -T 0.01 -W "$RDS_WAIT" -t rdma -m write,read,protection \
+		 -I "$A4H" "$A4") || status=$?
+	[[ $status == "$3" && $report =~ $4 ]] || fail "status $status: $report"
+}
+
 add_case "mlx5, bounced: datagrams and use-once regions" bounced mlx5 use-once
 add_case "qedr, bounced: datagrams and use-once regions" bounced qedr use-once add-once
 add_case "irdma, bounced: datagrams and use-once regions" bounced irdma use-once add-once
 add_case "hns_hip08, bounced: datagrams" bounced hns_hip08
 add_case "hns_hip08: no region" no_region hns_hip08 0
+add_case "mlx5, bounced: the selftest passes" qualify mlx5 1 0 'ok +rdma protection'
+add_case "hns_hip08: the selftest skips regions" \
+	qualify hns_hip08 0 5 'skip +rdma write .*region is not supported'
+add_case "vmw_pvrdma: and large ones" qualify vmw_pvrdma 0 5 'skip +rdma read .*too large'
 
 # Only with the extensions off is an atomic left to the device.
 plain=(add-once) none=(add-once)
