@@ -76,6 +76,14 @@
 	iov_iter_get_pages2(iter, *(pages), size, count, offset)
 #endif
 
+#ifndef HAVE_RXE_NETNS
+#include "rxe.h"
+#endif
+
+#ifndef HAVE_NS_ACTIVE
+#include "netns.h"
+#endif
+
 #ifndef HAVE_ALLOC_OBJ
 #include "alloc.h"
 #endif

@@ -264,7 +264,7 @@ PATCHES = (
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
           + _in("net/rds/rdma", "adapter caller device link listen "
-                "negotiate ops stats*")),
+                "negotiate netns ops stats*")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """
         Receives are posted before the handshake, and what arrives before the

@@ -159,7 +159,6 @@ enum rds_tos_use {
  * @priority: where several transports own an address, bind takes the highest
  * @nr_lanes: ordered streams per connection, 1 to RDS_MAX_LANES
  * @tos: see there
- * @init_net_only: the transport serves no other namespace
  * @features: RDS_FEATURE_* that it announces besides RDS_FEATURES
  * @carriers: with RDS_FEATURE_PATHS, a bit for each RDS_TRANS_* whose links may carry
  *	its connections
@@ -169,8 +168,9 @@ enum rds_tos_use {
  * @zerocopy: it can send messages that consist of the user's pages
  * @link_size: of the structure that begins with &struct rds_link
  * @counter_names: appended to RDS_INFO_COUNTERS
- * @counters: per-CPU array of their values. NULL has the core keep up to
- *	RDS_NET_COUNTERS of them for each namespace: see rds_transport_counters().
+ * @counters: per-CPU array of their values, which only the initial namespace is shown.
+ *	NULL has the core keep up to RDS_NET_COUNTERS of them for each namespace: see
+ *	rds_transport_counters().
  * @nr_counters: length of both arrays
  * @memory: NULL unless the transport does RDMA
  * @manager: optional; without one, each lane dials when it has something to send
@@ -178,8 +178,10 @@ enum rds_tos_use {
  *	RDS6_INFO_IB_CONNECTIONS. The link is open. Must not sleep.
  * @describe_socket: likewise, for RDS6_INFO_TCP_SOCKETS
  * @report: optional: the same for netlink, into a zeroed structure
- * @next_device: optional: fill in the adapter with the lowest index that is
- *	at least @from, or return false. May sleep.
+ * @next_device: optional: fill in the namespace's adapter with the lowest index that
+ *	is at least @from, or return false. May sleep.
+ * @serves: optional, unless it serves every namespace: does it serve this one now?
+ *	@owns may begin that. Must not sleep.
  * @owns: can a socket bound to this address use the transport? Returns 1, 0,
  *	or -ENOMEM if it cannot tell, which is not for @remote_only. May sleep.
  * @dial: start to open the link. Reports through rds_link_established() or
@@ -217,7 +219,6 @@ struct rds_transport {
 	u8 priority;
 	u8 nr_lanes;
 	enum rds_tos_use tos;
-	bool init_net_only;
 	u16 features;
 	u8 carriers;
 	bool remote_only;
@@ -237,8 +238,9 @@ struct rds_transport {
 	void (*describe_socket)(struct rds_link *link,
 				struct rds6_info_tcp_socket *info);
 	void (*report)(struct rds_link *link, struct rds_link_report *report);
-	bool (*next_device)(u32 from, struct rds_device_report *report);
+	bool (*next_device)(const struct net *net, u32 from, struct rds_device_report *report);
 
+	bool (*serves)(const struct net *net);
 	int (*owns)(struct net *net, const struct rds_endpoint *local);
 	void (*dial)(struct rds_link *link);
 	void (*accept)(struct rds_link *link);
@@ -274,10 +276,12 @@ enum rds_caller_policy {
 
 int rds_transport_register(struct rds_transport *trans);
 void rds_transport_unregister(struct rds_transport *trans);
+void rds_transport_withdraw(struct rds_transport *trans, struct net *net);
 void rds_transport_defer(struct rds_transport *trans, struct net *net);
 u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 				     const struct net *net);
 bool rds_extensions_enabled(void);
+bool rds_net_in_use(const struct net *net);
 enum rds_caller_policy rds_caller_policy(const struct net *net);
 
 /* Life cycle */

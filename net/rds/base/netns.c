@@ -124,6 +124,25 @@ enum rds_caller_policy rds_caller_policy(const struct net *net)
 }
 EXPORT_SYMBOL_GPL(rds_caller_policy);
 
+/**
+ * rds_net_in_use() - has a namespace an RDS socket, or can it still get one?
+ * @net: the namespace
+ *
+ * For a transport that cannot help holding references on it, and so must not wait
+ * for its exit. A namespace that others keep alive can come into use again.
+ *
+ * Return: true if it has a process, a mount, an open descriptor or such a socket.
+ */
+bool rds_net_in_use(const struct net *net)
+{
+	if (net_eq(net, &init_net) || __ns_ref_active_read(&net->ns))
+		return true;
+	/* Its last process may have left a socket. Pairs with dropping the count. */
+	smp_rmb();
+	return !list_empty(&rds_pernet(net)->socks);
+}
+EXPORT_SYMBOL_GPL(rds_net_in_use);
+
 static int part_of_ram(unsigned int divisor)
 {
 	return min_t(u64, totalram_pages() / divisor, INT_MAX);

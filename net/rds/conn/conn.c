@@ -448,6 +448,19 @@ void rds_transport_unregister(struct rds_transport *trans)
 EXPORT_SYMBOL_GPL(rds_transport_unregister);
 
 /**
+ * rds_transport_withdraw() - remove a transport's connections from one namespace
+ * @trans: the transport, which has ceased to serve @net
+ * @net: the namespace; no socket there uses the transport
+ *
+ * Context: may sleep, but waits for no link.
+ */
+void rds_transport_withdraw(struct rds_transport *trans, struct net *net)
+{
+	kill_all(rds_pernet(net), trans);
+}
+EXPORT_SYMBOL_GPL(rds_transport_withdraw);
+
+/**
  * rds_transport_defer() - have &rds_transport.service called for every link
  * @trans: the transport
  * @net: the namespace

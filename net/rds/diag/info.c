@@ -63,7 +63,7 @@ static void list_counters(struct rds_net *rn, struct info *info)
 		     RDS_NR_COUNTERS);
 	for (id = 0; id < RDS_NR_TRANSPORTS; id++) {
 		trans = rds_transport_get(id);
-		if (trans && rds_transport_serves(trans, rn->net))
+		if (trans && rds_transport_counters(trans, rn->net))
 			put_counters(info, trans->counter_names,
 				     rds_transport_counters(trans, rn->net),
 				     trans->nr_counters);

@@ -253,7 +253,7 @@ static int dump_devices(struct sk_buff *skb, struct netlink_callback *cb,
 		struct rds_device_report device = {};
 		void *header;
 
-		if (!trans->next_device(cursor->id, &device))
+		if (!trans->next_device(sock_net(skb->sk), cursor->id, &device))
 			break;
 		header = rds_nl_dump_header(skb, cb, RDS_CMD_DEVICE_GET);
 		if (!header ||
@@ -293,7 +293,7 @@ static int dump_counters(struct sk_buff *skb, struct netlink_callback *cb,
 	u64 __percpu *values = rds_transport_counters(trans, sock_net(skb->sk));
 	u64 *i = &rds_nl_cursor(cb)->id;
 
-	for (; *i < trans->nr_counters; ++*i)
+	for (; values && *i < trans->nr_counters; ++*i)
 		if (dump_counter(skb, cb, trans, trans->counter_names[*i], values + *i))
 			return -EMSGSIZE;
 	return 0;

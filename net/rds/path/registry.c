@@ -52,12 +52,15 @@ void rds_transport_remove(struct rds_transport *trans)
  * @trans: the transport
  * @net: the namespace that they are for
  *
- * Return: a per-CPU array, good until the namespace's last link has closed.
+ * Return: a per-CPU array, good until the namespace's last link has closed; NULL if
+ * the transport counts for the whole host, and @net is not the initial namespace.
  */
 u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 				     const struct net *net)
 {
-	return trans->counters ?: &rds_pernet(net)->stats->transport[trans->id][0];
+	if (trans->counters)
+		return net_eq(net, &init_net) ? trans->counters : NULL;
+	return &rds_pernet(net)->stats->transport[trans->id][0];
 }
 EXPORT_SYMBOL_GPL(rds_transport_counters);
 
@@ -92,8 +95,7 @@ struct rds_transport *rds_transport_for(struct net *net,
 
 	for (id = RDS_NR_TRANSPORTS - 1; id >= 0 && owned >= 0; id--) {
 		trans = rds_transport_get(id);
-		if (trans && (!best || trans->priority > best->priority) &&
-		    rds_transport_serves(trans, net)) {
+		if (trans && (!best || trans->priority > best->priority)) {
 			owned = trans->owns(net, local);
 			if (owned > 0)
 				swap(best, trans);

@@ -14,7 +14,7 @@ void rds_transport_remove(struct rds_transport *trans);
 static inline bool rds_transport_serves(const struct rds_transport *trans,
 					const struct net *net)
 {
-	return !trans->init_net_only || net_eq(net, &init_net);
+	return !trans->serves || trans->serves(net);
 }
 
 #endif /* _RDS_REGISTRY_H */

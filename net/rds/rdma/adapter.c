@@ -7,6 +7,7 @@
 
 #include <kunit/visibility.h>
 #include <net/rds/memory.h>
+#include <rdma/ib_mad.h>
 
 #include "adapter.h"
 
@@ -20,8 +21,30 @@ static bool has_ib_cm(const struct ib_device *ibdev)
 	return false;
 }
 
-/* Return: why RDS cannot use @ibdev, as far as its attributes tell; or NULL. */
-const char *rds_rdma_adapter_unfit(const struct ib_device *ibdev)
+static void ignore_mad(struct ib_mad_agent *agent, struct ib_mad_send_wc *wc)
+{
+}
+
+/*
+ * A move between namespaces destroys a device's management queue pair, and Soft-RoCE
+ * refuses to make a second. The CM still binds its addresses, but can send nothing.
+ */
+static bool has_lost_gsi(struct ib_device *ibdev)
+{
+	struct ib_mad_agent *agent;
+
+	if (ibdev->ops.driver_id != RDMA_DRIVER_RXE)
+		return false;
+	agent = ib_register_mad_agent(ibdev, rdma_start_port(ibdev), IB_QPT_GSI, NULL, 0,
+				      ignore_mad, NULL, NULL, 0);
+	if (IS_ERR(agent))
+		return PTR_ERR(agent) == -ENODEV;
+	ib_unregister_mad_agent(agent);
+	return false;
+}
+
+/* Return: why RDS cannot use @ibdev, as far as it tells; or NULL. */
+const char *rds_rdma_adapter_unfit(struct ib_device *ibdev)
 {
 	if (!ibdev->kverbs_provider)
 		return "its driver has no verbs for the kernel";
@@ -30,7 +53,38 @@ const char *rds_rdma_adapter_unfit(const struct ib_device *ibdev)
 		return "it is neither InfiniBand nor RoCE";
 	if (ibdev->attrs.max_send_sge < RDS_RDMA_NR_SGE)
 		return "it cannot gather a header and a payload";
+	if (has_lost_gsi(ibdev))
+		return "it has lost its management queue pair; make it anew";
 	return NULL;
+}
+
+static bool has_rxe_device(const struct net *net)
+{
+	struct ib_device *ibdev = NULL;
+	struct net_device *netdev;
+
+	rcu_read_lock();
+	for_each_netdev_rcu(net, netdev) {
+		ibdev = ib_device_get_by_netdev(netdev, RDMA_DRIVER_RXE);
+		if (ibdev)
+			break;
+	}
+	rcu_read_unlock();
+	if (ibdev)
+		ib_device_put(ibdev);
+	return ibdev;
+}
+
+/*
+ * Can @ibdev carry traffic for the interfaces that it has in @net? Soft-RoCE gives
+ * GIDs to all, but has its UDP sockets only where one of its devices was made.
+ */
+bool rds_rdma_adapter_reaches(const struct ib_device *ibdev, const struct net *net)
+{
+	if (!rdma_dev_access_netns(ibdev, net))
+		return false;
+	return ibdev->ops.driver_id != RDMA_DRIVER_RXE || net_eq(net, &init_net) ||
+	       has_rxe_device(net);
 }
 
 /* Pinned pages are scattered, so a key cannot list larger ones. */

@@ -39,7 +39,8 @@ struct rds_rdma_caps {
 	bool masked_atomics;
 };
 
-const char *rds_rdma_adapter_unfit(const struct ib_device *ibdev);
+const char *rds_rdma_adapter_unfit(struct ib_device *ibdev);
+bool rds_rdma_adapter_reaches(const struct ib_device *ibdev, const struct net *net);
 struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev);
 
 #endif /* _RDS_RDMA_ADAPTER_H */

@@ -320,7 +320,7 @@ int __init rds_rdma_callers_init(void)
 }
 
 /* The listeners are gone. The core gets no link after this, and no peer waited for. */
-void rds_rdma_callers_exit(void)
+void rds_rdma_callers_drop(void)
 {
 	mutex_lock(&callers_lock);
 	while (!list_empty(&callers))
@@ -328,6 +328,9 @@ void rds_rdma_callers_exit(void)
 	mutex_unlock(&callers_lock);
 
 	wait_var_event(&nr_callers, !atomic_read(&nr_callers));
-	if (workqueue)
-		destroy_workqueue(workqueue);
+}
+
+void rds_rdma_callers_exit(void)
+{
+	destroy_workqueue(workqueue);
 }

@@ -5,6 +5,7 @@
 #include "link.h"
 
 int rds_rdma_callers_init(void);
+void rds_rdma_callers_drop(void);
 void rds_rdma_callers_exit(void);
 enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn);
 

@@ -5,6 +5,9 @@
  * The worker attaches a link before it takes anything from a device, and a
  * removal drops the attached links and waits for them. A link that is not
  * attached holds only its CM id, and the CM's own removal waits for that.
+ *
+ * Each namespace has a protection domain of its own on an adapter, so a key is
+ * good only on the links of the namespace that registered it.
  */
 
 #include <linux/wait_bit.h>
@@ -12,6 +15,7 @@
 #include <rdma/ib_cache.h>
 
 #include "link.h"
+#include "netns.h"
 
 /* Asking the CM costs more than a registration, and addresses seldom move. */
 #define ADDRESS_CACHE_TIME	HZ
@@ -20,20 +24,22 @@
 static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
 
-static struct ib_client rds_rdma_client;
 /* A device was passed over only for lack of memory. */
 static bool short_of_memory;
 
-static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev)
+static int device_open(struct rds_rdma_device *dev);
+
+static struct rds_rdma_device *device_alloc(struct ib_device *ibdev, const struct net *net)
 {
-	struct rds_rdma_device *dev;
+	struct rds_rdma_device *dev = kzalloc_obj(*dev);
 
-	lockdep_assert_held(&devices_lock);
-
-	list_for_each_entry(dev, &devices, list)
-		if (dev->ibdev == ibdev && !dev->declined)
-			return dev;
-	return NULL;
+	if (dev) {
+		kref_init(&dev->ref);
+		INIT_LIST_HEAD(&dev->users);
+		dev->ibdev = ibdev;
+		dev->net = net;
+	}
+	return dev;
 }
 
 static void device_free(struct kref *ref)
@@ -44,6 +50,83 @@ static void device_free(struct kref *ref)
 static void device_put(struct rds_rdma_device *dev)
 {
 	kref_put(&dev->ref, device_free);
+}
+
+static void count_down(atomic_t *count)
+{
+	if (atomic_dec_and_test(count))
+		wake_up_var(count);
+}
+
+static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev,
+						  const struct net *net)
+{
+	struct rds_rdma_device *dev;
+
+	lockdep_assert_held(&devices_lock);
+
+	list_for_each_entry(dev, &devices, list)
+		if (dev->ibdev == ibdev && net_eq(dev->net, net) && !dev->declined)
+			return dev;
+	return NULL;
+}
+
+/* Return: the initial namespace's device for @ibdev, if @net could use the adapter. */
+static struct rds_rdma_device *device_parent_locked(const struct ib_device *ibdev,
+						    const struct net *net)
+{
+	struct rds_rdma_device *parent = device_find_locked(ibdev, &init_net);
+
+	return parent && rds_rdma_adapter_reaches(ibdev, net) ? parent : NULL;
+}
+
+/* Return: the device of @net for @ibdev, which is made if need be; NULL; or an ERR_PTR(). */
+static struct rds_rdma_device *device_for_locked(struct ib_device *ibdev, const struct net *net)
+{
+	struct rds_rdma_device *dev, *parent = device_parent_locked(ibdev, net);
+	int err;
+
+	/* A namespace ceases to be served before rds_rdma_devices_leave() takes the lock. */
+	if (!parent || !rds_rdma_serves(net))
+		return NULL;
+	dev = device_find_locked(ibdev, net);
+	if (dev)
+		return dev;
+
+	dev = device_alloc(ibdev, net);
+	if (!dev)
+		return ERR_PTR(-ENOMEM);
+	dev->parent = parent;
+	err = device_open(dev);
+	if (err) {
+		device_put(dev);
+		return err == -ENOMEM ? ERR_PTR(err) : NULL;
+	}
+	atomic_inc(&parent->nr_children);
+	list_add(&dev->list, &devices);
+	return dev;
+}
+
+/*
+ * @net, which is referenced, has an interface on @ibdev, so serve it if possible.
+ * Return: its device, with a reference; NULL; or an ERR_PTR().
+ */
+static struct rds_rdma_device *device_enter(struct ib_device *ibdev, struct net *net)
+{
+	struct rds_rdma_device *dev;
+
+	mutex_lock(&devices_lock);
+	if (!rds_rdma_serves(net) && device_parent_locked(ibdev, net)) {
+		mutex_unlock(&devices_lock);
+		if (rds_rdma_serve(net) == -ENOMEM)
+			return ERR_PTR(-ENOMEM);
+		mutex_lock(&devices_lock);
+	}
+	dev = device_for_locked(ibdev, net);
+	if (!IS_ERR_OR_NULL(dev))
+		kref_get(&dev->ref);
+	mutex_unlock(&devices_lock);
+	return dev;
 }
 
 int rds_rdma_bind_id(struct rdma_cm_id *id, struct rds_endpoint local)
@@ -84,21 +167,19 @@ static struct rds_rdma_device *device_ask_cm(struct net *net,
 
 	if (local->scope && !scoped_addr_exists(net, local))
 		return NULL;
-	id = rdma_create_id(net, ignore_event, NULL, RDMA_PS_TCP, IB_QPT_RC);
+	id = rds_rdma_create_id(net, ignore_event, NULL);
 	if (IS_ERR(id))
-		return ERR_CAST(id);
+		return PTR_ERR(id) == -ENOMEM ? ERR_CAST(id) : NULL;
 
 	err = rds_rdma_bind_id(id, rds_endpoint(&local->addr, local->scope, 0));
-	if (err == -ENOMEM) {
+	if (err == -ENOMEM)
 		dev = ERR_PTR(err);
-	} else if (!err) {
+	else if (!err)
+		dev = device_enter(id->device, net);
+	if (!IS_ERR_OR_NULL(dev)) {
 		mutex_lock(&devices_lock);
-		dev = device_find_locked(id->device);
-		if (dev) {
-			kref_get(&dev->ref);
-			dev->last_local = *local;
-			dev->last_until = jiffies + ADDRESS_CACHE_TIME;
-		}
+		dev->last_local = *local;
+		dev->last_until = jiffies + ADDRESS_CACHE_TIME;
 		mutex_unlock(&devices_lock);
 	}
 	rdma_destroy_id(id);
@@ -122,7 +203,8 @@ static struct rds_rdma_device *device_get(struct net *net, const struct rds_endp
 
 	mutex_lock(&devices_lock);
 	list_for_each_entry(dev, &devices, list) {
-		if (ipv6_addr_equal(&dev->last_local.addr, &local->addr) &&
+		if (net_eq(dev->net, net) &&
+		    ipv6_addr_equal(&dev->last_local.addr, &local->addr) &&
 		    dev->last_local.scope == local->scope &&
 		    time_in_range(jiffies, dev->last_until - ADDRESS_CACHE_TIME,
 				  dev->last_until)) {
@@ -194,7 +276,9 @@ struct rds_rdma_device *rds_rdma_device_attach(struct ib_device *ibdev,
 	struct rds_rdma_device *dev;
 
 	mutex_lock(&devices_lock);
-	dev = device_find_locked(ibdev);
+	dev = device_for_locked(ibdev, user->link->net);
+	if (IS_ERR(dev))
+		dev = NULL;
 	if (dev) {
 		list_add(&user->node, &dev->users);
 		atomic_inc(&dev->nr_users);
@@ -208,8 +292,7 @@ void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *u
 	mutex_lock(&devices_lock);
 	list_del(&user->node);
 	mutex_unlock(&devices_lock);
-	if (atomic_dec_and_test(&dev->nr_users))
-		wake_up_var(&dev->nr_users);
+	count_down(&dev->nr_users);
 }
 
 /* The request of @id is about to go out: vouch for it from now on. */
@@ -234,7 +317,7 @@ static bool user_has_asked(const struct rds_rdma_user *user, struct ib_device *i
 }
 
 /* Return: the answer to a peer that asks whether a request is ours. */
-enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct net *net, const struct rds_conn_key *key,
 					    const struct rds_rdma_origin *origin)
 {
 	enum rds_rdma_refusal answer = RDS_RDMA_REFUSE_UNTRUSTED;
@@ -243,6 +326,8 @@ enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
 
 	mutex_lock(&devices_lock);
 	list_for_each_entry(dev, &devices, list) {
+		if (!net_eq(dev->net, net))
+			continue;
 		list_for_each_entry(user, &dev->users, node) {
 			if (!user_has_asked(user, dev->ibdev, key, origin))
 				continue;
@@ -256,13 +341,14 @@ unlock:
 	return answer;
 }
 
-bool rds_rdma_next_device(u32 from, struct rds_device_report *report)
+bool rds_rdma_next_device(const struct net *net, u32 from, struct rds_device_report *report)
 {
 	struct rds_rdma_device *dev, *next = NULL;
 
 	mutex_lock(&devices_lock);
 	list_for_each_entry(dev, &devices, list)
-		if (dev->ibdev->index >= from &&
+		if (net_eq(dev->net, net) && rdma_dev_access_netns(dev->ibdev, net) &&
+		    dev->ibdev->index >= from &&
 		    (!next || dev->ibdev->index < next->ibdev->index))
 			next = dev;
 	if (next) {
@@ -274,6 +360,49 @@ bool rds_rdma_next_device(u32 from, struct rds_device_report *report)
 	}
 	mutex_unlock(&devices_lock);
 	return next;
+}
+
+/* Return: the namespace of a GID's interface, with a reference; or NULL. */
+static struct net *gid_get_net(struct ib_device *ibdev, u32 port, int index)
+{
+	const struct ib_gid_attr *gid = rdma_get_gid_attr(ibdev, port, index);
+	struct net_device *netdev;
+	struct net *net;
+
+	if (IS_ERR(gid))
+		return NULL;
+	rcu_read_lock();
+	netdev = rdma_read_gid_attr_ndev_rcu(gid);
+	net = IS_ERR(netdev) ? NULL : maybe_get_net(dev_net(netdev));
+	rcu_read_unlock();
+	rdma_put_gid_attr(gid);
+	return net;
+}
+
+/* Peers may call a namespace before any program there has bound a socket. */
+static void enter_nets(struct ib_device *ibdev)
+{
+	struct rds_rdma_device *dev;
+	struct net *net;
+	u32 port;
+	int i;
+
+	rdma_for_each_port(ibdev, port) {
+		for (i = 0; i < ib_port_immutable_read(ibdev, port)->gid_tbl_len; i++) {
+			net = gid_get_net(ibdev, port, i);
+			if (!net)
+				continue;
+			dev = device_enter(ibdev, net);
+			if (!IS_ERR_OR_NULL(dev))
+				device_put(dev);
+			put_net(net);
+		}
+	}
+}
+
+static void find_nets(struct work_struct *work)
+{
+	enter_nets(container_of(work, struct rds_rdma_device, net_work)->ibdev);
 }
 
 static void release_gid(struct work_struct *work)
@@ -300,10 +429,13 @@ static void on_device_event(struct ib_event_handler *events, struct ib_event *ev
 {
 	struct rds_rdma_device *dev = container_of(events, typeof(*dev), events);
 
-	if (event->event == IB_EVENT_GID_CHANGE)
+	if (event->event == IB_EVENT_GID_CHANGE) {
 		queue_work(system_long_wq, &dev->gid_work);
-	else if (event->event == IB_EVENT_PORT_ERR)
+		if (!dev->parent)
+			queue_work(system_long_wq, &dev->net_work);
+	} else if (event->event == IB_EVENT_PORT_ERR) {
 		queue_work(system_long_wq, &dev->port_work);
+	}
 }
 
 /* Return: 0 if @dev is ready, or has been declined after all; or an errno. */
@@ -318,7 +450,7 @@ static int device_open(struct rds_rdma_device *dev)
 	rds_rdma_mrs_init(&dev->mrs, dev->pd, &dev->caps);
 
 	/* No attribute tells of this. Any other error may pass. */
-	err = rds_rdma_keyq_probe(&dev->mrs.keyq);
+	err = dev->parent ? 0 : rds_rdma_keyq_probe(&dev->mrs.keyq);
 	if (err == -EINVAL || err == -EOPNOTSUPP) {
 		dev->declined = "its driver gives the kernel no reliable connections";
 		ib_dealloc_pd(dev->pd);
@@ -327,6 +459,7 @@ static int device_open(struct rds_rdma_device *dev)
 
 	INIT_WORK(&dev->gid_work, release_gid);
 	INIT_WORK(&dev->port_work, doubt_links);
+	INIT_WORK(&dev->net_work, find_nets);
 	INIT_IB_EVENT_HANDLER(&dev->events, dev->ibdev, on_device_event);
 	ib_register_event_handler(&dev->events);
 	return 0;
@@ -335,6 +468,8 @@ static int device_open(struct rds_rdma_device *dev)
 static void device_close(struct rds_rdma_device *dev)
 {
 	ib_unregister_event_handler(&dev->events);
+	if (!dev->parent)
+		cancel_work_sync(&dev->net_work);
 	cancel_work_sync(&dev->gid_work);
 	cancel_work_sync(&dev->port_work);
 	rds_rdma_mrs_close(&dev->mrs);
@@ -343,13 +478,10 @@ static void device_close(struct rds_rdma_device *dev)
 
 static int rds_rdma_add(struct ib_device *ibdev)
 {
-	struct rds_rdma_device *dev = kzalloc_obj(*dev);
+	struct rds_rdma_device *dev = device_alloc(ibdev, &init_net);
 	int err = -ENOMEM;
 
 	if (dev) {
-		kref_init(&dev->ref);
-		INIT_LIST_HEAD(&dev->users);
-		dev->ibdev = ibdev;
 		dev->declined = rds_rdma_adapter_unfit(ibdev);
 		err = dev->declined ? 0 : device_open(dev);
 	}
@@ -363,28 +495,53 @@ static int rds_rdma_add(struct ib_device *ibdev)
 	if (dev->declined)
 		pr_info("%s is not used: %s\n", dev_name(&ibdev->dev), dev->declined);
 
-	ib_set_client_data(ibdev, &rds_rdma_client, dev);
 	mutex_lock(&devices_lock);
 	list_add(&dev->list, &devices);
 	mutex_unlock(&devices_lock);
+	if (!dev->declined)
+		enter_nets(ibdev);
 	return 0;
 }
 
-static void rds_rdma_remove(struct ib_device *ibdev, void *data)
+/* End the devices for @ibdev, and those of @net. Either may be NULL. */
+static void devices_end(const struct ib_device *ibdev, const struct net *net)
 {
-	struct rds_rdma_device *dev = data;
+	struct rds_rdma_device *dev, *next;
 	struct rds_rdma_user *user;
+	LIST_HEAD(going);
 
 	mutex_lock(&devices_lock);
-	list_del(&dev->list);
-	list_for_each_entry(user, &dev->users, node)
-		rds_link_drop(user->link, RDS_REASON_DEVICE);
+	list_for_each_entry_safe(dev, next, &devices, list) {
+		if (dev->ibdev != ibdev && dev->net != net)
+			continue;
+		/* The newest are first, so children precede their parent. */
+		list_move_tail(&dev->list, &going);
+		list_for_each_entry(user, &dev->users, node)
+			rds_link_drop(user->link, ibdev ? RDS_REASON_DEVICE : RDS_REASON_SHUTDOWN);
+	}
 	mutex_unlock(&devices_lock);
 
-	wait_var_event(&dev->nr_users, !atomic_read(&dev->nr_users));
-	if (!dev->declined)
-		device_close(dev);
-	device_put(dev);
+	list_for_each_entry_safe(dev, next, &going, list) {
+		wait_var_event(&dev->nr_users, !atomic_read(&dev->nr_users));
+		wait_var_event(&dev->nr_children, !atomic_read(&dev->nr_children));
+		if (!dev->declined)
+			device_close(dev);
+		if (dev->parent)
+			count_down(&dev->parent->nr_children);
+		device_put(dev);
+	}
+}
+
+/* Free what @net, which is no longer served, has on any adapter. Waits for its links. */
+void rds_rdma_devices_leave(const struct net *net)
+{
+	devices_end(NULL, net);
+}
+
+/* An adapter that moves to another namespace is removed, and then added. */
+static void rds_rdma_remove(struct ib_device *ibdev, void *data)
+{
+	devices_end(ibdev, NULL);
 }
 
 static struct ib_client rds_rdma_client = {

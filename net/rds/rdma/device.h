@@ -9,13 +9,16 @@
 #include "negotiate.h"
 
 /**
- * struct rds_rdma_device - an adapter
+ * struct rds_rdma_device - an adapter, as one namespace uses it
  * @list: on the list of devices, until removal begins
  * @ref: keeps this memory, but not the adapter, for a region
  * @ibdev: the adapter
+ * @net: the namespace; not referenced, and only compared
+ * @parent: the same adapter's for the initial namespace, which it always has; else NULL
+ * @nr_children: those whose @parent this is, listed or not; a removal waits for them
  * @declined: why we do not use it, and hold nothing on it; else NULL
  * @caps: what it can do
- * @pd: shared by all links and regions; has no global rkey
+ * @pd: shared by the links and regions of @net; has no global rkey
  * @users: the links that hold anything on the adapter, newest first
  * @nr_users: their number, which a removal waits for
  * @last_local: the address that was last found on the adapter
@@ -24,12 +27,16 @@
  * @events: hears of changes to the adapter's GIDs and ports
  * @gid_work: acts on the first
  * @port_work: and on the second
+ * @net_work: looks for namespaces after the first, unless there is a @parent
  * @mrs: the memory regions
  */
 struct rds_rdma_device {
 	struct list_head list;
 	struct kref ref;
 	struct ib_device *ibdev;
+	const struct net *net;
+	struct rds_rdma_device *parent;
+	atomic_t nr_children;
 	const char *declined;
 	struct rds_rdma_caps caps;
 	struct ib_pd *pd;
@@ -41,6 +48,7 @@ struct rds_rdma_device {
 	struct ib_event_handler events;
 	struct work_struct gid_work;
 	struct work_struct port_work;
+	struct work_struct net_work;
 	struct rds_rdma_mrs mrs;
 };
 
@@ -56,14 +64,15 @@ extern const struct rds_memory_ops rds_rdma_memory_ops;
 
 int rds_rdma_devices_init(void);
 void rds_rdma_devices_exit(void);
+void rds_rdma_devices_leave(const struct net *net);
 int rds_rdma_bind_id(struct rdma_cm_id *id, struct rds_endpoint local);
 int rds_rdma_owns(struct net *net, const struct rds_endpoint *local);
-bool rds_rdma_next_device(u32 from, struct rds_device_report *report);
+bool rds_rdma_next_device(const struct net *net, u32 from, struct rds_device_report *report);
 struct rds_rdma_device *rds_rdma_device_attach(struct ib_device *ibdev,
 					       struct rds_rdma_user *user);
 void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *user);
 void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id);
-enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct net *net, const struct rds_conn_key *key,
 					    const struct rds_rdma_origin *origin);
 
 #endif /* _RDS_RDMA_DEVICE_H */

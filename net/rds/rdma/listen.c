@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The listeners, which turn requests into links and answer queries. */
+/* What the listeners do: turn requests into links, and answer queries. */
 
 #include <kunit/visibility.h>
 #include <net/rds/log.h>
@@ -11,9 +11,10 @@
 #include "stats.h"
 #include "ops.h"
 
-#define LISTEN_BACKLOG		128
-
-static struct rdma_cm_id *listener_v4, *listener_v6;
+static struct net *cm_net(const struct rdma_cm_id *id)
+{
+	return id->route.addr.dev_addr.net;
+}
 
 static bool cm_endpoint(struct rds_endpoint *ep, const struct rdma_cm_id *id,
 			const struct sockaddr_storage *addr)
@@ -70,7 +71,7 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 	if (!key_of_request(&key, &port, id, request))
 		return RDS_RDMA_REFUSE_ADDRESS;
 
-	link = rds_link_alloc(&rds_rdma_transport, &init_net, &key);
+	link = rds_link_alloc(&rds_rdma_transport, cm_net(id), &key);
 	if (!link)
 		return RDS_RDMA_REFUSE_BUSY;
 	link->legacy = rds_rdma_is_legacy(request);
@@ -105,7 +106,7 @@ static int on_query(struct rdma_cm_id *id, const struct rds_rdma_hello *query,
 
 	rds_rdma_stat_inc(query_received);
 	if (key_of_request(&key, &port, id, query))
-		answer = rds_rdma_device_vouch(&key, &origin);
+		answer = rds_rdma_device_vouch(cm_net(id), &key, &origin);
 
 	len = rds_rdma_reject_encode(&reject, answer, true);
 	if (rdma_reject(id, &reject, len, IB_CM_REJ_CONSUMER_DEFINED))
@@ -139,53 +140,3 @@ int rds_rdma_listen_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return -ECONNREFUSED;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_listen_handler);
-
-/*
- * Bound to no address, a listener outlives every device. It takes its port in
- * all families, or a program could bind it in another and get our requests.
- */
-static struct rdma_cm_id *listen_on(union rds_sockaddr *name)
-{
-	struct rdma_cm_id *id;
-	int err;
-
-	id = rdma_create_id(&init_net, rds_rdma_listen_handler, NULL, RDMA_PS_TCP, IB_QPT_RC);
-	if (IS_ERR(id))
-		return id;
-
-	err = rdma_set_afonly(id, 0) ?: rdma_bind_addr(id, &name->sa) ?:
-	      rdma_listen(id, LISTEN_BACKLOG);
-	if (err) {
-		pr_err("cannot listen on %pISpc: %d\n", name, err);
-		rdma_destroy_id(id);
-		return ERR_PTR(err);
-	}
-	return id;
-}
-
-/* The core may have been given links even if this fails. */
-int __init rds_rdma_listen(void)
-{
-	union rds_sockaddr v4 = {
-		.v4 = { .sin_family = AF_INET, .sin_port = htons(RDS_RDMA_PORT_V4) },
-	};
-	union rds_sockaddr v6 = {
-		.v6 = { .sin6_family = AF_INET6, .sin6_port = htons(RDS_RDMA_PORT_V6) },
-	};
-
-	listener_v4 = listen_on(&v4);
-	if (IS_ERR(listener_v4))
-		return PTR_ERR(listener_v4);
-	if (IS_ENABLED(CONFIG_IPV6))
-		listener_v6 = listen_on(&v6);
-	return PTR_ERR_OR_ZERO(listener_v6);
-}
-
-/* No request is being handled when this returns. */
-void rds_rdma_unlisten(void)
-{
-	if (!IS_ERR_OR_NULL(listener_v6))
-		rdma_destroy_id(listener_v6);
-	if (!IS_ERR_OR_NULL(listener_v4))
-		rdma_destroy_id(listener_v4);
-}

@@ -4,8 +4,6 @@
 
 #include <rdma/rdma_cm.h>
 
-int rds_rdma_listen(void);
-void rds_rdma_unlisten(void);
 int rds_rdma_listen_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);
 
 #endif /* _RDS_RDMA_LISTEN_H */

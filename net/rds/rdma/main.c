@@ -6,6 +6,7 @@
 
 #include "caller.h"
 #include "listen.h"
+#include "netns.h"
 #include "ops.h"
 
 module_param_named(rds_ib_retry_count, rds_rdma_retry_count, uint, 0444);
@@ -41,14 +42,23 @@ static struct ctl_table rds_rdma_sysctls[] = {
 
 static struct ctl_table_header *sysctl_header;
 
-/* Also undoes a load that has failed half way. */
-static void rds_rdma_exit(void)
+static void leave_net(struct net *net)
 {
-	rds_rdma_unlisten();
-	rds_rdma_callers_exit();
+	rds_transport_withdraw(&rds_rdma_transport, net);
+	rds_rdma_devices_leave(net);
+}
+
+static const struct rds_rdma_net_ops net_ops = {
+	.request	= rds_rdma_listen_handler,
+	.leave		= leave_net,
+};
+
+/* The core may have been given links by a load that has failed. */
+static void stop_links(void)
+{
+	rds_rdma_nets_stop();
+	rds_rdma_callers_drop();
 	rds_transport_unregister(&rds_rdma_transport);
-	rds_rdma_devices_exit();
-	unregister_net_sysctl_table(sysctl_header);
 }
 
 static int __init rds_rdma_init(void)
@@ -59,17 +69,42 @@ static int __init rds_rdma_init(void)
 	sysctl_header = register_net_sysctl(&init_net, "net/rds/ib", rds_rdma_sysctls);
 	if (IS_ENABLED(CONFIG_SYSCTL) && !sysctl_header)
 		return -ENOMEM;
+	err = rds_rdma_callers_init();
+	if (err)
+		goto unregister_sysctls;
+	err = rds_rdma_nets_init(&net_ops);
+	if (err)
+		goto exit_callers;
 	err = rds_rdma_devices_init();
 	if (err) {
-		unregister_net_sysctl_table(sysctl_header);
-		return err;
+		stop_links();
+		goto exit_nets;
 	}
+	err = rds_rdma_serve(&init_net) ?: rds_transport_register(&rds_rdma_transport);
+	if (err) {
+		stop_links();
+		goto exit_devices;
+	}
+	return 0;
 
-	err = rds_rdma_callers_init() ?: rds_rdma_listen() ?:
-	      rds_transport_register(&rds_rdma_transport);
-	if (err)
-		rds_rdma_exit();
+exit_devices:
+	rds_rdma_devices_exit();
+exit_nets:
+	rds_rdma_nets_exit();
+exit_callers:
+	rds_rdma_callers_exit();
+unregister_sysctls:
+	unregister_net_sysctl_table(sysctl_header);
 	return err;
+}
+
+static void __exit rds_rdma_exit(void)
+{
+	stop_links();
+	rds_rdma_devices_exit();
+	rds_rdma_nets_exit();
+	rds_rdma_callers_exit();
+	unregister_net_sysctl_table(sysctl_header);
 }
 
 module_init(rds_rdma_init);

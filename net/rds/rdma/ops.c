@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <linux/wait_bit.h>
 
+#include "netns.h"
 #include "stats.h"
 #include "ops.h"
 
@@ -300,7 +301,7 @@ static void link_dial(struct rds_link *link)
 	rl->peer_reads = U8_MAX;
 	rl->our_reads = U8_MAX;
 
-	id = rdma_create_id(link->net, rds_rdma_cm_handler, rl, RDMA_PS_TCP, IB_QPT_RC);
+	id = rds_rdma_create_id(link->net, rds_rdma_cm_handler, rl);
 	if (IS_ERR(id)) {
 		rds_link_drop(link, RDS_REASON_RESOURCES);
 		return;
@@ -477,7 +478,6 @@ struct rds_transport rds_rdma_transport = {
 	.priority	= 2,
 	.nr_lanes	= 1,
 	.tos		= RDS_TOS_SEPARATE,
-	.init_net_only	= true,
 	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY |
 			  RDS_FEATURE_PATHS | RDS_FEATURE_SERVE,
 	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
@@ -489,6 +489,7 @@ struct rds_transport rds_rdma_transport = {
 	.describe	= link_describe,
 	.report		= link_report,
 	.next_device	= rds_rdma_next_device,
+	.serves		= rds_rdma_serves,
 	.owns		= rds_rdma_owns,
 	.dial		= link_dial,
 	.accept		= link_accept,

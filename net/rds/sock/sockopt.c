@@ -132,14 +132,11 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 		return err;
 	if (id >= RDS_TRANS_COUNT)
 		return -EINVAL;
-	/*
-	 * A transport that is not loaded cannot be asked, and loading RDMA in
-	 * vain would change what bind() picks on the host.
-	 */
-	if (id != RDS_TRANS_TCP && !net_eq(rs->rn->net, &init_net))
-		return -EPROTOTYPE;
 
 	trans = rds_transport_get(id);
+	/* Loading RDMA, perhaps in vain, would change what bind() picks on the host. */
+	if (!trans && id != RDS_TRANS_TCP && !net_eq(rs->rn->net, &init_net))
+		return -EPROTOTYPE;
 	if (!trans && !request_module("rds-transport-%u", id))
 		trans = rds_transport_get(id);
 	if (!trans)

@@ -31,8 +31,8 @@ const struct diagnosis diagnoses[] = {
 	},
 	[WRONG_NAMESPACE] = {
 		"wrong_namespace",
-		"RDS over RDMA serves only the initial network namespace.",
-		"Run the application there, or use TCP: \"modprobe rds_tcp\"."
+		"This network namespace has no interface on an RDMA device that can work there.",
+		"Give it one, and in the exclusive mode of \"rdma system\" the device too; the kernel log says if a program holds RDS's port. Or use TCP: \"modprobe rds_tcp\"."
 	},
 	[NO_ROUTE] = {
 		"no_route",

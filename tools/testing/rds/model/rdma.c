@@ -31,6 +31,7 @@ static struct rdma_cm_id *id_create(unsigned int channel, void *context)
 
 	id->context = context;
 	id->channel = channel;
+	id->route.addr.dev_addr.net = &init_net;
 	rds_endpoint_write(&local, &id->route.addr.src_addr);
 	rds_endpoint_write(&peer, &id->route.addr.dst_addr);
 	world.channels[channel].owner[self] = id;
@@ -61,7 +62,7 @@ enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 	return err ? RDS_RDMA_REFUSE_BUSY : 0;
 }
 
-enum rds_rdma_refusal rds_rdma_device_vouch(const struct rds_conn_key *key,
+enum rds_rdma_refusal rds_rdma_device_vouch(const struct net *net, const struct rds_conn_key *key,
 					    const struct rds_rdma_origin *origin)
 {
 	violation("a query arrives, though none was sent");

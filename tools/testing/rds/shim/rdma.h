@@ -51,6 +51,7 @@ struct rdma_cm_id {
 		struct {
 			struct sockaddr_storage src_addr, dst_addr;
 			struct {
+				struct net *net;
 				int bound_dev_if;
 			} dev_addr;
 		} addr;
@@ -59,12 +60,7 @@ struct rdma_cm_id {
 
 int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason);
 
-/* The model has its own way to listen and to resolve. */
-#define rdma_create_id(...)		ERR_PTR(-EOPNOTSUPP)
-#define rdma_destroy_id(id)		((void)(id))
-#define rdma_bind_addr(id, addr)	((void)(addr), 0)
-#define rdma_set_afonly(id, on)		0
-#define rdma_listen(id, backlog)	0
+/* The model has its own way to resolve. */
 #define rdma_resolve_route(id, ms)	0
 
 /* What the transport's headers mention */
