@@ -23,8 +23,8 @@ GUEST_MODULES = """
     crc32_generic rdma_rxe rdma_cm rdma_ucm rds rds_rdma rds_tcp
     sch_netem sch_ingress cls_u32 act_gact veth dummy tcp_diag
 """.split()
-# The benchmark, which boots only Debian's kernel, limits the rate of a link.
-STOCK_MODULES = [*GUEST_MODULES, "sch_tbf"]
+# For what boots only Debian's kernels: the benchmark, and rdma_netns.
+STOCK_MODULES = [*GUEST_MODULES, "sch_tbf", "8021q", "tun"]
 
 
 def digest(text: str) -> str:

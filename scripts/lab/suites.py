@@ -128,6 +128,8 @@ FULL_SUITES = (
     Suite("ours,ours", "selftest_long"),
     Suite("ours,ours", "failover_long"),
     Suite("ours,ours", "wander"),
+    *(Suite(f"ours{kernel},ours", "rdma_netns")
+      for kernel in ("-newest", "", "-6.1")),
     Suite("checking,ours", "failover failover_long wander"),
     Suite("ours,ours", "rdma rdma_faults cookies", "tcp"),
     Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),

@@ -593,10 +593,14 @@ carrier_off()
 	$RDS_CARRIER "$RDS_DEV" off && wait_for carrier_is 0
 }
 
-# Soft-RoCE's management queue pair fails for good if it sends without a carrier.
 carrier_on()
 {
-	$RDS_CARRIER "$RDS_DEV" on && wait_for carrier_is 1 || return
+	$RDS_CARRIER "$RDS_DEV" on && wait_for carrier_is 1 && rxe_revive
+}
+
+# Soft-RoCE's management queue pair fails for good if it sends without a carrier or a route.
+rxe_revive()
+{
 	[[ -e /sys/class/infiniband/$RDS_RXE ]] || return 0
 	[[ $(rdma resource show qp link "$RDS_RXE/1") != *"GSI state ERR"* ]] ||
 		{ rxe_remove && rxe_add; }

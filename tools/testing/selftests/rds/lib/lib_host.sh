@@ -9,8 +9,8 @@
 #  rdma:  the addresses of a and b on one dummy interface with Soft-RoCE. No
 #         packet crosses the interface, so there is no cable to cut.
 #
-# Node a is the initial namespace: RDMA serves no other, and only there can the
-# limits that hold for the whole host be set.
+# Node a is the initial namespace: an older Soft-RoCE works in no other, and only
+# there can the limits that hold for the whole host be set.
 
 # host_addresses a|b: print commands for "ip -batch".
 host_addresses()
