@@ -30,6 +30,9 @@ EXPECTED = {
     "a request": f"kind=request cm.src={A4} cm.dst={B4} cm.version=4.1 "
                  "cm.minor_mask=0x0003 cm.tos=1 cm.frag_size=4096 cm.marked=1",
     "a reply": f"kind=reply cm.src={B4} cm.version=4.1 cm.tos=1 cm.marked=1",
+    "the first credits": "kind=reply cm.grant=16",
+    "an offer of credits": "kind=map greeting.credits=1",
+    "an update of credits": "kind=update control=8 recall=0",
     "a request over IPv6": f"kind=request cm.src6={A6} cm.marked=1",
     "a reply over IPv6": f"kind=reply cm.dst6={A6} cm.version=4.1",
     "a query": f"kind=query cm.src={B4} cm.origin_gid=::ffff:{A4}",

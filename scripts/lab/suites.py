@@ -63,7 +63,7 @@ RACES = "duel drops removal exercise"
 SUITES = (
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
     Suite("checking,ours", "stream ping congestion rdma duel drops exercise"),
-    Suite("ours,ours", f"{SCRIPTED} restart absent scale"),
+    Suite("ours,ours", f"{SCRIPTED} credits restart absent scale"),
     Suite("ours,ours", f"checker qperf {LOCAL} samples rdma_faults loading "
                        f"modules upgrade packing {TOOLS} dissector alerts"),
     Suite("checking,ours", "stream", "tcp"),

@@ -275,7 +275,8 @@ PATCHES = (
         queue pair that each device connects to itself, so registration waits
         for no peer.
         """, "net/rds/rdma/Makefile "
-          + _in("net/rds/rdma", "frame keyq limit main mapping mr recv send"),
+          + _in("net/rds/rdma", "credit frame keyq limit main mapping mr "
+                                "recv send"),
           option="RDS_RDMA"),
 
     Patch("net/rds: add the TCP transport", """

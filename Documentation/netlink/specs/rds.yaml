@@ -96,6 +96,9 @@ definitions:
       -
         name: serve
         doc: RDMA operations may travel as frames, which the core serves.
+      -
+        name: credits
+        doc: A SEND is posted only for a buffer that the peer has granted.
   -
     type: enum
     name: peer-kind

@@ -45,6 +45,7 @@
 #define RDS_CONTROL_LAST_PIECE	5	/* a sequenced message */
 #define RDS_CONTROL_PATH	6	/* as RDS_CONTROL_ITEMS, but about the link itself */
 #define RDS_CONTROL_JOIN	7	/* TCP only: see net/rds/tcp/frame.c */
+#define RDS_CONTROL_UPDATE	8	/* RDMA only: see net/rds/rdma/credit.h */
 
 struct rds_wire_hdr {
 	__be64 seq;
@@ -138,6 +139,7 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_PIECES	BIT(8)
 #define RDS_FEATURE_PATHS	BIT(9)
 #define RDS_FEATURE_SERVE	BIT(10)
+#define RDS_FEATURE_CREDITS	BIT(11)	/* for operators; the handshake has settled it */
 /* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
 				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS | \

@@ -66,6 +66,8 @@ enum rds_conn_state {
  * @RDS_EXTENSION_PATHS: A lane may have spare paths, and move to them.
  * @RDS_EXTENSION_SERVE: RDMA operations may travel as frames, which the core
  *   serves.
+ * @RDS_EXTENSION_CREDITS: A SEND is posted only for a buffer that the peer has
+ *   granted.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
@@ -79,6 +81,7 @@ enum rds_extension {
 	RDS_EXTENSION_PIECES = 256,
 	RDS_EXTENSION_PATHS = 512,
 	RDS_EXTENSION_SERVE = 1024,
+	RDS_EXTENSION_CREDITS = 2048,
 };
 
 /**

@@ -22,6 +22,7 @@ static_assert(RDS_EXTENSION_REPLAY == RDS_FEATURE_REPLAY);
 static_assert(RDS_EXTENSION_PIECES == RDS_FEATURE_PIECES);
 static_assert(RDS_EXTENSION_PATHS == RDS_FEATURE_PATHS);
 static_assert(RDS_EXTENSION_SERVE == RDS_FEATURE_SERVE);
+static_assert(RDS_EXTENSION_CREDITS == RDS_FEATURE_CREDITS);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {

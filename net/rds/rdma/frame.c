@@ -98,7 +98,7 @@ rds_rdma_frame_parse(struct rds_rdma_frame *frame,
 	if (send->at)
 		return parse_record(frame, send);
 
-	if (!rds_hdr_intact(send->head))
+	if (!send->intact && !rds_hdr_intact(send->head))
 		return RDS_RDMA_FRAME_CORRUPT;
 	rds_hdr_decode(hdr, send->head);
 	frame->data = send->body;

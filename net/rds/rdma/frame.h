@@ -35,6 +35,7 @@ struct rds_rdma_wire_record {
  * @len: of both together; at least RDS_RDMA_HDR_LEN
  * @at: 0, or where the next record begins; @len when all has been read
  * @seq: the number of the frame before the next record
+ * @intact: the checksum of @head is known to be right
  */
 struct rds_rdma_send {
 	const struct rds_wire_hdr *head;
@@ -42,6 +43,7 @@ struct rds_rdma_send {
 	u32 len;
 	u32 at;
 	u64 seq;
+	bool intact;
 };
 
 /**

@@ -23,12 +23,12 @@
 static void update_base(struct rds_rdma_limit *limit, u32 us)
 {
 	if (!limit->srtt_us || us < limit->base_us)
-		limit->base_us = us;
+		WRITE_ONCE(limit->base_us, us);
 
 	limit->low_us = limit->nr_low ? min(limit->low_us, us) : us;
 	limit->nr_low = limit->bytes == RDS_RDMA_MIN_LIMIT ? limit->nr_low + 1 : 0;
 	if (limit->nr_low == LOW_SAMPLES) {
-		limit->base_us = limit->low_us;
+		WRITE_ONCE(limit->base_us, limit->low_us);
 		limit->nr_low = 0;
 	}
 }

@@ -48,7 +48,7 @@ static void on_established(struct rds_rdma_link *rl,
 			rds_link_drop(link, RDS_REASON_VERSION);
 			return;
 		}
-		link->legacy = rds_rdma_is_legacy(&reply);
+		rds_rdma_link_meet(rl, &reply);
 		rl->answered = true;
 		if (link->joins && link->legacy) {
 			rds_link_drop(link, RDS_REASON_PROTOCOL);

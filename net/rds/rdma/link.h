@@ -54,9 +54,12 @@ static inline u16 rds_rdma_port(const struct in6_addr *addr)
 	return rds_addr_is_v4(addr) ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
 }
 
-static inline bool rds_rdma_is_legacy(const struct rds_rdma_hello *hello)
+/* The link is not yet open, and @hello is the peer's request or reply. */
+static inline void rds_rdma_link_meet(struct rds_rdma_link *rl, const struct rds_rdma_hello *hello)
 {
-	return !hello->marked || !rds_extensions_enabled();
+	rl->link.legacy = !hello->marked || !rds_extensions_enabled();
+	rl->tx.credited = !rl->link.legacy && hello->grant;
+	rds_rdma_earn(&rl->tx.credits, hello->grant);
 }
 
 int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event);

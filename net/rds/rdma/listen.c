@@ -74,12 +74,12 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 	link = rds_link_alloc(&rds_rdma_transport, cm_net(id), &key);
 	if (!link)
 		return RDS_RDMA_REFUSE_BUSY;
-	link->legacy = rds_rdma_is_legacy(request);
 	link->joins = request->version == RDS_RDMA_JOIN;
 	link->join = (struct rds_join){ .token = request->token, .transport = RDS_TRANS_IB };
 	link->unproven = !port || port >= PROT_SOCK;
 	rl = rds_rdma_link(link);
 	rds_rdma_link_init(rl);
+	rds_rdma_link_meet(rl, request);
 	rl->id = id;
 	rl->version = version;
 	rl->peer_reads = param->responder_resources;

@@ -37,12 +37,13 @@ size_t rds_rdma_hello_encode(void *data, const struct rds_rdma_hello *hello)
 	size_t skip = sizeof(struct in6_addr) - len;
 	struct rds_rdma_wire_terms terms = {
 		.version = cpu_to_be16(hello->version),
-		.minor_mask = cpu_to_be16(hello->minor_mask),
+		.minor_mask = hello->minor_mask,
 		.tos = hello->tos,
 		.token = cpu_to_be64(hello->token),
 	};
 
 	if (hello->marked) {
+		terms.grant = hello->grant;
 		terms.frag_size = cpu_to_be16(RDS_RDMA_FRAG_SIZE);
 		terms.marker = cpu_to_be32(RDS_RDMA_MARKER);
 	}
@@ -73,10 +74,12 @@ void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
 
 	*hello = (struct rds_rdma_hello){
 		.version = be16_to_cpu(terms.version),
-		.minor_mask = be16_to_cpu(terms.minor_mask),
+		.minor_mask = terms.minor_mask,
 		.tos = terms.tos,
 		.marked = terms.marker == cpu_to_be32(RDS_RDMA_MARKER),
 	};
+	if (hello->marked)
+		hello->grant = terms.grant;
 	if (hello->version == RDS_RDMA_JOIN)
 		hello->token = be64_to_cpu(terms.token);
 	ipv6_addr_set_v4mapped(0, &hello->from);

@@ -24,19 +24,20 @@
 /* Likewise, in a request to join; the reply names RDS_RDMA_V4_1. */
 #define RDS_RDMA_JOIN		0xfe00
 /* Legacy peers expect both bits, though we answer no minor 0. */
-#define RDS_RDMA_MINOR_MASK	0x0003
+#define RDS_RDMA_MINOR_MASK	0x03
 
 #define RDS_RDMA_MARKER		0x52444e47	/* "RDNG" */
 
 /* In a request or reply, this follows the sender's and receiver's address. */
 struct rds_rdma_wire_terms {
 	__be16 version;
-	__be16 minor_mask;
+	u8 grant;		/* to legacy peers, minor versions that they do not know */
+	u8 minor_mask;
 	u8 tos;
 	u8 reserved;
 	__be16 frag_size;
 	__be64 token;		/* of a join; else 0, as legacy peers take it for an ack */
-	__be32 credits;
+	__be32 legacy_credits;	/* 0, or a legacy peer might start its own scheme */
 	__be32 marker;
 } __packed;
 
@@ -71,6 +72,7 @@ struct rds_rdma_wire_query {
  * @token: see &struct rds_join; if @version is RDS_RDMA_JOIN
  * @version: proposed or chosen; 0 if the data was too short to name one
  * @minor_mask: bit n is set if the sender speaks minor n
+ * @grant: the first credits; 0 if the sender uses none, or is not @marked
  * @tos: type of service
  * @marked: RDS_RDMA_MARKER is present; a legacy peer sends none
  */
@@ -79,7 +81,8 @@ struct rds_rdma_hello {
 	struct in6_addr to;
 	u64 token;
 	u16 version;
-	u16 minor_mask;
+	u8 minor_mask;
+	u8 grant;
 	u8 tos;
 	bool marked;
 };

@@ -17,12 +17,11 @@
  */
 #define FIRST_SOURCE_PORT	448
 #define NR_SOURCE_PORTS		64
-/* Endless retries are our only flow control. */
+/* Without credits, endless retries are the only flow control. */
 #define RNR_RETRY_FOR_EVER	7
 #define MAX_RETRY_COUNT		7U
 /* rds_rdma_qp_destroy() posts one request to each queue. */
 #define DRAIN_SLOTS		1
-#define MIN_QUEUE_DEPTH		(1U + DRAIN_SLOTS)
 /* The range of this field in RDS_INFO_IB_CONNECTIONS has always ended here. */
 #define INFO_MAX_SGE		8
 
@@ -44,6 +43,7 @@ void rds_rdma_link_init(struct rds_rdma_link *rl)
 	init_waitqueue_head(&rl->tx.ops_wait);
 	spin_lock_init(&rl->rx.lock);
 	INIT_LIST_HEAD(&rl->rx.posted);
+	INIT_LIST_HEAD(&rl->rx.arrived);
 	INIT_LIST_HEAD(&rl->rx.held);
 	INIT_LIST_HEAD(&rl->rx.lent);
 }
@@ -166,19 +166,19 @@ void rds_rdma_qp_destroy(struct rds_rdma_link *rl, bool connected)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_qp_destroy);
 
-static u32 queue_depth(const struct ib_device *ibdev, unsigned int wanted)
+static u32 queue_depth(const struct ib_device *ibdev, unsigned int wanted, u32 least)
 {
 	u32 limit = min_t(u32, ibdev->attrs.max_qp_wr, ibdev->attrs.max_cqe / 2);
 
-	return min(max(wanted, MIN_QUEUE_DEPTH), limit);
+	return min(max(wanted, least + DRAIN_SLOTS), limit);
 }
 
 /* Receives are posted before the handshake, as data can overtake its end. */
 static int start_queues(struct rds_rdma_link *rl)
 {
 	struct ib_device *ibdev = rl->tx.dev->ibdev;
-	u32 tx_depth = queue_depth(ibdev, READ_ONCE(rds_rdma_max_send_wr));
-	u32 rx_depth = queue_depth(ibdev, READ_ONCE(rds_rdma_max_recv_wr));
+	u32 tx_depth = queue_depth(ibdev, READ_ONCE(rds_rdma_max_send_wr), 1);
+	u32 rx_depth = queue_depth(ibdev, READ_ONCE(rds_rdma_max_recv_wr), RDS_RDMA_MIN_WINDOW);
 	struct ib_qp_init_attr attr = {
 		.event_handler = on_qp_event,
 		.qp_context = &rl->link,
@@ -223,6 +223,8 @@ static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
 		.marked = rds_extensions_enabled() && !link->legacy,
 	};
 
+	if (link->dialled || rl->tx.credited)
+		hello.grant = rds_rdma_grant(&rl->tx.credits);
 	if (link->joins && link->dialled) {
 		hello.version = RDS_RDMA_JOIN;
 		hello.token = link->join.token;
@@ -479,7 +481,7 @@ struct rds_transport rds_rdma_transport = {
 	.nr_lanes	= 1,
 	.tos		= RDS_TOS_SEPARATE,
 	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY |
-			  RDS_FEATURE_PATHS | RDS_FEATURE_SERVE,
+			  RDS_FEATURE_PATHS | RDS_FEATURE_SERVE | RDS_FEATURE_CREDITS,
 	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,

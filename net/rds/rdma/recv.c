@@ -3,7 +3,8 @@
  * Receiving. Every completion joins the list of held buffers, and that list is
  * worked off for as long as it can be. It waits while the link is not yet open,
  * while the core takes no more, and while memory is short. A held buffer is not
- * posted again, so the peer's adapter soon waits too, and nothing is lost.
+ * posted again, so the peer soon waits too, and nothing is lost. Only credits are
+ * read ahead of that list, so that a link which does not read can still send.
  *
  * The softirq's own budget counts SENDs, of which each may hold thousands of
  * frames. So a completion pays for one frame, the others come out of the CPU's
@@ -13,6 +14,8 @@
  * over within one period. If it carries bulk and its peer packs, they are
  * replaced by large ones. Any SEND may land in any posted buffer, and a posted
  * buffer cannot be taken back, so the size changes by &enum rds_rdma_ring_phase.
+ * With credits, a ring of either size also doubles while it is too short for the
+ * rate and the round trip.
  *
  * A buffer with pages of its own is lent to the large messages in it, rather than
  * copied. It stays mapped, and is posted again when they have been read.
@@ -26,10 +29,12 @@
 #include "stats.h"
 
 #define INITIAL_BUFS	16U
-/* Enough for a probe, an echo, and the first of a move. */
-#define STANDBY_BUFS	4U
+/* Enough for an echo, a move and its greeting. */
+#define STANDBY_BUFS	(4U + RDS_RDMA_RESERVE)
 /* With fewer, a link is better off with many small ones. */
 #define MIN_LARGE_BUFS	4
+
+static_assert(MIN_LARGE_BUFS >= RDS_RDMA_MIN_WINDOW);
 
 #define LOAD_PERIOD	(HZ / 10)
 /* So much in such a time is bulk. */
@@ -207,6 +212,8 @@ static void buf_post(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 	list_move_tail(&buf->node, &rx->posted);
 	if (ib_post_recv(rx->tx->qp, &wr, NULL))
 		rds_link_drop(rx->tx->link, RDS_REASON_IO);
+	else
+		rds_rdma_count_posted(&rx->tx->credits);
 }
 
 static void ring_add(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
@@ -229,7 +236,7 @@ static u8 ring_order(const struct rds_rdma_rx *rx)
 	return rx->phase == RDS_RDMA_RING_SMALL ? 0 : RDS_RDMA_LARGE_ORDER;
 }
 
-/* Together they are as large as a full ring of small ones. */
+/* The first ones, which together are as large as a full ring of small ones. */
 static u32 large_bufs(const struct rds_rdma_rx *rx)
 {
 	return (rx->max_bufs + 2) >> RDS_RDMA_LARGE_ORDER;
@@ -278,11 +285,54 @@ static void ring_fill(struct rds_rdma_rx *rx)
 	}
 }
 
+static void ring_double_small(struct rds_rdma_rx *rx)
+{
+	/* Packed SENDs are few, and the large buffers must fit behind these. */
+	u32 most = may_grow_large(rx) ? rx->max_bufs / 4 : rx->max_bufs;
+
+	if (rx->nr_bufs >= most)
+		return;
+	rx->period_sends = 0;
+	rx->target = min(2 * rx->target, most);
+	ring_fill(rx);
+}
+
+static void ring_ask_large(struct rds_rdma_rx *rx)
+{
+	if (rx->wants_large || time_before(jiffies, rx->next_try))
+		return;
+	rx->wants_large = true;
+	rds_link_defer(rx->tx->link);
+}
+
+/* As many SENDs have come as the ring has buffers. Our own SENDs time the round trip. */
+static void ring_turned(struct rds_rdma_rx *rx)
+{
+	ktime_t now = ktime_get();
+	enum rds_rdma_fit fit = rds_rdma_window_fit(ktime_us_delta(now, rx->turn_began),
+						    READ_ONCE(rx->tx->commit.base_us));
+
+	rx->turn_began = now;
+	rx->turn_sends = 0;
+	if (fit == RDS_RDMA_WINDOW_AMPLE || rx->standby)
+		return;
+
+	rx->busy_at = jiffies;
+	rx->wide_at = jiffies;
+	if (fit != RDS_RDMA_WINDOW_TIGHT)
+		return;
+	if (rx->phase == RDS_RDMA_RING_SMALL)
+		ring_double_small(rx);
+	else if (rx->phase == RDS_RDMA_RING_LARGE && rx->nr_bufs < rx->max_bufs)
+		ring_ask_large(rx);
+}
+
 static void ring_follow_load(struct rds_rdma_rx *rx, u32 len)
 {
 	unsigned long now = jiffies;
-	u32 most;
 
+	if (rx->tx->credited && ++rx->turn_sends >= rx->nr_bufs)
+		ring_turned(rx);
 	if (time_after(now, rx->period_end)) {
 		rx->period_end = now + LOAD_PERIOD;
 		rx->period_sends = 0;
@@ -299,19 +349,10 @@ static void ring_follow_load(struct rds_rdma_rx *rx, u32 len)
 	if (rx->phase != RDS_RDMA_RING_SMALL)
 		return;
 
-	if (rx->bulk_bytes >= BULK_BYTES && !rx->wants_large &&
-	    may_grow_large(rx) && time_after_eq(now, rx->next_try)) {
-		rx->wants_large = true;
-		rds_link_defer(rx->tx->link);
-	}
-
-	/* Packed SENDs are few, and the large buffers must fit behind these. */
-	most = may_grow_large(rx) ? rx->max_bufs / 4 : rx->max_bufs;
-	if (rx->period_sends >= rx->target && rx->nr_bufs < most) {
-		rx->period_sends = 0;
-		rx->target = min(2 * rx->target, most);
-		ring_fill(rx);
-	}
+	if (rx->bulk_bytes >= BULK_BYTES && may_grow_large(rx))
+		ring_ask_large(rx);
+	if (rx->period_sends >= rx->target)
+		ring_double_small(rx);
 }
 
 /* Return: a buffer of the size that is to be posted now, on no list; or NULL. */
@@ -370,8 +411,6 @@ static void ring_replace(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 /* All of @buf, which was held, has been read. */
 static void ring_return(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 {
-	u32 len = buf->send.len;
-
 	if (rx->spare) {
 		list_move_tail(&buf->node, &rx->lent);
 		rx->nr_lent++;
@@ -379,7 +418,10 @@ static void ring_return(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 		rx->spare = NULL;
 	}
 
-	if (rx->phase == RDS_RDMA_RING_GROWING && !buf->order) {
+	if (rx->surplus && buf->order) {
+		rx->surplus--;
+		ring_remove(rx, buf);
+	} else if (rx->phase == RDS_RDMA_RING_GROWING && !buf->order) {
 		ring_remove(rx, buf);
 		if (rx->nr_bufs == rx->nr_large)
 			ring_enter(rx, RDS_RDMA_RING_ADVERTISED);
@@ -390,7 +432,6 @@ static void ring_return(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 	} else {
 		buf_post(rx, buf);
 	}
-	ring_follow_load(rx, len);
 }
 
 /* Add @count buffers, or none. Context: the worker. */
@@ -413,8 +454,14 @@ static bool ring_extend(struct rds_rdma_rx *rx, u32 count, u8 order, gfp_t gfp)
 	if (fits) {
 		list_for_each_entry_safe(buf, next, &bufs, node)
 			ring_add(rx, buf);
-		if (order)
+		rx->next_try = jiffies;
+		if (order && rx->phase == RDS_RDMA_RING_SMALL) {
+			rds_rdma_stat_inc(rx_ring_enlarged);
 			ring_enter(rx, RDS_RDMA_RING_GROWING);
+		} else if (order) {
+			rds_rdma_stat_inc(rx_ring_widened);
+			rx->surplus = 0;
+		}
 	}
 	spin_unlock_bh(&rx->lock);
 
@@ -430,11 +477,18 @@ static u32 ring_review(struct rds_rdma_rx *rx)
 	rds_stamp_cap_age(&rx->period_end);
 	rds_stamp_cap_age(&rx->bulk_end);
 	rds_stamp_cap_age(&rx->next_try);
+	rds_stamp_cap_age(&rx->wide_at);
 	rds_stamp_cap_age(&rx->busy_at);
 	rds_stamp_cap_age(&rx->bulky_at);
 
 	if (time_after(jiffies, rx->busy_at + QUIET_TIME))
 		rx->target = min(INITIAL_BUFS, rx->max_bufs);
+
+	if (rx->nr_large > large_bufs(rx) && !rx->surplus &&
+	    time_after(jiffies, rx->wide_at + QUIET_TIME)) {
+		rx->surplus = rx->nr_large - large_bufs(rx);
+		rds_rdma_tx_recall(rx->tx, rx->surplus);
+	}
 
 	if (time_after(jiffies, rx->bulky_at + QUIET_TIME)) {
 		bufs_free(&rx->lent);
@@ -448,11 +502,11 @@ static u32 ring_review(struct rds_rdma_rx *rx)
 	if (!wanted)
 		return 0;
 	rx->wants_large = false;
-	/* A ring that still has large ones is asked again when they have gone. */
-	if (rx->nr_large)
+	/* A ring that is giving up its large ones is asked again when they have gone. */
+	if (rx->nr_large && rx->phase != RDS_RDMA_RING_LARGE)
 		return 0;
 	rx->next_try = jiffies + QUIET_TIME;
-	return large_bufs(rx);
+	return rx->nr_large ? min(rx->nr_large, rx->max_bufs - rx->nr_bufs) : large_bufs(rx);
 }
 
 static int rx_bad_frame(struct rds_rdma_rx *rx, enum rds_reason reason)
@@ -525,9 +579,53 @@ static int rx_frame(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 	} else if (rx_fragment(rx, buf, &frame)) {
 		return -ENOMEM;
 	}
-	if (!rds_rdma_frame_consume(&buf->send, &frame))
+	if (!rds_rdma_frame_consume(&buf->send, &frame)) {
 		ring_return(rx, buf);
+		ring_follow_load(rx, frame.end);
+	}
 	return 0;
+}
+
+/* Count the credits of a SEND that has arrived. Return: false if nothing else is in it. */
+static bool rx_credit(struct rds_rdma_rx *rx, struct rds_rdma_send *send)
+{
+	const struct rds_wire_hdr *head = send->head;
+	struct rds_rdma_tx *tx = rx->tx;
+
+	rds_rdma_count_filled(&tx->credits);
+	send->intact = rds_hdr_intact(head);
+	/* It ends the link in its turn. */
+	if (!send->intact)
+		return true;
+
+	if (head->credit) {
+		rds_rdma_earn(&tx->credits, head->credit);
+		/* Pairs with send_has_credit(); rds_rdma_tx_is_called() follows. */
+		smp_mb();
+	}
+	if (head->control != RDS_CONTROL_UPDATE)
+		return true;
+
+	rds_link_heard(tx->link, 0);
+	if (head->seq)
+		rds_rdma_tx_recalled(tx, be64_to_cpu(head->seq));
+	return false;
+}
+
+/* The link is open, so it is known whether it has credits. */
+static void rx_admit(struct rds_rdma_rx *rx)
+{
+	struct rds_rdma_buf *buf, *next;
+
+	list_for_each_entry_safe(buf, next, &rx->arrived, node) {
+		if (!rx->tx->credited || buf->failure || rx_credit(rx, &buf->send))
+			list_move_tail(&buf->node, &rx->held);
+		else if (list_empty(&rx->held))
+			ring_return(rx, buf);
+		else
+			/* It may be one of the last that are not held, and must not go. */
+			buf_post(rx, buf);
+	}
 }
 
 /* Return: false if memory ran short. @frames counts down what may be read. */
@@ -606,6 +704,7 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rds_rdma_buf *buf = container_of(wc->wr_cqe, typeof(*buf), cqe);
 	struct rds_rdma_rx *rx = buf->rx;
 	struct rds_link *link = rx->tx->link;
+	bool called = false;
 
 	rds_rdma_stat_inc(rx_cq_event);
 
@@ -614,7 +713,7 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 		buf_filled(rx->tx->dev->ibdev, buf, wc->byte_len);
 
 	spin_lock_bh(&rx->lock);
-	list_move_tail(&buf->node, &rx->held);
+	list_move_tail(&buf->node, &rx->arrived);
 
 	/*
 	 * A failure before the link is open is held too. It may be the echo of
@@ -625,12 +724,15 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 			rds_rdma_stat_inc(rx_held);
 	} else if (buf->failure) {
 		rds_link_drop(link, buf->failure);
-	} else if (!rx_run_softirq(rx)) {
-		rds_link_defer(link);
+	} else {
+		rx_admit(rx);
+		if (!rx_run_softirq(rx))
+			rds_link_defer(link);
+		called = rds_rdma_tx_is_called(rx->tx);
 	}
 	spin_unlock_bh(&rx->lock);
 
-	if (rds_link_owes_ack(link))
+	if (called || rds_link_owes_ack(link))
 		rds_rdma_tx_run(rx->tx);
 }
 
@@ -648,12 +750,13 @@ bool rds_rdma_rx_service(struct rds_rdma_rx *rx)
 	}
 	spin_unlock_bh(&rx->lock);
 
-	if (count && within_limit(count << RDS_RDMA_LARGE_ORDER) &&
-	    ring_extend(rx, count, RDS_RDMA_LARGE_ORDER,
-			GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN))
-		rds_rdma_stat_inc(rx_ring_enlarged);
+	if (count && within_limit(count << RDS_RDMA_LARGE_ORDER))
+		ring_extend(rx, count, RDS_RDMA_LARGE_ORDER,
+			    GFP_KERNEL | __GFP_NORETRY | __GFP_NOWARN);
 
 	spin_lock_bh(&rx->lock);
+	if (rds_link_is_open(rx->tx->link))
+		rx_admit(rx);
 	done = rx_run(rx, &frames);
 	spin_unlock_bh(&rx->lock);
 	return done;
@@ -667,6 +770,7 @@ int rds_rdma_rx_start(struct rds_rdma_rx *rx, u32 max_bufs)
 	rx->period_end = jiffies;
 	rx->bulk_end = jiffies;
 	rx->next_try = jiffies;
+	rx->wide_at = jiffies;
 	rx->busy_at = jiffies;
 	rx->bulky_at = jiffies;
 	rx->standby = rx->tx->link->joins;
@@ -679,6 +783,7 @@ EXPORT_SYMBOL_IF_KUNIT(rds_rdma_rx_start);
 void rds_rdma_rx_free(struct rds_rdma_rx *rx)
 {
 	bufs_free(&rx->posted);
+	bufs_free(&rx->arrived);
 	bufs_free(&rx->held);
 	bufs_free(&rx->lent);
 	if (rx->spare)

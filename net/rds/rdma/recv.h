@@ -21,9 +21,11 @@ enum rds_rdma_ring_phase {
  * @tx: the sending half, which names the link, its device and its queue pair
  * @lock: guards what follows, and serialises delivery; taken from softirq
  * @posted: buffers that the device has
- * @held: buffers that the device has filled, oldest first
- * @nr_bufs: on both lists, which make up the ring
+ * @arrived: buffers that the device has filled, oldest first, until the link is open
+ * @held: those that wait to be read; their credits are counted
+ * @nr_bufs: on the three lists, which make up the ring
  * @nr_large: how many of them are large
+ * @surplus: how many of those are not to be posted again
  * @target: what @nr_bufs should be while the ring is small
  * @max_bufs: the most that the queue pair takes
  * @lent: buffers that messages were given, oldest first
@@ -32,12 +34,15 @@ enum rds_rdma_ring_phase {
  * @phase: of the change between small and large
  * @standby: the ring is below @target, as the link has had no greeting
  * @deferred: the softirq has left @held to the worker
- * @wants_large: the worker is asked for large buffers
+ * @wants_large: the worker is asked for large buffers, or for more of them
  * @next_try: when the worker may be asked again
  * @period_end: the end of the period over which load is measured
  * @period_sends: SENDs received in that period, or since the ring last doubled
  * @bulk_end: the end of the longer period over which bulk is measured
  * @bulk_bytes: bytes received in that period
+ * @turn_began: when the ring last began to turn over
+ * @turn_sends: SENDs received since then
+ * @wide_at: when rate and round trip last called for @nr_large buffers
  * @busy_at: when the load last called for @target buffers
  * @bulky_at: when the load last called for large or lent buffers
  * @msg: the message being put together or refused, or NULL
@@ -47,9 +52,11 @@ struct rds_rdma_rx {
 	struct rds_rdma_tx *tx;
 	spinlock_t lock; /* see above */
 	struct list_head posted;
+	struct list_head arrived;
 	struct list_head held;
 	u32 nr_bufs;
 	u32 nr_large;
+	u32 surplus;
 	u32 target;
 	u32 max_bufs;
 	struct list_head lent;
@@ -64,6 +71,9 @@ struct rds_rdma_rx {
 	u32 period_sends;
 	unsigned long bulk_end;
 	u64 bulk_bytes;
+	ktime_t turn_began;
+	u32 turn_sends;
+	unsigned long wide_at;
 	unsigned long busy_at;
 	unsigned long bulky_at;
 	struct rds_message *msg;

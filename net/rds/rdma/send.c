@@ -12,11 +12,16 @@
  * never for a timer. They have been taken from the core by then, so closing
  * their socket does not take them back.
  *
+ * A SEND takes its credit when it is opened, and grants ours when it is posted. A
+ * message is taken from the core even without credit: it then counts as unanswered,
+ * so that a path which has lost our credits is found silent.
+ *
  * Requests complete in order, so the completion of one frees all slots up to
  * its own. A completion says only that the peer's adapter has the data; the
  * core keeps a message until the peer's RDS acknowledges it.
  */
 
+#include <kunit/visibility.h>
 #include <linux/bitfield.h>
 #include <linux/sizes.h>
 #include <net/sock.h>
@@ -190,12 +195,30 @@ static void segs_release(struct rds_rdma_tx *tx, u32 count)
 	}
 }
 
-/* Begin a SEND. None is open, and the queue is not full. */
+/* May a SEND be opened? If not, the receiving half transmits when credit comes. */
+static bool send_has_credit(struct rds_rdma_tx *tx)
+{
+	if (!tx->credited || rds_rdma_may_send(&tx->credits))
+		return true;
+
+	if (!tx->starved)
+		rds_rdma_stat_inc(tx_throttle);
+	WRITE_ONCE(tx->starved, true);
+	/* Pairs with rx_credit(): it sees the flag, or we see its grant. */
+	smp_mb();
+	return rds_rdma_may_send(&tx->credits);
+}
+
+/* Begin a SEND. None is open, the queue is not full, and there is credit. */
 static void send_open(struct rds_rdma_tx *tx, const struct rds_hdr *hdr, int flags)
 {
 	u8 ours = tx->packing ? READ_ONCE(tx->our_order) : 0;
 	u8 peers = tx->packing ? READ_ONCE(tx->peer_order) : 0;
 
+	/* An update leaves what waits still waiting. */
+	if (unlikely(tx->starved) && hdr->control != RDS_CONTROL_UPDATE)
+		WRITE_ONCE(tx->starved, false);
+	rds_rdma_spend(&tx->credits);
 	tx->open_len = RDS_RDMA_HDR_LEN;
 	tx->head = *hdr;
 	tx->head.orders = FIELD_PREP(RDS_RDMA_ADVERTISED, ours) |
@@ -270,6 +293,8 @@ static int send_post(struct rds_rdma_tx *tx, u8 marks)
 
 	ib_dma_sync_single_for_cpu(ibdev, dma, RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
 	rds_hdr_encode(&tx->hdrs[index], &tx->head);
+	if (tx->credited)
+		tx->hdrs[index].credit = rds_rdma_grant(&tx->credits);
 	rds_hdr_seal(&tx->hdrs[index]);
 	ib_dma_sync_single_for_device(ibdev, dma, RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
 	sge_add(tx, &wr, copied ? (uintptr_t)&tx->hdrs[index] : dma, RDS_RDMA_HDR_LEN);
@@ -429,6 +454,8 @@ static int tx_place(struct rds_rdma_tx *tx)
 			return send_post(tx, 0);
 		rds_rdma_stat_inc(tx_packed);
 	} else {
+		if (!send_has_credit(tx))
+			return TX_IDLE;
 		if (rds_link_acked(tx->link) == tx->last_seq)
 			tx->burst = 0;
 		send_open(tx, &tx->hdr, tx->fence ? IB_SEND_FENCE : 0);
@@ -488,7 +515,7 @@ static int tx_ack(struct rds_rdma_tx *tx)
 
 	if (tx->open_len)
 		return send_post(tx, 0);
-	if (!rds_link_next_ack(tx->link, &hdr))
+	if (!send_has_credit(tx) || !rds_link_next_ack(tx->link, &hdr))
 		return TX_IDLE;
 
 	/* Nor may the message that waits for its operations take the ack back. */
@@ -501,6 +528,44 @@ static int tx_ack(struct rds_rdma_tx *tx)
 	return send_post(tx, MARK_ACK);
 }
 
+/* No SEND is open. @recall is the number of credits that the peer is to use up. */
+static int tx_update(struct rds_rdma_tx *tx, u32 recall)
+{
+	struct rds_hdr hdr = { .seq = recall, .control = RDS_CONTROL_UPDATE };
+
+	rds_rdma_stat_inc(tx_credit_updates);
+	send_open(tx, &hdr, 0);
+	return send_post(tx, 0);
+}
+
+/* Grant what no other SEND is about to. Return: as tx_step(). */
+static int tx_grant(struct rds_rdma_tx *tx)
+{
+	if (!tx->credited || !rds_rdma_update_is_due(&tx->credits))
+		return TX_IDLE;
+	if (tx->open_len)
+		return send_post(tx, 0);
+	return sq_is_full(tx) ? TX_IDLE : tx_update(tx, 0);
+}
+
+/* A posted buffer is freed only by a SEND, so an idle peer is asked for empty ones. */
+static int tx_settle_recalls(struct rds_rdma_tx *tx)
+{
+	u32 recall = tx->recall;
+
+	if (likely(!recall && !tx->recalled) || tx->open_len || sq_is_full(tx))
+		return TX_IDLE;
+
+	tx->recall = 0;
+	if (!rds_rdma_may_send(&tx->credits)) {
+		/* Then the link is not idle, and its traffic will do as well. */
+		tx->recalled = 0;
+		return TX_IDLE;
+	}
+	tx->recalled -= !!tx->recalled;
+	return tx_update(tx, recall);
+}
+
 /* The core has no message. Return: as tx_step(). */
 static int tx_finish(struct rds_rdma_tx *tx)
 {
@@ -511,11 +576,13 @@ static int tx_finish(struct rds_rdma_tx *tx)
 	return send_post(tx, ++tx->burst < EAGER_SENDS ? 0 : MARK_PACER) ?: TX_IDLE;
 }
 
-/* An operation has no header, so a run of them would keep every ack waiting. */
+/* An operation has no header, so a run of them would keep every ack and grant waiting. */
 static int tx_operate(struct rds_rdma_tx *tx, struct rds_op *op)
 {
 	int ret = tx_may_ack(tx) ? tx_ack(tx) : TX_IDLE;
 
+	if (ret == TX_IDLE)
+		ret = tx_grant(tx);
 	if (ret != TX_IDLE)
 		return ret;
 	if (tx->open_len)
@@ -547,8 +614,13 @@ static void tx_run_locked(struct rds_rdma_tx *tx)
 
 	lockdep_assert_held(&tx->lock);
 
-	while (!err && rds_link_is_open(tx->link))
+	while (!err && rds_link_is_open(tx->link)) {
 		err = tx_step(tx);
+		if (err == TX_IDLE)
+			err = tx_grant(tx);
+		if (err == TX_IDLE)
+			err = tx_settle_recalls(tx);
+	}
 	if (err < 0)
 		rds_link_drop(tx->link, err == -ENOMEM ? RDS_REASON_RESOURCES : RDS_REASON_IO);
 }
@@ -558,6 +630,25 @@ void rds_rdma_tx_run(struct rds_rdma_tx *tx)
 	spin_lock_bh(&tx->lock);
 	tx_run_locked(tx);
 	spin_unlock_bh(&tx->lock);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_tx_run);
+
+/* Ask the peer to use up @count of its credits. Softirqs are off. */
+void rds_rdma_tx_recall(struct rds_rdma_tx *tx, u32 count)
+{
+	spin_lock(&tx->lock);
+	tx->recall = count;
+	tx_run_locked(tx);
+	spin_unlock(&tx->lock);
+}
+
+/* The peer has asked the same of us. Softirqs are off. */
+void rds_rdma_tx_recalled(struct rds_rdma_tx *tx, u64 count)
+{
+	spin_lock(&tx->lock);
+	tx->recalled = min_t(u64, count, rds_rdma_balance(&tx->credits));
+	tx_run_locked(tx);
+	spin_unlock(&tx->lock);
 }
 
 static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
@@ -650,6 +741,7 @@ int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
 	tx->slots.size = size;
 	return 0;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_tx_start);
 
 /*
  * A peer that refuses an operation also disconnects, and that news can beat its

@@ -2,6 +2,7 @@
 #ifndef _RDS_RDMA_SEND_H
 #define _RDS_RDMA_SEND_H
 
+#include "credit.h"
 #include "device.h"
 #include "limit.h"
 
@@ -19,6 +20,9 @@ struct rds_rdma_fifo {
  * @qp: the link's queue pair
  * @our_order: the buffer order that we advertise; set under the receive lock
  * @peer_order: the order that the peer has advertised; likewise
+ * @credited: both ends use credits; set before the link opens
+ * @credits: see there; shared with the receiving half
+ * @starved: a SEND waits for credit; set under @lock, and read without
  * @lock: guards what follows, and orders what is posted; taken from softirq
  * @slot: one for each request that can be outstanding
  * @slots: the outstanding ones
@@ -35,6 +39,8 @@ struct rds_rdma_fifo {
  * @timed: the request whose completion is being timed, or NULL
  * @timed_at: when it was posted
  * @awaited: the MARK_* of the outstanding SENDs
+ * @recall: how many credits the peer is yet to be asked to use up
+ * @recalled: how many we are yet to use up, as the peer has asked
  * @sge: the gather list of the request that is being posted
  * @open_len: bytes of the SEND that is being built in the next slot, or 0
  * @open_segs: the segments of the open SEND
@@ -66,6 +72,9 @@ struct rds_rdma_tx {
 	struct ib_qp *qp;
 	u8 our_order;
 	u8 peer_order;
+	bool credited;
+	struct rds_rdma_credits credits;
+	bool starved;
 	spinlock_t lock; /* see above */
 
 	struct rds_rdma_slot *slot;
@@ -83,6 +92,8 @@ struct rds_rdma_tx {
 	struct rds_rdma_slot *timed;
 	ktime_t timed_at;
 	u8 awaited;
+	u32 recall;
+	u32 recalled;
 	struct ib_sge sge[RDS_RDMA_SEND_SGE];
 
 	u32 open_len;
@@ -120,8 +131,18 @@ static inline u32 rds_rdma_frag_size(u8 order)
 	return RDS_RDMA_FRAG_SIZE << min_t(u8, order, RDS_RDMA_LARGE_ORDER);
 }
 
+/* After receiving: have credits given a reason to transmit? */
+static inline bool rds_rdma_tx_is_called(const struct rds_rdma_tx *tx)
+{
+	return tx->credited &&
+	       (rds_rdma_update_is_due(&tx->credits) ||
+		(READ_ONCE(tx->starved) && rds_rdma_may_send(&tx->credits)));
+}
+
 int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline);
 void rds_rdma_tx_run(struct rds_rdma_tx *tx);
+void rds_rdma_tx_recall(struct rds_rdma_tx *tx, u32 count);
+void rds_rdma_tx_recalled(struct rds_rdma_tx *tx, u64 count);
 void rds_rdma_tx_await_ops(struct rds_rdma_tx *tx);
 void rds_rdma_tx_free(struct rds_rdma_tx *tx);
 

@@ -2,6 +2,8 @@
 /* For whoever defines RDS_COUNTER(). Each is shown as ib_<name>. */
 RDS_COUNTER(tx_cq_event)
 RDS_COUNTER(tx_ring_full)
+RDS_COUNTER(tx_throttle)		/* waits for credit */
+RDS_COUNTER(tx_credit_updates)
 RDS_COUNTER(tx_sg_mapping_failure)
 RDS_COUNTER(rx_cq_event)
 RDS_COUNTER(rx_alloc_limit)		/* met max_recv_allocation */
@@ -27,4 +29,5 @@ RDS_COUNTER(rx_no_memory)
 RDS_COUNTER(rx_deferred)		/* the softirq left the rest to the worker */
 RDS_COUNTER(tx_packed)			/* messages that joined a SEND */
 RDS_COUNTER(rx_ring_enlarged)
+RDS_COUNTER(rx_ring_widened)		/* large buffers were doubled */
 RDS_COUNTER(rx_reused)			/* lent buffers posted again */

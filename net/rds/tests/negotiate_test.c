@@ -22,7 +22,7 @@ static const struct hello_case {
 	}, {
 		"IPv4, marked", "::ffff:192.0.2.1", "::ffff:192.0.2.2",
 		0x0401, 7, true, 32,
-		{ 192, 0, 2, 1, 192, 0, 2, 2, 4, 1, 0x00, 0x03, 7, 0, 0x10, 0x00,
+		{ 192, 0, 2, 1, 192, 0, 2, 2, 4, 1, 16, 0x03, 7, 0, 0x10, 0x00,
 		  [28] = 'R', 'D', 'N', 'G' },
 	}, {
 		"IPv6, legacy", "2001:db8::1", "fe80::2",
@@ -33,7 +33,7 @@ static const struct hello_case {
 		"IPv6, marked", "2001:db8::1", "fe80::2",
 		0x0401, 7, true, 56,
 		{ 0x20, 0x01, 0x0d, 0xb8, [15] = 1, 0xfe, 0x80, [31] = 2,
-		  4, 1, 0x00, 0x03, 7, 0, 0x10, 0x00, [52] = 'R', 'D', 'N', 'G' },
+		  4, 1, 16, 0x03, 7, 0, 0x10, 0x00, [52] = 'R', 'D', 'N', 'G' },
 	},
 };
 
@@ -45,6 +45,7 @@ static struct rds_rdma_hello hello_of_case(struct kunit *test)
 	struct rds_rdma_hello hello = {
 		.version = c->version,
 		.minor_mask = RDS_RDMA_MINOR_MASK,
+		.grant = 16,
 		.tos = c->tos,
 		.marked = c->marked,
 	};
@@ -77,6 +78,7 @@ static void hello_decodes(struct kunit *test)
 	KUNIT_EXPECT_MEMEQ(test, &got.to, &want.to, sizeof(got.to));
 	KUNIT_EXPECT_EQ(test, got.version, want.version);
 	KUNIT_EXPECT_EQ(test, got.minor_mask, want.minor_mask);
+	KUNIT_EXPECT_EQ(test, got.grant, want.marked ? want.grant : 0);
 	KUNIT_EXPECT_EQ(test, got.tos, want.tos);
 	KUNIT_EXPECT_EQ(test, got.marked, want.marked);
 }

@@ -33,8 +33,12 @@ struct adapter {
 	struct rig_link *rec;
 	struct rds_rdma_rx *rx;
 	u32 depth;
-	u8 orders;	/* in the headers that arrive */
 	u64 seq;	/* of the last bulk */
+	u8 orders;	/* in the headers that arrive */
+	u8 grant;	/* likewise */
+	u32 sends;	/* that the link has posted */
+	u32 datagrams;	/* among them */
+	u32 granted;	/* in them */
 	DECLARE_KFIFO(posted, struct posted_recv, DEEP_QUEUE);
 };
 
@@ -59,6 +63,18 @@ static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 		    !kfifo_put(&adapter->posted, recv))
 			return -ENOMEM;
 	}
+	return 0;
+}
+
+/* None completes. */
+static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr, const struct ib_send_wr **bad)
+{
+	const struct rds_wire_hdr *hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
+	struct adapter *adapter = container_of(qp, struct adapter, qp);
+
+	adapter->sends++;
+	adapter->datagrams += !!hdr->dport;
+	adapter->granted += hdr->credit;
 	return 0;
 }
 
@@ -295,6 +311,7 @@ static void arrive_send(struct kunit *test, struct adapter *adapter,
 
 	hdr.orders = adapter->orders;
 	rds_hdr_encode(&wire, &hdr);
+	wire.credit = adapter->grant;
 	rds_hdr_seal(&wire);
 	complete_recv(test, adapter, wc, &wire, body);
 }
@@ -532,6 +549,126 @@ static void softirq_and_worker_count_datagrams(struct kunit *test)
 	RIG_AWAIT(test, (got += read_all(test)) == 3 * each);
 }
 
+static void transmit(struct kunit *test, struct adapter *adapter)
+{
+	rig_pin(test, adapter->rec);
+	rds_rdma_tx_run(adapter->rx->tx);
+	rig_unpin(test, adapter->rec);
+}
+
+/* Return: the adapter of a link in its handshake, which has a real sending half too. */
+static struct adapter *plug_sending(struct kunit *test)
+{
+	struct adapter *adapter = plug(test, true);
+	struct rds_rdma_tx *tx = adapter->rx->tx;
+
+	rig_set_capacity(test, adapter->rec, 0);
+	adapter->ibdev.ops.post_send = post_send;
+	adapter->dev.caps.send_sge = RDS_RDMA_NR_SGE;
+	KUNIT_ASSERT_EQ(test, rds_rdma_tx_start(tx, DEEP_QUEUE, 0), 0);
+	/* As its request would. */
+	KUNIT_ASSERT_EQ(test, rds_rdma_grant(&tx->credits), NR_BUFS);
+	return adapter;
+}
+
+static void establish_with(struct kunit *test, struct adapter *adapter, u8 grant)
+{
+	struct rig_event *event = rdma_rig_reply(test, 0x0401, true);
+	struct rds_rdma_hello reply;
+
+	rds_rdma_hello_decode(&reply, true, event->data, sizeof(event->data));
+	reply.grant = grant;
+	rds_rdma_hello_encode(event->data, &reply);
+	rdma_rig_handle(test, adapter->rec, event);
+	rig_settle(rig_path(test, RIG_PEER));
+	transmit(test, adapter);
+}
+
+static void arrive_update(struct kunit *test, struct adapter *adapter, u8 grant, u64 recall)
+{
+	struct rds_hdr hdr = { .seq = recall, .control = RDS_CONTROL_UPDATE };
+
+	adapter->grant = grant;
+	arrive_send(test, adapter, hdr, NULL, 0);
+	adapter->grant = 0;
+}
+
+/* The map is two SENDs, and a datagram follows it. */
+static void first_sends_wait_for_credit(struct kunit *test)
+{
+	struct adapter *adapter = plug_sending(test);
+
+	establish_with(test, adapter, RDS_RDMA_RESERVE + 1);
+	KUNIT_EXPECT_EQ(test, adapter->sends, 1);
+	arrive_update(test, adapter, 1, 0);
+	KUNIT_EXPECT_EQ(test, adapter->sends, 2);
+	KUNIT_EXPECT_EQ(test, adapter->datagrams, 0);
+	arrive_update(test, adapter, 1, 0);
+	KUNIT_EXPECT_EQ(test, adapter->datagrams, 1);
+}
+
+static void credits_may_overtake_the_reply(struct kunit *test)
+{
+	struct adapter *adapter = plug_sending(test);
+
+	arrive_update(test, adapter, 2, 0);
+	establish_with(test, adapter, RDS_RDMA_RESERVE + 1);
+	KUNIT_EXPECT_EQ(test, adapter->datagrams, 1);
+}
+
+static void peer_without_credits_is_given_none(struct kunit *test)
+{
+	struct adapter *adapter = plug_sending(test);
+
+	arrive_tags(test, adapter, 1, NR_BUFS);
+	establish_with(test, adapter, 0);
+	KUNIT_EXPECT_EQ(test, adapter->datagrams, 1);
+	KUNIT_EXPECT_EQ(test, adapter->granted, 0);
+}
+
+static void link_that_holds_still_earns_and_sends(struct kunit *test)
+{
+	u32 i, held = NR_BUFS - RDS_RDMA_RESERVE, rounds = 20;
+	struct adapter *adapter = plug_sending(test);
+	struct rig *rig = test->priv;
+
+	establish_with(test, adapter, RDS_RDMA_RESERVE + 3);
+	WRITE_ONCE(rig->no_service, true);
+	rig_settle(rig_path(test, RIG_PEER));
+	spin_lock_bh(&adapter->rx->lock);
+	adapter->rx->deferred = true;
+	/* As if the ring were about to shrink. */
+	adapter->rx->target = RDS_RDMA_MIN_WINDOW;
+	spin_unlock_bh(&adapter->rx->lock);
+	arrive_tags(test, adapter, 1, held);
+
+	for (i = 1; i <= rounds; i++) {
+		rig_send(test, RIG_PEER, i);
+		transmit(test, adapter);
+		KUNIT_ASSERT_EQ(test, adapter->datagrams, i);
+		arrive_update(test, adapter, 1, 0);
+		KUNIT_ASSERT_EQ(test, adapter->datagrams, i + 1);
+	}
+	KUNIT_EXPECT_EQ(test, adapter->granted, rounds);
+	KUNIT_EXPECT_EQ(test, kfifo_len(&adapter->posted), RDS_RDMA_RESERVE);
+	rig_expect_read(test, 0, 0);
+
+	WRITE_ONCE(rig->no_service, false);
+	rig_settle(rig_path(test, RIG_PEER));
+	rig_expect_read(test, 1, held);
+}
+
+static void wild_recall_costs_only_the_spare_credits(struct kunit *test)
+{
+	struct adapter *adapter = plug_sending(test);
+
+	establish_with(test, adapter, NR_BUFS);
+	arrive_update(test, adapter, 0, U64_MAX);
+	KUNIT_EXPECT_EQ(test, adapter->sends, NR_BUFS - RDS_RDMA_RESERVE);
+	arrive_update(test, adapter, NR_BUFS, 0);
+	KUNIT_EXPECT_EQ(test, adapter->sends, NR_BUFS - RDS_RDMA_RESERVE);
+}
+
 static int recv_init(struct kunit *test)
 {
 	/* Made before the rig, so that it is freed after the last link. */
@@ -558,6 +695,11 @@ static struct kunit_case recv_cases[] = {
 	KUNIT_CASE(unread_messages_keep_their_bytes_but_few_buffers),
 	KUNIT_CASE(stall_within_a_send_loses_nothing),
 	KUNIT_CASE(softirq_and_worker_count_datagrams),
+	KUNIT_CASE(first_sends_wait_for_credit),
+	KUNIT_CASE(credits_may_overtake_the_reply),
+	KUNIT_CASE(peer_without_credits_is_given_none),
+	KUNIT_CASE(link_that_holds_still_earns_and_sends),
+	KUNIT_CASE(wild_recall_costs_only_the_spare_credits),
 	{}
 };
 

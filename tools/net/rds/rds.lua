@@ -23,7 +23,7 @@ local PORT_QUERY_MAGIC = "RDNGP?"
 local FLAG_MAP = 0x01
 local CONTROLS = { "goodbye", "rest", "items", "piece", "last_piece" }
 CONTROLS[9], CONTROLS[10], CONTROLS[11] = "write", "operation", "read_bytes"
-CONTROLS[12], CONTROLS[13] = "report", "served"
+CONTROLS[8], CONTROLS[12], CONTROLS[13] = "update", "report", "served"
 local FIRST_SERVICE, LAST_SERVICE, CONTROL_SERVED = 9, 12, 13
 local PORT_PING, PORT_PROBE = 0, 1
 local MAX_PORTS_SHOWN = 256
@@ -71,6 +71,7 @@ flag("flags.resent", "Resent", 8, 0x04)
 flag("flags.heartbeat_ping", "UEK heartbeat ping", 8, 0x08)
 flag("flags.heartbeat_pong", "UEK heartbeat pong", 8, 0x10)
 field("uint8", "credit", "Credits")
+field("uint64", "recall", "Credits recalled")
 field("uint8", "control", "Control", base.DEC, CONTROLS)
 field("uint32", "room.offered", "Receive buffers offered")
 field("uint32", "room.heeded", "Peer's receive buffers heeded")
@@ -134,6 +135,7 @@ flag("greeting.replay", "Replay", 16, 0x0080)
 flag("greeting.pieces", "Pieces", 16, 0x0100)
 flag("greeting.paths", "Paths", 16, 0x0200)
 flag("greeting.serve", "Served operations", 16, 0x0400)
+flag("greeting.credits", "Credits", 16, 0x0800)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -165,11 +167,12 @@ field("ipv4", "cm.dst", "Receiver")
 field("ipv6", "cm.src6", "Sender")
 field("ipv6", "cm.dst6", "Receiver")
 field("string", "cm.version", "Version")
+field("uint8", "cm.grant", "First credits")
 field("uint16", "cm.minor_mask", "Minor versions", base.HEX)
 field("uint8", "cm.tos", "Type of service")
 field("uint16", "cm.frag_size", "Fragment size")
 field("uint64", "cm.ack", "Ack")
-field("uint32", "cm.credits", "Credits")
+field("uint32", "cm.credits", "Credits of a legacy peer")
 field("bool", "cm.marked", "Offers extensions")
 field("uint32", "cm.origin_qp", "Queue pair of the request", base.HEX)
 field("ipv6", "cm.origin_gid", "GID of the request")
@@ -256,7 +259,7 @@ local function summary_of(h)
 end
 
 local function is_ack(h)
-	return h.kind == "ack" or h.kind == "goodbye" or h.kind == "rest"
+	return h.kind == "ack" or h.kind == "goodbye" or h.kind == "rest" or h.kind == "update"
 end
 
 local function read_header(range)
@@ -304,7 +307,8 @@ local function add_greeting(tree, area)
 	add_bits(item, "greeting.features", area(4, 2),
 		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
 		   "greeting.privileged", "greeting.rest", "greeting.items", "greeting.ports",
-		   "greeting.replay", "greeting.pieces", "greeting.paths", "greeting.serve" })
+		   "greeting.replay", "greeting.pieces", "greeting.paths", "greeting.serve",
+		   "greeting.credits" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -487,7 +491,7 @@ local function add_header(top, range, pinfo, h)
 	local tree = open_tree(top, range, pinfo, h.summary)
 	local area = range(32, 16)
 
-	tree:add(h.kind == "piece" and f["piece.offset"] or
+	tree:add(h.kind == "piece" and f["piece.offset"] or h.kind == "update" and f.recall or
 		 h.service and h.kind ~= "report" and f["op.id"] or f.seq, range(0, 8))
 	tree:add(f.ack, range(8, 8))
 	add_message(tree, h, range(16, 4), range(20, 4), range(24, 1))
@@ -665,7 +669,10 @@ local function add_hello(top, data, pinfo, kind, address_len)
 		tree:add(f["cm.origin_gid"], terms(8, 16))
 		return
 	end
-	tree:add(f["cm.minor_mask"], terms(2, 2))
+	if marked then
+		tree:add(f["cm.grant"], terms(2, 1))
+	end
+	tree:add(f["cm.minor_mask"], marked and terms(3, 1) or terms(2, 2))
 	tree:add(f["cm.tos"], terms(4, 1))
 	tree:add(f["cm.frag_size"], terms(6, 2))
 	tree:add(f[kind == "join" and "join.token" or "cm.ack"], terms(8, 8))

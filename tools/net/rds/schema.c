@@ -44,7 +44,7 @@ const char * const kind_names[] = { "unproven", "privileged", NULL };
 
 static const char * const extension_names[] = {
 	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", "ports", "replay",
-	"pieces", "paths", "serve", NULL
+	"pieces", "paths", "serve", "credits", NULL
 };
 
 static const char * const role_names[] = { "down", "standby", "active", NULL };

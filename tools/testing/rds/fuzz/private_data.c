@@ -31,6 +31,7 @@ static void check_hello(bool v4, const u8 *data, size_t size)
 
 	rds_rdma_hello_decode(&hello, v4, size ? data : NULL, size);
 	check_choice(&hello);
+	assert(hello.marked || !hello.grant);
 	if (v4)
 		assert(ipv6_addr_v4mapped(&hello.from) && ipv6_addr_v4mapped(&hello.to));
 
@@ -41,7 +42,7 @@ static void check_hello(bool v4, const u8 *data, size_t size)
 	assert(ipv6_addr_equal(&echo.from, &hello.from) &&
 	       ipv6_addr_equal(&echo.to, &hello.to) &&
 	       echo.version == hello.version && echo.tos == hello.tos &&
-	       echo.token == hello.token &&
+	       echo.token == hello.token && echo.grant == hello.grant &&
 	       echo.minor_mask == hello.minor_mask && echo.marked == hello.marked);
 }
 

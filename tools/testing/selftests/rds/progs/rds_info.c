@@ -112,7 +112,7 @@ static void show_rdma(void)
 		show_address(AF_INET, &c->src_addr);
 		show_address(AF_INET, &c->dst_addr);
 		show_address(AF_INET6, c->dst_gid);
-		printf("tos=%u send_wr=%u\n", c->tos, c->max_send_wr);
+		printf("tos=%u send_wr=%u buffers=%u\n", c->tos, c->max_send_wr, c->cache_allocs);
 	}
 	free(list);
 

@@ -50,7 +50,7 @@ reach()
 	talk_start writer a "send text=hello" pause
 	job_expect peer '^data .* text=hello$'
 	versions=$(job_output peer |
-		   sed -n "s/^request .* version=\(.*\) mask=3 tos=$TOS .*/\1/p")
+		   sed -n "s/^request .* version=\(.*\) mask=$((16 << 8 | 3)) tos=$TOS .*/\1/p")
 	expect_few_timeouts 1
 	# An attempt that times out is repeated, perhaps from the highest version.
 	((!TIMEOUTS)) || versions=$(uniq <<<"$versions" | tail -n "$(wc -w <<<"$1")")
