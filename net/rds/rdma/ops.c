@@ -372,8 +372,10 @@ static bool link_service(struct rds_link *link)
 {
 	struct rds_rdma_link *rl = rds_rdma_link(link);
 
-	if (rds_link_is_open(link))
+	if (rds_link_is_open(link)) {
+		rds_rdma_tx_service(&rl->tx);
 		return rds_rdma_rx_service(&rl->rx);
+	}
 
 	/* Pairs with rds_rdma_cm_handler(). */
 	if (smp_load_acquire(&rl->route_ready) && !rl->cq && !rds_link_dropped(link))

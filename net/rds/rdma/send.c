@@ -39,6 +39,8 @@ static_assert(RDS_MSG_CHUNK % RDS_RDMA_FRAG_SIZE == 0);
 /* What a socket may commit while no other competes with it. */
 #define LONE_LIMIT		SZ_512K
 #define OP_STATUS_TIMEOUT	(HZ / 10)
+/* For so long a link keeps segments that it does not need. */
+#define SEGS_KEEP_TIME		(2 * HZ)
 
 /* Why the completion of a request is needed. */
 #define MARK_OP		BIT(0)	/* the request ends its operation */
@@ -95,6 +97,17 @@ static bool sq_is_full(const struct rds_rdma_tx *tx)
 {
 	return tx->slots.used == tx->slots.size ||
 	       tx->segs.used + tx->max_segs > tx->segs.size;
+}
+
+/* A slot takes one segment unless it is packed, and on a short path few slots are. */
+static u32 few_segs(const struct rds_rdma_tx *tx, u32 slots)
+{
+	return slots + tx->max_segs;
+}
+
+static u32 all_segs(const struct rds_rdma_tx *tx)
+{
+	return (tx->slots.size + 1) * tx->max_segs;
 }
 
 static u32 commit_limit(const struct rds_rdma_tx *tx)
@@ -601,6 +614,10 @@ static int tx_step(struct rds_rdma_tx *tx)
 {
 	if (!tx->open_len && sq_is_full(tx)) {
 		rds_rdma_stat_inc(tx_ring_full);
+		if (tx->credited && tx->slots.used < tx->slots.size && !tx->segs_short) {
+			tx->segs_short = true;
+			rds_link_defer(tx->link);
+		}
 		return TX_IDLE;
 	}
 	if (!tx->msg && !tx->op && !tx_fetch(tx))
@@ -719,6 +736,49 @@ static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 	spin_unlock_bh(&tx->lock);
 }
 
+/* Return: how many segments the link should have. */
+static u32 segs_review(struct rds_rdma_tx *tx)
+{
+	u32 few = few_segs(tx, tx->slots.size);
+
+	if (tx->segs_short || tx->segs.used + tx->max_segs > few)
+		tx->segs_needed_at = jiffies;
+	if (tx->segs_short)
+		return all_segs(tx);
+	return jiffies - tx->segs_needed_at > SEGS_KEEP_TIME ? few : tx->segs.size;
+}
+
+/* Without the memory, a link keeps what it has. Context: the worker, which then transmits. */
+void rds_rdma_tx_service(struct rds_rdma_tx *tx)
+{
+	struct rds_rdma_seg *seg;
+	u32 i, size;
+
+	spin_lock_bh(&tx->lock);
+	size = segs_review(tx);
+	spin_unlock_bh(&tx->lock);
+	if (size == tx->segs.size)
+		return;
+
+	seg = kvzalloc_objs(*seg, size, GFP_KERNEL | __GFP_NOWARN);
+	if (!seg)
+		return;
+
+	spin_lock_bh(&tx->lock);
+	/* Only a post may fill the queue, as that asks for a completion. */
+	if (tx->segs.used + tx->max_segs <= size) {
+		for (i = 0; i < tx->segs.used; i++)
+			seg[i] = tx->seg[fifo_index(&tx->segs, i)];
+		swap(seg, tx->seg);
+		tx->segs.size = size;
+		tx->segs.oldest = 0;
+		tx->segs_short = false;
+		tx->frag_seg = NULL;
+	}
+	spin_unlock_bh(&tx->lock);
+	kvfree(seg);
+}
+
 /* rds_rdma_tx_free() undoes this, also after a failure. */
 int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
 {
@@ -727,8 +787,7 @@ int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline)
 	tx->max_inline = max_inline;
 	tx->commit.bytes = RDS_RDMA_MIN_LIMIT;
 	tx->max_segs = tx->dev->caps.send_sge - 1;
-	/* A slot takes one segment unless it is packed, and then few slots do. */
-	tx->segs.size = size + tx->max_segs;
+	tx->segs.size = few_segs(tx, size);
 	tx->seg = kvzalloc_objs(*tx->seg, tx->segs.size);
 	tx->slot = kvzalloc_objs(*tx->slot, size);
 	tx->hdrs = kzalloc_objs(*tx->hdrs, size, GFP_KERNEL | __GFP_NOWARN);

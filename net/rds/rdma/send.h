@@ -30,6 +30,8 @@ struct rds_rdma_fifo {
  * @hdrs_dma: the address of @hdrs for the device
  * @seg: what SENDs read after their header
  * @segs: the segments of the posted SENDs, and then of the open one
+ * @segs_short: they have run out before the slots, since the worker last looked
+ * @segs_needed_at: when more were last in use than a new link has
  * @max_segs: of one SEND
  * @max_inline: the longest SEND that the driver copies
  * @unsignaled: requests since the last one that asked for a completion
@@ -83,6 +85,8 @@ struct rds_rdma_tx {
 	u64 hdrs_dma;
 	struct rds_rdma_seg *seg;
 	struct rds_rdma_fifo segs;
+	bool segs_short;
+	unsigned long segs_needed_at;
 	u32 max_segs;
 	u32 max_inline;
 	u32 unsignaled;
@@ -141,6 +145,7 @@ static inline bool rds_rdma_tx_is_called(const struct rds_rdma_tx *tx)
 
 int rds_rdma_tx_start(struct rds_rdma_tx *tx, u32 size, u32 max_inline);
 void rds_rdma_tx_run(struct rds_rdma_tx *tx);
+void rds_rdma_tx_service(struct rds_rdma_tx *tx);
 void rds_rdma_tx_recall(struct rds_rdma_tx *tx, u32 count);
 void rds_rdma_tx_recalled(struct rds_rdma_tx *tx, u64 count);
 void rds_rdma_tx_await_ops(struct rds_rdma_tx *tx);

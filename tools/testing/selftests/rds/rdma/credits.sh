@@ -110,4 +110,6 @@ add_case --needs rxe,new_peer "a ring that cannot grow" always_ready no_memory_t
 add_case --needs rxe,new_peer,full_scale "an idle link sends no update" always_ready idle
 add_case --needs rxe,new_peer,short_scale "a long path is filled, and the window shrinks after" \
 	always_ready long_path 65536
+add_case --needs rxe,new_peer,full_scale "small datagrams fill it too" \
+	always_ready long_path 4096
 run_cases faults
