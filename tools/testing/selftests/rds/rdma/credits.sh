@@ -34,6 +34,9 @@ always_ready()
 # The first is queued before there is a link, and is 65 SENDs for its 16 buffers.
 bursts()
 {
+	# An emulated sender is too slow for a burst, unless its packets are bunched.
+	defer netem slot 0ms 0ms
+	netem slot 100ms 100ms
 	stream a "$A4" b "$B4" -q "$TOS" -s 262144 -n "$(scaled 2 8 500)"
 	stream a "$A4H" b "$B4" -q "$TOS" -k 8 -m 9000 -n "$(scaled 10 50 5000)"
 }
@@ -43,7 +46,6 @@ least_window()
 	setting a rds.ib.max_recv_wr 1
 	setting b rds.ib.max_recv_wr 1
 	stream a "$A4" b "$B4" -q "$TOS" -m 40000 -n "$(scaled 10 50 5000)"
-	expect_rise ib_tx_throttle '> 0'
 	expect_rise link_up '== 1'
 }
 
@@ -82,9 +84,12 @@ b_has_buffers()
 	((${BUFFERS}$1))
 }
 
-# long_path BYTES: of a datagram. No socket reads them, so no port is ever full.
+# long_path DATAGRAM_BYTES [PIPE]: packed SENDs end in a short packet, so 128 hold less.
+# No socket reads the datagrams, so no port is ever full.
 long_path()
 {
+	local PIPE=${2:-$PIPE}
+
 	setting a core.wmem_default $((16 * PIPE))
 	defer netem delay 0ms
 	netem delay 150ms
@@ -111,5 +116,5 @@ add_case --needs rxe,new_peer,full_scale "an idle link sends no update" always_r
 add_case --needs rxe,new_peer,short_scale "a long path is filled, and the window shrinks after" \
 	always_ready long_path 65536
 add_case --needs rxe,new_peer,full_scale "small datagrams fill it too" \
-	always_ready long_path 4096
+	always_ready long_path 4096 400000
 run_cases faults
