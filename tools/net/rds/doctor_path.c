@@ -24,6 +24,8 @@
 /* What a busy host does not explain. */
 #define MANY_STALLS	5
 #define MANY_RESENT	3
+/* With a standby, the probe after net.rds.silence_ms has a lost packet resent early. */
+#define PROBED_STALL_US	90000
 
 /* Of RoCE: UDP, the base transport header and the CRC; and room for all headers. */
 #define ROCE_HEADERS	24
@@ -152,6 +154,7 @@ static bool size_passes(struct doctor *doctor, size_t size)
 static struct pings ping_series(struct doctor *doctor, bool suspect)
 {
 	uint64_t end = now_ns() + doctor->timeout_ms * NS_PER_MS;
+	double stall_us = suspect ? PROBED_STALL_US : STALL_US;
 	struct pings pings = {};
 	double us[MANY_PINGS];
 
@@ -170,7 +173,7 @@ static struct pings ping_series(struct doctor *doctor, bool suspect)
 
 		pings.stalls = 0;
 		for (unsigned int i = 0; i < pings.sent; i++)
-			pings.stalls += us[i] > STALL_US + 2 * pings.min_us;
+			pings.stalls += us[i] > stall_us + 2 * pings.min_us;
 	}
 	return pings;
 }

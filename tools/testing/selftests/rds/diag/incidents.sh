@@ -45,7 +45,7 @@ loss_one_way()
 	impair loss 10%
 	finds loss doctor "${PATIENT[@]}"
 	checked loss '.loss_percent > 0 and .loss_percent < 40'
-	checked delay '.max_us > 150000'
+	checked delay '.max_us > 90000'
 }
 
 peer_has_only_tcp()
