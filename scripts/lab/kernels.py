@@ -21,6 +21,7 @@ SOURCE_PACKAGE = "linux-source-6.12"
 GUEST_MODULES = """
     virtio_pci virtio_net virtio_console 9p 9pnet_virtio
     crc32_generic rdma_rxe rdma_cm rdma_ucm rds rds_rdma rds_tcp
+    crc32c_generic siw
     sch_netem sch_ingress cls_u32 act_gact veth dummy tcp_diag
 """.split()
 # For what boots only Debian's kernels: the benchmark, and rdma_netns.
