@@ -126,13 +126,18 @@ request_overtakes()
 	assert "$(job_value reader after) >= 40"
 }
 
-# With sixteen sockets, some share a TCP lane too.
+# With sixteen sockets, some share a TCP lane too. They queue while nothing
+# leaves, as a slow host would otherwise finish with each before the next.
 pieces_arrive_whole()
 {
+	talk a ping
 	defer netem
-	netem rate 20mbit
+	netem loss 100%
 	counters_mark a
-	stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 50)"
+	stream_start stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 50)"
+	wait_for rose send_queued '>= 32'
+	netem rate 20mbit
+	stream_wait stream
 	expect_rise send_pieces '>= 1'
 }
 
