@@ -12,14 +12,17 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import build
+import record
 import report
 from guest import Purpose
 from host import LAB, LabError, run_main, say
+from meter import EVENTS, Meter
 from pair import Options, Pair, booted
-from workloads import (CLOCK_ROWS, COUNT_ROWS, SHARING_ROWS, VARIANTS, Results,
-                       Row)
+from workloads import (CLOCK_ROWS, COUNT_ROWS, HOST_ROWS, SHARING_ROWS,
+                       VARIANTS, Results, Row, event_rows)
 
 LIMIT = 900
 # Emulated time is so uneven that only a median of several runs says anything.
@@ -27,6 +30,34 @@ CLOCK_RUNS = 3
 
 _MODULES = {"ours": "ours", "plain": "ours rds.extensions=0",
             "mainline": "stock"}
+
+
+class Method(NamedTuple):
+    purpose: Purpose
+    guests: tuple[str, ...]     # each has as many CPUs as there are guests
+    rows: tuple[Row, ...]
+
+
+_EVENTS = (*EVENTS, "Wake-ups", "Locked")
+_EVENT_ROWS = event_rows(*_EVENTS, "Mappings")
+
+METHODS = {
+    "count": Method(Purpose.COUNT, ("ours",),
+                    (*COUNT_ROWS, *HOST_ROWS, *event_rows(*_EVENTS),
+                     *SHARING_ROWS)),
+    # Soft-RoCE itself maps nothing.
+    "dma": Method(Purpose.COUNT, ("as-mlx5",), event_rows("Mappings")),
+    "clock": Method(Purpose.TIME, ("ours", "ours"), CLOCK_ROWS),
+}
+
+_RATIOS = " (in brackets, mainline's over it):"
+TABLES = {
+    f"Instructions for each operation{_RATIOS}": COUNT_ROWS,
+    f"The host's share of them{_RATIOS}": HOST_ROWS,
+    "Events for each operation (mainline / ours):": _EVENT_ROWS,
+    f"Instructions, with sockets that compete{_RATIOS}": SHARING_ROWS,
+    f"Nanoseconds, with two CPUs in a guest{_RATIOS}": CLOCK_ROWS,
+}
 
 
 def _output(pair: Pair, command: str) -> str:
@@ -37,88 +68,96 @@ def _output(pair: Pair, command: str) -> str:
     return "\n".join(lines)
 
 
-def _load(pair: Pair, variant: str) -> None:
+def _load(pair: Pair, variant: str, meter: Meter | None) -> None:
     if variant in _MODULES:
         where = "on_both" if len(pair.guests) > 1 else "on a"
         _output(pair, f"{where} rds_switch {_MODULES[variant]}")
+    if meter:
+        meter.learn(lambda command: _output(pair, command))
 
 
-def _command(row: Row, variant: str, profile: bool) -> str:
-    return " ".join(["bench_profile" if profile else row.step,
-                     "verbs" if variant == "verbs" else row.transport,
-                     row.arguments])
+def _measure(pair: Pair, command: str, meter: Meter | None,
+             profile: bool) -> dict[str, float]:
+    figures = {name: float(value) for name, value in re.findall(
+        r"^(\w+)=(-?\d+)$", _output(pair, command), re.M)}
+    if meter and "operations" in figures:
+        reading = meter.read(figures["operations"])
+        figures |= reading.figures()
+        if profile:
+            print(reading.profile(), flush=True)
+    return figures
 
 
-def _figure(row: Row, output: str, profile: bool) -> float:
-    found = re.search(rf"^{row.unit}=(-?\d+)$", output, re.M)
-    if not found:
-        raise LabError(f"{row.name}: no result in:\n{output}")
-    if profile:
-        print(report.profile(output, int(found[1])), flush=True)
-    return int(found[1])
-
-
-def _run(args: argparse.Namespace, rows: Sequence[Row], program: Path,
-         purpose: Purpose, guests: int, cpus: int) -> Results:
-    rows = [row for row in rows if re.search(args.rows, row.name)]
-    runs = 1 if purpose is Purpose.COUNT else CLOCK_RUNS
-    options = Options(limit=LIMIT, cpus=cpus, purpose=purpose, tests=False,
-                      extra=[program, LAB / "guest/bench.sh"])
+def _run(args: argparse.Namespace, method: Method, program: Path) -> Results:
+    rows = [row for row in method.rows if re.search(args.rows, row.name)]
     results: Results = {row: {} for row in rows}
     if not rows:
         return results
 
-    with booted(["ours"] * guests, options, commands=4) as pair:
+    counts = method.purpose is Purpose.COUNT
+    meter = Meter(program.parent) if counts else None
+    options = Options(limit=LIMIT, cpus=len(method.guests), tests=False,
+                      purpose=method.purpose,
+                      extra=[program, LAB / "guest/bench.sh"],
+                      qemu=meter.qemu_arguments if meter else ())
+    with booted(method.guests, options, commands=4) as pair:
         for variant in args.variants:
             # Rows with one command are figures of the same runs.
-            outputs: dict[str, list[str]] = {}
-            for n, row in enumerate(r for r in rows if variant in r.variants):
-                # Connections that earlier rows left would spoil some.
-                if not n or row.fresh:
-                    _load(pair, variant)
-                command = _command(row, variant, args.profile)
-                if command not in outputs:
-                    outputs[command] = [_output(pair, command)
-                                        for _ in range(runs)]
+            runs: dict[str, list[dict[str, float]]] = {}
+            for row in (row for row in rows if variant in row.variants):
+                transport = "verbs" if variant == "verbs" else row.transport
+                command = f"{row.step} {transport} {row.arguments}"
+                if command not in runs:
+                    # Connections that earlier rows left would spoil some.
+                    if not runs or row.fresh:
+                        _load(pair, variant, meter)
+                    say(f"{row.name}, {variant}")
+                    runs[command] = [
+                        _measure(pair, command, meter, args.profile)
+                        for _ in range(1 if counts else CLOCK_RUNS)]
                 results[row][variant] = statistics.median(
-                    _figure(row, output, args.profile)
-                    for output in outputs[command])
-                say(f"{row.name}, {variant}: {results[row][variant]:,.0f}")
+                    figures[row.unit] for figures in runs[command])
         if problems := pair.check("true"):
             pair.show_consoles()
             raise LabError("; ".join(problems))
     return results
 
 
-def _show(title: str, results: Results, rows: Sequence[Row]) -> None:
-    if some := {row: results[row] for row in rows if results.get(row)}:
-        print(report.table(title, some), flush=True)
-
-
 def _bench(args: argparse.Namespace, program: Path) -> int:
-    misses = []
-    if "count" in args.methods:
-        results = _run(args, COUNT_ROWS + SHARING_ROWS, program,
-                       Purpose.COUNT, 1, 1)
-        _show("Instructions for each operation", results, COUNT_ROWS)
-        _show("Instructions, with sockets that compete", results, SHARING_ROWS)
-        misses = report.misses(results)
-        if args.plot:
-            args.plot.write_text(report.plot(results))
-    if "clock" in args.methods:
-        results = _run(args, CLOCK_ROWS, program, Purpose.TIME, 2, 2)
-        _show("Nanoseconds, with two CPUs in a guest", results, CLOCK_ROWS)
-    for miss in misses:
-        print(f"MISSED {miss}")
+    results: Results = {}
+    for name in args.methods:
+        results |= _run(args, METHODS[name], program)
+
+    goals, misses = [], []
+    for title, rows in TABLES.items():
+        some = {row: results[row] for row in rows if results.get(row)}
+        if not some:
+            continue
+        lines = (report.event_table if rows is _EVENT_ROWS
+                 else report.table)(some)
+        print("\n".join([title, "", *lines, ""]))
+        if args.record:
+            record.store(title, lines)
+        misses += report.misses(some)
+        if rows in (COUNT_ROWS, HOST_ROWS):
+            goals += [f"{title.split(' (')[0]}: {goal}"
+                      for goal in report.open_goals(some)]
+            misses += record.regressions(title, some)
+    if args.record:
+        record.PLOT.write_text(
+            report.plot({row: results[row] for row in COUNT_ROWS}))
+    for label, lines in (("open goal:", goals), ("FAILED", misses)):
+        for line in lines:
+            print(label, line)
     return int(bool(misses))
 
 
 def _add_subset(parser: argparse.ArgumentParser, name: str,
                 known: Sequence[str]) -> None:
-    def parse(text: str) -> list[str]:
+    def parse(text: str) -> tuple[str, ...]:
         if not {*text.split(",")} <= {*known}:
             raise argparse.ArgumentTypeError(f"choose from {','.join(known)}")
-        return [each for each in known if each in text.split(",")]
+        return tuple(each for each in known if each in text.split(","))
 
     parser.add_argument(f"-{name[0]}", f"--{name}", type=parse, default=known,
                         help=f"some of {','.join(known)}")
@@ -128,13 +167,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="?", default="", metavar="REGEX",
                         help="measure only the rows that match")
-    _add_subset(parser, "methods", ("count", "clock"))
+    _add_subset(parser, "methods", [*METHODS])
     _add_subset(parser, "variants", VARIANTS)
-    parser.add_argument("--plot", type=Path, metavar="FILE",
-                        help="draw the ratios of the counts, as SVG")
+    parser.add_argument("--record", action="store_true",
+                        help="write the tables and the plot into the manual")
     parser.add_argument("--profile", action="store_true",
-                        help="count by function; needs perf on the host")
+                        help="count by function")
     args = parser.parse_args()
+    if args.record and (args.rows or args.variants != VARIANTS or
+                        not {"count", "dma"} <= {*args.methods}):
+        parser.error("--record needs all rows, variants and counts")
     if args.profile:
         args.methods = ["count"]
 

@@ -94,7 +94,9 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
                   f"LAB_BOUNCE={flavour.bounce:d}"]
     if purpose is Purpose.COUNT:
         # An idle guest's clock races ahead while the host serves it a file.
-        words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0"]
+        words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0",
+                  # With one CPU, the kernel would drop its lock prefixes.
+                  "noreplace-smp"]
     else:
         words += _tsc_khz()
     if (purpose is Purpose.TEST and flavour.modules != "stock"
@@ -118,7 +120,8 @@ class Guest:
         self._qemu: subprocess.Popen[bytes] | None = None
 
     def boot(self, image: Image, cables: Sequence[socket.socket], cpus: int,
-             lifetime: int, terminal: bool, purpose: Purpose) -> None:
+             lifetime: int, terminal: bool, purpose: Purpose,
+             arguments: Sequence[str]) -> None:
         """Start QEMU, which ends with this process or after `lifetime`."""
         self._pidfile = image.kernel.with_name(f"{self.node}.pid")
         argv = [
@@ -139,7 +142,7 @@ class Guest:
             "-chardev", f"socket,id=mon,fd={self._monitor_far.fileno()}",
             "-mon", "mon",
             "-device", "virtio-serial-pci,max_ports=2",
-            "-device", "virtserialport,chardev=ctl"]
+            "-device", "virtserialport,chardev=ctl", *arguments]
         for n, cable in enumerate(cables):
             argv += ["-netdev", f"socket,id=eth{n},fd={cable.fileno()}",
                      "-device", _card(self.node, self.flavour, n)]

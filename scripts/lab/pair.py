@@ -29,6 +29,7 @@ class Options:
     release: bool = False       # nodes can switch to the last release
     tests: bool = True          # False spares fetching the kernel source
     purpose: Purpose = Purpose.TEST
+    qemu: Sequence[str] = ()    # further arguments for it
 
 
 def comment(line: str) -> None:
@@ -126,7 +127,8 @@ def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
         guest = Guest("ab"[n], flavour, options.console)
         stack.callback(guest.halt)
         guest.boot(images[n], [cable[n] for cable in cables], options.cpus,
-                   lifetime, options.terminal and n == 0, options.purpose)
+                   lifetime, options.terminal and n == 0, options.purpose,
+                   options.qemu)
         guests.append(guest)
     for cable in cables:
         cable[1].close()

@@ -1,8 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The benchmark's results as a table, a verdict, a plot and a profile."""
+"""The benchmark's results as tables, a verdict and a plot."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from workloads import Results, Row
@@ -36,24 +34,42 @@ def grid(rows: Sequence[Sequence[str]]) -> list[str]:
     return [rule, lines[0], rule, *lines[1:], rule]
 
 
-def table(title: str, results: Results) -> str:
+def table(results: Results) -> list[str]:
     columns = [each for each in _COLUMNS
                if any(each in costs for costs in results.values())]
     rows = [["Workload", *map(str.capitalize, columns)]]
     rows += [[row.name, *(_cell(row, costs, each) for each in columns)]
-             for row, costs in results.items() if costs]
-    return "\n".join([f"{title} (in brackets, mainline's over it)", "",
-                      *grid(rows), ""])
+             for row, costs in results.items()]
+    return grid(rows)
+
+
+def event_table(results: Results) -> list[str]:
+    """A line for each name of a row, and a column for each unit."""
+    lines: dict[str, dict[str, str]] = {}
+    for row, counts in results.items():
+        lines.setdefault(row.name, {})[row.unit] = " / ".join(
+            f"{counts[each]:.{2 if counts[each] < 10 else 0}f}"
+            for each in _COLUMNS if each in counts)
+    units = [*dict.fromkeys(row.unit for row in results)]
+    return grid([["Workload", *units],
+                 *([name, *(cells.get(unit, "") for unit in units)]
+                   for name, cells in lines.items())])
+
+
+def open_goals(results: Results) -> list[str]:
+    return [f"{row.name}, {variant}: {ratio:.3f} < {goal}"
+            for row, costs in results.items()
+            for variant, goal in (("ours", row.goal), ("plain", 1))
+            if (ratio := _ratio(costs, variant)) and ratio < goal]
 
 
 def misses(results: Results) -> list[str]:
-    """The expectations that were measured and do not hold."""
+    """The limits that were measured and do not hold."""
     ours = {row.name: costs.get("ours", 0) for row, costs in results.items()}
     found = []
     for row, costs in results.items():
-        for variant, least in (("ours", row.ratio), ("plain", 1)):
-            if (ratio := _ratio(costs, variant)) and ratio < least:
-                found.append(f"{row.name}, {variant}: {ratio:.3f} < {least}")
+        if (ratio := _ratio(costs, "ours")) and ratio < row.least:
+            found.append(f"{row.name}: {ratio:.3f} < {row.least}")
         if ours.get(row.base) and ours[row.name] > ours[row.base] * row.growth:
             found.append(f"{row.name}: over {row.growth:.2f} times {row.base}")
         if row.most is not None and ours[row.name] > row.most:
@@ -101,16 +117,3 @@ def plot(results: Results) -> str:
         {row.name: [_ratio(costs, variant) for variant in _COLOURS]
          for row, costs in results.items()
          if row.unit == "ns" and _ratio(costs, "ours")}, 1, digits=2)
-
-
-def profile(samples: str, cost: int) -> str:
-    """Share out an operation's cost by the output of perf script."""
-    found = re.findall(r"^\s*[0-9a-f]+ (\S+) \((?:.*/)?(.*)\)$", samples, re.M)
-    busy = Counter(each for each in found if "halt" not in each[0])
-    objects = Counter(where for _, where in busy.elements())
-    scale = cost / max(busy.total(), 1)
-    return "\n".join(
-        [f"{count * scale:10,.0f} {where}"
-         for where, count in objects.most_common(8)]
-        + [""] + [f"{count * scale:10,.0f} {name} {where}"
-                  for (name, where), count in busy.most_common(60)])

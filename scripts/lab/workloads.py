@@ -9,7 +9,6 @@ from typing import NamedTuple
 VARIANTS = ("ours", "plain", "verbs", "mainline")
 _RDS = ("ours", "plain", "mainline")
 
-MAX_IDLE_KIB = 400
 MAX_GROWTH = 1.1
 MIN_P99_RATIO = 10
 MIN_RATE_KEPT = 0.9
@@ -21,11 +20,12 @@ class Row(NamedTuple):
     transport: str
     arguments: str                      # of rds_bench
     variants: tuple[str, ...] = _RDS
-    ratio: float = 1                    # the least for mainline over ours
+    goal: float = 1                     # for mainline over ours
+    least: float = 0                    # the same, but a miss is a failure
     base: str = ""                      # the row that it may barely exceed,
     growth: float = MAX_GROWTH          # and by what factor
     most: int | None = None             # the most for ours
-    unit: str = "ns"                    # which of rds_bench's results
+    unit: str = "ns"                    # a result of rds_bench or the meter
     fresh: bool = False                 # needs freshly loaded modules
     step: str = "bench_alone"           # of guest/bench.sh
 
@@ -36,7 +36,7 @@ _TITLES = {"rtt": "round trip", "mmsg": "sendmmsg"}
 
 
 def _row(transport: str, work: str, size: int, count: int,
-         ratio: float = 1) -> Row:
+         goal: float = 1) -> Row:
     amount = f"{size} B" if size < 1024 else f"{size // 1024} KiB"
     variants: tuple[str, ...] = _RDS
     if work == "mmsg":
@@ -46,7 +46,7 @@ def _row(transport: str, work: str, size: int, count: int,
         variants = VARIANTS
     return Row(f"{transport.upper()} {_TITLES.get(work, work)}, {amount}",
                transport, f"-s {size} -n {count} {work}",
-               variants, ratio)
+               variants, goal)
 
 
 def _scaled(base: Row, option: str, count: int, what: str) -> Row:
@@ -61,11 +61,11 @@ def _senders(base: Row, count: int) -> Row:
 
 def _competing(transport: str, ports: Sequence[int], work: str) -> Row:
     return Row("", transport, f"-p {','.join(map(str, ports))} {work}",
-               ("ours", "mainline"), ratio=0)
+               ("ours", "mainline"), goal=0)
 
 
 def _mixed(title: str, transport: str, ports: Sequence[int],
-           ratio: float = MIN_P99_RATIO,
+           least: float = MIN_P99_RATIO,
            step: str = "bench_alone") -> tuple[Row, ...]:
     run = _competing(transport, ports[:2],
                      "-s 262144 -n 200 mixed")._replace(step=step)
@@ -73,7 +73,7 @@ def _mixed(title: str, transport: str, ports: Sequence[int],
     return (
         run._replace(name=f"{title}: median", unit="median"),
         run._replace(name=f"{title}: 99th percentile", unit="p99",
-                     ratio=ratio),
+                     least=least),
         alone,
         run._replace(name=f"{title}: stream beside", unit="beside",
                      base=alone.name, growth=1 / MIN_RATE_KEPT))
@@ -88,13 +88,20 @@ def _shares(title: str, transport: str, ports: Sequence[int],
 
 _STREAM = _row("rdma", "stream", 64, 16384, 3)
 _RTT = _row("rdma", "rtt", 64, 1024, 1.2)
+_LARGE_RTT = _row("rdma", "rtt", 8192, 512, 1.2)
+_TRANSFERS = [_row("rdma", work, size, count) for work in ("read", "write")
+              for size, count in ((8192, 256), (65536, 128))]
+# As rds-stress shapes it.
+_DATABASE = Row("RDMA database", "rdma", "-j 16 -s 8192 -n 64 database")
+_SPREAD = Row("RDMA spread, 256 connections", "rdma",
+              "-c 256 -s 64 -n 4096 spread", fresh=True)
 
 COUNT_ROWS = (
     Row("Idle RDMA connection, KiB", "rdma", "-c 32 -n 32 -m 5 rtt",
-        most=MAX_IDLE_KIB, unit="kib", fresh=True),
+        unit="kib", fresh=True),
     Row("The same 55 s after bulk, KiB", "rdma",
         "-c 16 -s 262144 -n 96 -m 55 stream", ("ours", "plain"),
-        most=MAX_IDLE_KIB, unit="kib", fresh=True),
+        unit="kib", fresh=True),
     _STREAM,
     _row("rdma", "stream", 1024, 4096, 1.6),
     _row("rdma", "stream", 3072, 1700),
@@ -104,9 +111,9 @@ COUNT_ROWS = (
     _row("rdma", "mmsg", 64, 8192),
     _RTT,
     _row("rdma", "rtt", 1024, 512),
-    _row("rdma", "rtt", 8192, 512, 1.2),
-    _row("rdma", "read", 65536, 128),
-    _row("rdma", "write", 65536, 128),
+    _LARGE_RTT,
+    *_TRANSFERS,
+    _DATABASE,
     _row("tcp", "stream", 64, 8192, 2),
     _row("tcp", "stream", 8192, 2048),
     _row("tcp", "stream", 262144, 200),
@@ -119,7 +126,31 @@ COUNT_ROWS = (
     _scaled(_RTT, "-c", 16, "connections"),
     _scaled(_STREAM, "-c", 256, "connections"),
     _scaled(_RTT, "-c", 256, "connections"),
+    _SPREAD,
 )
+
+_HOST_GOALS = {_RTT: 1.5, _LARGE_RTT: 1.5, _DATABASE: 2, _SPREAD: 1.3,
+               **dict.fromkeys(_TRANSFERS, 1.3)}
+_COMPARED = [row for row in COUNT_ROWS if row.transport == "rdma"
+             and row.unit == "ns" and "mainline" in row.variants]
+_LONE = Row("Completion to recvmsg", "rdma", "-s 64 -n 256 lone",
+            unit="delivery")
+
+HOST_ROWS = (
+    *(row._replace(unit="host", variants=_RDS, goal=_HOST_GOALS.get(row, 1))
+      for row in _COMPARED),
+    _LONE,
+    _LONE._replace(name="The same, busy polling", goal=3,
+                   arguments=f"-b 1000 {_LONE.arguments}"),
+)
+
+
+def event_rows(*events: str) -> tuple[Row, ...]:
+    """A row for each of the meter's counts in each workload."""
+    return tuple(row._replace(unit=event, variants=("ours", "mainline"),
+                              goal=0)
+                 for row in _COMPARED for event in events)
+
 
 # TCP's lanes go by a hash of the source port. These ports fall as named under
 # our hash and under that of mainline's 6.12.

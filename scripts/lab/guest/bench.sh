@@ -6,8 +6,6 @@
 BENCH_NETNS=bench
 BENCH_NEAR=203.0.113.1
 BENCH_FAR=203.0.113.2
-# What rds_bench runs under.
-BENCH_UNDER=()
 
 bench_make_netns()
 {
@@ -25,10 +23,10 @@ bench_alone()
 {
 	if [[ $1 == tcp ]]; then
 		bench_make_netns &&
-			"${BENCH_UNDER[@]}" rds_bench -N /run/netns/$BENCH_NETNS \
+			rds_bench -N /run/netns/$BENCH_NETNS \
 				-t "$@" $BENCH_NEAR $BENCH_FAR
 	else
-		"${BENCH_UNDER[@]}" rds_bench -t "$@" "$A4" "$A4H"
+		rds_bench -t "$@" "$A4" "$A4H"
 	fi
 }
 
@@ -49,13 +47,4 @@ bench_across()
 	exec {server}< <(on b rds_bench -r server -t "$@" "$A4" "$B4")
 	read -ru "$server" _ && rds_bench -r client -t "$@" "$A4" "$B4" &&
 		cat <&"$server"
-}
-
-# bench_profile TRANSPORT ARGUMENT...: where the instructions go. Those that run
-# with interrupts off are put down to the function that turns them on again.
-bench_profile()
-{
-	BENCH_UNDER=(perf record -q -a -B -N --no-bpf-event -e cpu-clock
-		     -c 20011 -m 1024 -o /tmp/perf.data --)
-	bench_alone "$@" && perf script -i /tmp/perf.data -F ip,sym,dso
 }

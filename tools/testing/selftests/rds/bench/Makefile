@@ -6,7 +6,7 @@ LDLIBS += -lrdmacm -libverbs
 all: rds_bench rds_pause
 
 rds_bench: main.c sharing.c sockets.c verbs.c ../progs/common/util.c \
-	   bench.h ../progs/common/util.h
+	   bench.h marks.h ../progs/common/util.h
 	$(LINK.c) $(filter %.c,$^) $(LDLIBS) -o $@
 
 rds_pause: LDLIBS :=

@@ -3,6 +3,7 @@
 #ifndef RDS_BENCH_H
 #define RDS_BENCH_H
 
+#include "marks.h"
 #include "util.h"
 
 enum workload {
@@ -11,6 +12,9 @@ enum workload {
 	WORK_MMSG,
 	WORK_READ,
 	WORK_WRITE,
+	WORK_DATABASE,
+	WORK_SPREAD,
+	WORK_LONE,
 	WORK_MIXED,
 	WORK_SHARES,
 	NR_WORKLOADS
@@ -27,6 +31,8 @@ struct job {
 	const char *server_netns;
 	unsigned int size;
 	unsigned int window;		/* messages in a round */
+	unsigned int rounds;
+	unsigned int busy_us;		/* SO_BUSY_POLL */
 	unsigned int sockets;		/* of each thread; rounds take turns */
 	unsigned int connections;	/* over which the sockets are spread */
 	uint16_t ports[MAX_PAIRS];	/* of the pairs of sockets that compete */

@@ -31,6 +31,9 @@ static const char usage[] =
 "  stream       up to 256 messages or 512 KiB, and a reply of one byte\n"
 "  mmsg         the same with sendmmsg() and recvmmsg()\n"
 "  read, write  the client offers a region; the server transfers, and replies\n"
+"  database     requests of 256 bytes, eight outstanding, for reads and writes in turn\n"
+"  spread       a message on each socket, and one reply\n"
+"  lone         a message every 200 us; sets both ends' scheduling, so it needs root\n"
 "  mixed        64-byte round trips on the second port, a stream on the first\n"
 "  shares       a stream on each port\n"
 "\n"
@@ -43,14 +46,15 @@ static const char usage[] =
 "  -k SOCKETS   sockets that take turns, a round each (1)\n"
 "  -c COUNT     RDMA connections that take turns, by type of service (1)\n"
 "  -j THREADS   senders at once, with sockets of their own (1)\n"
+"  -b USEC      busy polling\n"
 "  -m SECONDS   then rest, and report the memory of each end of a connection\n"
 "  -p PORT,...  for mixed and shares, which run on one host and take -N, -t,\n"
 "               -s and -n besides\n"
 "\n"
-"Prints ns=NANOSECONDS for one operation, and with -m, kib=KIBIBYTES. mixed\n"
-"prints the round trips' median and p99, and the time for a message of the stream\n"
-"alone and beside them. shares prints spread=PERCENT, by which the largest share\n"
-"exceeds the smallest.";
+"Prints operations=COUNT, ns=NANOSECONDS for each, and with -m, kib=KIBIBYTES.\n"
+"mixed prints the round trips' median and p99, and the time for a message of the\n"
+"stream alone and beside them. shares prints spread=PERCENT, by which the largest\n"
+"share exceeds the smallest.";
 
 static const char * const workload_names[NR_WORKLOADS] = {
 	[WORK_RTT] = "rtt",
@@ -58,6 +62,9 @@ static const char * const workload_names[NR_WORKLOADS] = {
 	[WORK_MMSG] = "mmsg",
 	[WORK_READ] = "read",
 	[WORK_WRITE] = "write",
+	[WORK_DATABASE] = "database",
+	[WORK_SPREAD] = "spread",
+	[WORK_LONE] = "lone",
 	[WORK_MIXED] = "mixed",
 	[WORK_SHARES] = "shares",
 };
@@ -108,17 +115,19 @@ static void *client_thread(void *end)
 
 	while (round < warm_rounds)
 		engine->client_round(end, round++);
-	if (pthread_barrier_wait(&warm) == PTHREAD_BARRIER_SERIAL_THREAD)
+	if (pthread_barrier_wait(&warm) == PTHREAD_BARRIER_SERIAL_THREAD) {
+		meter_mark(MARK_START);
 		started_ns = now_ns();
+	}
 	pthread_barrier_wait(&warm);
-	while (round < warm_rounds + timed_rounds)
+	while (round < job.rounds)
 		engine->client_round(end, round++);
 	return NULL;
 }
 
 static void *server_thread(void *end)
 {
-	for (unsigned int round = 0; round < warm_rounds + timed_rounds; round++)
+	for (unsigned int round = 0; round < job.rounds; round++)
 		engine->server_round(end, round);
 	return NULL;
 }
@@ -156,14 +165,16 @@ static void run_server(int ready_fd)
 static void run_client(void)
 {
 	unsigned int link_ends = job.connections * (role ? 1 : 2);
+	uint64_t count = (uint64_t)timed_rounds * job.window * threads, ns;
 	long free_before;
 
 	open_ends(false);
 	pthread_barrier_init(&warm, NULL, threads);
 	free_before = free_kib();
 	run_threads(client_thread);
-	printf("ns=%.0f\n", (double)(now_ns() - started_ns) / timed_rounds /
-			    job.window / threads);
+	ns = now_ns() - started_ns;
+	meter_mark(MARK_STOP);
+	printf("operations=%llu\nns=%.0f\n", (unsigned long long)count, (double)ns / count);
 	if (rest_seconds) {
 		sleep(rest_seconds);
 		printf("kib=%ld\n", (free_before - free_kib()) / link_ends);
@@ -216,9 +227,12 @@ static void plan(void)
 	job.window = job_streams(&job) ? WINDOW_BYTES / job.size : 1;
 	job.window = MIN(MAX(job.window, 1), MAX_WINDOW);
 	job.sockets = MAX(job.sockets, job.connections);
+	if (job.workload == WORK_SPREAD)
+		job.window = job.sockets;
 	timed_rounds = howmany(operations, job.window);
 	/* Every connection comes up before the clock starts. */
-	warm_rounds = MAX(timed_rounds / 4 + 1, job.connections);
+	warm_rounds = MAX(timed_rounds / 4 + 1, job.workload == WORK_SPREAD ? 1 : job.connections);
+	job.rounds = warm_rounds + timed_rounds;
 }
 
 static void parse(int argc, char **argv)
@@ -226,7 +240,7 @@ static void parse(int argc, char **argv)
 	const char *transport = "rdma";
 	int option;
 
-	while ((option = getopt(argc, argv, "r:N:t:s:n:k:c:j:m:p:")) != -1) {
+	while ((option = getopt(argc, argv, "r:N:t:s:n:k:c:j:b:m:p:")) != -1) {
 		switch (option) {
 		case 'r':
 			role = optarg;
@@ -252,6 +266,9 @@ static void parse(int argc, char **argv)
 		case 'j':
 			threads = parse_count(optarg, MAX_THREADS);
 			break;
+		case 'b':
+			job.busy_us = parse_count(optarg, INT_MAX);
+			break;
 		case 'm':
 			rest_seconds = parse_count(optarg, 3600);
 			break;
@@ -269,6 +286,8 @@ static void parse(int argc, char **argv)
 	while (strcmp(argv[optind], workload_names[job.workload]))
 		if (++job.workload == NR_WORKLOADS)
 			errx(EXIT_USAGE, "unknown workload: %s", argv[optind]);
+	if (job.workload == WORK_DATABASE && MAX(job.sockets, job.connections) > 1)
+		errx(EXIT_USAGE, "each thread of the database has one socket");
 	job.client = addr_parse(argv[optind + 1], 0);
 	job.server = addr_parse(argv[optind + 2], 0);
 	if (!strcmp(transport, "verbs"))

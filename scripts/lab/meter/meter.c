@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A QEMU plugin that counts the instructions of a one-CPU x86-64 guest between two
+ * marks: by function, and by whether they run for the host or for the emulated device.
+ *
+ * A function with a role decides whose the instructions are, from its entry to its
+ * return. Any other works for its caller. So each call notes the owner under the address
+ * of its stack slot, and the return restores it; that holds across interrupts and
+ * task switches too.
+ *
+ * The argument is a folder. At the start the plugin reads "symbols" there, in which
+ * each line is an address and a role, in ascending order. At the stop it writes "counts".
+ */
+
+#include <err.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "marks.h"
+#include "qemu.h"
+
+/* Covers 512 MiB of kernel stacks before two share an entry. */
+#define NR_SLOTS	(1U << 26)
+#define MAX_SYMBOLS	(1U << 19)
+
+enum role {
+	ROLE_NONE	= '-',
+	ROLE_HOST	= 'h',
+	ROLE_DEVICE	= 'd',
+	ROLE_COMPLETE	= 'c',	/* the device's, and it posts a completion */
+	ROLE_WORKER	= 'w',	/* a kworker's loop, which goes with the last work item */
+	ROLE_EVENT	= 'e',	/* the host's handler for a completion event */
+	ROLE_WAKE	= 'k',	/* the device's, if that handler calls it: for ksoftirqd */
+};
+
+enum side { HOST, DEVICE, NR_SIDES };
+
+struct symbol {
+	uint64_t address;
+	enum role role;
+	uint64_t insns[NR_SIDES];
+	uint64_t calls[NR_SIDES];
+	uint64_t locked[NR_SIDES];
+};
+
+/* A run of instructions that QEMU has translated as one. */
+struct block {
+	struct block *next;
+	struct symbol *symbol;
+	unsigned int insns;
+	unsigned int locked;
+	bool enters;
+};
+
+int qemu_plugin_version = QEMU_PLUGIN_VERSION;
+
+static uint64_t plugin;
+static const char *folder;
+static bool counting;
+
+/* The first is user space. */
+static struct symbol symbols[MAX_SYMBOLS];
+static size_t nr_symbols;
+static struct block *blocks;
+
+static char owner, owners[NR_SLOTS];
+static enum side last_work;
+
+static enum { IDLE, SENT, COMPLETED } message;
+static uint64_t delivery_insns;
+
+static FILE *open_file(const char *name, const char *mode)
+{
+	char path[PATH_MAX];
+	FILE *file;
+
+	snprintf(path, sizeof(path), "%s/%s", folder, name);
+	file = fopen(path, mode);
+	if (!file)
+		err(EXIT_FAILURE, "%s", path);
+	return file;
+}
+
+static void read_symbols(void)
+{
+	FILE *file = open_file("symbols", "r");
+	uint64_t address;
+	char role;
+
+	for (nr_symbols = 0; fscanf(file, "%" SCNx64 " %c", &address, &role) == 2; nr_symbols++) {
+		if (nr_symbols == MAX_SYMBOLS)
+			errx(EXIT_FAILURE, "too many symbols");
+		symbols[nr_symbols] = (struct symbol){ .address = address, .role = role };
+	}
+	fclose(file);
+}
+
+static void write_counts(void)
+{
+	FILE *file = open_file("counts", "w");
+
+	fprintf(file, "%" PRIu64 "\n", delivery_insns);
+	for (struct symbol *s = symbols; s < symbols + nr_symbols; s++)
+		if (s->insns[HOST] || s->insns[DEVICE])
+			fprintf(file, "%" PRIx64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64
+				" %" PRIu64 "\n", s->address, s->insns[HOST], s->insns[DEVICE],
+				s->calls[HOST], s->calls[DEVICE], s->locked[HOST]);
+	if (fclose(file))
+		err(EXIT_FAILURE, "write the counts");
+}
+
+static struct symbol *symbol_at(uint64_t address)
+{
+	size_t low = 0, high = nr_symbols;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (symbols[middle].address <= address)
+			low = middle;
+		else
+			high = middle;
+	}
+	return &symbols[low];
+}
+
+static enum side side_of(enum role role)
+{
+	if (role == ROLE_WORKER)
+		return last_work;
+	return role == ROLE_DEVICE || role == ROLE_COMPLETE ? DEVICE : HOST;
+}
+
+static void on_block(unsigned int cpu, void *data)
+{
+	const struct block *block = data;
+	struct symbol *symbol = block->symbol;
+	enum role role = symbol->role;
+	enum side side;
+
+	if (role == ROLE_WAKE)
+		role = owner == ROLE_EVENT ? ROLE_DEVICE : ROLE_NONE;
+	if (role != ROLE_NONE) {
+		if (owner == ROLE_WORKER && block->enters)
+			last_work = side_of(role);
+		owner = role;
+	}
+	if (role == ROLE_COMPLETE && message == SENT)
+		message = COMPLETED;
+
+	side = side_of(owner);
+	symbol->insns[side] += block->insns;
+	symbol->locked[side] += block->locked;
+	symbol->calls[side] += block->enters;
+	if (message == COMPLETED && side == HOST)
+		delivery_insns += block->insns;
+}
+
+static char *slot(uint64_t address)
+{
+	return &owners[address / sizeof(address) % NR_SLOTS];
+}
+
+/* An indirect call reads its target first, which only spoils a slot that is no stack's. */
+static void on_call(unsigned int cpu, uint32_t info, uint64_t address, void *data)
+{
+	*slot(address) = owner;
+}
+
+static void on_return(unsigned int cpu, uint32_t info, uint64_t address, void *data)
+{
+	owner = *slot(address) ?: owner;
+}
+
+static void translate(uint64_t id, struct qemu_plugin_tb *tb);
+
+/* QEMU has forgotten all translations and callbacks. */
+static void on_reset(uint64_t id)
+{
+	while (blocks) {
+		struct block *next = blocks->next;
+
+		free(blocks);
+		blocks = next;
+	}
+	counting = !counting;
+	if (counting) {
+		read_symbols();
+		memset(owners, 0, sizeof(owners));
+		delivery_insns = 0;
+	} else {
+		write_counts();
+	}
+	qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
+}
+
+static void on_mark(unsigned int cpu, void *data)
+{
+	enum meter_mark mark = (uintptr_t)data;
+
+	/* The guest runs at its usual speed while nothing is counted. */
+	if (mark == (counting ? MARK_STOP : MARK_START))
+		qemu_plugin_reset(plugin, on_reset);
+	else
+		message = mark == MARK_SENT ? SENT : IDLE;
+}
+
+static void watch_mark(struct qemu_plugin_insn *insn)
+{
+	static const uint8_t nopl[] = { 0x0f, 0x1f, 0x80 };
+	const uint8_t *code = qemu_plugin_insn_data(insn);
+	uint32_t number;
+
+	if (qemu_plugin_insn_size(insn) != sizeof(nopl) + sizeof(number) ||
+	    memcmp(code, nopl, sizeof(nopl)))
+		return;
+	memcpy(&number, code + sizeof(nopl), sizeof(number));
+	number -= MARK_BASE;
+	if (number < NR_MARKS)
+		qemu_plugin_register_vcpu_insn_exec_cb(insn, on_mark, QEMU_PLUGIN_CB_NO_REGS,
+						       (void *)(uintptr_t)number);
+}
+
+/* Return: whether @insn is locked. Calls and returns get their callbacks. */
+static bool watch_insn(struct qemu_plugin_insn *insn)
+{
+	const uint8_t *code = qemu_plugin_insn_data(insn);
+	bool locked = false;
+
+	/* Prefixes: lock, the segments CS and DS, operand size, and REX. */
+	for (; (*code && strchr("\xf0\x2e\x3e\x66", *code)) || (*code & 0xf0) == 0x40; code++)
+		locked |= *code == 0xf0;
+
+	if (*code == 0xe8 || (*code == 0xff && (code[1] & 0x38) == 0x10))
+		qemu_plugin_register_vcpu_mem_cb(insn, on_call, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_RW, NULL);
+	else if (*code == 0xc3)
+		qemu_plugin_register_vcpu_mem_cb(insn, on_return, QEMU_PLUGIN_CB_NO_REGS,
+						 QEMU_PLUGIN_MEM_RW, NULL);
+	/* An exchange with memory needs no prefix. */
+	return locked || ((*code & 0xfe) == 0x86 && code[1] < 0xc0);
+}
+
+static void translate(uint64_t id, struct qemu_plugin_tb *tb)
+{
+	size_t i, count = qemu_plugin_tb_n_insns(tb);
+	uint64_t address = qemu_plugin_tb_vaddr(tb);
+	struct block *block;
+
+	for (i = 0; i < count; i++)
+		watch_mark(qemu_plugin_tb_get_insn(tb, i));
+	if (!counting)
+		return;
+
+	block = malloc(sizeof(*block));
+	if (!block)
+		err(EXIT_FAILURE, "meter");
+	*block = (struct block){ .next = blocks, .symbol = symbol_at(address), .insns = count };
+	block->enters = address == block->symbol->address;
+	blocks = block;
+	for (i = 0; i < count && block->symbol != symbols; i++)
+		block->locked += watch_insn(qemu_plugin_tb_get_insn(tb, i));
+	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_PLUGIN_CB_NO_REGS, block);
+}
+
+int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
+{
+	static const char option[] = "folder=";
+
+	if (argc != 1 || strncmp(argv[0], option, strlen(option)))
+		return -1;
+	folder = strdup(argv[0] + strlen(option));
+	plugin = id;
+	qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
+	return 0;
+}
