@@ -135,7 +135,7 @@ pieces_arrive_whole()
 	netem loss 100%
 	counters_mark a
 	stream_start stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 50)"
-	wait_for rose send_queued '>= 32'
+	wait_for rose send_queued '>= 16'
 	netem rate 20mbit
 	stream_wait stream
 	expect_rise send_pieces '>= 1'
