@@ -21,8 +21,8 @@ from guest import Purpose
 from host import LAB, LabError, run_main, say
 from meter import EVENTS, Meter
 from pair import Options, Pair, booted
-from workloads import (CLOCK_ROWS, COUNT_ROWS, HOST_ROWS, SHARING_ROWS,
-                       VARIANTS, Results, Row, event_rows)
+from workloads import (CLOCK_ROWS, COUNT_ROWS, DELIVERY_ROWS, HOST_ROWS,
+                       SHARING_ROWS, VARIANTS, Results, Row, event_rows)
 
 LIMIT = 900
 # Emulated time is so uneven that only a median of several runs says anything.
@@ -34,26 +34,36 @@ _MODULES = {"ours": "ours", "plain": "ours rds.extensions=0",
 
 class Method(NamedTuple):
     purpose: Purpose
-    guests: tuple[str, ...]     # each has as many CPUs as there are guests
-    rows: tuple[Row, ...]
+    guests: tuple[str, ...]
+    cpus: int
+    rows: Sequence[Row]
+    qemu: tuple[str, ...] = ()
 
 
 _EVENTS = (*EVENTS, "Wake-ups", "Locked")
+_HOST_ROWS = HOST_ROWS + DELIVERY_ROWS
 _EVENT_ROWS = event_rows(*_EVENTS, "Mappings")
+_COUNTED = (*COUNT_ROWS, *HOST_ROWS, *event_rows(*_EVENTS), *SHARING_ROWS)
+# Mainline takes 6 MiB for each end of a connection.
+_LARGE = ("-m", "4096")
 
 METHODS = {
-    "count": Method(Purpose.COUNT, ("ours",),
-                    (*COUNT_ROWS, *HOST_ROWS, *event_rows(*_EVENTS),
-                     *SHARING_ROWS)),
+    "count": Method(Purpose.COUNT, ("ours",), 1,
+                    [row for row in _COUNTED if row.step != "bench_large"]),
+    "large": Method(Purpose.COUNT, ("ours",), 1,
+                    [row for row in _COUNTED if row.step == "bench_large"],
+                    _LARGE),
+    "latency": Method(Purpose.COUNT, ("ours",), 2, DELIVERY_ROWS),
     # Soft-RoCE itself maps nothing.
-    "dma": Method(Purpose.COUNT, ("as-mlx5",), event_rows("Mappings")),
-    "clock": Method(Purpose.TIME, ("ours", "ours"), CLOCK_ROWS),
+    "dma": Method(Purpose.COUNT, ("as-mlx5",), 1, event_rows("Mappings"),
+                  _LARGE),
+    "clock": Method(Purpose.TIME, ("ours", "ours"), 2, CLOCK_ROWS),
 }
 
 _RATIOS = " (in brackets, mainline's over it):"
 TABLES = {
     f"Instructions for each operation{_RATIOS}": COUNT_ROWS,
-    f"The host's share of them{_RATIOS}": HOST_ROWS,
+    f"The host's share of them{_RATIOS}": _HOST_ROWS,
     "Events for each operation (mainline / ours):": _EVENT_ROWS,
     f"Instructions, with sockets that compete{_RATIOS}": SHARING_ROWS,
     f"Nanoseconds, with two CPUs in a guest{_RATIOS}": CLOCK_ROWS,
@@ -96,10 +106,11 @@ def _run(args: argparse.Namespace, method: Method, program: Path) -> Results:
 
     counts = method.purpose is Purpose.COUNT
     meter = Meter(program.parent) if counts else None
-    options = Options(limit=LIMIT, cpus=len(method.guests), tests=False,
+    options = Options(limit=LIMIT, cpus=method.cpus, tests=False,
                       purpose=method.purpose,
                       extra=[program, LAB / "guest/bench.sh"],
-                      qemu=meter.qemu_arguments if meter else ())
+                      qemu=method.qemu + (meter.qemu_arguments
+                                          if meter else ()))
     with booted(method.guests, options, commands=4) as pair:
         for variant in args.variants:
             # Rows with one command are figures of the same runs.
@@ -139,7 +150,7 @@ def _bench(args: argparse.Namespace, program: Path) -> int:
         if args.record:
             record.store(title, lines)
         misses += report.misses(some)
-        if rows in (COUNT_ROWS, HOST_ROWS):
+        if rows in (COUNT_ROWS, _HOST_ROWS):
             goals += [f"{title.split(' (')[0]}: {goal}"
                       for goal in report.open_goals(some)]
             misses += record.regressions(title, some)
@@ -175,10 +186,11 @@ def main() -> int:
                         help="count by function")
     args = parser.parse_args()
     if args.record and (args.rows or args.variants != VARIANTS or
-                        not {"count", "dma"} <= {*args.methods}):
+                        {*METHODS} - {"clock", *args.methods}):
         parser.error("--record needs all rows, variants and counts")
     if args.profile:
-        args.methods = ["count"]
+        args.methods = [name for name in args.methods
+                        if name not in ("dma", "clock")]
 
     with tempfile.TemporaryDirectory(prefix="rds-bench-") as folder:
         return _bench(args, build.benchmark("rds_bench", Path(folder)))

@@ -44,15 +44,16 @@ class Purpose(Enum):
 
 
 def _accelerator(purpose: Purpose) -> list[str]:
+    # Without RDRAND, each random number waits or digs for entropy.
+    cpu = ["-cpu", "Westmere,+rdrand"]
     if purpose is Purpose.COUNT:
-        return ["-accel", "tcg", "-cpu", "Westmere",
+        return ["-accel", "tcg", *cpu,
                 "-icount", "shift=0,sleep=off"]
     # A nested machine may offer /dev/kvm and yet be unable to run a guest.
     if (re.search(r"\b(vmx|svm)\b", Path("/proc/cpuinfo").read_text())
             and os.access("/dev/kvm", os.R_OK | os.W_OK)):
         return ["-accel", "kvm", "-cpu", "host"]
-    # Without RDRAND, the first getrandom() spins to gather entropy.
-    return ["-accel", "tcg,thread=multi", "-cpu", "Westmere,+rdrand"]
+    return ["-accel", "tcg,thread=multi", *cpu]
 
 
 def _tsc_khz() -> list[str]:

@@ -18,6 +18,7 @@ _ROLES = [(re.compile(pattern), role) for pattern, role in (
     (r"(ib_cq_completion_\w+|rds_\w+_cq_(comp_handler\w*|event)) ", "e"),
     (r"wake_up_process ", "k"),
     (r"worker_thread ", "w"),
+    (r"try_to_wake_up ", "r"),
     (r".*\[rds\w*\]|(handle_softirqs|do_idle|do_syscall_64) ", "h"))]
 
 # What takes time on an adapter, and the functions whose calls count it.

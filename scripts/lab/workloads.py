@@ -94,7 +94,7 @@ _TRANSFERS = [_row("rdma", work, size, count) for work in ("read", "write")
 # As rds-stress shapes it.
 _DATABASE = Row("RDMA database", "rdma", "-j 16 -s 8192 -n 64 database")
 _SPREAD = Row("RDMA spread, 256 connections", "rdma",
-              "-c 256 -s 64 -n 4096 spread", fresh=True)
+              "-c 256 -s 64 -n 4096 spread", step="bench_large")
 
 COUNT_ROWS = (
     Row("Idle RDMA connection, KiB", "rdma", "-c 32 -n 32 -m 5 rtt",
@@ -134,11 +134,13 @@ _HOST_GOALS = {_RTT: 1.5, _LARGE_RTT: 1.5, _DATABASE: 2, _SPREAD: 1.3,
 _COMPARED = [row for row in COUNT_ROWS if row.transport == "rdma"
              and row.unit == "ns" and "mainline" in row.variants]
 _LONE = Row("Completion to recvmsg", "rdma", "-s 64 -n 256 lone",
-            unit="delivery")
+            unit="delivery", step="bench_apart")
 
-HOST_ROWS = (
-    *(row._replace(unit="host", variants=_RDS, goal=_HOST_GOALS.get(row, 1))
-      for row in _COMPARED),
+HOST_ROWS = tuple(
+    row._replace(unit="host", variants=_RDS, goal=_HOST_GOALS.get(row, 1))
+    for row in _COMPARED)
+
+DELIVERY_ROWS = (
     _LONE,
     _LONE._replace(name="The same, busy polling", goal=3,
                    arguments=f"-b 1000 {_LONE.arguments}"),

@@ -30,6 +30,19 @@ bench_alone()
 	fi
 }
 
+# bench_apart TRANSPORT ARGUMENT...: the same, with Soft-RoCE on the first CPU.
+bench_apart()
+{
+	echo 1 >/sys/devices/virtual/workqueue/cpumask && bench_alone "$@"
+}
+
+# bench_large TRANSPORT ARGUMENT...: the same, with most of the memory for receive
+# buffers. Mainline stops for good at its default limit.
+bench_large()
+{
+	echo 900000 >/proc/sys/net/rds/ib/max_recv_allocation && bench_alone "$@"
+}
+
 # bench_slow_link tcp ARGUMENT...: the same at 1 Gbit/s towards the server. A
 # bare veth takes all that the one CPU can send, so little ever queues for it.
 bench_slow_link()

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A QEMU plugin that counts the instructions of a one-CPU x86-64 guest between two
+ * A QEMU plugin that counts the instructions of an x86-64 guest between two
  * marks: by function, and by whether they run for the host or for the emulated device.
  *
  * A function with a role decides whose the instructions are, from its entry to its
  * return. Any other works for its caller. So each call notes the owner under the address
  * of its stack slot, and the return restores it; that holds across interrupts and
- * task switches too.
+ * task switches too. With -icount, the CPUs take turns on one thread.
  *
  * The argument is a folder. At the start the plugin reads "symbols" there, in which
  * each line is an address and a role, in ascending order. At the stop it writes "counts".
@@ -25,6 +25,7 @@
 
 /* Covers 512 MiB of kernel stacks before two share an entry. */
 #define NR_SLOTS	(1U << 26)
+#define MAX_CPUS	2
 #define MAX_SYMBOLS	(1U << 19)
 
 enum role {
@@ -34,6 +35,7 @@ enum role {
 	ROLE_COMPLETE	= 'c',	/* the device's, and it posts a completion */
 	ROLE_WORKER	= 'w',	/* a kworker's loop, which goes with the last work item */
 	ROLE_EVENT	= 'e',	/* the host's handler for a completion event */
+	ROLE_ROUSE	= 'r',	/* wakes a task */
 	ROLE_WAKE	= 'k',	/* the device's, if that handler calls it: for ksoftirqd */
 };
 
@@ -67,11 +69,12 @@ static struct symbol symbols[MAX_SYMBOLS];
 static size_t nr_symbols;
 static struct block *blocks;
 
-static char owner, owners[NR_SLOTS];
+static char owners[MAX_CPUS], saved[NR_SLOTS];
 static enum side last_work;
 
 static enum { IDLE, SENT, COMPLETED } message;
-static uint64_t delivery_insns;
+static unsigned int completing_cpu;
+static uint64_t delivery_insns, unproven_insns;
 
 static FILE *open_file(const char *name, const char *mode)
 {
@@ -140,40 +143,52 @@ static void on_block(unsigned int cpu, void *data)
 	const struct block *block = data;
 	struct symbol *symbol = block->symbol;
 	enum role role = symbol->role;
+	char *owner = &owners[cpu % MAX_CPUS];
 	enum side side;
 
 	if (role == ROLE_WAKE)
-		role = owner == ROLE_EVENT ? ROLE_DEVICE : ROLE_NONE;
-	if (role != ROLE_NONE) {
-		if (owner == ROLE_WORKER && block->enters)
+		role = *owner == ROLE_EVENT ? ROLE_DEVICE : ROLE_NONE;
+	if (role != ROLE_NONE && role != ROLE_ROUSE) {
+		if (*owner == ROLE_WORKER && block->enters)
 			last_work = side_of(role);
-		owner = role;
+		*owner = role;
 	}
-	if (role == ROLE_COMPLETE && message == SENT)
+	if (role == ROLE_COMPLETE && message == SENT) {
 		message = COMPLETED;
+		completing_cpu = cpu;
+		unproven_insns = 0;
+	}
 
-	side = side_of(owner);
+	side = side_of(*owner);
 	symbol->insns[side] += block->insns;
 	symbol->locked[side] += block->locked;
 	symbol->calls[side] += block->enters;
-	if (message == COMPLETED && side == HOST)
-		delivery_insns += block->insns;
+	if (message != COMPLETED || side != HOST)
+		return;
+
+	/* The reader waits for the completion's CPU only until that has woken it. */
+	*(cpu == completing_cpu ? &unproven_insns : &delivery_insns) += block->insns;
+	if (role == ROLE_ROUSE && cpu == completing_cpu) {
+		delivery_insns += unproven_insns;
+		unproven_insns = 0;
+	}
 }
 
 static char *slot(uint64_t address)
 {
-	return &owners[address / sizeof(address) % NR_SLOTS];
+	return &saved[address / sizeof(address) % NR_SLOTS];
 }
 
 /* An indirect call reads its target first, which only spoils a slot that is no stack's. */
 static void on_call(unsigned int cpu, uint32_t info, uint64_t address, void *data)
 {
-	*slot(address) = owner;
+	*slot(address) = owners[cpu % MAX_CPUS];
 }
 
 static void on_return(unsigned int cpu, uint32_t info, uint64_t address, void *data)
 {
-	owner = *slot(address) ?: owner;
+	if (*slot(address))
+		owners[cpu % MAX_CPUS] = *slot(address);
 }
 
 static void translate(uint64_t id, struct qemu_plugin_tb *tb);
@@ -190,7 +205,7 @@ static void on_reset(uint64_t id)
 	counting = !counting;
 	if (counting) {
 		read_symbols();
-		memset(owners, 0, sizeof(owners));
+		memset(saved, 0, sizeof(saved));
 		delivery_insns = 0;
 	} else {
 		write_counts();

@@ -33,7 +33,7 @@ static const char usage[] =
 "  read, write  the client offers a region; the server transfers, and replies\n"
 "  database     requests of 256 bytes, eight outstanding, for reads and writes in turn\n"
 "  spread       a message on each socket, and one reply\n"
-"  lone         a message every 200 us; sets both ends' scheduling, so it needs root\n"
+"  lone         a message every 200 us from CPU 0 to CPU 1; needs root\n"
 "  mixed        64-byte round trips on the second port, a stream on the first\n"
 "  shares       a stream on each port\n"
 "\n"
@@ -231,7 +231,9 @@ static void plan(void)
 		job.window = job.sockets;
 	timed_rounds = howmany(operations, job.window);
 	/* Every connection comes up before the clock starts. */
-	warm_rounds = MAX(timed_rounds / 4 + 1, job.workload == WORK_SPREAD ? 1 : job.connections);
+	warm_rounds = MAX(timed_rounds / 4 + 1, job.connections);
+	if (job.workload == WORK_SPREAD)
+		warm_rounds = job.sockets + timed_rounds / 4 + 1;
 	job.rounds = warm_rounds + timed_rounds;
 }
 

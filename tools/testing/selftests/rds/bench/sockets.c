@@ -36,16 +36,17 @@ union control {
 	char bytes[DEPTH * CMSG_SPACE(sizeof(struct rds_rdma_notify))];
 };
 
-/*
- * On one CPU, nothing of the sender's then runs between the arrival of a message
- * and its reading, and a reader that spins keeps no emulated device waiting.
- */
+/* The sender has gone to sleep by the time that an emulated device sends. */
 static void schedule_lone(bool server)
 {
-	struct sched_param param = { .sched_priority = !server };
+	struct sched_param param = { .sched_priority = 1 };
+	cpu_set_t cpus;
 
-	if (sched_setscheduler(0, server ? SCHED_IDLE : SCHED_FIFO, &param))
-		err(EXIT_FAILURE, "sched_setscheduler");
+	CPU_ZERO(&cpus);
+	CPU_SET(server, &cpus);
+	if (sched_setaffinity(0, sizeof(cpus), &cpus) ||
+	    (!server && sched_setscheduler(0, SCHED_FIFO, &param)))
+		err(EXIT_FAILURE, "schedule on CPU %d", server);
 }
 
 static void *end_open(const struct job *job, bool server, unsigned int thread)
@@ -271,12 +272,20 @@ static size_t reply_size(const struct job *job)
 	return job_streams(job) ? 1 : job->size;
 }
 
-/* The messages of a round take one socket, unless they are spread. */
+/* Messages are spread only once each socket has had a round, and so its connection. */
+static bool spreads(const struct job *job, unsigned int round)
+{
+	return job->workload == WORK_SPREAD && round >= job->sockets;
+}
+
+static unsigned int messages_in(const struct job *job, unsigned int round)
+{
+	return job->workload != WORK_SPREAD || spreads(job, round) ? job->window : 1;
+}
+
 static struct channel *channel_of(struct end *end, unsigned int round, unsigned int message)
 {
-	const struct job *job = end->job;
-
-	return &end->channels[job->workload == WORK_SPREAD ? message : round % job->sockets];
+	return &end->channels[spreads(end->job, round) ? message : round % end->job->sockets];
 }
 
 static void client_round(void *arg, unsigned int round)
@@ -284,6 +293,7 @@ static void client_round(void *arg, unsigned int round)
 	struct end *end = arg;
 	const struct job *job = end->job;
 	struct channel *ch = channel_of(end, round, 0);
+	unsigned int count = messages_in(job, round);
 
 	switch (job->workload) {
 	case WORK_READ:
@@ -301,7 +311,7 @@ static void client_round(void *arg, unsigned int round)
 		put_batch(end, ch, round);
 		break;
 	default:
-		for (unsigned int i = 0; i < job->window; i++)
+		for (unsigned int i = 0; i < count; i++)
 			put(end, channel_of(end, round, i), job->size, round + i);
 	}
 	get(end, ch, reply_size(job), ~round);
@@ -312,6 +322,7 @@ static void server_round(void *arg, unsigned int round)
 	struct end *end = arg;
 	const struct job *job = end->job;
 	struct channel *ch = channel_of(end, round, 0);
+	unsigned int count = messages_in(job, round);
 
 	switch (job->workload) {
 	case WORK_READ:
@@ -327,7 +338,7 @@ static void server_round(void *arg, unsigned int round)
 		get_batch(end, ch, round);
 		break;
 	default:
-		for (unsigned int i = 0; i < job->window; i++)
+		for (unsigned int i = 0; i < count; i++)
 			get(end, channel_of(end, round, i), job->size, round + i);
 	}
 	put(end, ch, reply_size(job), ~round);
