@@ -76,6 +76,11 @@
 	iov_iter_get_pages2(iter, *(pages), size, count, offset)
 #endif
 
+/* Any device will do that is never registered. */
+#ifndef HAVE_NETDEV_DUMMY
+#define alloc_netdev_dummy(size) alloc_netdev(size, "dummy#", NET_NAME_UNKNOWN, ether_setup)
+#endif
+
 #ifndef HAVE_RXE_NETNS
 #include "rxe.h"
 #endif

@@ -18,6 +18,7 @@ compat-flags += $(call compat-probe,BHASH_NODE,bhash_node,net/inet_hashtables.h)
 compat-flags += $(call compat-probe,EXTRACT_PAGES,iov_iter_extract_pages,linux/uio.h)
 compat-flags += $(call compat-probe,REQUIRE_COHERENT,DMA_ATTR_REQUIRE_COHERENT,linux/dma-mapping.h)
 compat-flags += $(call compat-probe,DMA_IOMMU,use_dma_iommu,linux/iommu-dma.h)
+compat-flags += $(call compat-probe,NETDEV_DUMMY,alloc_netdev_dummy,linux/netdevice.h)
 compat-flags += $(call compat-probe,NS_ACTIVE,__ns_ref_active_read,linux/ns_common.h)
 compat-flags += $(call compat-probe,RXE_NETNS,dellink,rdma/rdma_netlink.h)
 

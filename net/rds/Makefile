@@ -15,6 +15,7 @@ rds-y += $(addprefix conn/,choice.o endpoints.o failover.o netdev.o path_frame.o
 rds-y += $(addprefix conn/,request.o serve.o)
 rds-y += $(addprefix sock/,address.o af_rds.o bind.o events.o poll.o rcvq.o \
 			   recvmsg.o sendmsg.o sockopt.o)
+rds-$(CONFIG_NET_RX_BUSY_POLL) += sock/busy.o
 rds-y += $(addprefix diag/,info.o info_paths.o netlink.o netlink_conn.o netlink_endpoint.o \
 			   netlink_gen.o netlink_path.o walk.o)
 rds-y += loop/loop.o main.o

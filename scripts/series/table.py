@@ -275,7 +275,7 @@ PATCHES = (
         queue pair that each device connects to itself, so registration waits
         for no peer.
         """, "net/rds/rdma/Makefile "
-          + _in("net/rds/rdma", "credit frame keyq limit main mapping mr "
+          + _in("net/rds/rdma", "cq credit frame keyq limit main mapping mr "
                                 "recv send"),
           option="RDS_RDMA"),
 

@@ -65,6 +65,7 @@ struct rds_stream;
  * @rx.queued: the same on the clock of @born
  * @rx.cookie: the region that it advertises, or 0
  * @rx.truesize: what its socket is charged
+ * @rx.napi_id: that of its link, or 0
  * @rx.tos: type of service of its connection
  * @vec: the pages; or, up to RDS_MSG_INLINE_MAX, the payload itself
  *
@@ -113,6 +114,7 @@ struct rds_message {
 			u64 queued;
 			u64 cookie;
 			u32 truesize;
+			u32 napi_id;
 			u8 tos;
 		} rx;
 	};

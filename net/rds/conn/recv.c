@@ -227,14 +227,16 @@ static void recv_ping(struct rds_stream *stream, const struct rds_hdr *hdr, stru
 
 static inline enum rds_delivery recv_datagram(struct rds_net *rn, const struct rds_conn_key *key,
 					      const struct rds_hdr *hdr, struct rds_message *msg,
-					      struct rds_stream *stream)
+					      struct rds_link *link)
 {
 	struct rds_endpoint to = rds_endpoint(&key->laddr, key->scope, hdr->dport);
 
 	msg->rx.from = rds_endpoint(&key->faddr, key->scope, hdr->sport);
 	msg->rx.seq = hdr->seq;
 	msg->rx.tos = key->tos;
-	return rn->port_ops->deliver(rn, &to, msg, rds_ext_decode(hdr), stream);
+	msg->rx.napi_id = link ? link->napi_id : 0;
+	return rn->port_ops->deliver(rn, &to, msg, rds_ext_decode(hdr),
+				     link ? rds_link_stream(link) : NULL);
 }
 
 static noinline bool is_refused(struct rds_stream *stream, u16 port)
@@ -285,7 +287,7 @@ static __always_inline bool recv_dispatch(struct rds_stream *stream, struct rds_
 		recv_heartbeat(stream, hdr);
 		recv_ping(stream, hdr, msg);
 	} else if (likely(!refusing) || !is_refused(stream, hdr->dport)) {
-		delivery = recv_datagram(conn->rn, &conn->key, hdr, msg, stream);
+		delivery = recv_datagram(conn->rn, &conn->key, hdr, msg, link);
 		if (likely(delivery == RDS_DELIVERY_TAKEN))
 			return true;
 		if (delivery == RDS_DELIVERY_NO_SOCKET && hdr->sport != RDS_PORT_PING &&

@@ -74,9 +74,9 @@ static inline bool rds_rdma_update_is_due(const struct rds_rdma_credits *c)
 	return rds_rdma_ungranted(c) >= least && rds_rdma_balance(c);
 }
 
-static inline void rds_rdma_count_posted(struct rds_rdma_credits *c)
+static inline void rds_rdma_count_posted(struct rds_rdma_credits *c, u32 count)
 {
-	WRITE_ONCE(c->posted, c->posted + 1);
+	WRITE_ONCE(c->posted, c->posted + count);
 }
 
 static inline void rds_rdma_count_filled(struct rds_rdma_credits *c)

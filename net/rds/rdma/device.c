@@ -36,6 +36,7 @@ static struct rds_rdma_device *device_alloc(struct ib_device *ibdev, const struc
 	if (dev) {
 		kref_init(&dev->ref);
 		INIT_LIST_HEAD(&dev->users);
+		rds_rdma_cq_pool_init(&dev->cqs);
 		dev->ibdev = ibdev;
 		dev->net = net;
 	}
@@ -472,6 +473,7 @@ static void device_close(struct rds_rdma_device *dev)
 		cancel_work_sync(&dev->net_work);
 	cancel_work_sync(&dev->gid_work);
 	cancel_work_sync(&dev->port_work);
+	rds_rdma_cq_pool_close(&dev->cqs);
 	rds_rdma_mrs_close(&dev->mrs);
 	ib_dealloc_pd(dev->pd);
 }

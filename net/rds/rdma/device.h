@@ -5,6 +5,7 @@
 #include <net/rds/transport.h>
 #include <rdma/rdma_cm.h>
 
+#include "cq.h"
 #include "mr.h"
 #include "negotiate.h"
 
@@ -28,6 +29,7 @@
  * @gid_work: acts on the first
  * @port_work: and on the second
  * @net_work: looks for namespaces after the first, unless there is a @parent
+ * @cqs: for the links of all namespaces, unless there is a @parent
  * @mrs: the memory regions
  */
 struct rds_rdma_device {
@@ -49,6 +51,7 @@ struct rds_rdma_device {
 	struct work_struct gid_work;
 	struct work_struct port_work;
 	struct work_struct net_work;
+	struct rds_rdma_cq_pool cqs;
 	struct rds_rdma_mrs mrs;
 };
 

@@ -31,7 +31,7 @@ struct rds_rdma_link {
 	struct rdma_cm_id *id;
 	unsigned long id_busy;
 	struct rds_rdma_user user;
-	struct ib_cq *cq;
+	struct rds_rdma_cq *cq;
 	u32 cq_size;
 	bool route_ready;
 	bool answered;

@@ -189,16 +189,18 @@ static int start_queues(struct rds_rdma_link *rl)
 		.sq_sig_type = IB_SIGNAL_REQ_WR,
 		.qp_type = IB_QPT_RC,
 	};
-	struct ib_cq *cq;
+	struct rds_rdma_device *owner = rl->tx.dev->parent ?: rl->tx.dev;
+	struct rds_rdma_cq *cq;
 	int err;
 
-	cq = ib_cq_pool_get(ibdev, tx_depth + rx_depth, -1, IB_POLL_SOFTIRQ);
+	cq = rds_rdma_cq_get(&owner->cqs, ibdev, tx_depth + rx_depth);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	rl->cq = cq;
 	rl->cq_size = tx_depth + rx_depth;
-	attr.send_cq = cq;
-	attr.recv_cq = cq;
+	rl->link.napi_id = cq->napi.napi_id;
+	attr.send_cq = cq->ibcq;
+	attr.recv_cq = cq->ibcq;
 
 	rdma_set_min_rnr_timer(rl->id, IB_RNR_TIMER_000_32);
 	err = rds_rdma_qp_create(rl, &attr);
@@ -464,7 +466,7 @@ static void link_close(struct rds_link *link)
 	rds_rdma_rx_free(&rl->rx);
 	rds_rdma_tx_free(&rl->tx);
 	if (rl->cq)
-		ib_cq_pool_put(rl->cq, rl->cq_size);
+		rds_rdma_cq_put(rl->cq, rl->cq_size);
 	if (rl->tx.dev)
 		rds_rdma_device_detach(rl->tx.dev, &rl->user);
 }

@@ -44,6 +44,9 @@ static_assert(MIN_LARGE_BUFS >= RDS_RDMA_MIN_WINDOW);
 #define QUIET_TIME	(2 * HZ)
 #define QUIET_FRACTION	4
 
+/* Buffers that are posted with one doorbell, while the peer goes on with the others. */
+#define MAX_CHAIN	(INITIAL_BUFS / 2)
+
 #define SPARE_GFP	(GFP_NOWAIT | __GFP_NOWARN)
 #define RX_GFP		(GFP_ATOMIC | __GFP_NOWARN)
 
@@ -57,6 +60,8 @@ struct rds_rdma_buf {
 	struct page *page;		/* the body, unless that follows @hdr */
 	u64 body_dma;
 	u8 order;
+	struct ib_recv_wr wr;
+	struct ib_sge sge[RDS_RDMA_NR_SGE];
 	struct rds_rdma_send send;
 	enum rds_reason failure;	/* why the buffer holds no SEND, if so */
 };
@@ -116,6 +121,15 @@ static int buf_map(struct ib_device *ibdev, struct rds_rdma_buf *buf)
 	return -ENOMEM;
 }
 
+static void buf_describe(struct rds_rdma_buf *buf, u32 lkey)
+{
+	buf->sge[0] = (struct ib_sge){ buf->hdr_dma, buf_head_len(buf), lkey };
+	buf->sge[1] = (struct ib_sge){ buf->body_dma, buf_size(buf), lkey };
+	buf->wr.wr_cqe = &buf->cqe;
+	buf->wr.sg_list = buf->sge;
+	buf->wr.num_sge = buf->page ? RDS_RDMA_NR_SGE : 1;
+}
+
 static void buf_release(struct rds_rdma_buf *buf)
 {
 	if (buf->page)
@@ -145,6 +159,7 @@ static struct rds_rdma_buf *buf_alloc(struct rds_rdma_rx *rx, u8 order, gfp_t gf
 	if (!buf->hdr || buf_map(rx->tx->dev->ibdev, buf))
 		goto release;
 
+	buf_describe(buf, rx->tx->dev->pd->local_dma_lkey);
 	atomic_add(1 << order, &total_frags);
 	rds_rdma_stat_inc(rx_total_frags);
 	return buf;
@@ -189,19 +204,30 @@ static void buf_filled(struct ib_device *ibdev, struct rds_rdma_buf *buf, u32 le
 					   len - RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
 }
 
+static void chain_post(struct rds_rdma_rx *rx)
+{
+	if (!rx->chain)
+		return;
+	rx->chain_end->next = NULL;
+	if (ib_post_recv(rx->tx->qp, rx->chain, NULL))
+		rds_link_drop(rx->tx->link, RDS_REASON_IO);
+	else
+		rds_rdma_count_posted(&rx->tx->credits, rx->chain_len);
+	rx->chain = NULL;
+	rx->chain_len = 0;
+}
+
+static void rx_unlock(struct rds_rdma_rx *rx)
+	__releases(&rx->lock)
+{
+	chain_post(rx);
+	spin_unlock_bh(&rx->lock);
+}
+
+/* The device has @buf by rx_unlock(). */
 static void buf_post(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 {
-	u32 lkey = rx->tx->dev->pd->local_dma_lkey;
 	struct ib_device *ibdev = rx->tx->dev->ibdev;
-	struct ib_sge sge[RDS_RDMA_NR_SGE] = {
-		{ .addr = buf->hdr_dma, .length = buf_head_len(buf), .lkey = lkey },
-		{ .addr = buf->body_dma, .length = buf_size(buf), .lkey = lkey },
-	};
-	struct ib_recv_wr wr = {
-		.wr_cqe = &buf->cqe,
-		.sg_list = sge,
-		.num_sge = buf->page ? RDS_RDMA_NR_SGE : 1,
-	};
 
 	lockdep_assert_held(&rx->lock);
 
@@ -210,10 +236,13 @@ static void buf_post(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
 		ib_dma_sync_single_for_device(ibdev, buf->body_dma,
 					      buf->send.len - RDS_RDMA_HDR_LEN, DMA_FROM_DEVICE);
 	list_move_tail(&buf->node, &rx->posted);
-	if (ib_post_recv(rx->tx->qp, &wr, NULL))
-		rds_link_drop(rx->tx->link, RDS_REASON_IO);
+	if (rx->chain)
+		rx->chain_end->next = &buf->wr;
 	else
-		rds_rdma_count_posted(&rx->tx->credits);
+		rx->chain = &buf->wr;
+	rx->chain_end = &buf->wr;
+	if (++rx->chain_len == MAX_CHAIN)
+		chain_post(rx);
 }
 
 static void ring_add(struct rds_rdma_rx *rx, struct rds_rdma_buf *buf)
@@ -463,7 +492,7 @@ static bool ring_extend(struct rds_rdma_rx *rx, u32 count, u8 order, gfp_t gfp)
 			rx->surplus = 0;
 		}
 	}
-	spin_unlock_bh(&rx->lock);
+	rx_unlock(rx);
 
 	bufs_free(&bufs);
 	return fits;
@@ -661,8 +690,8 @@ static bool rx_run(struct rds_rdma_rx *rx, u32 *frames)
 	return err != -ENOMEM;
 }
 
-/* As rx_run(), for a completion. */
-static bool rx_run_softirq(struct rds_rdma_rx *rx)
+/* As rx_run(), for so many completions. */
+static bool rx_run_softirq(struct rds_rdma_rx *rx, u32 completions)
 {
 	struct rx_budget *budget = this_cpu_ptr(&rx_budgets);
 	unsigned long now = jiffies;
@@ -674,7 +703,7 @@ static bool rx_run_softirq(struct rds_rdma_rx *rx)
 
 	if (budget->tick != now)
 		*budget = (struct rx_budget){ .tick = now, .left = RDS_RDMA_RX_BUDGET };
-	frames = 1 + budget->left;
+	frames = completions + budget->left;
 	done = rx_run(rx, &frames);
 	budget->left = min(budget->left, frames);
 	if (rx->deferred)
@@ -693,6 +722,13 @@ static enum rds_reason wc_failure(const struct ib_wc *wc)
 	return RDS_REASON_NONE;
 }
 
+/* Does the same link's next SEND follow at once? It then does the work for both. */
+static bool batch_goes_on(struct rds_rdma_rx *rx, const struct ib_wc *next)
+{
+	return next && next->wr_cqe->done == rx_done && !wc_failure(next) &&
+	       container_of(next->wr_cqe, struct rds_rdma_buf, cqe)->rx == rx;
+}
+
 /*
  * Early data would prove that the peer has our reply, but rdma_notify() must
  * not be told: a disconnect right behind it leaves the CM resending the reply,
@@ -704,7 +740,7 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 	struct rds_rdma_buf *buf = container_of(wc->wr_cqe, typeof(*buf), cqe);
 	struct rds_rdma_rx *rx = buf->rx;
 	struct rds_link *link = rx->tx->link;
-	bool called = false;
+	bool transmit = false;
 
 	rds_rdma_stat_inc(rx_cq_event);
 
@@ -712,7 +748,7 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 	if (!buf->failure)
 		buf_filled(rx->tx->dev->ibdev, buf, wc->byte_len);
 
-	spin_lock_bh(&rx->lock);
+	spin_lock(&rx->lock);
 	list_move_tail(&buf->node, &rx->arrived);
 
 	/*
@@ -724,15 +760,19 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 			rds_rdma_stat_inc(rx_held);
 	} else if (buf->failure) {
 		rds_link_drop(link, buf->failure);
+	} else if (batch_goes_on(rx, rds_rdma_cq_peek(cq, wc))) {
+		rx->batch++;
 	} else {
 		rx_admit(rx);
-		if (!rx_run_softirq(rx))
+		if (!rx_run_softirq(rx, rx->batch + 1))
 			rds_link_defer(link);
-		called = rds_rdma_tx_is_called(rx->tx);
+		rx->batch = 0;
+		chain_post(rx);
+		transmit = rds_link_owes_ack(link) || rds_rdma_tx_is_called(rx->tx);
 	}
-	spin_unlock_bh(&rx->lock);
+	spin_unlock(&rx->lock);
 
-	if (called || rds_link_owes_ack(link))
+	if (transmit)
 		rds_rdma_tx_run(rx->tx);
 }
 
@@ -748,7 +788,7 @@ bool rds_rdma_rx_service(struct rds_rdma_rx *rx)
 		rx->standby = false;
 		ring_fill(rx);
 	}
-	spin_unlock_bh(&rx->lock);
+	rx_unlock(rx);
 
 	if (count && within_limit(count << RDS_RDMA_LARGE_ORDER))
 		ring_extend(rx, count, RDS_RDMA_LARGE_ORDER,
@@ -758,7 +798,7 @@ bool rds_rdma_rx_service(struct rds_rdma_rx *rx)
 	if (rds_link_is_open(rx->tx->link))
 		rx_admit(rx);
 	done = rx_run(rx, &frames);
-	spin_unlock_bh(&rx->lock);
+	rx_unlock(rx);
 	return done;
 }
 

@@ -20,8 +20,13 @@ enum rds_rdma_ring_phase {
  * struct rds_rdma_rx - the receiving half of a link
  * @tx: the sending half, which names the link, its device and its queue pair
  * @lock: guards what follows, and serialises delivery; taken from softirq
- * @posted: buffers that the device has
+ * @posted: buffers that the device has, or gets before @lock is released
+ * @chain: the requests of the latter; NULL if there are none
+ * @chain_end: the last of those
+ * @chain_len: their number
  * @arrived: buffers that the device has filled, oldest first, until the link is open
+ *	and their batch of completions has ended
+ * @batch: the completions of that batch so far
  * @held: those that wait to be read; their credits are counted
  * @nr_bufs: on the three lists, which make up the ring
  * @nr_large: how many of them are large
@@ -52,7 +57,11 @@ struct rds_rdma_rx {
 	struct rds_rdma_tx *tx;
 	spinlock_t lock; /* see above */
 	struct list_head posted;
+	struct ib_recv_wr *chain;
+	struct ib_recv_wr *chain_end;
+	u32 chain_len;
 	struct list_head arrived;
+	u32 batch;
 	struct list_head held;
 	u32 nr_bufs;
 	u32 nr_large;

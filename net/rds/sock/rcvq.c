@@ -18,6 +18,7 @@
 #include "../base/message.h"
 #include "../conn/stream.h"
 #include "bind.h"
+#include "busy.h"
 
 #define FLOOR		SZ_64K
 /* The charge that a socket keeps in hand, to spare the next datagrams the work. */
@@ -227,6 +228,7 @@ static int enqueue(struct rds_sock *rs, struct rds_message *msg)
 	msg->rx.truesize = rds_msg_truesize(msg);
 	msg->rx.stamp = sock_flag(sk, SOCK_RCVTSTAMP) ? ktime_get_real() : 0;
 	msg->rx.queued = msg->born ? ktime_get_ns() : 0;
+	rds_busy_mark(sk, msg->rx.napi_id);
 
 	spin_lock_bh(&rs->rcv.lock);
 	if (rs->rcv.closed) {

@@ -8,11 +8,12 @@
 
 #include "../base/message.h"
 #include "bind.h"
+#include "busy.h"
 #include "calls.h"
 #include "poll.h"
 
 /* Here and below, a short control buffer only sets MSG_CTRUNC. */
-static int put_cong_update(struct rds_sock *rs, struct msghdr *mh, int flags)
+static noinline int put_cong_update(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	u64 mask = flags & MSG_PEEK ? READ_ONCE(rs->snd.waiter.pending) :
 				      rds_poll_take_update(rs);
@@ -32,7 +33,7 @@ static noinline int put_event(struct rds_sock *rs, struct msghdr *mh, int flags)
 }
 
 /* As many as fit, but at least one. */
-static int put_notices(struct rds_sock *rs, struct msghdr *mh, int flags)
+static noinline int put_notices(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	struct rds_notice *notice, *peeked = NULL;
 	struct rds_rdma_notify status;
@@ -58,7 +59,7 @@ static int put_notices(struct rds_sock *rs, struct msghdr *mh, int flags)
 }
 
 /* Return: true if @mh has received some zero-copy cookies. */
-static bool put_completions(struct rds_sock *rs, struct msghdr *mh, int flags)
+static noinline bool put_completions(struct rds_sock *rs, struct msghdr *mh, int flags)
 {
 	struct list_head *list = &rs->rcv.cookies;
 	struct rds_zcopy_cookies done = {};
@@ -78,7 +79,7 @@ static bool put_completions(struct rds_sock *rs, struct msghdr *mh, int flags)
 	return true;
 }
 
-static int put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
+static noinline int put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
 {
 	bool nano = sock_flag(sk, SOCK_RCVTSTAMPNS);
 	struct timespec64 ts = ktime_to_timespec64(stamp);
@@ -103,8 +104,8 @@ static int put_timestamp(struct sock *sk, struct msghdr *mh, ktime_t stamp)
 }
 
 /* A header arrives whole, so its share of the time is always 0. */
-static int put_latency(struct rds_sock *rs, struct msghdr *mh,
-		       const struct rds_message *msg)
+static noinline int put_latency(struct rds_sock *rs, struct msghdr *mh,
+				const struct rds_message *msg)
 {
 	u64 spans[RDS_MSG_RX_DGRAM_TRACE_MAX] = {};
 	struct rds_cmsg_rx_trace trace;
@@ -226,6 +227,13 @@ static int put_cookies(struct rds_sock *rs, struct msghdr *mh, int flags)
 	return reported ? 0 : -EAGAIN;
 }
 
+/* Return: as wait_event_interruptible_timeout(). */
+static noinline long wait_readable(struct rds_sock *rs, long timeo)
+{
+	return wait_event_interruptible_timeout(*sk_sleep(rds_sk(rs)), rds_poll_readable(rs),
+						timeo);
+}
+
 static int receive_or_wait(struct sock *sk, struct msghdr *mh, size_t size,
 			   int flags)
 {
@@ -234,6 +242,8 @@ static int receive_or_wait(struct sock *sk, struct msghdr *mh, size_t size,
 
 	if (unlikely(READ_ONCE(rs->snd.waiter.pending)))
 		rds_poll_acted(rs, 0);
+	if (unlikely(sk_can_busy_loop(sk)) && !rds_poll_readable(rs))
+		timeo = rds_busy_poll(sk, timeo);
 
 	for (;;) {
 		int ret = try_receive(rs, mh, size, flags);
@@ -243,9 +253,7 @@ static int receive_or_wait(struct sock *sk, struct msghdr *mh, size_t size,
 		if (!timeo)
 			return put_cookies(rs, mh, flags);
 
-		timeo = wait_event_interruptible_timeout(*sk_sleep(sk),
-							 rds_poll_readable(rs),
-							 timeo);
+		timeo = wait_readable(rs, timeo);
 		if (timeo <= 0)
 			return timeo ?: -ETIMEDOUT;
 	}

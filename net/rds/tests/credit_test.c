@@ -27,7 +27,7 @@ static void post(struct end *end, u32 count)
 {
 	end->buffers += count;
 	while (count--)
-		rds_rdma_count_posted(&end->credits);
+		rds_rdma_count_posted(&end->credits, 1);
 }
 
 /* Return: two ends, after their handshake. Their totals are about to wrap. */
@@ -214,7 +214,7 @@ static void an_overdraft_is_granted_no_more_than_is_posted(struct kunit *test)
 
 	for (i = 0; i < 100; i++) {
 		rds_rdma_count_filled(credits);
-		rds_rdma_count_posted(credits);
+		rds_rdma_count_posted(credits, 1);
 	}
 	KUNIT_EXPECT_TRUE(test, rds_rdma_update_is_due(credits));
 	KUNIT_EXPECT_EQ(test, rds_rdma_grant(credits), 100);

@@ -29,6 +29,10 @@ struct adapter {
 	struct ib_device ibdev;
 	struct ib_pd pd;
 	struct ib_qp qp;
+	struct ib_cq ibcq;
+	struct rds_rdma_cq cq;
+	u32 batch;	/* completions that are polled at once, if several */
+	u32 doorbells;	/* of the receive queue */
 	struct rds_rdma_device dev;
 	struct rig_link *rec;
 	struct rds_rdma_rx *rx;
@@ -48,6 +52,7 @@ static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 	struct adapter *adapter = container_of(qp, struct adapter, qp);
 	struct posted_recv recv;
 
+	adapter->doorbells++;
 	for (; wr; wr = wr->next) {
 		recv.cqe = wr->wr_cqe;
 		recv.hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
@@ -93,6 +98,8 @@ static struct adapter *plug(struct kunit *test, bool dialled)
 	INIT_KFIFO(adapter->posted);
 	adapter->ibdev.ops.post_recv = post_recv;
 	adapter->qp.device = &adapter->ibdev;
+	adapter->ibcq.cq_context = &adapter->cq;
+	adapter->cq.end = adapter->cq.wc;
 	adapter->dev.ibdev = &adapter->ibdev;
 	adapter->dev.caps.recv_sge = RDS_RDMA_NR_SGE;
 	adapter->dev.pd = &adapter->pd;
@@ -113,7 +120,9 @@ static void complete_recv(struct kunit *test, struct adapter *adapter,
 			  struct ib_wc wc, const struct rds_wire_hdr *wire,
 			  const void *data)
 {
+	struct rds_rdma_cq *cq = &adapter->cq;
 	struct posted_recv recv;
+	struct ib_wc *next;
 
 	rig_pin(test, adapter->rec);
 	RIG_AWAIT(test, kfifo_get(&adapter->posted, &recv));
@@ -124,9 +133,14 @@ static void complete_recv(struct kunit *test, struct adapter *adapter,
 
 	wc.wr_cqe = recv.cqe;
 	wc.qp = &adapter->qp;
-	local_bh_disable();
-	recv.cqe->done(NULL, &wc);
-	local_bh_enable();
+	*cq->end++ = wc;
+	if (cq->end >= cq->wc + adapter->batch) {
+		local_bh_disable();
+		for (next = cq->wc; next < cq->end; next++)
+			next->wr_cqe->done(&adapter->ibcq, next);
+		local_bh_enable();
+		cq->end = cq->wc;
+	}
 	rig_unpin(test, adapter->rec);
 }
 
@@ -229,6 +243,36 @@ static void later_data_does_not_overtake(struct kunit *test)
 	WRITE_ONCE(rig->no_service, false);
 	rig_settle(rig_path(test, RIG_PEER));
 	rig_expect_read(test, 1, 4);
+}
+
+static void batch_is_delivered_and_posted_again_at_once(struct kunit *test)
+{
+	struct adapter *adapter = plug(test, true);
+
+	establish(test, adapter);
+	rig_settle(rig_path(test, RIG_PEER));
+	adapter->doorbells = 0;
+	adapter->batch = 4;
+	arrive_tags(test, adapter, 1, 4);
+
+	KUNIT_EXPECT_EQ(test, adapter->doorbells, 1);
+	KUNIT_EXPECT_EQ(test, kfifo_len(&adapter->posted), NR_BUFS);
+	rig_expect_read(test, 1, 4);
+}
+
+static void failure_in_a_batch_spares_what_precedes_it(struct kunit *test)
+{
+	struct adapter *adapter = plug(test, true);
+	struct rds_wire_hdr wire = {};
+
+	establish(test, adapter);
+	rig_settle(rig_path(test, RIG_PEER));
+	adapter->batch = 3;
+	arrive_tags(test, adapter, 1, 2);
+	complete_recv(test, adapter, (struct ib_wc){ .status = IB_WC_WR_FLUSH_ERR }, &wire, NULL);
+
+	rig_expect_closed(test, adapter->rec, RDS_REASON_IO);
+	rig_expect_read(test, 1, 2);
 }
 
 static void message_may_straddle_established(struct kunit *test)
@@ -687,6 +731,8 @@ static int recv_init(struct kunit *test)
 static struct kunit_case recv_cases[] = {
 	KUNIT_CASE_PARAM(early_data_arrives_once_and_in_order, sides_gen_params),
 	KUNIT_CASE(later_data_does_not_overtake),
+	KUNIT_CASE(batch_is_delivered_and_posted_again_at_once),
+	KUNIT_CASE(failure_in_a_batch_spares_what_precedes_it),
 	KUNIT_CASE(message_may_straddle_established),
 	KUNIT_CASE(early_data_of_an_incompatible_peer_is_discarded),
 	KUNIT_CASE_PARAM(early_frame_is_not_parsed_until_established, bad_frames_gen_params),

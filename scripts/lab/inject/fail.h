@@ -22,7 +22,6 @@ bool rds_rdma_should_fail(const char *call, const char *caller);
 #define __ib_create_cq(...)		FAIL_PTR(__ib_create_cq, __VA_ARGS__)
 #define __rdma_create_kernel_id(...)	FAIL_PTR(__rdma_create_kernel_id, __VA_ARGS__)
 #define ib_alloc_mr(...)		FAIL_PTR(ib_alloc_mr, __VA_ARGS__)
-#define ib_cq_pool_get(...)		FAIL_PTR(ib_cq_pool_get, __VA_ARGS__)
 #define ib_create_qp(...)		FAIL_PTR(ib_create_qp, __VA_ARGS__)
 #define ib_dma_map_sgtable_attrs(...)	FAIL_INT(ib_dma_map_sgtable_attrs, __VA_ARGS__)
 #define ib_dma_mapping_error(...)	FAIL_INT(ib_dma_mapping_error, __VA_ARGS__)

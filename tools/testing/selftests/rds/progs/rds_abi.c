@@ -222,6 +222,7 @@ FIXTURE_TEARDOWN_PARENT(huge) { case_teardown(_metadata, &self->state); }
 #include "abi/inet.c"
 #include "abi/info.c"
 #include "abi/loops.c"
+#include "abi/busy.c"
 #include "abi/memory.c"
 #include "abi/names.c"
 #include "abi/network.c"

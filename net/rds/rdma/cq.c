@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The completion queues of links.
+ *
+ * NAPI polls them, as it does IPoIB's, so that a socket can busy poll them. The RDMA
+ * core's own pool has no way for a task to take a queue over from its softirq.
+ * Handlers run with softirqs off, and one at a time for a queue.
+ */
+
+#include "cq.h"
+
+/* Drivers add a spare entry, and round up to a power of two. */
+#define SHARED_SIZE	4095
+
+static int cq_poll(struct napi_struct *napi, int budget)
+{
+	struct rds_rdma_cq *cq = container_of(napi, struct rds_rdma_cq, napi);
+	int count, wanted, done = 0;
+	struct ib_wc *wc;
+
+	do {
+		wanted = min(budget - done, RDS_RDMA_CQ_BATCH);
+		count = max(ib_poll_cq(cq->ibcq, wanted, cq->wc), 0);
+		cq->end = cq->wc + count;
+		for (wc = cq->wc; wc < cq->end; wc++)
+			wc->wr_cqe->done(cq->ibcq, wc);
+		done += count;
+	} while (count == wanted && done < budget);
+
+	/* rds_rdma_cq_pool_close() waits for softirqs, so the queue is still there. */
+	if (done < budget && napi_complete_done(napi, done) &&
+	    ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP | IB_CQ_REPORT_MISSED_EVENTS))
+		napi_schedule(napi);
+	return done;
+}
+
+static void rds_rdma_cq_event(struct ib_cq *ibcq, void *cq)
+{
+	napi_schedule(&((struct rds_rdma_cq *)cq)->napi);
+}
+
+static struct rds_rdma_cq *cq_create(struct ib_device *ibdev, u32 vector, u32 entries)
+{
+	struct ib_cq_init_attr attr = {
+		.cqe = max_t(u32, entries, min(SHARED_SIZE, ibdev->attrs.max_cqe)),
+		.comp_vector = vector,
+	};
+	struct net_device *dummy = alloc_netdev_dummy(sizeof(struct rds_rdma_cq));
+	struct rds_rdma_cq *cq;
+	int err;
+
+	if (!dummy)
+		return ERR_PTR(-ENOMEM);
+	cq = netdev_priv(dummy);
+	cq->vector = vector;
+	cq->size = attr.cqe;
+
+	/* No event comes before a queue pair is attached. */
+	cq->ibcq = ib_create_cq(ibdev, rds_rdma_cq_event, NULL, cq, &attr);
+	err = PTR_ERR_OR_ZERO(cq->ibcq);
+	if (err)
+		goto free_dummy;
+	err = ib_req_notify_cq(cq->ibcq, IB_CQ_NEXT_COMP);
+	if (err)
+		goto destroy_cq;
+
+	netif_napi_add(dummy, &cq->napi, cq_poll);
+	napi_enable(&cq->napi);
+	return cq;
+
+destroy_cq:
+	ib_destroy_cq(cq->ibcq);
+free_dummy:
+	free_netdev(dummy);
+	return ERR_PTR(err);
+}
+
+/**
+ * rds_rdma_cq_get() - reserve entries on a completion queue
+ * @pool: the pool of @ibdev
+ * @ibdev: the adapter
+ * @entries: as many as the link can have outstanding
+ *
+ * Context: may sleep.
+ * Return: the queue, or an ERR_PTR().
+ */
+struct rds_rdma_cq *rds_rdma_cq_get(struct rds_rdma_cq_pool *pool, struct ib_device *ibdev,
+				    u32 entries)
+{
+	u32 vector, nr_vectors = clamp_t(int, ibdev->num_comp_vectors, 1, num_online_cpus());
+	struct rds_rdma_cq *cq;
+
+	mutex_lock(&pool->lock);
+	vector = pool->next_vector++ % nr_vectors;
+	list_for_each_entry(cq, &pool->cqs, node) {
+		if (cq->vector == vector && cq->used + entries <= cq->size) {
+			cq->used += entries;
+			mutex_unlock(&pool->lock);
+			return cq;
+		}
+	}
+	mutex_unlock(&pool->lock);
+
+	/* Unlocked, as the adapter may be slow to answer. */
+	cq = cq_create(ibdev, vector, entries);
+	if (IS_ERR(cq))
+		return cq;
+	cq->pool = pool;
+	cq->used = entries;
+
+	mutex_lock(&pool->lock);
+	list_add(&cq->node, &pool->cqs);
+	mutex_unlock(&pool->lock);
+	return cq;
+}
+
+void rds_rdma_cq_put(struct rds_rdma_cq *cq, u32 entries)
+{
+	mutex_lock(&cq->pool->lock);
+	cq->used -= entries;
+	mutex_unlock(&cq->pool->lock);
+}
+
+void rds_rdma_cq_pool_init(struct rds_rdma_cq_pool *pool)
+{
+	mutex_init(&pool->lock);
+	INIT_LIST_HEAD(&pool->cqs);
+}
+
+/* No link is left. A socket may still have the number of a queue, and then finds none. */
+void rds_rdma_cq_pool_close(struct rds_rdma_cq_pool *pool)
+{
+	struct rds_rdma_cq *cq, *next;
+
+	if (list_empty(&pool->cqs))
+		return;
+
+	list_for_each_entry(cq, &pool->cqs, node) {
+		napi_disable(&cq->napi);
+		__netif_napi_del(&cq->napi);
+	}
+	synchronize_net();
+	list_for_each_entry_safe(cq, next, &pool->cqs, node) {
+		ib_destroy_cq(cq->ibcq);
+		free_netdev(cq->napi.dev);
+	}
+}
