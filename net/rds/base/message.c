@@ -104,7 +104,12 @@ static void msg_put_pages(struct rds_message *msg, unsigned int first,
  */
 void rds_msg_put(struct rds_message *msg)
 {
-	if (!msg || !refcount_dec_and_test(&msg->ref))
+	if (!msg)
+		return;
+	/* As skb_unref(): the last holder needs no locked instruction. */
+	if (refcount_read(&msg->ref) == 1)
+		smp_acquire__after_ctrl_dep();
+	else if (!refcount_dec_and_test(&msg->ref))
 		return;
 	msg_put_pages(msg, 0, rds_msg_nr_vecs(msg));
 	kfree(msg);

@@ -240,6 +240,35 @@ static void piggyback_ack(struct rds_stream *stream, struct rds_link *link,
 	link->status.ack_due = stream->carrier.rest_due | stream->carrier.goodbye_due;
 }
 
+/* Not inline, so that a link which asks in vain pays for little. */
+static noinline struct rds_message *next_of_stream(struct rds_stream *stream,
+						   struct rds_link *link, struct rds_hdr *hdr)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_message *msg;
+
+	spin_lock_bh(&stream->lock);
+	if (unlikely(link != stream->link || !rds_link_is_open(link))) {
+		msg = NULL;
+	} else if (unlikely(carrier->map || items_are_due(stream, link))) {
+		bool withheld = items_precede_ack(stream);
+
+		msg = next_control(stream, link, hdr);
+		if (msg && !withheld)
+			piggyback_ack(stream, link, hdr);
+	} else {
+		msg = next_message(stream, link, hdr);
+		if (!msg && unlikely(test_bit(RDS_DUE_READS, &stream->items_due)))
+			msg = rds_serve_read(stream, link, hdr);
+		if (msg && !msg->tx.silent)
+			piggyback_ack(stream, link, hdr);
+	}
+	if (msg && !msg->tx.silent)
+		trace_rds_send(rds_link_name(link), hdr);
+	spin_unlock_bh(&stream->lock);
+	return msg;
+}
+
 /**
  * rds_link_next() - take the next message to transmit
  * @link: the link
@@ -270,27 +299,7 @@ struct rds_message *rds_link_next(struct rds_link *link, struct rds_hdr *hdr)
 		rds_stat_inc(stream->conn->rn, send_queue_empty);
 		return NULL;
 	}
-
-	spin_lock_bh(&stream->lock);
-	if (unlikely(link != stream->link || !rds_link_is_open(link))) {
-		msg = NULL;
-	} else if (unlikely(carrier->map || items_are_due(stream, link))) {
-		bool withheld = items_precede_ack(stream);
-
-		msg = next_control(stream, link, hdr);
-		if (msg && !withheld)
-			piggyback_ack(stream, link, hdr);
-	} else {
-		msg = next_message(stream, link, hdr);
-		if (!msg && unlikely(test_bit(RDS_DUE_READS, &stream->items_due)))
-			msg = rds_serve_read(stream, link, hdr);
-		if (msg && !msg->tx.silent)
-			piggyback_ack(stream, link, hdr);
-	}
-	if (msg && !msg->tx.silent)
-		trace_rds_send(rds_link_name(link), hdr);
-	spin_unlock_bh(&stream->lock);
-	return msg;
+	return next_of_stream(stream, link, hdr);
 }
 EXPORT_SYMBOL_GPL(rds_link_next);
 

@@ -579,6 +579,18 @@ static int tx_settle_recalls(struct rds_rdma_tx *tx)
 	return tx_update(tx, recall);
 }
 
+/* Count a SEND that goes partly filled. After a pause of two round trips it is the first. */
+static u32 tx_count_burst(struct rds_rdma_tx *tx)
+{
+	ktime_t last = tx->burst_at;
+
+	tx->burst_at = ktime_get();
+	if (tx->commit.srtt_us && ktime_after(tx->burst_at,
+					      ktime_add_us(last, 2 * (tx->commit.base_us + 1))))
+		tx->burst = 0;
+	return ++tx->burst;
+}
+
 /* The core has no message. Return: as tx_step(). */
 static int tx_finish(struct rds_rdma_tx *tx)
 {
@@ -586,7 +598,7 @@ static int tx_finish(struct rds_rdma_tx *tx)
 		return tx_ack(tx);
 	if (!tx->open_len || (tx->awaited & MARK_PACER))
 		return TX_IDLE;
-	return send_post(tx, ++tx->burst < EAGER_SENDS ? 0 : MARK_PACER) ?: TX_IDLE;
+	return send_post(tx, tx_count_burst(tx) < EAGER_SENDS ? 0 : MARK_PACER) ?: TX_IDLE;
 }
 
 /* An operation has no header, so a run of them would keep every ack and grant waiting. */
@@ -726,14 +738,14 @@ static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 
 	rds_rdma_stat_inc(tx_cq_event);
 
-	spin_lock_bh(&tx->lock);
+	spin_lock(&tx->lock);
 	if (wc->status == IB_WC_SUCCESS)
 		tx_succeeded(tx, slot);
 	else
 		tx_failed(tx, slot->op, wc->status);
 	if (rds_link_dropped(tx->link))
 		wake_up(&tx->ops_wait);
-	spin_unlock_bh(&tx->lock);
+	spin_unlock(&tx->lock);
 }
 
 /* Return: how many segments the link should have. */

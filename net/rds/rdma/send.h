@@ -54,6 +54,7 @@ struct rds_rdma_fifo {
  * @greeted: the link's greeting has been taken
  * @packing: the peer reads what follows as packed
  * @burst: SENDs that went partly filled since the link was last idle
+ * @burst_at: when the last of them went
  * @last_seq: the number of the last datagram that was put in a SEND
  * @msg: the message that is not yet wholly in a SEND, or NULL
  * @offset: the first byte of @msg that is in no SEND
@@ -111,6 +112,7 @@ struct rds_rdma_tx {
 	bool greeted;
 	bool packing;
 	u32 burst;
+	ktime_t burst_at;
 	u64 last_seq;
 	struct rds_message *msg;
 	u32 offset;

@@ -168,8 +168,8 @@ static int push_op(struct rds_message *msg, struct rds_op *op)
 }
 
 /* Attach to @msg what @mh asks for. Unless @msg is then queued, cmsg_undo() follows. */
-static int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *found,
-		      struct rds_message *msg, const struct in6_addr *peer)
+static noinline int cmsg_apply(struct rds_sock *rs, struct msghdr *mh, struct cmsgs *found,
+			       struct rds_message *msg, const struct in6_addr *peer)
 {
 	struct cmsghdr *cmsg;
 	bool lends;
@@ -379,9 +379,11 @@ int rds_sendmsg(struct socket *sock, struct msghdr *mh, size_t len)
 		return PTR_ERR(msg);
 	msg->tx.sport = rs->local.port;
 	msg->tx.dport = dest.port;
-	err = cmsg_apply(rs, mh, &cmsgs, msg, &dest.addr);
-	if (err)
-		goto undo;
+	if (mh->msg_controllen || msg->tx.receipt) {
+		err = cmsg_apply(rs, mh, &cmsgs, msg, &dest.addr);
+		if (err)
+			goto undo;
+	}
 
 	if (unlikely(READ_ONCE(rs->snd.waiter.pending)))
 		rds_poll_acted(rs, RDS_CONG_MONITOR_MASK(dest.port));
