@@ -722,10 +722,14 @@ static enum rds_reason wc_failure(const struct ib_wc *wc)
 	return RDS_REASON_NONE;
 }
 
-/* Does the same link's next SEND follow at once? It then does the work for both. */
+/*
+ * Does the same link's next SEND follow at once? It then does the work for both. A bare
+ * header may be an update, which can give up its buffer only if nothing is held.
+ */
 static bool batch_goes_on(struct rds_rdma_rx *rx, const struct ib_wc *next)
 {
 	return next && next->wr_cqe->done == rx_done && !wc_failure(next) &&
+	       next->byte_len > RDS_RDMA_HDR_LEN &&
 	       container_of(next->wr_cqe, struct rds_rdma_buf, cqe)->rx == rx;
 }
 
