@@ -37,6 +37,9 @@ duels()
 	if ((RDS_EXTENSIONS)) && [[ $(on b rds_loaded) != stock ]]; then
 		expect_one_round "$2"
 		crossed=$(($(rise link_duel_won a) + $(rise link_duel_won b)))
+		# A checking kernel may be called before its own request has left.
+		((RDS_MARGIN < 10)) ||
+			crossed=$(($(rise link_dialled a) + $(rise link_dialled b) - $2))
 	else
 		crossed=$(($(rise link_dialled) + $(rise link_accepted) - $2))
 	fi

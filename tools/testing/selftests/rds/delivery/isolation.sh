@@ -131,7 +131,7 @@ request_overtakes()
 pieces_arrive_whole()
 {
 	talk a ping
-	defer netem
+	defer netem rate 0
 	netem loss 100%
 	counters_mark a
 	stream_start stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 50)"
@@ -183,18 +183,28 @@ bytes_sent()
 	cat "/sys/class/net/$RDS_DEV/statistics/tx_bytes"
 }
 
-# Node b congests a port of a again and again. Sets WAITS.
+WAITS=5
+
+# Node b congests port 4600 of a, and waits for it, WAITS times in lockstep.
 churn()
 {
+	local n reads=() writes=() ports="from=4601 port=4600"
+
+	for ((n = 1; n <= WAITS; n++)); do
+		reads+=("pause at=$n" "find from=4600 text=go$n")
+		writes+=("pause at=$n" "send $ports len=8192" "ping from=4601"
+			 "fill $ports error=ENOBUFS" "send $ports text=go$n")
+	done
 	counters_mark b
-	job_start server a rds_service "$A4" "$B4" "$TOS" "listen rcvbuf=4096" \
-		"serve count=40 delay=10000"
-	job_expect server '^listening'
-	job_start client b rds_service "$B4" "$A4" "$TOS" "ask len=8192 count=40 gap=5000" \
-		pause
+	talk_start server a "open from=4600 rcvbuf=4096" "${reads[@]}"
+	talk_start client b "${writes[@]}" pause
+	for ((n = 1; n <= WAITS; n++)); do
+		reached server $n
+		resume client $n
+		wait_for rose cong_send_blocked ">= $n" b
+		resume server $n
+	done
 	job_wait server
-	expect_rise cong_send_blocked '>= 3' b
-	WAITS=$RISE
 }
 
 only_changes_are_sent()
@@ -206,7 +216,8 @@ only_changes_are_sent()
 	churn
 	bytes=$(($(bytes_sent) - bytes))
 	echo "$WAITS waits for the port; node a sent $bytes bytes in all"
-	assert "$bytes < $WAITS * 8192"
+	# Whole maps would be two for each wait.
+	assert "$bytes < $WAITS * 8192 * 3 / 2"
 }
 
 # sleeps a|b JOB: print how often it has gone to sleep.

@@ -23,6 +23,9 @@ always_ready()
 {
 	local before after
 
+	# A guest that stalls must not make the connection move.
+	setting a rds.silence_ms 60000
+	setting b rds.silence_ms 60000
 	before=$(not_ready)
 	counters_mark b
 	"$@"

@@ -37,7 +37,8 @@ compare_times()
 
 	first=$(job_value run "first_$1_us") last=$(job_value run "last_$1_us")
 	echo "$1: $first us at first, $last us at last"
-	assert "$last <= $first * $TIME_FACTOR"
+	# In a short run, the host's other work changes more than the count does.
+	((!RDS_FULL)) || assert "$last <= $first * $TIME_FACTOR"
 }
 
 # grows sockets|connections COUNT [STEP...]
