@@ -24,8 +24,9 @@ GUEST_MODULES = """
     crc32c_generic siw
     sch_netem sch_ingress cls_u32 act_gact veth dummy tcp_diag
 """.split()
-# For what boots only Debian's kernels: the benchmark, and rdma_netns.
-STOCK_MODULES = [*GUEST_MODULES, "sch_tbf", "8021q", "tun"]
+# For what boots only Debian's kernels: the benchmark, rdma_netns, on_demand.
+STOCK_MODULES = [*GUEST_MODULES, "sch_tbf", "8021q", "tun",
+                 "nd_e820", "nd_pmem", "ext4"]
 
 
 def digest(text: str) -> str:
@@ -357,6 +358,8 @@ STOCK_6_12 = Stock("6.12", "6.12-amd64")
 OLDEST_6_1 = Oldest("6.1")
 OLDEST_6_12 = Oldest("6.12")
 NEWEST = Newest()
+# Some RAM poses as persistent memory, for a DAX file system.
+NEWEST.arguments = ("memmap=16M!256M",)
 CHECKING = Checking()
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")
 KCSAN = Probing("kcsan", 2)

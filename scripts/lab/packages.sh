@@ -10,7 +10,7 @@ demo="python3 make gcc gcc-12 libc6-dev libelf1 xz-utils kmod cpio
 tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
        clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy
        python3-yaml python3-jsonschema python3-sphinx jq tcpdump tshark
-       iputils-ping procps psmisc git"
+       iputils-ping procps psmisc git e2fsprogs"
 
 case ${1-} in
 demo)	wanted=$demo ;;

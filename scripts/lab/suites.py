@@ -130,6 +130,7 @@ FULL_SUITES = (
     Suite("ours,ours", "wander"),
     *(Suite(f"ours{kernel},ours", "rdma_netns")
       for kernel in ("-newest", "", "-6.1")),
+    Suite("ours-newest,ours", "on_demand"),
     Suite("checking,ours", "failover failover_long wander"),
     Suite("ours,ours", "rdma rdma_faults cookies", "tcp"),
     Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),

@@ -276,7 +276,7 @@ PATCHES = (
         for no peer.
         """, "net/rds/rdma/Makefile "
           + _in("net/rds/rdma", "cq credit frame keyq limit main mapping mr "
-                                "recv send"),
+                                "odp recv send"),
           option="RDS_RDMA"),
 
     Patch("net/rds: add the TCP transport", """

@@ -21,21 +21,28 @@ struct rds_link;
 /**
  * struct rds_pins - pinned user pages, and their charge
  * @sgt: one entry a page, cut to the bytes that the user named
+ * @start: the user's address of those, if @on_demand
  * @bytes: their sum
  * @nr_pinned: entries that hold a page; all of them, once pinning is done
  * @writable: the device may write them
+ * @on_demand: they cannot be pinned for long, so a device pages them in and the CPU
+ *	cannot reach them. @sgt is empty, and @nr_pinned only tells the charge.
  */
 struct rds_pins {
 	struct sg_table sgt;
+	unsigned long start;
 	u32 bytes;
 	u32 nr_pinned;
 	bool writable;
+	bool on_demand;
 };
 
 /**
  * struct rds_mr - a range that peers may access; belongs to one socket
  * @pins: the range; peers may write it only if it is writable
  * @use_once: the first transfer that names it uses it up
+ * @local: it is for no peer, but for an operation of ours. @key is then a local
+ *	key, under which the bytes have the user's addresses.
  * @lock: held while the CPU or a sync touches the pages; guards @used_up and whom
  *	the region is for. Taken from softirq.
  * @used_up: the bytes are the user's again; revoking must not touch them
@@ -47,6 +54,7 @@ struct rds_pins {
 struct rds_mr {
 	struct rds_pins pins;
 	bool use_once;
+	bool local;
 	spinlock_t lock; /* see above */
 	bool used_up;
 	u32 key;
@@ -97,6 +105,8 @@ struct rds_operands {
  * @key: the peer's region
  * @addr: where in it
  * @pins: the local bytes; for an atomic, where the old value goes
+ * @local: the region that has them instead, if they are paged on demand; else NULL.
+ *	Only a link on its device is given the operation.
  * @operands: those of an atomic
  * @fence: the message must wait until the operation has finished
  * @next: the message's next operation, or NULL
@@ -109,6 +119,7 @@ struct rds_op {
 	u32 key;
 	u64 addr;
 	struct rds_pins pins;
+	struct rds_mr *local;
 	struct rds_operands operands;
 	bool fence;
 	struct rds_op *next;
@@ -134,7 +145,8 @@ struct rds_op {
  * struct rds_memory_ops - access to remote memory; @sync and @device must not sleep
  * @expose: let peers reach a region through the device that has @local, and
  *	set its key, base, device and handle. Needs no link. Returns 0; -ENODEV
- *	if there is no such device; or another errno.
+ *	if there is no such device; or another errno. For pages on demand, it is
+ *	called by the task whose memory they are.
  * @revoke: undo @expose; the key is dead on return. Waits for no peer, and
  *	copes with a device that has gone meanwhile.
  * @sync: hand an exposed region's bytes to the CPU, or back to the device.

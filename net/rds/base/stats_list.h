@@ -66,6 +66,7 @@ RDS_COUNTER(send_rdma_served)		/* sent as frames */
 RDS_COUNTER(send_rdma_unserved)		/* neither a device nor the peer could do it */
 RDS_COUNTER(serve_ops)			/* that peers have sent as frames */
 RDS_COUNTER(serve_refused)		/* those that failed a check */
+RDS_COUNTER(serve_unpinned)		/* as the region is paged on demand */
 RDS_COUNTER(region_wrong_peer)		/* named by a peer that was not given it */
 RDS_COUNTER(pin_limit)			/* met max_pinned_pages */
 RDS_COUNTER(region_limit)		/* met max_regions */

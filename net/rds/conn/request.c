@@ -166,7 +166,7 @@ static struct rds_message *await_outcome(struct rds_stream *stream, struct rds_m
 
 static bool is_lone_read(const struct rds_op *op)
 {
-	return op && op->type == RDS_OP_READ && !op->next;
+	return op && op->type == RDS_OP_READ && !op->next && !op->local;
 }
 
 /* Return: a read that can start behind that of @msg, with only reads in between. */
@@ -197,11 +197,19 @@ static bool is_direct(const struct rds_stream *stream, const struct rds_link *li
 	return ipv6_addr_equal(&link->key.faddr, &stream->conn->key.faddr);
 }
 
+/* Bytes that are paged on demand are there for one device alone. */
+static bool has_bytes(struct rds_link *link, const struct rds_op *op)
+{
+	return likely(!op->local) ||
+	       (has_device(link) &&
+		rds_attempt(link)->path->trans->memory->device(link) == op->local->device);
+}
+
 /* For a link whose peer serves nothing. */
 static bool device_can(struct rds_link *link, const struct rds_op *op)
 {
 	for (; op; op = op->next)
-		if (op->needs_service)
+		if (op->needs_service || !has_bytes(link, op))
 			return false;
 	return has_device(link);
 }
@@ -227,11 +235,21 @@ static bool would_overtake(struct rds_stream *stream, const struct rds_message *
 	return false;
 }
 
+/* Neither a device nor the peer can do the operation of @msg. */
+static struct rds_message *give_up(struct rds_stream *stream, struct rds_message *msg)
+{
+	rds_stat_inc(stream->conn->rn, send_rdma_unserved);
+	rds_send_retire(stream, msg, RDS_RDMA_OTHER_ERROR);
+	return AGAIN;
+}
+
 static struct rds_message *next_served(struct rds_stream *stream, struct rds_link *link,
 				       struct rds_message *msg, struct rds_hdr *hdr)
 {
 	struct rds_op *op = msg->tx.ops, *ahead;
 
+	if (op->local)
+		return give_up(stream, msg);
 	if (!op->id)
 		return begin(stream, link, op, hdr);
 	ahead = read_ahead(stream, msg);
@@ -258,18 +276,13 @@ static struct rds_message *next_served(struct rds_stream *stream, struct rds_lin
 struct rds_message *rds_request_next(struct rds_stream *stream, struct rds_link *link,
 				     struct rds_message *msg, struct rds_hdr *hdr)
 {
-	bool native = is_native(stream, msg->tx.ops);
+	bool native = is_native(stream, msg->tx.ops) && has_bytes(link, msg->tx.ops);
 
 	if (likely(native && !would_overtake(stream, msg)))
 		return msg;
 
-	if (!rds_link_has(link, RDS_FEATURE_SERVE)) {
-		if (device_can(link, msg->tx.ops))
-			return msg;
-		rds_stat_inc(stream->conn->rn, send_rdma_unserved);
-		rds_send_retire(stream, msg, RDS_RDMA_OTHER_ERROR);
-		return AGAIN;
-	}
+	if (!rds_link_has(link, RDS_FEATURE_SERVE))
+		return device_can(link, msg->tx.ops) ? msg : give_up(stream, msg);
 	if (!stream->carrier.service.settled)
 		return NULL;
 	/* Whoever's it is, so that each slot is sure to come free. */

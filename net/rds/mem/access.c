@@ -134,6 +134,11 @@ static int run_locked(struct rds_mr *mr, struct rds_access *access, struct iov_i
 
 	if (!permits(mr, access))
 		return RDS_RDMA_REMOTE_ERROR;
+	/* A page fault sleeps, and the frames behind this one could not wait for it. */
+	if (mr->pins.on_demand) {
+		rds_stat_inc(mr->mem->rn, serve_unpinned);
+		return RDS_RDMA_OTHER_ERROR;
+	}
 	/* As from a device. A base has the offset in the page, so the word lies in one. */
 	if (!iter && !IS_ALIGNED(offset + mr->pins.sgt.sgl->offset, sizeof(u64)))
 		return RDS_RDMA_OTHER_ERROR;
@@ -188,7 +193,7 @@ void rds_payload_iter(struct iov_iter *iter, unsigned int direction, struct rds_
  *
  * Context: any but hard interrupt.
  * Return: RDS_RDMA_SUCCESS; or, with nothing done, RDS_RDMA_REMOTE_ERROR, or
- * RDS_RDMA_OTHER_ERROR for an atomic on a misaligned word.
+ * RDS_RDMA_OTHER_ERROR for an atomic on a misaligned word and for pages on demand.
  */
 int rds_access_run(struct rds_net *rn, struct rds_access *access, struct rds_message *bytes)
 {

@@ -34,7 +34,7 @@ struct rds_notice {
  * @lock: guards the next three; taken from softirq. Whoever takes an entry off
  *	them owns it, and releases it.
  * @regions: the live ones, by key
- * @spent_regions: use-once regions that have been used
+ * @spent_regions: use-once regions that have been used, and local ones that are done with
  * @spent_ops: finished operations whose pages are still pinned
  * @region_work: releases @spent_regions, which sleeps
  * @op_work: and @spent_ops, which must not wait for a device
@@ -127,6 +127,8 @@ bool rds_range_wraps(const struct rds_iovec *range);
 u64 rds_range_pages(const struct rds_iovec *range);
 int rds_pins_get(struct rds_mem *mem, struct rds_pins *pins,
 		 const struct rds_iovec *ranges, unsigned int count, bool writable);
+int rds_pins_on_demand(struct rds_mem *mem, struct rds_pins *pins,
+		       const struct rds_iovec *range, bool writable);
 void rds_pins_put(struct rds_mem *mem, struct rds_pins *pins);
 
 /* region.c */
@@ -135,6 +137,8 @@ void rds_mem_close(struct rds_mem *mem);
 int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 		      const struct in6_addr *peer, u64 *cookie);
 int rds_region_free(struct rds_mem *mem, u64 cookie);
+struct rds_mr *rds_region_local(struct rds_mem *mem, const struct rds_iovec *range, bool writable);
+void rds_region_spend(struct rds_mr *mr);
 bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer);
 void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer);
 bool rds_region_is_for(struct rds_mr *mr, const struct in6_addr *peer);

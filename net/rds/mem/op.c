@@ -14,6 +14,8 @@
 /* No device can reach @op any more. Sleeps if its pages are writable. */
 void rds_op_free(struct rds_mem *mem, struct rds_op *op)
 {
+	if (unlikely(op->local))
+		rds_region_spend(op->local);
 	rds_pins_put(mem, &op->pins);
 	kfree(op->notice);
 	kfree(op);
@@ -51,6 +53,18 @@ static void op_aim(struct rds_op *op, u64 cookie, u64 offset)
 	op->addr = upper_32_bits(cookie) + offset;
 }
 
+/* The device gives the range a key, and such a key has no gaps. */
+static int page_on_demand(struct rds_mem *mem, struct rds_op *op, const struct rds_iovec *range)
+{
+	struct rds_mr *local = rds_region_local(mem, range, op->type == RDS_OP_READ);
+
+	if (IS_ERR(local))
+		return PTR_ERR(local);
+	op->local = local;
+	op->pins.bytes = local->pins.bytes;
+	return 0;
+}
+
 static int pin_transfer(struct rds_mem *mem, struct rds_op *op,
 			const struct rds_rdma_args *args)
 {
@@ -75,6 +89,8 @@ static int pin_transfer(struct rds_mem *mem, struct rds_op *op,
 	if (!err)
 		err = rds_pins_get(mem, &op->pins, ranges, args->nr_local,
 				   op->type == RDS_OP_READ);
+	if (err == -EOPNOTSUPP && args->nr_local == 1)
+		err = page_on_demand(mem, op, ranges);
 	kfree(ranges);
 	return err;
 }
@@ -233,6 +249,10 @@ static int run_locally(struct rds_mem *mem, const struct rds_conn_key *key, stru
 	struct iov_iter iter;
 	struct bio_vec vec;
 
+	if (op->local) {
+		rds_stat_inc(mem->rn, send_rdma_unserved);
+		return RDS_RDMA_OTHER_ERROR;
+	}
 	if (rds_op_is_atomic(op)) {
 		status = rds_access_iter(mem->rn, &access, NULL);
 		if (status == RDS_RDMA_SUCCESS)

@@ -5,6 +5,7 @@
  */
 
 #include <linux/mm.h>
+#include <linux/pagemap.h>
 #include <linux/slab.h>
 
 #include "mem.h"
@@ -166,12 +167,54 @@ int rds_pins_get(struct rds_mem *mem, struct rds_pins *pins,
 	return err;
 }
 
+/**
+ * rds_pins_on_demand() - charge a range that rds_pins_get() could not pin for long
+ * @mem: the socket whose owner is charged
+ * @pins: zeroed; holds nothing after a failure
+ * @range: of the caller's memory
+ * @writable: the device will write it
+ *
+ * It costs what pins would, as the device keeps an entry for each page. The pages
+ * are faulted in, so that a bad range fails here and not on a link that others share.
+ *
+ * Return: 0, -EDQUOT, -EFAULT, or -EOPNOTSUPP if the socket can have no device.
+ */
+int rds_pins_on_demand(struct rds_mem *mem, struct rds_pins *pins,
+		       const struct rds_iovec *range, bool writable)
+{
+	unsigned long start = untagged_addr((unsigned long)range->addr);
+	const char __user *bytes = (const char __user *)start;
+
+	if (!mem->ops)
+		return -EOPNOTSUPP;
+	if (writable ? fault_in_safe_writeable(bytes, range->bytes) :
+		       fault_in_readable(bytes, range->bytes))
+		return -EFAULT;
+
+	*pins = (struct rds_pins){
+		.start = start,
+		.bytes = range->bytes,
+		.nr_pinned = rds_range_pages(range),
+		.writable = writable,
+		.on_demand = true,
+	};
+	if (rds_account_add(mem->account, RDS_PINNED_PAGES, pins->nr_pinned))
+		return 0;
+	rds_pins_put(mem, pins);
+	rds_stat_inc(mem->rn, pin_limit);
+	return -EDQUOT;
+}
+
 /*
  * No device can reach the pages any more. Harmless on pins that hold nothing.
  * Context: may sleep if they are writable.
  */
 void rds_pins_put(struct rds_mem *mem, struct rds_pins *pins)
 {
+	if (pins->on_demand) {
+		rds_account_sub(mem->account, RDS_PINNED_PAGES, pins->nr_pinned);
+		*pins = (struct rds_pins){};
+	}
 	if (!pins->sgt.sgl)
 		return;
 

@@ -108,6 +108,8 @@ static int mr_expose(struct rds_mem *mem, struct rds_mr *mr)
 {
 	int err = mem->ops ? mem->ops->expose(mem->rn->net, mem->local, mr) : -ENODEV;
 
+	if (err == -ENODEV && mr->pins.on_demand)
+		return -EOPNOTSUPP;
 	if (err != -ENODEV || !rds_extensions_enabled())
 		return err;
 	mr->device = 0;
@@ -121,12 +123,14 @@ static void mr_revoke(struct rds_mem *mem, struct rds_mr *mr)
 {
 	if (mr->device)
 		mem->ops->revoke(mr);
-	trace_rds_region_revoke(mem->local, mr);
+	if (!mr->local)
+		trace_rds_region_revoke(mem->local, mr);
 }
 
 static void mr_release(struct rds_mem *mem, struct rds_mr *mr)
 {
-	rds_access_close(mr);
+	if (!mr->local)
+		rds_access_close(mr);
 	mr_revoke(mem, mr);
 	mr_free(mem, mr);
 }
@@ -194,6 +198,7 @@ static int check_range(const struct rds_iovec *range)
 int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 		      const struct in6_addr *peer, u64 *cookie)
 {
+	bool writable = !(args->flags & RDS_RDMA_READ_ONLY);
 	struct rds_mr *mr;
 	int err;
 
@@ -208,8 +213,9 @@ int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 		return PTR_ERR(mr);
 	mr->peer = *peer;
 	mr->use_once = args->flags & RDS_RDMA_USE_ONCE;
-	err = rds_pins_get(mem, &mr->pins, &args->vec, 1,
-			   !(args->flags & RDS_RDMA_READ_ONLY));
+	err = rds_pins_get(mem, &mr->pins, &args->vec, 1, writable);
+	if (err == -EOPNOTSUPP)
+		err = rds_pins_on_demand(mem, &mr->pins, &args->vec, writable);
 	if (!err)
 		err = mr_publish(mem, mr, cookie);
 	if (err) {
@@ -250,12 +256,46 @@ int rds_region_free(struct rds_mem *mem, u64 cookie)
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_region_free);
 
+/* Return: an &rds_op.local for the caller's @range, until rds_region_spend(); or an ERR_PTR(). */
+struct rds_mr *rds_region_local(struct rds_mem *mem, const struct rds_iovec *range, bool writable)
+{
+	struct rds_mr *mr = mr_alloc(mem);
+	int err;
+
+	if (IS_ERR(mr))
+		return mr;
+	mr->local = true;
+	err = rds_pins_on_demand(mem, &mr->pins, range, writable) ?: mr_expose(mem, mr);
+	if (!err)
+		return mr;
+	mr_free(mem, mr);
+	return ERR_PTR(err);
+}
+
+static void mr_spend(struct rds_mem *mem, struct rds_mr *mr)
+{
+	lockdep_assert_held(&mem->lock);
+
+	list_add_tail(&mr->spent_node, &mem->spent_regions);
+	queue_work(rds_workqueue, &mem->region_work);
+}
+
+/* Have a local region released. Does not sleep. */
+void rds_region_spend(struct rds_mr *mr)
+{
+	struct rds_mem *mem = mr->mem;
+
+	spin_lock_bh(&mem->lock);
+	mr_spend(mem, mr);
+	spin_unlock_bh(&mem->lock);
+}
+
 /* Hand the bytes of a region, which is locked, to the CPU or back to its device. */
 void rds_region_sync(struct rds_mr *mr, bool for_cpu)
 {
 	lockdep_assert_held(&mr->lock);
 
-	if (mr->device)
+	if (mr->device && !mr->pins.on_demand)
 		mr->mem->ops->sync(mr, for_cpu);
 }
 
@@ -305,8 +345,7 @@ void rds_region_used(struct rds_mem *mem, u32 key, const struct in6_addr *peer)
 	}
 	if (used_up) {
 		rb_erase(&mr->node, &mem->regions);
-		list_add_tail(&mr->spent_node, &mem->spent_regions);
-		queue_work(rds_workqueue, &mem->region_work);
+		mr_spend(mem, mr);
 	}
 	spin_unlock_bh(&mem->lock);
 }

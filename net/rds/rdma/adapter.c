@@ -6,10 +6,15 @@
  */
 
 #include <kunit/visibility.h>
+#include <linux/moduleparam.h>
 #include <net/rds/memory.h>
 #include <rdma/ib_mad.h>
 
 #include "adapter.h"
+
+static bool unsafe_paging;
+module_param(unsafe_paging, bool, 0444);
+MODULE_PARM_DESC(unsafe_paging, "For tests: use Soft-RoCE's on-demand paging, which corrupts data");
 
 static bool has_ib_cm(const struct ib_device *ibdev)
 {
@@ -99,6 +104,24 @@ static void choose_key_pages(struct rds_rdma_caps *caps, const struct ib_device_
 				attrs->max_fast_reg_page_list_len);
 }
 
+static void find_paging(struct rds_rdma_caps *caps, const struct ib_device *ibdev)
+{
+	u32 opcodes = ibdev->attrs.odp_caps.per_transport_caps.rc_odp_caps;
+
+	/* mlx5 means to tell the kernel that receives cannot fault, but clears this bit. */
+	if (ibdev->ops.driver_id == RDMA_DRIVER_MLX5)
+		opcodes |= IB_ODP_SUPPORT_READ;
+	caps->pages = ibdev->attrs.kernel_cap_flags & IBK_ON_DEMAND_PAGING &&
+		      opcodes & IB_ODP_SUPPORT_READ && opcodes & IB_ODP_SUPPORT_WRITE;
+	caps->pages_atomics = opcodes & IB_ODP_SUPPORT_ATOMIC;
+
+	/* Soft-RoCE copies each packet at the start of a page, whatever its offset. */
+	if (ibdev->ops.driver_id == RDMA_DRIVER_RXE) {
+		caps->pages &= unsafe_paging;
+		caps->pages_in_place = true;
+	}
+}
+
 struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev)
 {
 	const struct ib_device_attr *attrs = &ibdev->attrs;
@@ -121,6 +144,7 @@ struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev)
 
 	caps.read_sge = min_t(u32, caps.send_sge, attrs->max_sge_rd ?: U32_MAX);
 	choose_key_pages(&caps, attrs);
+	find_paging(&caps, ibdev);
 	return caps;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_adapter_caps);

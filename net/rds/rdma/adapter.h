@@ -24,6 +24,9 @@
  * @drains: a queue pair in error takes requests, to flush them
  * @atomics: we can post atomics
  * @masked_atomics: and masked ones
+ * @pages: a key can page on demand, for reads and writes
+ * @pages_atomics: and for the peer's atomics
+ * @pages_in_place: such a key takes each address for the user's own
  */
 struct rds_rdma_caps {
 	u32 key_page_size;
@@ -37,6 +40,9 @@ struct rds_rdma_caps {
 	bool drains;
 	bool atomics;
 	bool masked_atomics;
+	bool pages;
+	bool pages_atomics;
+	bool pages_in_place;
 };
 
 const char *rds_rdma_adapter_unfit(struct ib_device *ibdev);

@@ -228,7 +228,10 @@ static int region_expose(struct net *net, const struct rds_endpoint *local,
 	if (IS_ERR_OR_NULL(dev))
 		return PTR_ERR_OR_ZERO(dev) ?: -ENODEV;
 
-	err = rds_rdma_mr_expose(&dev->mrs, region);
+	if (region->pins.on_demand)
+		err = rds_rdma_odp_expose(&dev->odp, region);
+	else
+		err = rds_rdma_mr_expose(&dev->mrs, region);
 	if (err)
 		device_put(dev);
 	return err;
@@ -236,7 +239,10 @@ static int region_expose(struct net *net, const struct rds_endpoint *local,
 
 static void region_revoke(struct rds_mr *region)
 {
-	device_put(container_of(rds_rdma_mr_revoke(region), struct rds_rdma_device, mrs));
+	if (region->pins.on_demand)
+		device_put(container_of(rds_rdma_odp_revoke(region), struct rds_rdma_device, odp));
+	else
+		device_put(container_of(rds_rdma_mr_revoke(region), struct rds_rdma_device, mrs));
 }
 
 /* Transfers and unmasked atomics stay queued until a device returns. */
@@ -449,6 +455,7 @@ static int device_open(struct rds_rdma_device *dev)
 	if (IS_ERR(dev->pd))
 		return PTR_ERR(dev->pd);
 	rds_rdma_mrs_init(&dev->mrs, dev->pd, &dev->caps);
+	rds_rdma_odp_init(&dev->odp, dev->pd, &dev->caps, dev->mrs.device);
 
 	/* No attribute tells of this. Any other error may pass. */
 	err = dev->parent ? 0 : rds_rdma_keyq_probe(&dev->mrs.keyq);
@@ -474,6 +481,7 @@ static void device_close(struct rds_rdma_device *dev)
 	cancel_work_sync(&dev->gid_work);
 	cancel_work_sync(&dev->port_work);
 	rds_rdma_cq_pool_close(&dev->cqs);
+	rds_rdma_odp_close(&dev->odp);
 	rds_rdma_mrs_close(&dev->mrs);
 	ib_dealloc_pd(dev->pd);
 }

@@ -8,6 +8,7 @@
 #include "cq.h"
 #include "mr.h"
 #include "negotiate.h"
+#include "odp.h"
 
 /**
  * struct rds_rdma_device - an adapter, as one namespace uses it
@@ -31,6 +32,7 @@
  * @net_work: looks for namespaces after the first, unless there is a @parent
  * @cqs: for the links of all namespaces, unless there is a @parent
  * @mrs: the memory regions
+ * @odp: and those that are paged on demand
  */
 struct rds_rdma_device {
 	struct list_head list;
@@ -53,6 +55,7 @@ struct rds_rdma_device {
 	struct work_struct net_work;
 	struct rds_rdma_cq_pool cqs;
 	struct rds_rdma_mrs mrs;
+	struct rds_rdma_odp odp;
 };
 
 /* What a device knows of a link: @origin is what the link's request names. */

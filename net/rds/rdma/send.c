@@ -341,8 +341,8 @@ static const enum ib_wr_opcode opcodes[] = {
 
 static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
 {
-	if (ib_dma_map_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
-				     rds_rdma_direction(&op->pins), 0)) {
+	if (!op->local && ib_dma_map_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
+						   rds_rdma_direction(&op->pins), 0)) {
 		rds_rdma_stat_inc(tx_sg_mapping_failure);
 		return -ENOMEM;
 	}
@@ -362,6 +362,8 @@ static int op_post(struct rds_rdma_tx *tx, struct rds_op *op, struct ib_send_wr 
 	int most = op->type == RDS_OP_READ ? tx->dev->caps.read_sge : tx->dev->caps.send_sge;
 
 	wr->opcode = opcodes[op->type];
+	if (unlikely(op->local))
+		tx->sge[wr->num_sge++] = rds_rdma_odp_sge(op->local);
 	while (wr->num_sge < most && tx->op_entries) {
 		sge_add(tx, wr, sg_dma_address(tx->op_sg), sg_dma_len(tx->op_sg));
 		tx->op_addr += sg_dma_len(tx->op_sg);
@@ -409,8 +411,9 @@ static void op_end(struct rds_rdma_tx *tx, struct rds_op *op, int status)
 		op->mapped = false;
 		tx->committed -= op->pins.bytes;
 		tx->nr_reads -= op->type == RDS_OP_READ;
-		ib_dma_unmap_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
-					   rds_rdma_direction(&op->pins), 0);
+		if (!op->local)
+			ib_dma_unmap_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
+						   rds_rdma_direction(&op->pins), 0);
 	}
 	rds_link_op_done(tx->link, op, status);
 }

@@ -14,6 +14,8 @@ RDS_COUNTER(rdma_mr_1m_alloc)
 RDS_COUNTER(rdma_mr_1m_free)
 RDS_COUNTER(rdma_mr_1m_used)
 RDS_COUNTER(rdma_mr_1m_reused)
+RDS_COUNTER(odp_mr_alloc)		/* keys that page on demand */
+RDS_COUNTER(odp_mr_free)
 RDS_COUNTER(atomic_cswp)
 RDS_COUNTER(atomic_fadd)
 RDS_COUNTER(request_received)

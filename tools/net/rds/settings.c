@@ -18,6 +18,7 @@ static const struct {
 	{ "rds.inet", "N", 0 },
 	{ "rds_rdma.rds_ib_mr_1m_pool_size", "4096", 0 },
 	{ "rds_rdma.rds_ib_retry_count", "4", 0 },
+	{ "rds_rdma.unsafe_paging", "N", 0 },
 	{ "net.rds.ack_delay_ms", "30", 0 },
 	{ "net.rds.failback_ms", "5000", 0 },
 	{ "net.rds.heartbeat_timeout_ms", "10000", 0 },

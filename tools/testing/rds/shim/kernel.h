@@ -131,6 +131,10 @@ struct mutex {
 
 typedef struct mutex spinlock_t;
 
+struct rw_semaphore {};
+
+#define init_rwsem(sem)
+
 void lock_take(struct mutex *lock, bool spins);
 void lock_release(struct mutex *lock, bool spins);
 void might_sleep(void);

@@ -77,7 +77,12 @@ struct ib_device {
 };
 
 struct ib_event_handler {};
-struct ib_sge {};
+
+struct ib_sge {
+	u64 addr;
+	u32 length, lkey;
+};
+
 struct ib_cq;
 struct ib_mr;
 struct ib_qp_init_attr;

@@ -214,6 +214,15 @@ FIXTURE(huge) { struct case_state state; };
 FIXTURE_SETUP(huge) { case_setup(_metadata, &self->state); }
 FIXTURE_TEARDOWN_PARENT(huge) { case_teardown(_metadata, &self->state); }
 
+/* rdma/on_demand.sh: on a device that pages on demand, and on one that does not. */
+FIXTURE(paged) { struct case_state state; };
+FIXTURE_SETUP(paged) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(paged) { case_teardown(_metadata, &self->state); }
+
+FIXTURE(unpaged) { struct case_state state; };
+FIXTURE_SETUP(unpaged) { case_setup(_metadata, &self->state); }
+FIXTURE_TEARDOWN_PARENT(unpaged) { case_teardown(_metadata, &self->state); }
+
 /* The harness works within one translation unit only. */
 #include "abi/congestion.c"
 #include "abi/events.c"
@@ -226,6 +235,7 @@ FIXTURE_TEARDOWN_PARENT(huge) { case_teardown(_metadata, &self->state); }
 #include "abi/memory.c"
 #include "abi/names.c"
 #include "abi/network.c"
+#include "abi/on_demand.c"
 #include "abi/operations.c"
 #include "abi/options.c"
 #include "abi/recv.c"

@@ -26,6 +26,8 @@ static union addr local, target;
 static int calls, ops;
 static uint8_t *model, *buffer;
 static size_t model_len;
+/* Each transfer has one element, and begins on a page at both ends. */
+static bool aligned;
 
 #define verify(truth) verify_line(truth, __LINE__, #truth)
 
@@ -116,7 +118,7 @@ static int transfer(rds_rdma_cookie_t cookie, uint64_t offset, void *start, size
 /* Cut @len bytes into @count pieces, with gaps of 1 to 3 bytes between them. */
 static size_t scatter(struct rds_iovec *vec, size_t count, size_t len)
 {
-	size_t at = random() % 4096;
+	size_t at = aligned ? 0 : random() % 4096;
 
 	for (size_t left = count; left; left--) {
 		size_t most = len - left + 1, piece = 1 + random() % (2 * len / left);
@@ -170,6 +172,11 @@ static void check_size(size_t len, size_t count)
 		skip = 0;
 	if (count > len)
 		count = len;
+	if (aligned) {
+		start = 4096;
+		skip = 0;
+		count = 1;
+	}
 	printf("progress %zu bytes in %zu pieces\n", len, count);
 	model_start(start + skip + len + 4096, random() + 1);
 	cookie = call(REQ_MAP, start, skip + len, 0);
@@ -194,7 +201,7 @@ static void do_transfers(const struct step *step)
 
 /* Forbidden writes */
 
-#define REGION_START	4200
+#define REGION_START	(aligned ? 4096 : 4200)
 #define REGION_LEN	5000
 #define NR_PLAIN	20
 
@@ -328,13 +335,16 @@ static void do_borrow(const struct step *step)
 	count_plain();
 }
 
-/* Neither a device nor the peer can do the write, and only that is lost. */
+/* Neither a device nor the peer can do the transfers, and only those are lost. */
 static void do_unserved(const struct step *step)
 {
+	buffer[0] = ~model[REGION_START];
 	send_plain(0);
-	verify(transfer(1, 0, buffer, 1, WRITE) == RDS_RDMA_OTHER_ERROR);
+	verify(transfer(held ?: 1, 0, buffer, 1, WRITE) == RDS_RDMA_OTHER_ERROR);
+	verify(transfer(held ?: 1, 0, buffer, 1, 0) == RDS_RDMA_OTHER_ERROR);
 	send_plain(NR_PLAIN);
 	verify(count_plain() == 2 * NR_PLAIN);
+	verify(model_matches());
 }
 
 static void do_spent(const struct step *step)
@@ -889,6 +899,11 @@ static void do_reset(const struct step *step)
 		verify(model_matches());
 }
 
+static void do_aligned(const struct step *step)
+{
+	aligned = true;
+}
+
 static void do_pause(const struct step *step)
 {
 	script_pause(step, NULL);
@@ -922,6 +937,7 @@ static const struct verb verbs[] = {
 	{ "untouched", "", do_untouched },
 	{ "mix", "gap", do_mix },
 	{ "reset", "", do_reset },
+	{ "aligned", "", do_aligned },
 	{ "pause", "at", do_pause },
 	{}
 };
@@ -933,7 +949,7 @@ int main(int argc, char **argv)
 	local = addr_parse(argv[1], 0);
 	target = addr_parse(argv[2], TARGET_PORT);
 	model = pages_alloc(ARENA_BYTES);
-	buffer = pages_alloc(ARENA_BYTES);
+	buffer = arena_alloc(ARENA_BYTES, NULL);
 	calls = rds_open(&local);
 	ops = rds_open(&local);
 	set_receive_timeout(calls, patience_ms());

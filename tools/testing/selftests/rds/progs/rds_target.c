@@ -130,7 +130,7 @@ int main(int argc, char **argv)
 	if (argc != 2)
 		errx(EXIT_USAGE, "usage: rds_target LOCAL");
 	local = addr_parse(argv[1], TARGET_PORT);
-	arena = pages_alloc(ARENA_BYTES);
+	arena = arena_alloc(ARENA_BYTES, DAX_LOW);
 	fd = rds_open(&local);
 	rds_set_rcvbuf(fd, RDS_MAX_DATAGRAM);
 	puts("ready");

@@ -47,7 +47,7 @@ unserved()
 	older_target
 	counters_mark a
 	rds_initiator "$A4" "$B4" unserved
-	expect_rise send_rdma_unserved '== 1'
+	expect_rise send_rdma_unserved '== 2'
 }
 
 # Only if the peer hangs up before the device reports the refusal is it unknown

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "datagram.h"
 
@@ -128,6 +130,30 @@ void *pages_alloc(size_t bytes)
 	if (start == MAP_FAILED)
 		err(EXIT_FAILURE, "mmap");
 	return start;
+}
+
+int dax_file(size_t bytes)
+{
+	int file = open(getenv("DAX") ?: "", O_TMPFILE | O_RDWR, 0600);
+
+	if (file < 0 || ftruncate(file, bytes))
+		err(EXIT_FAILURE, "make a file in $DAX");
+	return file;
+}
+
+void *dax_map(int file, size_t bytes, void *at)
+{
+	void *start = mmap(at, bytes, PROT_READ | PROT_WRITE,
+			   MAP_SHARED | (at ? MAP_FIXED_NOREPLACE : 0), file, 0);
+
+	if (start == MAP_FAILED)
+		err(EXIT_FAILURE, "mmap");
+	return start;
+}
+
+void *arena_alloc(size_t bytes, void *at)
+{
+	return getenv("DAX") ? dax_map(dax_file(bytes), bytes, at) : pages_alloc(bytes);
 }
 
 void fill_random(void *start, size_t len, uint64_t seed)

@@ -43,6 +43,14 @@ bool status_is_refusal(int status);
 
 /* Page-aligned, zeroed, and shared with children. */
 void *pages_alloc(size_t bytes);
+/* Soft-RoCE pages on demand only where the address fits a cookie. */
+#define DAX_LOW		((void *)0x20000000)
+/* A new file with no name, in the folder $DAX. */
+int dax_file(size_t bytes);
+/* Shared and writable. @at may be NULL. */
+void *dax_map(int file, size_t bytes, void *at);
+/* As pages_alloc(), but from such a file if $DAX is set. */
+void *arena_alloc(size_t bytes, void *at);
 void fill_random(void *start, size_t len, uint64_t seed);
 
 #endif
