@@ -46,12 +46,13 @@ _EVENT_ROWS = event_rows(*_EVENTS, "Mappings")
 _COUNTED = (*COUNT_ROWS, *HOST_ROWS, *event_rows(*_EVENTS), *SHARING_ROWS)
 # Mainline takes 6 MiB for each end of a connection.
 _LARGE = ("-m", "4096")
+_LARGE_STEPS = ("bench_large", "bench_crowd", "bench_crowd_unacked")
 
 METHODS = {
     "count": Method(Purpose.COUNT, ("ours",), 1,
-                    [row for row in _COUNTED if row.step != "bench_large"]),
+                    [row for row in _COUNTED if row.step not in _LARGE_STEPS]),
     "large": Method(Purpose.COUNT, ("ours",), 1,
-                    [row for row in _COUNTED if row.step == "bench_large"],
+                    [row for row in _COUNTED if row.step in _LARGE_STEPS],
                     _LARGE),
     "latency": Method(Purpose.COUNT, ("ours",), 2, DELIVERY_ROWS),
     # Soft-RoCE itself maps nothing.

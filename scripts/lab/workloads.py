@@ -54,6 +54,25 @@ def _scaled(base: Row, option: str, count: int, what: str) -> Row:
                f"{option} {count} {base.arguments}", ("ours",), base=base.name)
 
 
+def _crowd(base: Row, operations: int, late_acks: bool = True) -> Row:
+    """So many operations last for a round of heartbeats."""
+    work = base.arguments.split()[-1]
+    row = _scaled(base, "-c", 2500, "connections")._replace(
+        arguments=f"-c 2500 -s 64 -n {operations} {work}", step="bench_crowd",
+        fresh=True)
+    return row if late_acks else row._replace(
+        name=f"{row.name}, no late acks", step="bench_crowd_unacked")
+
+
+def _linear(title: str, step: str, transport: str, arguments: str,
+            *counts: int) -> tuple[Row, ...]:
+    """The cost of one among many is that of one among the first count."""
+    first, *rest = (Row(title.format(count), transport,
+                        f"{arguments} {count}", ("ours",), fresh=True,
+                        step=step) for count in counts)
+    return (first, *(row._replace(base=first.name) for row in rest))
+
+
 def _senders(base: Row, count: int) -> Row:
     return Row(f"{base.name}, {count} at once", base.transport,
                f"-j {count} {base.arguments}", ("ours", "mainline"))
@@ -95,6 +114,8 @@ _TRANSFERS = [_row("rdma", work, size, count) for work in ("read", "write")
 _DATABASE = Row("RDMA database", "rdma", "-j 16 -s 8192 -n 64 database")
 _SPREAD = Row("RDMA spread, 256 connections", "rdma",
               "-c 256 -s 64 -n 4096 spread", step="bench_large")
+_CALLS = _linear("TCP listener, each of {} callers", "bench_calls", "tcp", "",
+                 100, 500, 2000)
 
 COUNT_ROWS = (
     Row("Idle RDMA connection, KiB", "rdma", "-c 32 -n 32 -m 5 rtt",
@@ -127,6 +148,19 @@ COUNT_ROWS = (
     _scaled(_STREAM, "-c", 256, "connections"),
     _scaled(_RTT, "-c", 256, "connections"),
     _SPREAD,
+    _scaled(_STREAM, "-k", 10000, "sockets")._replace(fresh=True),
+    _scaled(_RTT, "-k", 10000, "sockets"),
+    _crowd(_STREAM, 320000),
+    # A connection's turns are so far apart that each reply gets an ack frame.
+    _crowd(_RTT, 30000)._replace(growth=1.25),
+    _crowd(_RTT, 30000, late_acks=False),
+    *(row for what, most in (("sockets", 10000), ("connections", 4000),
+                             ("paths", 4000), ("failures", 4000))
+      for row in _linear(f"Dump, each of {{}} {what}", "bench_dump", "rdma",
+                         what, 250, most)),
+    *_CALLS[:-1],
+    # Beyond 512, each call also ends another.
+    _CALLS[-1]._replace(growth=1.3),
 )
 
 _HOST_GOALS = {_RTT: 1.5, _LARGE_RTT: 1.5, _DATABASE: 2, _SPREAD: 1.3,

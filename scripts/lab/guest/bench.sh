@@ -7,6 +7,8 @@ BENCH_NETNS=bench
 BENCH_NEAR=203.0.113.1
 BENCH_FAR=203.0.113.2
 
+ulimit -n 16384
+
 bench_make_netns()
 {
 	[[ ! -e /run/netns/$BENCH_NETNS ]] || return 0
@@ -60,4 +62,44 @@ bench_across()
 	exec {server}< <(on b rds_bench -r server -t "$@" "$A4" "$B4")
 	read -ru "$server" _ && rds_bench -r client -t "$@" "$A4" "$B4" &&
 		cat <&"$server"
+}
+
+# bench_crowd rdma ARGUMENT...: as bench_alone, for up to 2,560 connections.
+bench_crowd()
+{
+	local n
+
+	for n in {100..109}; do
+		ip address replace "192.0.2.$n/32" dev "$RDS_DEV" || return
+	done
+	rds_bench -t "$@" 192.0.2.100 "$A4H"
+}
+
+bench_crowd_unacked()
+{
+	sysctl -q net.rds.ack_delay_ms=0 && bench_crowd "$@"
+}
+
+# bench_dump rdma sockets|connections|paths|failures COUNT: for each entry.
+bench_dump()
+{
+	local make="absent count=$3"
+
+	[[ $2 != sockets ]] || make="sockets count=$3"
+	[[ $2 != failures ]] || make+=" close"
+	sysctl -q net.rds.reconnect_{max,min}_delay_ms=2000000000 \
+		net.rds.max_failed=4096 net.rds.orphan_timeout_ms=0 &&
+		ip route replace unreachable 198.18.0.0/16 &&
+		rds_scale "$A4" 198.18.0.1 "$make" "dump of=$2 count=$3"
+}
+
+# bench_calls tcp COUNT: for each of so many hosts that call, and say nothing.
+bench_calls()
+{
+	bench_make_netns &&
+		ip route replace 198.19.0.0/16 via $BENCH_FAR &&
+		ip -n $BENCH_NETNS link set lo up &&
+		ip -n $BENCH_NETNS route replace local 198.19.0.0/16 dev lo &&
+		ip -n $BENCH_NETNS route replace default via $BENCH_NEAR &&
+		ip netns exec $BENCH_NETNS rds_scale 198.19.0.1 "$A4" "calls count=$2"
 }

@@ -47,7 +47,7 @@ $(OUTPUT)/rds_abi: $(ABI_CASES) control.c datagram.c pins.c
 $(OUTPUT)/rds_abi: LOCAL_HDRS += $(ABI_CASES)
 # kselftest_harness.h is not clean under -Wextra.
 $(OUTPUT)/rds_abi: CFLAGS += -Wno-extra
-$(addprefix $(OUTPUT)/,rds_abi rds_havoc rds_info rds_netlink): genl.c
+$(addprefix $(OUTPUT)/,rds_abi rds_havoc rds_info rds_netlink rds_scale): genl.c
 $(OUTPUT)/rds_events: datagram.c script.c
 $(OUTPUT)/rds_events: CFLAGS += -Wno-unused-parameter
 $(OUTPUT)/rds_pins: pins.c

@@ -18,8 +18,7 @@
 
 #define WINDOW_BYTES	(512U * 1024)
 #define MAX_THREADS	32
-#define MAX_SOCKETS	1000
-#define MAX_TOS		256
+#define MAX_SOCKETS	10000
 /* Closing the server's sockets would cancel its last reply. */
 #define LINGER_US	500000
 
@@ -44,7 +43,8 @@ static const char usage[] =
 "  -s BYTES     size of a message or transfer (64)\n"
 "  -n COUNT     operations to time, for each thread (10000)\n"
 "  -k SOCKETS   sockets that take turns, a round each (1)\n"
-"  -c COUNT     RDMA connections that take turns, by type of service (1)\n"
+"  -c COUNT     RDMA connections that take turns, by type of service (1). Each\n"
+"               further 256 come from the next IPv4 address of the client\n"
 "  -j THREADS   senders at once, with sockets of their own (1)\n"
 "  -b USEC      busy polling\n"
 "  -m SECONDS   then rest, and report the memory of each end of a connection\n"
@@ -263,7 +263,7 @@ static void parse(int argc, char **argv)
 			job.sockets = parse_count(optarg, MAX_SOCKETS);
 			break;
 		case 'c':
-			job.connections = parse_count(optarg, MAX_TOS);
+			job.connections = parse_count(optarg, MAX_SOCKETS);
 			break;
 		case 'j':
 			threads = parse_count(optarg, MAX_THREADS);

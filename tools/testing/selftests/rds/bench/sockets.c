@@ -11,6 +11,7 @@
 #define CLIENT_PORT	2000
 #define SERVER_PORT	33500
 #define NR_PORTS	(SERVER_PORT - CLIENT_PORT)
+#define NR_TOS		256
 
 /* The database's requests: their size, and how many of a thread's are outstanding. */
 #define REQUEST_SIZE	256
@@ -67,13 +68,18 @@ static void *end_open(const struct job *job, bool server, unsigned int thread)
 		unsigned int n = thread * job->sockets + i;
 		union addr near = addr_with_port(&job->client, CLIENT_PORT + n);
 		union addr far = addr_with_port(&job->server, SERVER_PORT + n);
-		int fd = rds_open(server ? &far : &near);
+		unsigned int connection = i % job->connections;
+		int fd;
 
+		if (connection >= NR_TOS)
+			near.v4.sin_addr.s_addr = htonl(ntohl(near.v4.sin_addr.s_addr) +
+							connection / NR_TOS);
+		fd = rds_open(server ? &far : &near);
 		rds_set_sndbuf(fd, SOCKET_BUFFER);
 		rds_set_rcvbuf(fd, SOCKET_BUFFER);
 		/* Mainline's TCP transport takes no type of service, not even 0. */
 		if (job->connections > 1)
-			rds_set_tos(fd, i % job->connections);
+			rds_set_tos(fd, connection % NR_TOS);
 		if (job->busy_us &&
 		    setsockopt(fd, SOL_SOCKET, SO_BUSY_POLL, &job->busy_us, sizeof(job->busy_us)))
 			err(EXIT_FAILURE, "SO_BUSY_POLL");
