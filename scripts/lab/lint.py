@@ -29,6 +29,8 @@ _CHECKPATCH_EXCUSES = {
     "net/rds/base/stats.c": _LIST_MACROS,
     # Nor can a for-each macro.
     "net/rds/conn/conn.h": "MACRO_ARG_REUSE",
+    # The first use is within sizeof.
+    "net/rds/base/tree.h": "MACRO_ARG_REUSE",
     # These stand in for macros of the kernel's that do the same.
     "compat/*.h": "MACRO_ARG_REUSE MACRO_ARG_UNUSED",
     # These define the kernel's own macros and types, which it checks for.

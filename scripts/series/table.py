@@ -157,7 +157,7 @@ PATCHES = (
         Each namespace has its own tables, sysctls and counters. The old
         sysctls keep their names. The new ones bound what a peer or a user can
         make the kernel hold, so only the initial user namespace may set them.
-        """, _in("net/rds/base", "account message netns port_tree stats*")),
+        """, _in("net/rds/base", "account message netns stats* tree")),
 
     Patch("net/rds: add connections and streams", """
         A connection is what is known of a peer. It has streams, each an

@@ -100,6 +100,7 @@ enum rds_chore {
  *	waiting for a link.
  * @conn_table: connections by key; looked up under RCU
  * @conns: the same as a list; walked under RCU
+ * @conn_ids: and by id
  * @nr_listed: their number for each transport, which the limit applies to
  * @tomb_table: tombstones by key
  * @tombs: the same as a list, oldest first
@@ -111,7 +112,9 @@ enum rds_chore {
  * @tickets: those of the connections and the peers, by token
  * @trunks: see &struct rds_trunk
  * @last_conn_id: that of the newest connection
- * @failures: see &struct rds_failure
+ * @failures: see &struct rds_failure; oldest first
+ * @failure_ids: the same by id
+ * @failure_keys: and by key
  * @nr_failures: their number
  * @seq_floor: above every number that a removed connection has used
  * @closing: no connection may be created
@@ -131,8 +134,9 @@ enum rds_chore {
  * @arrival_unchecked: an arrival may have sockets from an earlier stay
  * @info_query: answers RDS_INFO_*
  * @bound: sockets by endpoint; looked up under RCU
- * @sock_lock: guards the next two
+ * @sock_lock: guards the next three
  * @socks: all open sockets, oldest first
+ * @sock_ids: the same by id
  * @last_sock_id: that of the newest
  */
 struct rds_net {
@@ -166,6 +170,7 @@ struct rds_net {
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;
 	struct list_head conns;
+	struct rb_root conn_ids;
 	unsigned int nr_listed[RDS_NR_TRANSPORTS];
 	struct rhashtable tomb_table;
 	struct list_head tombs;
@@ -178,6 +183,8 @@ struct rds_net {
 	struct rb_root trunks;
 	u64 last_conn_id;
 	struct list_head failures;
+	struct rb_root failure_ids;
+	struct rb_root failure_keys;
 	unsigned int nr_failures;
 	u64 seq_floor;
 	bool closing;
@@ -198,6 +205,7 @@ struct rds_net {
 	struct rhashtable bound;
 	struct mutex sock_lock; /* see above */
 	struct list_head socks;
+	struct rb_root sock_ids;
 	u64 last_sock_id;
 };
 

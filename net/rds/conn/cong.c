@@ -13,7 +13,7 @@
 #include <linux/slab.h>
 
 #include "../base/message.h"
-#include "../base/port_tree.h"
+#include "../base/tree.h"
 #include "conn.h"
 
 /* Congestion that ends by itself rarely lasts as long. */

@@ -15,6 +15,7 @@
 #include <linux/slab.h>
 #include <linux/wait_bit.h>
 
+#include "../base/tree.h"
 #include "../path/registry.h"
 #include "conn.h"
 #include "endpoints.h"
@@ -262,6 +263,7 @@ static struct rds_conn *conn_create(struct rds_net *rn, struct rds_transport *tr
 	}
 
 	list_add_tail_rcu(&conn->list, &rn->conns);
+	rds_tree_append(&conn->id_node, &rn->conn_ids);
 	rds_tomb_succeed(conn);
 	rn->nr_listed[trans->id]++;
 	atomic_inc(&rn->nr_conns);
@@ -371,6 +373,7 @@ void rds_conn_path_died(struct rds_conn *conn)
 	mutex_lock(&rn->conn_lock);
 	rhashtable_remove_fast(&rn->conn_table, &conn->node, conn_params);
 	list_del_rcu(&conn->list);
+	rb_erase(&conn->id_node, &rn->conn_ids);
 	rn->nr_listed[conn->trans->id]--;
 	rds_conn_reached(conn);
 	rds_for_each_stream(stream, conn)

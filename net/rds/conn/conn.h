@@ -15,6 +15,7 @@
  * @id: its name for operators; the namespace's list is ordered by this
  * @node: in the namespace's table
  * @list: on the namespace's list
+ * @id_node: and in its tree
  * @rn: the namespace, which outlives it
  * @trans: the transport, which outlives it; see rds_conn_adopt()
  * @paths: the home path of each stream
@@ -58,6 +59,7 @@ struct rds_conn {
 	u64 id;
 	struct rhash_head node;
 	struct list_head list;
+	struct rb_node id_node;
 	struct rds_net *rn;
 	struct rds_transport *trans;
 	struct rds_path *paths;

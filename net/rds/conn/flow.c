@@ -21,7 +21,7 @@
 #include <linux/slab.h>
 #include <net/rds/memory.h>
 
-#include "../base/port_tree.h"
+#include "../base/tree.h"
 #include "flow.h"
 
 /* What may go out of turn at one time, and the part of all bytes that may. */

@@ -7,14 +7,16 @@
  *
  * An application that cannot reach its peer tends to exit, and its connection
  * is reaped long before an operator looks. So a connection that was failing
- * leaves its history for a while. There are few, and a plain list serves them.
+ * leaves its history for a while.
  */
 
 #include <linux/slab.h>
 
+#include "../base/tree.h"
 #include "conn.h"
 
 #define to_peer(rb) rb_entry(rb, struct rds_peer, node)
+#define to_failure(rb, member) rb_entry(rb, struct rds_failure, member)
 
 /* Closing an idle link is our own economy, which a monitor must not take for a fault. */
 static u8 conn_flags(const struct rds_conn *conn)
@@ -278,9 +280,26 @@ bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
 	return true;
 }
 
+static int cmp_failure(const void *key, const struct rb_node *node)
+{
+	return memcmp(key, &to_failure(node, key_node)->key, sizeof(struct rds_conn_key));
+}
+
+static bool failure_key_less(struct rb_node *a, const struct rb_node *b)
+{
+	return cmp_failure(&to_failure(a, key_node)->key, b) < 0;
+}
+
+static bool failure_id_less(struct rb_node *a, const struct rb_node *b)
+{
+	return to_failure(a, id_node)->id < to_failure(b, id_node)->id;
+}
+
 static void failure_remove(struct rds_net *rn, struct rds_failure *failure)
 {
 	list_del(&failure->list);
+	rb_erase(&failure->id_node, &rn->failure_ids);
+	rb_erase(&failure->key_node, &rn->failure_keys);
 	rn->nr_failures--;
 	kfree(failure);
 }
@@ -289,19 +308,17 @@ static void failure_remove(struct rds_net *rn, struct rds_failure *failure)
 void rds_history_start(struct rds_conn *conn)
 {
 	struct rds_net *rn = conn->rn;
-	struct rds_failure *failure;
+	struct rb_node *node;
 
 	lockdep_assert_held(&rn->conn_lock);
 
 	conn->history.down_since = get_jiffies_64();
 
 	rds_history_prune(rn);
-	list_for_each_entry(failure, &rn->failures, list) {
-		if (!memcmp(&failure->key, &conn->key, sizeof(conn->key))) {
-			conn->history = failure->history;
-			failure_remove(rn, failure);
-			break;
-		}
+	node = rb_find(&conn->key, &rn->failure_keys, cmp_failure);
+	if (node) {
+		conn->history = to_failure(node, key_node)->history;
+		failure_remove(rn, to_failure(node, key_node));
 	}
 	peer_restore(conn);
 }
@@ -309,8 +326,8 @@ void rds_history_start(struct rds_conn *conn)
 /* Every path of @conn is dead, so nothing else touches it. */
 void rds_history_keep(struct rds_conn *conn)
 {
-	struct rds_failure *failure, *before;
 	struct rds_net *rn = conn->rn;
+	struct rds_failure *failure;
 
 	lockdep_assert_held(&rn->conn_lock);
 
@@ -325,10 +342,9 @@ void rds_history_keep(struct rds_conn *conn)
 	failure->key = conn->key;
 	failure->history = conn->history;
 	failure->at = get_jiffies_64();
-	list_for_each_entry_reverse(before, &rn->failures, list)
-		if (before->id < failure->id)
-			break;
-	list_add(&failure->list, &before->list);
+	list_add_tail(&failure->list, &rn->failures);
+	rb_add(&failure->id_node, &rn->failure_ids, failure_id_less);
+	rb_add(&failure->key_node, &rn->failure_keys, failure_key_less);
 	rn->nr_failures++;
 	rds_history_prune(rn);
 }
@@ -340,23 +356,11 @@ bool rds_history_forget(struct rds_net *rn, u64 id)
 
 	lockdep_assert_held(&rn->conn_lock);
 
-	list_for_each_entry(failure, &rn->failures, list) {
-		if (failure->id == id) {
-			failure_remove(rn, failure);
-			return true;
-		}
-	}
-	return false;
-}
-
-static struct rds_failure *failure_oldest(struct rds_net *rn)
-{
-	struct rds_failure *failure, *oldest = NULL;
-
-	list_for_each_entry(failure, &rn->failures, list)
-		if (!oldest || time_before64(failure->at, oldest->at))
-			oldest = failure;
-	return oldest;
+	failure = rds_id_tree_from(&rn->failure_ids, struct rds_failure, id);
+	if (!failure || failure->id != id)
+		return false;
+	failure_remove(rn, failure);
+	return true;
 }
 
 /* There is no timer: whoever is about to use the list calls this. */
@@ -368,11 +372,11 @@ void rds_history_prune(struct rds_net *rn)
 
 	lockdep_assert_held(&rn->conn_lock);
 
-	list_for_each_entry_safe(failure, next, &rn->failures, list)
-		if (now - failure->at >= life)
-			failure_remove(rn, failure);
-	while (rn->nr_failures > rds_sysctl(rn, max_failed))
-		failure_remove(rn, failure_oldest(rn));
+	list_for_each_entry_safe(failure, next, &rn->failures, list) {
+		if (now - failure->at < life && rn->nr_failures <= rds_sysctl(rn, max_failed))
+			break;
+		failure_remove(rn, failure);
+	}
 }
 
 void rds_history_net_exit(struct rds_net *rn)

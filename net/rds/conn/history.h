@@ -113,7 +113,9 @@ struct rds_history {
 
 /**
  * struct rds_failure - a connection that was removed while it was failing
- * @list: on the namespace's list, which is ordered by @id
+ * @list: on the namespace's list, which is ordered by @at
+ * @id_node: in its tree by @id
+ * @key_node: and in that by @key
  * @id: the one that the connection had
  * @key: likewise
  * @history: likewise
@@ -121,6 +123,8 @@ struct rds_history {
  */
 struct rds_failure {
 	struct list_head list;
+	struct rb_node id_node;
+	struct rb_node key_node;
 	u64 id;
 	struct rds_conn_key key;
 	struct rds_history history;

@@ -13,7 +13,7 @@
 
 #include <linux/slab.h>
 
-#include "../base/port_tree.h"
+#include "../base/tree.h"
 #include "conn.h"
 #include "send.h"
 #include "sender.h"

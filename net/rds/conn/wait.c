@@ -9,7 +9,7 @@
 #include <linux/slab.h>
 #include <net/sock.h>
 
-#include "../base/port_tree.h"
+#include "../base/tree.h"
 #include "wait.h"
 
 #define MAX_WAITS	64

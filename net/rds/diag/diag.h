@@ -6,6 +6,7 @@
 #include <net/genetlink.h>
 
 #include "../base/netns.h"
+#include "../base/tree.h"
 
 struct rds_info_connection_paths;
 struct rds_past_move;

@@ -4,7 +4,8 @@
  *
  * A dump holds nothing between its batches. It resumes from the name of the
  * next object rather than from a position, so what comes and goes meanwhile
- * makes it neither skip nor repeat another.
+ * makes it neither skip nor repeat another. A tree finds that object, or each batch
+ * would cost a walk over all before it.
  */
 
 #include "../path/registry.h"
@@ -185,9 +186,8 @@ static int dump_socks(struct sk_buff *skb, struct netlink_callback *cb,
 	int err = 0;
 
 	mutex_lock(&rn->sock_lock);
-	list_for_each_entry(rs, &rn->socks, list) {
-		if (rs->id < cursor->id)
-			continue;
+	rs = rds_id_tree_from(&rn->sock_ids, struct rds_sock, cursor->id);
+	for (; rs; rs = rds_id_tree_next(rs, struct rds_sock)) {
 		if (rs->id > cursor->id)
 			*cursor = (struct rds_nl_cursor){ .id = rs->id };
 		err = dump(skb, cb, rs, admin || uid_eq(owner_of(rs), asker));

@@ -300,57 +300,42 @@ static int dump_conn(struct sk_buff *skb, struct netlink_callback *cb,
 	return rds_nl_finish(skb, header, err);
 }
 
-/* List the failures from the cursor up to @end, and move the cursor there. */
-static int dump_failures(struct sk_buff *skb, struct netlink_callback *cb,
-			 struct rds_net *rn, u64 end)
+static int dump_failure(struct sk_buff *skb, struct netlink_callback *cb,
+			const struct rds_failure *failure)
 {
-	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
-	struct rds_failure *failure;
-	void *header;
+	void *header = rds_nl_dump_header(skb, cb, RDS_CMD_CONN_GET);
 	int err;
 
-	if (cursor->id >= end)
-		return 0;
-
-	list_for_each_entry(failure, &rn->failures, list) {
-		if (failure->id < cursor->id)
-			continue;
-		if (failure->id >= end)
-			break;
-
-		cursor->id = failure->id;
-		header = rds_nl_dump_header(skb, cb, RDS_CMD_CONN_GET);
-		if (!header)
-			return -EMSGSIZE;
-		err = put_name(skb, failure->id, &failure->key) ?:
-		      put_history(skb, &failure->history, RDS_CONN_STATE_FAILED,
-				  failure->at) ?:
-		      put_conn_u64(skb, RDS_A_CONN_RETRANSMITS, failure->history.retransmits);
-		if (rds_nl_finish(skb, header, err))
-			return err;
-	}
-	cursor->id = end;
-	return 0;
+	if (!header)
+		return -EMSGSIZE;
+	err = put_name(skb, failure->id, &failure->key) ?:
+	      put_history(skb, &failure->history, RDS_CONN_STATE_FAILED, failure->at) ?:
+	      put_conn_u64(skb, RDS_A_CONN_RETRANSMITS, failure->history.retransmits);
+	return rds_nl_finish(skb, header, err);
 }
 
-/* The two lists are merged, as a connection may move over between batches. */
+/* The two trees are merged, as a connection may move over between batches. */
 static int dump_conns(struct sk_buff *skb, struct netlink_callback *cb,
 		      struct rds_net *rn)
 {
-	struct rds_nl_cursor *cursor = rds_nl_cursor(cb);
-	struct rds_conn *conn;
-	int err;
+	u64 *id = &rds_nl_cursor(cb)->id;
+	struct rds_failure *failure = rds_id_tree_from(&rn->failure_ids, struct rds_failure, *id);
+	struct rds_conn *conn = rds_id_tree_from(&rn->conn_ids, struct rds_conn, *id);
 
-	list_for_each_entry(conn, &rn->conns, list) {
-		if (conn->id < cursor->id)
-			continue;
-		err = dump_failures(skb, cb, rn, conn->id) ?:
-		      dump_conn(skb, cb, conn);
-		if (err)
-			return err;
-		cursor->id = conn->id + 1;
+	while (conn || failure) {
+		if (!failure || (conn && conn->id < failure->id)) {
+			if (dump_conn(skb, cb, conn))
+				return -EMSGSIZE;
+			*id = conn->id + 1;
+			conn = rds_id_tree_next(conn, struct rds_conn);
+		} else {
+			if (dump_failure(skb, cb, failure))
+				return -EMSGSIZE;
+			*id = failure->id + 1;
+			failure = rds_id_tree_next(failure, struct rds_failure);
+		}
 	}
-	return dump_failures(skb, cb, rn, U64_MAX);
+	return 0;
 }
 
 int rds_nl_conn_get_start(struct netlink_callback *cb)
@@ -483,10 +468,8 @@ static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)
 
 	lockdep_assert_held(&rn->conn_lock);
 
-	list_for_each_entry(conn, &rn->conns, list)
-		if (conn->id == id)
-			return conn;
-	return NULL;
+	conn = rds_id_tree_from(&rn->conn_ids, struct rds_conn, id);
+	return conn && conn->id == id ? conn : NULL;
 }
 
 static int check_change(struct sk_buff *skb, struct genl_info *info)

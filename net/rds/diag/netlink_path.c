@@ -187,12 +187,9 @@ int rds_nl_path_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 	int err = 0;
 
 	mutex_lock(&rn->conn_lock);
-	list_for_each_entry(conn, &rn->conns, list) {
-		if (conn->id >= rds_nl_cursor(cb)->id)
-			err = dump_lanes(skb, cb, conn);
-		if (err)
-			break;
-	}
+	conn = rds_id_tree_from(&rn->conn_ids, struct rds_conn, rds_nl_cursor(cb)->id);
+	for (; conn && !err; conn = rds_id_tree_next(conn, struct rds_conn))
+		err = dump_lanes(skb, cb, conn);
 	mutex_unlock(&rn->conn_lock);
 	return rds_nl_dump_result(skb, err);
 }

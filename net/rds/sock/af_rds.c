@@ -10,6 +10,7 @@
 #include <net/protocol.h>
 
 #include "../base/message.h"
+#include "../base/tree.h"
 #include "../path/registry.h"
 #include "bind.h"
 #include "calls.h"
@@ -56,6 +57,7 @@ static int rds_proto_init(struct sock *sk)
 	mutex_lock(&rn->sock_lock);
 	rs->id = ++rn->last_sock_id;
 	list_add_tail(&rs->list, &rn->socks);
+	rds_tree_append(&rs->id_node, &rn->sock_ids);
 	mutex_unlock(&rn->sock_lock);
 	return rs->mem.account ? err : -ENOMEM;
 }
@@ -75,6 +77,7 @@ static void rds_proto_destroy(struct sock *sk)
 	/* Not before, so that whatever holds a port can be found. */
 	mutex_lock(&rs->rn->sock_lock);
 	list_del(&rs->list);
+	rb_erase(&rs->id_node, &rs->rn->sock_ids);
 	mutex_unlock(&rs->rn->sock_lock);
 
 	rds_sender_close(&rs->snd, !sock_flag(sk, SOCK_LINGER) || sk->sk_lingertime);

@@ -35,7 +35,8 @@ struct rds_backoff {
  * @inet: first, as the inet layer creates such sockets too
  * @rn: its namespace
  * @list: on the namespace's list
- * @id: that list is ordered by this, so a dump can resume
+ * @id_node: and in its tree
+ * @id: both are ordered by this, so a dump can resume
  * @node: in the namespace's table, once bound
  *
  * Written under the socket lock:
@@ -65,6 +66,7 @@ struct rds_sock {
 	struct inet_sock inet;
 	struct rds_net *rn;
 	struct list_head list;
+	struct rb_node id_node;
 	u64 id;
 	struct rhash_head node;
 
