@@ -7,15 +7,19 @@
  * leaves it for a lane, or with a reason. One from an unprivileged port gets
  * nothing until a query that began after its call has cleared it, as its host
  * may be upgraded at any time.
+ *
+ * Only a host that has news, or whose time has come, is looked at. So a call
+ * costs the same however many others wait.
  */
 
 #include <net/tcp.h>
 
 #include "callers.h"
 
-/* Both are for each pool. */
+/* For each pool. */
 #define MAX_CALLERS		512
-#define MAX_CALLERS_PER_HOST	(2 * RDS_TCP_LANES)
+/* Enough for all hosts. One that has news without end must not keep us from accepting. */
+#define SERVE_BUDGET		(3 * MAX_CALLERS)
 
 /* For the streams before it to settle. */
 #define SETTLE_TIME		(3 * HZ)
@@ -54,7 +58,10 @@ struct query {
 /**
  * struct caller - a stream that has been accepted
  * @node: on its host's list, in the order of arrival
- * @sock: the stream
+ * @pool_node: on the pool's list of all
+ * @idle_node: on its list of the silent or of the answered; or empty
+ * @host: its host
+ * @sock: the stream, whose sk_user_data is @host
  * @since: when it arrived
  * @frame: its first header, which stays in the socket
  * @verdict: of the last query that was for it
@@ -64,6 +71,9 @@ struct query {
  */
 struct caller {
 	struct list_head node;
+	struct list_head pool_node;
+	struct list_head idle_node;
+	struct host *host;
 	struct socket *sock;
 	unsigned long since;
 	struct rds_tcp_frame frame;
@@ -75,7 +85,10 @@ struct caller {
 
 /**
  * struct host - the callers of one connection in one pool
- * @node: on the pool's list
+ * @node: in the pool's tree
+ * @count_node: on its list for @count
+ * @due_node: in the agenda, or empty; under its lock, like @due
+ * @due: when it is to be looked at, in jiffies
  * @all: those of the namespace
  * @pool: the pool
  * @key: the connection
@@ -86,7 +99,10 @@ struct caller {
  * @wants_query: a caller lacks nothing but a verdict
  */
 struct host {
-	struct list_head node;
+	struct rb_node node;
+	struct list_head count_node;
+	struct rb_node due_node;
+	unsigned long due;
 	struct rds_tcp_callers *all;
 	struct rds_tcp_pool *pool;
 	struct rds_conn_key key;
@@ -96,6 +112,57 @@ struct host {
 	unsigned long query_at;
 	bool wants_query;
 };
+
+#define to_host(rb, member) rb_entry(rb, struct host, member)
+
+static bool due_earlier(struct rb_node *a, const struct rb_node *b)
+{
+	return time_before(to_host(a, due_node)->due, to_host(b, due_node)->due);
+}
+
+static void agenda_remove(struct host *host)
+{
+	lockdep_assert_held(&host->all->agenda_lock);
+
+	if (!RB_EMPTY_NODE(&host->due_node))
+		rb_erase_cached(&host->due_node, &host->all->agenda);
+	RB_CLEAR_NODE(&host->due_node);
+}
+
+/* Have @host looked at in @delay jiffies at the latest. */
+static void agenda_add(struct host *host, long delay)
+{
+	unsigned long due = jiffies + delay;
+
+	spin_lock_bh(&host->all->agenda_lock);
+	if (RB_EMPTY_NODE(&host->due_node) || time_before(due, host->due)) {
+		agenda_remove(host);
+		host->due = due;
+		rb_add_cached(&host->due_node, &host->all->agenda, due_earlier);
+	}
+	spin_unlock_bh(&host->all->agenda_lock);
+}
+
+/* Return: a host that is due; or NULL, with the time until one is in @delay. */
+static struct host *agenda_take(struct rds_tcp_callers *callers, long *delay)
+{
+	struct host *host;
+
+	spin_lock_bh(&callers->agenda_lock);
+	host = rb_entry_safe(rb_first_cached(&callers->agenda), struct host, due_node);
+	*delay = host ? host->due - jiffies : MAX_SCHEDULE_TIMEOUT;
+	if (*delay <= 0)
+		agenda_remove(host);
+	spin_unlock_bh(&callers->agenda_lock);
+	return *delay <= 0 ? host : NULL;
+}
+
+/* A callback of @sk, which has the listener's. rds_tcp_callers_serve() must follow. */
+void rds_tcp_callers_notice(struct sock *sk)
+{
+	if (sk->sk_user_data)
+		agenda_add(sk->sk_user_data, 0);
+}
 
 /*
  * We call from privileged ports, but older kernels call from any, just as a
@@ -111,16 +178,17 @@ struct host {
  *
  * Return: 0, and the listener's work runs whenever there is news; or an errno.
  */
-static int query_start(struct query *query, struct net *net,
-		       const struct rds_conn_key *key)
+static int query_start(struct host *host)
 {
+	struct query *query = &host->query;
 	struct rds_tcp_call call = {
-		.net = net,
-		.key = key,
+		.net = host->all->net,
+		.key = &host->key,
 		.hooks = &rds_tcp_listener_hooks,
+		.data = host,
 	};
 
-	rds_tcp_stat_inc(net, query_sent);
+	rds_tcp_stat_inc(call.net, query_sent);
 	query->deadline = jiffies + QUERY_TIME;
 	return rds_tcp_sock_call(&call, &query->sock, &query->saved);
 }
@@ -190,11 +258,19 @@ static u16 caller_port(const struct caller *c)
 	return ntohs(inet_sk(c->sock->sk)->inet_dport);
 }
 
+static void host_count(struct host *host, int change)
+{
+	host->count += change;
+	host->pool->count += change;
+	list_move_tail(&host->count_node, &host->pool->by_count[host->count]);
+}
+
 static void caller_forget(struct host *host, struct caller *c)
 {
 	list_del(&c->node);
-	host->count--;
-	host->pool->count--;
+	list_del(&c->pool_node);
+	list_del(&c->idle_node);
+	host_count(host, -1);
 	kfree(c);
 }
 
@@ -278,7 +354,7 @@ static int caller_submit(struct host *host, struct caller *c, unsigned int index
 		caller_forget(host, c);
 		return 0;
 	}
-	rds_tcp_sock_hook(c->sock->sk, &rds_tcp_listener_hooks, NULL);
+	rds_tcp_sock_hook(c->sock->sk, &rds_tcp_listener_hooks, host);
 	rds_link_free(link);
 	return err;
 }
@@ -342,7 +418,10 @@ static long caller_serve(struct host *host, struct caller *c)
 		caller_drop(host, c, reason ?: RDS_REASON_UNTRUSTED);
 	} else if (is_privileged(host) && !c->spoke && state == TCP_CLOSE_WAIT &&
 		   left > 0) {
-		c->answered = c->answered || query_answer(c->sock);
+		if (!c->answered && query_answer(c->sock)) {
+			c->answered = true;
+			list_move_tail(&c->idle_node, &host->pool->answered);
+		}
 		return c->answered ? left : RDS_TCP_POLL_TIME;
 	} else if (c->answered) {
 		caller_drop(host, c, RDS_REASON_NONE);
@@ -400,22 +479,26 @@ static long host_query(struct host *host)
 {
 	if (!host->query.sock && time_after_eq(jiffies, host->query_at)) {
 		host->query_at = jiffies + REQUERY_TIME;
-		if (!query_start(&host->query, host->all->net, &host->key))
+		if (!query_start(host))
 			host_change_verdicts(host, UNKNOWN, PENDING);
 	}
 	return max_t(long, 0, (host->query.sock ? host->query.deadline :
 						  host->query_at) - jiffies);
 }
 
+/* It has no caller, so with its query ends the last source of callbacks. */
 static void host_free(struct host *host)
 {
 	query_stop(&host->query);
-	list_del(&host->node);
+	spin_lock_bh(&host->all->agenda_lock);
+	agenda_remove(host);
+	spin_unlock_bh(&host->all->agenda_lock);
+	rb_erase(&host->node, &host->pool->hosts);
+	list_del(&host->count_node);
 	kfree(host);
 }
 
-/* Return: when to look at the host again, if it is still there. */
-static long host_serve(struct host *host)
+static void host_serve(struct host *host)
 {
 	long delay = MAX_SCHEDULE_TIMEOUT;
 	struct caller *c, *next;
@@ -426,31 +509,30 @@ static long host_serve(struct host *host)
 	list_for_each_entry_safe(c, next, &host->callers, node)
 		delay = min(delay, caller_serve(host, c));
 
-	if (!host->count)
+	if (!host->count) {
 		host_free(host);
-	else if (host->wants_query)
-		delay = min(delay, host_query(host));
-	return delay;
-}
-
-static long pool_serve(struct rds_tcp_pool *pool)
-{
-	long delay = MAX_SCHEDULE_TIMEOUT;
-	struct host *host, *next;
-
-	list_for_each_entry_safe(host, next, &pool->hosts, node) {
-		delay = min(delay, host_serve(host));
-		cond_resched();
+		return;
 	}
-	return delay;
+	if (host->wants_query)
+		delay = min(delay, host_query(host));
+	agenda_add(host, min_t(long, delay, HOLD_TIME));
 }
 
 /* Return: when to call again, callbacks aside. */
 long rds_tcp_callers_serve(struct rds_tcp_callers *callers)
 {
-	long delay = pool_serve(&callers->privileged);
+	struct host *host;
+	long delay;
+	int n;
 
-	return min(delay, pool_serve(&callers->others));
+	for (n = 0; n < SERVE_BUDGET; n++) {
+		host = agenda_take(callers, &delay);
+		if (!host)
+			return delay;
+		host_serve(host);
+		cond_resched();
+	}
+	return 0;
 }
 
 static void caller_evict(struct host *host, struct caller *c)
@@ -459,6 +541,7 @@ static void caller_evict(struct host *host, struct caller *c)
 	if (is_privileged(host) && !c->answered && caller_is_silent(c))
 		query_answer(c->sock);
 	caller_drop(host, c, RDS_REASON_RESOURCES);
+	agenda_add(host, 0);
 }
 
 /* The oldest silent caller goes, or else the newest, which keeps the order. */
@@ -472,53 +555,65 @@ static void host_evict_one(struct host *host)
 	caller_evict(host, c);
 }
 
-/* How little is lost with @c. A peer's stream is served soon after it has come. */
-static unsigned long caller_staleness(const struct caller *c)
+/* Return: the oldest caller that has yet to send a header, and has no answer; or NULL. */
+static struct caller *pool_first_silent(struct rds_tcp_pool *pool)
 {
-	unsigned long age = jiffies - c->since;
+	struct caller *c, *next;
 
-	if (c->answered || (age > SUSPECT_TIME && caller_is_silent(c)))
-		return age + HOLD_TIME;
-	return age;
+	list_for_each_entry_safe(c, next, &pool->silent, idle_node) {
+		if (caller_is_silent(c))
+			return c;
+		list_del_init(&c->idle_node);
+	}
+	return NULL;
+}
+
+/* Return: the one with which least is lost. A peer's stream is served soon after it has come. */
+static struct caller *pool_stalest(struct rds_tcp_pool *pool)
+{
+	struct caller *answered = list_first_entry_or_null(&pool->answered, struct caller,
+							   idle_node);
+	struct caller *silent = pool_first_silent(pool);
+
+	if (silent && time_after(jiffies, silent->since + SUSPECT_TIME) &&
+	    (!answered || time_before(silent->since, answered->since)))
+		return silent;
+	return answered ?: list_first_entry(&pool->callers, struct caller, pool_node);
 }
 
 /* At the cost of a host that has more callers than any peer needs, if one has. */
 static void pool_evict_one(struct rds_tcp_pool *pool)
 {
-	struct host *host, *largest = NULL, *owner = NULL;
-	struct caller *c, *stalest = NULL;
-	unsigned long most = 0, staleness;
+	unsigned int count;
+	struct caller *c;
 
-	list_for_each_entry(host, &pool->hosts, node) {
-		if (host->count > (largest ? largest->count : RDS_TCP_LANES))
-			largest = host;
-		list_for_each_entry(c, &host->callers, node) {
-			staleness = caller_staleness(c);
-			if (stalest && staleness <= most)
-				continue;
-			most = staleness;
-			stalest = c;
-			owner = host;
-		}
+	for (count = RDS_TCP_CALLERS_PER_HOST; count > RDS_TCP_LANES; count--) {
+		if (list_empty(&pool->by_count[count]))
+			continue;
+		host_evict_one(list_first_entry(&pool->by_count[count], struct host, count_node));
+		return;
 	}
-	if (largest)
-		host_evict_one(largest);
-	else
-		caller_evict(owner, stalest);
+	c = pool_stalest(pool);
+	caller_evict(c->host, c);
+}
+
+static int cmp_hosts(struct rb_node *a, const struct rb_node *b)
+{
+	return memcmp(&to_host(a, node)->key, &to_host(b, node)->key, sizeof(struct rds_conn_key));
 }
 
 /* Return: the host that @like describes; if there is none yet, @like itself. */
 static struct host *host_find_or_add(struct host *like)
 {
-	struct host *host;
+	struct rb_node *found = rb_find_add(&like->node, &like->pool->hosts, cmp_hosts);
 
-	list_for_each_entry(host, &like->pool->hosts, node)
-		if (!memcmp(&host->key, &like->key, sizeof(host->key)))
-			return host;
+	if (found)
+		return to_host(found, node);
 
 	INIT_LIST_HEAD(&like->callers);
+	INIT_LIST_HEAD(&like->count_node);
+	RB_CLEAR_NODE(&like->due_node);
 	like->query_at = jiffies;
-	list_add_tail(&like->node, &like->pool->hosts);
 	return like;
 }
 
@@ -528,15 +623,19 @@ static void caller_admit(struct host *host, struct caller *c)
 
 	c->since = jiffies;
 	c->verdict = UNKNOWN;
+	c->host = host;
 	list_add_tail(&c->node, &host->callers);
-	host->count++;
-	host->pool->count++;
+	list_add_tail(&c->pool_node, &host->pool->callers);
+	list_add_tail(&c->idle_node, &host->pool->silent);
+	host_count(host, 1);
+	rds_tcp_sock_hook(c->sock->sk, &rds_tcp_listener_hooks, host);
+	agenda_add(host, 0);
 
 	/* We call ourselves only for an address that has moved here. */
 	if (!is_privileged(host) && rds_addr_is_local(host->all->net, &peer)) {
 		rds_tcp_stat_inc(host->all->net, reject_local);
 		caller_drop(host, c, RDS_REASON_NONE);
-	} else if (host->count > MAX_CALLERS_PER_HOST) {
+	} else if (host->count > RDS_TCP_CALLERS_PER_HOST) {
 		host_evict_one(host);
 	} else if (host->pool->count > MAX_CALLERS) {
 		pool_evict_one(host->pool);
@@ -579,14 +678,12 @@ int rds_tcp_callers_accept(struct rds_tcp_callers *callers, struct socket *liste
 
 static void pool_drop(struct rds_tcp_pool *pool)
 {
-	struct host *host, *next_host;
 	struct caller *c, *next;
 
-	list_for_each_entry_safe(host, next_host, &pool->hosts, node) {
-		list_for_each_entry_safe(c, next, &host->callers, node)
-			caller_drop(host, c, RDS_REASON_NONE);
-		host_free(host);
-	}
+	list_for_each_entry_safe(c, next, &pool->callers, pool_node)
+		caller_drop(c->host, c, RDS_REASON_NONE);
+	while (!RB_EMPTY_ROOT(&pool->hosts))
+		host_free(to_host(pool->hosts.rb_node, node));
 }
 
 void rds_tcp_callers_drop(struct rds_tcp_callers *callers)
@@ -595,9 +692,21 @@ void rds_tcp_callers_drop(struct rds_tcp_callers *callers)
 	pool_drop(&callers->others);
 }
 
+static void pool_init(struct rds_tcp_pool *pool)
+{
+	unsigned int count;
+
+	for (count = 0; count < ARRAY_SIZE(pool->by_count); count++)
+		INIT_LIST_HEAD(&pool->by_count[count]);
+	INIT_LIST_HEAD(&pool->callers);
+	INIT_LIST_HEAD(&pool->silent);
+	INIT_LIST_HEAD(&pool->answered);
+}
+
 void rds_tcp_callers_init(struct rds_tcp_callers *callers, struct net *net)
 {
 	callers->net = net;
-	INIT_LIST_HEAD(&callers->privileged.hosts);
-	INIT_LIST_HEAD(&callers->others.hosts);
+	pool_init(&callers->privileged);
+	pool_init(&callers->others);
+	spin_lock_init(&callers->agenda_lock);
 }

@@ -41,6 +41,7 @@ static void listener_kick(struct sock *sk)
 {
 	struct listener *ls = net_generic(sock_net(sk), listener_id);
 
+	rds_tcp_callers_notice(sk);
 	mod_delayed_work(rds_tcp_workqueue, &ls->work, 0);
 }
 
