@@ -42,6 +42,7 @@ static int rds_proto_init(struct sock *sk)
 
 	sk->sk_protocol = 0;
 	set_bit(SOCK_CUSTOM_SOCKOPT, &sk->sk_socket->flags);
+	set_bit(SOCK_SUPPORT_ZC, &sk->sk_socket->flags);
 	sock_set_flag(sk, SOCK_RCU_FREE);
 	rs->rn = rn;
 	mutex_init(&rs->reader_lock);

@@ -15,7 +15,7 @@
 
 /* Flags that ask for nothing which RDS does not do anyway are welcome. */
 #define SEND_FLAGS (MSG_DONTWAIT | MSG_ZEROCOPY | MSG_NOSIGNAL | MSG_MORE | \
-		    MSG_EOR | MSG_BATCH | MSG_CMSG_COMPAT)
+		    MSG_EOR | MSG_WAITALL | MSG_BATCH | MSG_CMSG_COMPAT)
 
 #define cmsg_holds(cmsg, type) ((cmsg)->cmsg_len >= CMSG_LEN(sizeof(type)))
 
@@ -339,7 +339,8 @@ static noinline int commit_or_wait(struct rds_sock *rs, const struct rds_conn_ke
 static struct rds_message *build_message(struct rds_sock *rs, struct msghdr *mh,
 					 const struct rds_endpoint *dest, u32 len)
 {
-	if (!(mh->msg_flags & MSG_ZEROCOPY) ||
+	/* io_uring has a notice of its own, which a copy lets it give at once. */
+	if (!(mh->msg_flags & MSG_ZEROCOPY) || mh->msg_ubuf ||
 	    !sock_flag(rds_sk(rs), SOCK_ZEROCOPY))
 		return rds_msg_from_iter(&mh->msg_iter, len);
 	if (!rs->trans->zerocopy)

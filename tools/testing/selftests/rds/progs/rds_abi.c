@@ -243,6 +243,7 @@ FIXTURE_TEARDOWN_PARENT(unpaged) { case_teardown(_metadata, &self->state); }
 #include "abi/send.c"
 #include "abi/tcp.c"
 #include "abi/uek.c"
+#include "abi/uring.c"
 #include "abi/zerocopy.c"
 
 int main(int argc, char **argv)
