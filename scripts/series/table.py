@@ -180,7 +180,7 @@ PATCHES = (
         time and under a cap on their memory.
         """,
           _in("net/rds/conn", "flow hold late_ack pieces replay send sender "
-                              "sndbuf xmit")),
+                              "sndbuf sweep xmit")),
 
     Patch("net/rds: add the receive path and congestion control", """
         Only a lane's current link delivers, and duplicates are dropped by

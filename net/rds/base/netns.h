@@ -61,6 +61,12 @@ enum rds_chore {
 	RDS_NR_CHORES
 };
 
+/* See conn/sweep.h. */
+struct rds_sweep {
+	struct llist_head streams;
+	struct delayed_work work;
+};
+
 /**
  * struct rds_net - the state of one namespace
  * @net: the namespace; nothing here holds a reference on it
@@ -89,12 +95,9 @@ enum rds_chore {
  * @notify_restart: likewise, when a peer has restarted; its connection is locked
  * @notify_move: likewise, when a stream has gone on by another path
  * @endpoints: the addresses that the operator has named
- * @awaiting: streams that have a standby, and wait for their peer; each holds its
- *	connection
- * @silence_work: sweeps them
+ * @awaiting: streams that have a standby, and wait for their peer
  * @nr_conns: connections that are not yet freed, listed or not
- * @late_acks: streams that may be waiting for an ack; each holds its connection
- * @late_ack_work: sweeps them
+ * @late_acks: streams that may be waiting for an ack
  * @conn_lock: guards changes to the fields from here to @closing. A
  *	transport's handshake callback takes it, so it is never held while
  *	waiting for a link.
@@ -162,11 +165,9 @@ struct rds_net {
 	void (*notify_restart)(struct rds_conn *conn);
 	void (*notify_move)(struct rds_stream *stream, const struct rds_move *move);
 	struct rds_endpoints *endpoints;
-	struct llist_head awaiting;
-	struct delayed_work silence_work;
+	struct rds_sweep awaiting;
 	atomic_t nr_conns;
-	struct llist_head late_acks;
-	struct delayed_work late_ack_work;
+	struct rds_sweep late_acks;
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;
 	struct list_head conns;

@@ -17,21 +17,11 @@ static_assert(RDS_ITEMS_MAX_LEN <= RDS_MSG_INLINE_MAX);
 /* What a peer may have us search, for each message that we have for it. */
 #define STEPS_PER_MSG	256
 
-static void *next_value(struct rds_message *frame)
-{
-	return rds_msg_at(frame, frame->filled + sizeof(struct rds_wire_item));
-}
-
-static void put_item(struct rds_message *frame, u16 type, const void *value, u16 len)
-{
-	frame->filled += rds_item_encode(rds_msg_at(frame, frame->filled), type, value, len);
-}
-
 static void put_number(struct rds_message *frame, u16 type, u64 number)
 {
 	__be64 value = cpu_to_be64(number);
 
-	put_item(frame, type, &value, sizeof(value));
+	rds_item_put(frame, type, &value, sizeof(value));
 }
 
 static void put_no_socket(struct rds_message *frame, struct rds_no_socket *set)
@@ -44,8 +34,8 @@ static void put_no_socket(struct rds_message *frame, struct rds_no_socket *set)
 
 		value.first = cpu_to_be64(set->runs[i].first);
 		value.last = cpu_to_be64(set->runs[i].last);
-		put_item(frame, blurred ? RDS_ITEM_UNREPORTED : RDS_ITEM_NO_SOCKET,
-			 &value, sizeof(value));
+		rds_item_put(frame, blurred ? RDS_ITEM_UNREPORTED : RDS_ITEM_NO_SOCKET,
+			     &value, sizeof(value));
 	}
 	set->nr_runs = 0;
 	set->blurred = false;
@@ -61,7 +51,7 @@ static bool put_refusals(struct rds_message *frame, struct rds_refusals *set)
 			return false;
 		value.seq = cpu_to_be64(set->untold->seq);
 		value.port = cpu_to_be16(set->untold->port);
-		put_item(frame, RDS_ITEM_REFUSAL | RDS_ITEM_CRITICAL, &value, sizeof(value));
+		rds_item_put(frame, RDS_ITEM_REFUSAL | RDS_ITEM_CRITICAL, &value, sizeof(value));
 	}
 	return true;
 }
@@ -85,7 +75,7 @@ struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version)
 		return NULL;
 
 	if (test_and_clear_bit(RDS_DUE_RELEASE, due))
-		put_item(frame, RDS_ITEM_RELEASE, &release, sizeof(release));
+		rds_item_put(frame, RDS_ITEM_RELEASE, &release, sizeof(release));
 	if (test_and_clear_bit(RDS_DUE_POSITION, due))
 		put_number(frame, RDS_ITEM_POSITION, stream->rx.next);
 	if (test_and_clear_bit(RDS_DUE_CONFIRMATION, due))
@@ -94,10 +84,10 @@ struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version)
 		put_no_socket(frame, &stream->carrier.no_socket);
 	/* Before the refusals, whose datagrams wait only for a congested port. */
 	if (test_and_clear_bit(RDS_DUE_CHANGES, due)) {
-		changes = next_value(frame);
+		changes = rds_item_value(frame);
 		count = rds_cong_take_changes(stream, changes, MAX_CHANGES, version);
 		if (count)
-			put_item(frame, RDS_ITEM_CHANGES, changes, count * sizeof(*changes));
+			rds_item_put(frame, RDS_ITEM_CHANGES, changes, count * sizeof(*changes));
 	}
 	if (test_bit(RDS_DUE_REFUSALS, due) && put_refusals(frame, &stream->rx.refusals))
 		clear_bit(RDS_DUE_REFUSALS, due);

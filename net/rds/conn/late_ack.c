@@ -9,28 +9,9 @@
  * stream would fire for nearly every datagram where many peers take turns.
  */
 
-#include "conn.h"
 #include "late_ack.h"
 #include "send.h"
-
-static void enlist(struct rds_net *rn, struct rds_stream *stream)
-{
-	if (llist_add(&stream->late_node, &rn->late_acks))
-		queue_delayed_work(rds_workqueue, &rn->late_ack_work,
-				   msecs_to_jiffies(rds_sysctl(rn, ack_delay_ms)));
-}
-
-/* The stream is locked and has a link, so its connection is still in the table. */
-void rds_late_ack_join(struct rds_stream *stream)
-{
-	struct rds_conn *conn = stream->conn;
-
-	if (!rds_sysctl(conn->rn, ack_delay_ms))
-		return;
-	stream->late_listed = true;
-	refcount_inc(&conn->ref);
-	enlist(conn->rn, stream);
-}
+#include "sweep.h"
 
 /* Return: true if the next sweep is to look again. */
 static bool send_ack(struct rds_stream *stream)
@@ -48,7 +29,7 @@ static bool send_ack(struct rds_stream *stream)
 	return false;
 }
 
-static bool review(struct rds_stream *stream)
+static bool check(struct rds_stream *stream)
 {
 	bool again;
 
@@ -62,33 +43,44 @@ static bool review(struct rds_stream *stream)
 	return again;
 }
 
+static bool review(struct rds_stream *stream)
+{
+	stream->late_listed = check(stream);
+	return stream->late_listed;
+}
+
+static unsigned long period(struct rds_net *rn)
+{
+	return msecs_to_jiffies(rds_sysctl(rn, ack_delay_ms));
+}
+
+static const struct rds_sweep_kind kind = {
+	.node_offset	= offsetof(struct rds_stream, late_node),
+	.period		= period,
+	.review		= review,
+};
+
+void rds_late_ack_join(struct rds_stream *stream)
+{
+	struct rds_net *rn = stream->conn->rn;
+
+	if (!rds_sysctl(rn, ack_delay_ms))
+		return;
+	stream->late_listed = true;
+	rds_sweep_join(&rn->late_acks, &kind, stream);
+}
+
 static void sweep(struct work_struct *work)
 {
-	struct rds_net *rn = container_of(to_delayed_work(work), struct rds_net, late_ack_work);
-	struct rds_stream *stream, *next;
-	bool again;
-
-	llist_for_each_entry_safe(stream, next, llist_del_all(&rn->late_acks), late_node) {
-		spin_lock_bh(&stream->lock);
-		again = review(stream);
-		stream->late_listed = again;
-		spin_unlock_bh(&stream->lock);
-		if (again)
-			enlist(rn, stream);
-		else
-			rds_conn_put(stream->conn);
-		cond_resched();
-	}
+	rds_sweep_run(work, &kind);
 }
 
 void rds_late_ack_net_init(struct rds_net *rn)
 {
-	init_llist_head(&rn->late_acks);
-	INIT_DELAYED_WORK(&rn->late_ack_work, sweep);
+	rds_sweep_init(&rn->late_acks, sweep);
 }
 
-/* Every connection is freed, so the list is empty. */
 void rds_late_ack_net_exit(struct rds_net *rn)
 {
-	cancel_delayed_work_sync(&rn->late_ack_work);
+	rds_sweep_exit(&rn->late_acks);
 }

@@ -45,11 +45,6 @@ void rds_path_offer(struct rds_path *path)
 		rds_path_probe(path);
 }
 
-static void put_item(struct rds_message *frame, u16 type, const void *value, u16 len)
-{
-	frame->filled += rds_item_encode(rds_msg_at(frame, frame->filled), type, value, len);
-}
-
 static void put_move(struct rds_message *frame, const struct rds_stream *stream)
 {
 	const struct rds_move *move = &stream->failover.move;
@@ -63,13 +58,12 @@ static void put_move(struct rds_message *frame, const struct rds_stream *stream)
 		.offers_version = cpu_to_be64(stream->conn->ticket->peer_version),
 	};
 
-	put_item(frame, RDS_ITEM_MOVE, &value, sizeof(value));
+	rds_item_put(frame, RDS_ITEM_MOVE, &value, sizeof(value));
 }
 
 static void put_offers(struct rds_message *frame, const struct rds_conn *conn)
 {
-	struct rds_wire_offers *value = rds_msg_at(frame, frame->filled +
-							  sizeof(struct rds_wire_item));
+	struct rds_wire_offers *value = rds_item_value(frame);
 	const struct rds_offer *offer = conn->offers.offer;
 	unsigned int i;
 
@@ -83,7 +77,7 @@ static void put_offers(struct rds_message *frame, const struct rds_conn *conn)
 		};
 		memcpy(value->offer[i].addr, &offer->addr, sizeof(offer->addr));
 	}
-	put_item(frame, RDS_ITEM_OFFERS, value, OFFERS_LEN(conn->offers.count));
+	rds_item_put(frame, RDS_ITEM_OFFERS, value, OFFERS_LEN(conn->offers.count));
 }
 
 /* Return: the RDS_SAY_* bits that are due and need not wait, which are then due no more. */
@@ -111,10 +105,10 @@ static void build(struct rds_message *frame, struct rds_link *link, unsigned lon
 	if (due & BIT(RDS_SAY_OFFERS))
 		put_offers(frame, stream->conn);
 	if (due & BIT(RDS_SAY_PROBE))
-		put_item(frame, RDS_ITEM_PROBE, &token,
-			 link->joins && !link->dialled ? sizeof(token) : 0);
+		rds_item_put(frame, RDS_ITEM_PROBE, &token,
+			     link->joins && !link->dialled ? sizeof(token) : 0);
 	if (due & BIT(RDS_SAY_ECHO))
-		put_item(frame, RDS_ITEM_ECHO, &echo, sizeof(echo));
+		rds_item_put(frame, RDS_ITEM_ECHO, &echo, sizeof(echo));
 	frame->len = frame->filled;
 }
 

@@ -10,7 +10,7 @@
  * have overtaken by far, which has lost a packet.
  */
 
-#include "conn.h"
+#include "sweep.h"
 
 #define SWEEPS_PER_SILENCE	5
 /* That while, in silences. A type of service can fail alone. */
@@ -20,25 +20,6 @@
 static unsigned long silence_limit(struct rds_net *rn)
 {
 	return msecs_to_jiffies(rds_sysctl(rn, silence_ms));
-}
-
-static void enlist(struct rds_net *rn, struct rds_stream *stream)
-{
-	/* Unload waits for the last sweep. */
-	unsigned long delay = clamp_t(unsigned long, silence_limit(rn) / SWEEPS_PER_SILENCE, 1, HZ);
-
-	if (llist_add(&stream->silence.node, &rn->awaiting))
-		queue_delayed_work(rds_workqueue, &rn->silence_work, delay);
-}
-
-/* The stream has a link, so its connection is still in the table. */
-void rds_silence_join(struct rds_stream *stream)
-{
-	stream->silence.listed = true;
-	stream->silence.unlisted = false;
-	stream->silence.since = jiffies;
-	refcount_inc(&stream->conn->ref);
-	enlist(stream->conn->rn, stream);
 }
 
 /* A frame has left that senders or the peer depend on, and that has no number. */
@@ -125,32 +106,37 @@ static bool review(struct rds_stream *stream)
 	return silence->listed;
 }
 
+/* Unload waits for the last sweep. */
+static unsigned long period(struct rds_net *rn)
+{
+	return clamp_t(unsigned long, silence_limit(rn) / SWEEPS_PER_SILENCE, 1, HZ);
+}
+
+static const struct rds_sweep_kind kind = {
+	.node_offset	= offsetof(struct rds_stream, silence.node),
+	.period		= period,
+	.review		= review,
+};
+
+void rds_silence_join(struct rds_stream *stream)
+{
+	stream->silence.listed = true;
+	stream->silence.unlisted = false;
+	stream->silence.since = jiffies;
+	rds_sweep_join(&stream->conn->rn->awaiting, &kind, stream);
+}
+
 static void sweep(struct work_struct *work)
 {
-	struct rds_net *rn = container_of(to_delayed_work(work), struct rds_net, silence_work);
-	struct rds_stream *stream, *next;
-	bool again;
-
-	llist_for_each_entry_safe(stream, next, llist_del_all(&rn->awaiting), silence.node) {
-		spin_lock_bh(&stream->lock);
-		again = review(stream);
-		spin_unlock_bh(&stream->lock);
-		if (again)
-			enlist(rn, stream);
-		else
-			rds_conn_put(stream->conn);
-		cond_resched();
-	}
+	rds_sweep_run(work, &kind);
 }
 
 void rds_silence_net_init(struct rds_net *rn)
 {
-	init_llist_head(&rn->awaiting);
-	INIT_DELAYED_WORK(&rn->silence_work, sweep);
+	rds_sweep_init(&rn->awaiting, sweep);
 }
 
-/* Every connection is freed, so the list is empty. */
 void rds_silence_net_exit(struct rds_net *rn)
 {
-	cancel_delayed_work_sync(&rn->silence_work);
+	rds_sweep_exit(&rn->awaiting);
 }

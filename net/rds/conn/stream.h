@@ -365,6 +365,17 @@ struct rds_message *rds_items_build(struct rds_stream *stream, u64 *version);
 void rds_items_charge(struct rds_stream *stream, unsigned long steps);
 void rds_items_receive(struct rds_link *link, struct rds_message *frame, u64 version);
 
+/* Where the next item's value goes, for a caller that builds it in place. */
+static inline void *rds_item_value(struct rds_message *frame)
+{
+	return rds_msg_at(frame, frame->filled + sizeof(struct rds_wire_item));
+}
+
+static inline void rds_item_put(struct rds_message *frame, u16 type, const void *value, u16 len)
+{
+	frame->filled += rds_item_encode(rds_msg_at(frame, frame->filled), type, value, len);
+}
+
 /* pieces.c */
 struct rds_message *rds_pieces_next(struct rds_stream *stream, struct rds_message *msg,
 				    u32 size, struct rds_hdr *hdr);

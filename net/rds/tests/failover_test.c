@@ -247,7 +247,7 @@ static void life_on_the_path_counts_for_all_links(struct kunit *test)
 	/* Its own send makes it wait too, so that the sweep sees it. */
 	rds_link_probe(rig_pin(test, other.home));
 	rig_unpin(test, other.home);
-	flush_delayed_work(&rig->rn->silence_work);
+	flush_delayed_work(&rig->rn->awaiting.work);
 
 	for (end = jiffies + 5 * HZ / 2; time_before(jiffies, end); msleep(20))
 		rig_ack(test, other.home, 0);

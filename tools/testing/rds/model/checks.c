@@ -373,7 +373,7 @@ bool check_quiet(u32 until)
 	/* It does wait for its device, and for one sweep of the silent streams. */
 	for (const struct node *node = world.nodes; node < world.nodes + NR_NODES; node++)
 		if (node->unloading && !node->asleep &&
-		    !(node->rn.awaiting.first && !node_conn(node - world.nodes)))
+		    !(node->rn.awaiting.streams.first && !node_conn(node - world.nodes)))
 			violation("unloading waits for a timer or for the peer");
 
 	if (until == NEVER) {
