@@ -41,6 +41,8 @@ _CHECKPATCH_EXCUSES = {
     "tools/testing/rds/model/trace.c": "MACRO_ARG_UNUSED",
     # It changes the methods of a device.
     "scripts/lab/strict/*.[ch]": "CONST_STRUCT",
+    # A plugin for QEMU has the C library's types, and not the kernel's.
+    "scripts/lab/meter/*.[ch]": "BIT_MACRO CAMELCASE PREFER_KERNEL_TYPES",
     # libFuzzer names its entry point.
     "tools/testing/rds/fuzz/fuzz.h": "CAMELCASE",
     # User space has signal handlers and PRIu64, and no compiler.h.

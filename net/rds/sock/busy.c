@@ -19,7 +19,7 @@ static bool is_over(const struct spell *spell)
 /* The queue is given up at each tick, as the removal of its device waits for that. */
 static bool loop_ends(void *spell, unsigned long start_time)
 {
-	return is_over(spell) || ((struct spell *)spell)->tick != jiffies;
+	return is_over(spell) || time_after(jiffies, ((struct spell *)spell)->tick);
 }
 
 /**
@@ -41,7 +41,8 @@ long rds_busy_poll(struct sock *sk, long timeo)
 			       READ_ONCE(sk->sk_prefer_busy_poll),
 			       READ_ONCE(sk->sk_busy_poll_budget) ?: BUSY_POLL_BUDGET);
 		/* It returns within the tick only for a reason, or if the queue has gone. */
-		if (spell.tick == jiffies || jiffies - first >= timeo || is_over(&spell))
+		if (!time_after(jiffies, spell.tick) || jiffies - first >= timeo ||
+		    is_over(&spell))
 			break;
 	}
 	if (!timeo || timeo == MAX_SCHEDULE_TIMEOUT)
