@@ -81,6 +81,15 @@
 #define alloc_netdev_dummy(size) alloc_netdev(size, "dummy#", NET_NAME_UNKNOWN, ether_setup)
 #endif
 
+#include <linux/overflow.h>
+#ifndef struct_size_t
+#define struct_size_t(type, member, count) struct_size((type *)NULL, member, count)
+#endif
+
+#ifndef __counted_by
+#define __counted_by(...)
+#endif
+
 #ifndef HAVE_RXE_NETNS
 #include "rxe.h"
 #endif
