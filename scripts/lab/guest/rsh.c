@@ -25,6 +25,7 @@
 #define RSH_PORT	514
 #define RSH_FAILED	255
 
+/* In network order. */
 struct frame {
 	int fd;		/* 1 or 2; 0 in the last frame */
 	int value;	/* bytes that follow; in the last frame, the status */
@@ -46,7 +47,7 @@ static void put(int fd, const void *data, size_t len)
 
 static void put_frame(int sock, int fd, int value)
 {
-	struct frame frame = { fd, value };
+	struct frame frame = { htonl(fd), htonl(value) };
 
 	put(sock, &frame, sizeof(frame));
 }
@@ -136,6 +137,7 @@ static int call(int sock, const struct sockaddr_in *addr, const char *command)
 	shutdown(sock, SHUT_WR);
 
 	while (recv(sock, &frame, sizeof(frame), MSG_WAITALL) == sizeof(frame)) {
+		frame = (struct frame){ ntohl(frame.fd), ntohl(frame.value) };
 		if (!frame.fd)
 			return frame.value;
 		if ((size_t)frame.value > sizeof(buf) ||

@@ -3,6 +3,7 @@
  * Do RDMA operations on the memory of rds_target, and check what they did. A
  * model of the target's arena is kept here, and compared with it by checksum.
  */
+#include <byteswap.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -28,6 +29,8 @@ static uint8_t *model, *buffer;
 static size_t model_len;
 /* Each transfer has one element, and begins on a page at both ends. */
 static bool aligned;
+/* The target has the other byte order. Known from the first REQ_MAP. */
+static bool opposite;
 
 #define verify(truth) verify_line(truth, __LINE__, #truth)
 
@@ -37,8 +40,15 @@ static void verify_line(bool truth, int line, const char *text)
 		errx(EXIT_FAILURE, "line %d: not true: %s", line, text);
 }
 
+/* To the order of the words in the arena, or back. */
+static uint64_t theirs(uint64_t word)
+{
+	return opposite ? bswap_64(word) : word;
+}
+
 static void request(int fd, struct request req)
 {
+	req = request_swap(req);
 	if (sendto(fd, &req, sizeof(req), 0, &target.sa, addr_len(&target)) < 0)
 		err(EXIT_FAILURE, "sendto");
 }
@@ -54,7 +64,11 @@ static uint64_t call(enum request_kind kind, size_t offset, size_t len, uint64_t
 		err(EXIT_FAILURE, "no reply to request %d", kind);
 	cookie = datagram_find(&d, SOL_RDS, RDS_CMSG_RDMA_DEST, sizeof(value));
 	verify(!!cookie == (kind == REQ_MAP));
-	memcpy(&value, cookie ?: d.data, sizeof(value));
+	memcpy(&value, d.data, sizeof(value));
+	if (!cookie)
+		return le64toh(value);
+	opposite = value != 1;
+	memcpy(&value, cookie, sizeof(value));
 	return value;
 }
 
@@ -218,7 +232,7 @@ static uint64_t count_plain(void)
 
 	request(ops, (struct request){ .kind = REQ_COUNT });
 	verify(recv(ops, &count, sizeof(count), 0) == sizeof(count));
-	return count;
+	return le64toh(count);
 }
 
 /* The write is in the middle of plain datagrams, and would change every byte. */
@@ -549,7 +563,7 @@ static void set_ticker(int us)
 /* Writes, atomics and reads take turns. Each has a slot and a datagram. */
 static ssize_t try_slot(rds_rdma_cookie_t cookie, int n)
 {
-	static const uint64_t one = 1;
+	static uint64_t one;
 	struct {
 		struct request note;
 		char padding[1000];
@@ -562,6 +576,8 @@ static ssize_t try_slot(rds_rdma_cookie_t cookie, int n)
 		.fadd.add = 1, .flags = NOTIFY, .user_token = n,
 	};
 
+	one = theirs(1);
+	data.note = request_swap(data.note);
 	args.user_token = n;
 	if (n % 3 == 1)
 		return try_post(RDS_CMSG_ATOMIC_FADD, &add, sizeof(add), &data, sizeof(data));
@@ -570,14 +586,15 @@ static ssize_t try_slot(rds_rdma_cookie_t cookie, int n)
 
 static void check_slot(const struct slot *slot, int n, int status, struct tally *tally)
 {
-	uint64_t effects = slot->value + slot->taken, most = n % 3 != 2;
+	uint64_t taken = le64toh(slot->taken), notes = le64toh(slot->notes);
+	uint64_t effects = le64toh(slot->value) + taken, most = n % 3 != 2;
 
 	verify(effects <= most);
-	verify(slot->notes <= 1);
+	verify(notes <= 1);
 	/* A datagram never comes without its operation. */
-	verify(!slot->notes || slot->taken == most);
+	verify(!notes || taken == most);
 	if (status == RDS_RDMA_SUCCESS) {
-		verify(slot->notes == 1);
+		verify(notes == 1);
 		tally->succeeded++;
 	} else {
 		verify(status == RDS_RDMA_DROPPED);
@@ -693,8 +710,8 @@ static void check_stage(uint8_t *from, const uint8_t *to, size_t len)
 {
 	uint64_t *last = (uint64_t *)(from + len - 8);
 
-	verify(!memcmp(to + STAGE_BYTES - 8, last, 8));
-	++*last;
+	verify(*(const uint64_t *)(to + STAGE_BYTES - 8) == theirs(*last));
+	*last = theirs(theirs(*last) + 1);
 	verify(!memcmp(to, from, len));
 }
 
@@ -787,7 +804,7 @@ static uint64_t mix_addend(int token)
 static void mix_post(struct mix *mix, rds_rdma_cookie_t cookie, int token)
 {
 	size_t start = token / MIX_OPS * MIX_BLOCK_LEN, len = MIX_BLOCK_LEN;
-	struct request plain = { .kind = REQ_PLAIN, .value = mix->plain };
+	struct request plain = request_swap((struct request){ REQ_PLAIN, 0, 0, mix->plain });
 	struct rds_atomic_args add = {
 		.cookie = cookie, .local_addr = (uintptr_t)mix_buffer(token),
 		.remote_addr = MIX_COUNTER, .fadd.add = mix_addend(token),

@@ -25,15 +25,27 @@ static void reply(const void *data, size_t len)
 
 static void reply_value(uint64_t value)
 {
+	value = htole64(value);
 	reply(&value, sizeof(value));
+}
+
+static void reply_words(const uint8_t *range, size_t len)
+{
+	uint64_t *words = memcpy(xzalloc(len), range, len);
+
+	for (size_t i = 0; i < len / sizeof(*words); i++)
+		words[i] = htole64(words[i]);
+	reply(words, len);
+	free(words);
 }
 
 static void map(const struct request *req)
 {
 	struct rds_get_mr_args args = region_args(arena + req->offset, req->len, NULL, req->value);
+	const uint64_t one = 1;
 	struct datagram d;
 
-	datagram_out(&d, &client, &req->value, sizeof(req->value));
+	datagram_out(&d, &client, &one, sizeof(one));
 	datagram_add(&d, RDS_CMSG_RDMA_MAP, &args, sizeof(args));
 	/* Mainline refuses until the connection is up at this end too. */
 	while (sendmsg(fd, &d.hdr, 0) < 0) {
@@ -72,7 +84,7 @@ static void note(struct slot *slot)
 
 static void take(uint8_t *range, const struct request *req)
 {
-	struct taken taken = { req->value, checksum(range, req->len) };
+	struct taken taken = { htole64(req->value), htole64(checksum(range, req->len)) };
 
 	memset(range, 0, req->len);
 	reply(&taken, sizeof(taken));
@@ -107,7 +119,7 @@ static void serve(const struct request *req)
 	case REQ_TAKE:
 		return take(range, req);
 	case REQ_FETCH:
-		return reply(range, req->len);
+		return reply_words(range, req->len);
 	case REQ_COUNT:
 		reply_value(nr_plain);
 		nr_plain = 0;
@@ -146,6 +158,7 @@ int main(int argc, char **argv)
 			continue;
 		if (got != sizeof(req))
 			err(EXIT_FAILURE, "receive a request");
+		req = request_swap(req);
 		if (req.offset > ARENA_BYTES || req.len > ARENA_BYTES - req.offset)
 			errx(EXIT_FAILURE, "a range is outside the arena");
 		serve(&req);

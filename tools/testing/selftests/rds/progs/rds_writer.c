@@ -52,7 +52,7 @@ static bool told_to_stop(void)
 /* About all the slots. */
 static void call(int fd, enum request_kind kind, struct datagram *reply)
 {
-	struct request req = { .kind = kind, .len = SLOTS * SLOT_BYTES };
+	struct request req = request_swap((struct request){ kind, 0, SLOTS * SLOT_BYTES, 0 });
 
 	if (sendto(fd, &req, sizeof(req), 0, &target.sa, addr_len(&target)) < 0 ||
 	    datagram_receive(fd, reply, 0) <= 0)
@@ -68,6 +68,7 @@ static void post_write(int fd, rds_rdma_cookie_t cookie, uint64_t n)
 	struct datagram d;
 
 	args.user_token = n;
+	req = request_swap(req);
 	datagram_out(&d, &target, &req, sizeof(req));
 	datagram_add(&d, RDS_CMSG_RDMA_ARGS, &args, sizeof(args));
 	if (sendmsg(fd, &d.hdr, 0) < 0)
@@ -100,6 +101,7 @@ static uint64_t check_answer(struct series *s, const void *data)
 	struct taken answer;
 
 	memcpy(&answer, data, sizeof(answer));
+	answer = (struct taken){ le64toh(answer.value), le64toh(answer.sum) };
 	if (answer.value < s->next_answer || (!s->lossy && answer.value > s->next_answer))
 		errx(EXIT_FAILURE, "datagram %ju came in place of %ju",
 		     (uintmax_t)answer.value, (uintmax_t)s->next_answer);
