@@ -143,6 +143,7 @@ static struct rig_link *begin_large(struct kunit *test)
 	rig_path(test, RIG_PEER)->stream->carrier.contended = true;
 	rig_unpin(test, rec);
 	rig_set_capacity(test, rec, 1);
+	WRITE_ONCE(((struct rig *)test->priv)->sock->sk->sk_sndbuf, SZ_1M);
 	KUNIT_ASSERT_EQ(test, rig_try_send_data(test, RIG_PEER, data, 3 * PIECE, NULL), 0);
 	KUNIT_EXPECT_EQ(test, rig_frame(test, rec, 0)->hdr.control, RDS_CONTROL_PIECE);
 	return rec;

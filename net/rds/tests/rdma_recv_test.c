@@ -226,6 +226,20 @@ static void early_data_arrives_once_and_in_order(struct kunit *test)
 	rig_expect_read(test, NR_BUFS + 1, 2 * NR_BUFS);
 }
 
+/* Only pages of 16 KiB or more can make this fail. */
+static void small_buffer_takes_no_large_page(struct kunit *test)
+{
+	struct adapter *adapter = plug(test, true);
+	struct posted_recv recv;
+	struct page *page;
+
+	KUNIT_ASSERT_TRUE(test, kfifo_peek(&adapter->posted, &recv));
+	KUNIT_ASSERT_EQ(test, recv.size, RDS_RDMA_FRAG_SIZE);
+	page = virt_to_head_page(recv.data);
+	KUNIT_EXPECT_LE(test, PageSlab(page) ? ksize(recv.hdr) : page_size(page),
+			2 * RDS_RDMA_FRAG_SIZE);
+}
+
 static void later_data_does_not_overtake(struct kunit *test)
 {
 	struct adapter *adapter = plug(test, true);
@@ -490,7 +504,9 @@ static void ring_grows_and_shrinks(struct kunit *test)
 /* Far more than the ring and its spares hold, so each buffer comes round. */
 static void unread_messages_keep_their_bytes_but_few_buffers(struct kunit *test)
 {
-	u8 *data = kunit_kmalloc(test, LARGE_LEN, GFP_KERNEL);
+	/* A shorter one would be copied. */
+	const u32 len = max_t(u32, LARGE_LEN, RDS_MSG_INLINE_MAX + 100);
+	u8 *data = kunit_kmalloc(test, len, GFP_KERNEL);
 	struct adapter *adapter = plug_packing(test);
 	struct rig *rig = test->priv;
 	struct rds_sock *rs = rds_rs(rig->sock->sk);
@@ -500,21 +516,21 @@ static void unread_messages_keep_their_bytes_but_few_buffers(struct kunit *test)
 	enlarge(test, adapter);
 	acknowledge(test, adapter);
 	WRITE_ONCE(rig->sock->sk->sk_rcvbuf, 0);
-	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes, 16 * LARGE_BUF);
+	rig_set_sysctl(test, &rig->rn->sysctl.max_unread_bytes,
+		       max(16 * LARGE_BUF, 2 * count * PAGE_ALIGN(len)));
 
 	for (i = 0; i < count; i++) {
-		memset(data, i, LARGE_LEN);
-		arrive_send(test, adapter, next_hdr(adapter, RIG_PORT, LARGE_LEN),
-			    data, LARGE_LEN);
+		memset(data, i, len);
+		arrive_send(test, adapter, next_hdr(adapter, RIG_PORT, len), data, len);
 		/* The first are charged for the whole buffer that they keep. */
 		if (!i)
 			KUNIT_EXPECT_GT(test, rs->rcv.truesize, LARGE_BUF);
 	}
-	KUNIT_EXPECT_LT(test, rs->rcv.truesize, 3 * LARGE_BUF + count * PAGE_ALIGN(LARGE_LEN));
+	KUNIT_EXPECT_LT(test, rs->rcv.truesize, 3 * LARGE_BUF + count * PAGE_ALIGN(len));
 
 	for (i = 0; i < count; i++) {
-		KUNIT_ASSERT_EQ(test, rig_read(test, data, LARGE_LEN), LARGE_LEN);
-		KUNIT_EXPECT_NULL(test, memchr_inv(data, i, LARGE_LEN));
+		KUNIT_ASSERT_EQ(test, rig_read(test, data, len), len);
+		KUNIT_EXPECT_NULL(test, memchr_inv(data, i, len));
 	}
 }
 
@@ -730,6 +746,7 @@ static int recv_init(struct kunit *test)
 
 static struct kunit_case recv_cases[] = {
 	KUNIT_CASE_PARAM(early_data_arrives_once_and_in_order, sides_gen_params),
+	KUNIT_CASE(small_buffer_takes_no_large_page),
 	KUNIT_CASE(later_data_does_not_overtake),
 	KUNIT_CASE(batch_is_delivered_and_posted_again_at_once),
 	KUNIT_CASE(failure_in_a_batch_spares_what_precedes_it),

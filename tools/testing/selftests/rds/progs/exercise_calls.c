@@ -504,7 +504,7 @@ void calls_begin(void)
 	seen = xzalloc(NR_SEEN * sizeof(*seen));
 	arena = pages_alloc(ARENA_BYTES);
 	memset(arena, GUARD, ARENA_BYTES);
-	unmapped = pages_alloc(PAGE + MAX_PAYLOAD) + PAGE;
+	unmapped = pages_alloc(getpagesize() + MAX_PAYLOAD) + getpagesize();
 	if (mprotect(unmapped, MAX_PAYLOAD, PROT_NONE))
 		err(EXIT_FAILURE, "mprotect");
 

@@ -117,7 +117,7 @@ TEST_F(remote, rdma_control_messages_do_not_mix)
 
 TEST_F(remote, a_write_lands_before_its_datagram)
 {
-	const size_t len = 16 * PAGE;
+	const size_t len = 64 * 1024;
 	uint64_t before = counter_read("send_rdma_bytes");
 	uint8_t *memory = pages_alloc(2 * len);
 	struct rds_iovec local = vector(payload, len);
@@ -142,7 +142,7 @@ TEST_F(remote, a_write_lands_before_its_datagram)
 
 TEST_F(remote, a_fenced_read_ends_before_its_datagram)
 {
-	const size_t len = 32 * PAGE;
+	const size_t len = 128 * 1024;
 	uint8_t *memory = pages_alloc(len), *copy = pages_alloc(len);
 	uint64_t before = counter_read("recv_rdma_bytes");
 	struct rds_iovec local = vector(copy, len);

@@ -75,6 +75,8 @@ TEST_F(any, failed_zero_copy_sends_leave_nothing_behind)
 	struct pair p;
 
 	p = pair_zerocopy();
+	rds_set_sndbuf(p.tx, RDS_MAX_DATAGRAM);
+	rds_set_rcvbuf(p.rx, RDS_MAX_DATAGRAM);
 	memcpy(memory, payload, PAGE);
 	EXPECT_ERRNO(setrlimit(RLIMIT_MEMLOCK, &limit), 0);
 	for (int i = 0; i < repeats(); i++)
