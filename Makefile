@@ -20,6 +20,7 @@ HOST_TESTS := tools/testing/rds
 PACKAGES := scripts/lab/packages.sh
 LAB := scripts/lab/lab.py
 LAB_FLAGS = $(if $(G),--guests $(G)) $(if $(filter 1,$(V)),--console)
+FOREIGN = $(findstring arm64,$(G))$(findstring s390x,$(G))
 TESTS = $(if $(T)$(G),$(T),--lint)
 
 define HELP
@@ -38,7 +39,7 @@ Into the folder O (default: .build/TARGET):
 In QEMU guests (these install the Debian packages that they lack):
   demo       cut a cable under a checked stream, with mainline for comparison
   test       linters, KUnit and selftests
-  test-full  the same with full counts and more pairs of kernels
+  test-full  the same with full counts and more kernels and machines
   kunit      KUnit alone
   lint       checkpatch, sparse, layering, shellcheck, flake8, mypy, Sphinx
   shell      a shell on one of two guests
@@ -60,7 +61,7 @@ Variables for the guests:
   T=stream   run only these tests
   G=A,B      use these guests: ours, ours-6.1, ours-newest, checking,
              kcsan, release, stock-6.1, stock-6.12, stock-newest,
-             stock-6.1-oldest or stock-6.12-oldest
+             stock-6.1-oldest, stock-6.12-oldest, arm64 or s390x
   V=1        print their consoles
 endef
 
@@ -122,7 +123,8 @@ modules_clean:
 		-o -name '.*.cmd' -o -name '.*.d' -o -name modules.order \) -delete
 
 demo shell:
-	@$(PACKAGES) $(if $(findstring checking,$(G)),test,demo)
+	@$(PACKAGES) $(if $(findstring checking,$(G))$(FOREIGN),test,demo)
+	@$(if $(FOREIGN),$(PACKAGES) foreign)
 	@$(LAB) $@ $(LAB_FLAGS)
 
 bench:
@@ -137,6 +139,7 @@ test: test-packages
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
 test-full: test-packages
+	@$(if $(G),:,$(PACKAGES) foreign)
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz \
 		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2 ports:0/5 ports:1/2 ports:2/0 \
 			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0 paths:0/6 paths:1/2")
@@ -181,6 +184,7 @@ fuzz: test-packages
 
 test-packages:
 	@$(PACKAGES) test
+	@$(if $(FOREIGN),$(PACKAGES) foreign)
 
 help:
 	@:$(info $(HELP))

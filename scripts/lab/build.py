@@ -15,6 +15,7 @@ from pathlib import Path
 
 from host import CACHE, JOBS, LAB, TOP, LabError, lock, run, say
 from kernels import Kernel, source
+from machines import X86_64, Machine
 
 MODULE_SOURCES = ("Kbuild", "net", "include", "compat")
 INJECT = "scripts/lab/inject"
@@ -69,17 +70,18 @@ def kbuild(kernel: Kernel, tree: Path, *args: str, doing: str = "") -> str:
         raise LabError(f"{TOP} has no Kbuild")
     # -g is for faddr2line. BTF would need pahole, and nothing here reads it.
     return run("make", "-s", "-C", kernel.kdir(), f"M={tree}", JOBS,
+               *kernel.machine.kbuild_variables(),
                "KCFLAGS=-g", "CONFIG_DEBUG_INFO_BTF_MODULES=", *args,
                "modules", doing=doing)
 
 
-def copy_modules(tree: Path, into: Path) -> None:
+def copy_modules(tree: Path, into: Path, machine: Machine = X86_64) -> None:
     """Copy what kbuild made. KUnit's go to the subdirectory "tests"."""
     for line in (tree / "modules.order").read_text().splitlines():
         module = (tree / line).with_suffix(".ko")
         folder = into / "tests" if module.parent.name == "tests" else into
         folder.mkdir(parents=True, exist_ok=True)
-        run("strip", "-g", "-o", folder / module.name, module)
+        run(machine.tool("strip"), "-g", "-o", folder / module.name, module)
 
 
 def install_modules(kernel: Kernel, into: Path) -> None:
@@ -91,10 +93,10 @@ def install_modules(kernel: Kernel, into: Path) -> None:
                           doing=f"building the modules ({kernel.name})")
         if warnings:
             say(warnings)
-        copy_modules(tree, into)
+        copy_modules(tree, into, kernel.machine)
 
 
-def install_programs(selftests: Path, programs: Path,
+def install_programs(machine: Machine, selftests: Path, programs: Path,
                      with_tests: bool) -> None:
     """Build the selftests, rdsctl, and the shell that joins the guests.
 
@@ -102,14 +104,15 @@ def install_programs(selftests: Path, programs: Path,
     """
     goal = ["install", f"KSRC={source()}"] if with_tests \
         else ["install_programs"]
-    with mirror("programs", SELFTESTS, SAMPLES, RDSCTL, RSH,
-                "include/uapi") as tree:
-        warnings = run("make", "-s", JOBS, "-C", tree / SELFTESTS, *goal,
+    name = f"programs-{machine.name}" if machine.foreign else "programs"
+    make = ("make", "-s", JOBS, *machine.program_variables())
+    with mirror(name, SELFTESTS, SAMPLES, RDSCTL, RSH, "include/uapi") as tree:
+        warnings = run(*make, "-C", tree / SELFTESTS, *goal,
                        f"INSTALL_PATH={selftests.parent}",
                        f"COLLECTION={selftests.name}")
-        warnings += run("make", "-s", "-C", tree / RSH, "rsh",
+        warnings += run(*make, "-C", tree / RSH, "rsh",
                         "CFLAGS=-O2 -Wall -Wextra", "LDFLAGS=-static -s")
-        warnings += run("make", "-s", JOBS, "-C", tree / RDSCTL)
+        warnings += run(*make, "-C", tree / RDSCTL)
         if warnings:
             say(warnings)
         os.makedirs(programs, exist_ok=True)

@@ -1,10 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Find Debian's current kernel packages and unpack them into the cache."""
+"""Find Debian's current packages and unpack them into the cache."""
 
+import hashlib
 import os
 import re
 import subprocess
 import tempfile
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -65,12 +67,17 @@ class Archive:
         return self._query(f"{prefix}...", "pkgnames", prefix).split()
 
 
-class Suite(Archive):
-    """Another suite of the same mirror, unknown to the host's apt."""
+class Private(Archive, ABC):
+    """Packages of the same mirror that are unknown to the host's apt."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *options: str) -> None:
         self._name = name
+        self._options = options
         self._memos = self._state = CACHE / f"apt-{name}"
+
+    @abstractmethod
+    def _sources(self, hosts: list[str]) -> list[str]:
+        """Its sources, given the host's. Each is "URI SUITE"."""
 
     def apt(self, program: str, *args: str, cwd: Path | None = None,
             doing: str = "") -> str:
@@ -82,12 +89,14 @@ class Suite(Archive):
                    "Dir::Cache": self._state / "cache"}
         return run(program, *(f"-o{key}={value}"
                               for key, value in options.items()),
-                   *args, cwd=cwd, doing=doing)
+                   *self._options, *args, cwd=cwd, doing=doing)
 
     @staticmethod
     def _mirrors() -> list[str]:
-        return run("apt-get", "indextargets", "--format", "$(REPO_URI)",
-                   "Label: Debian", "Identifier: Packages").split()
+        return [line for label in ("Debian", "Debian-Security") for line
+                in run("apt-get", "indextargets", "--format",
+                       "$(REPO_URI) $(RELEASE)", f"Label: {label}",
+                       "Identifier: Packages").splitlines()]
 
     def _update(self) -> None:
         if not self._mirrors():
@@ -96,16 +105,74 @@ class Suite(Archive):
             raise LabError("the host's apt has no Debian mirror")
         for folder in ("lists/partial", "cache"):
             (self._state / folder).mkdir(parents=True, exist_ok=True)
-        (self._state / "sources.list").write_text(
-            f"deb [signed-by={_KEYRING}] {mirrors[0]} {self._name} main\n")
+        (self._state / "sources.list").write_text("".join(
+            f"deb [signed-by={_KEYRING}] {source} main\n"
+            for source in self._sources(mirrors)))
         self.apt("apt-get", "--error-on=any", "update")
 
-    def _ask(self, *query: str) -> str:
+    def _refresh(self) -> None:
         stamp = self._state / "updated"
         if not _fresh(stamp):
             self._update()
             stamp.touch()
+
+    def _ask(self, *query: str) -> str:
+        self._refresh()
         return self.apt("apt-cache", *query)
+
+
+class Suite(Private):
+    """Another suite."""
+
+    def _sources(self, hosts: list[str]) -> list[str]:
+        return [f"{hosts[0].split()[0]} {self._name}"]
+
+
+class Foreign(Private):
+    """The host's suites, for another architecture."""
+
+    def __init__(self, architecture: str) -> None:
+        super().__init__(architecture, f"-oAPT::Architecture={architecture}",
+                         f"-oAPT::Architectures={architecture}")
+
+    def _sources(self, hosts: list[str]) -> list[str]:
+        return [*dict.fromkeys(hosts)]
+
+    def root(self, names: list[str]) -> Path:
+        """The files of these packages and of all that they depend on.
+
+        No package's scripts are run, so there are no alternatives.
+        """
+        key = hashlib.sha256(" ".join(names).encode()).hexdigest()[:12]
+        target = CACHE / f"root-{self._name}-{key}"
+        with lock(target.name):
+            if not target.exists():
+                with creating(target) as partial:
+                    self._unpack(names, partial)
+        return target
+
+    def _unpack(self, names: list[str], root: Path) -> None:
+        with lock("apt"):
+            self._refresh()
+        for folder in ("bin", "lib", "sbin"):
+            (root / "usr" / folder).mkdir(parents=True)
+            (root / folder).symlink_to(f"usr/{folder}")
+        with tempfile.TemporaryDirectory(prefix="rds-deb-") as debs:
+            self.apt("apt-get", "install", "--download-only", "--yes",
+                     "--no-install-recommends", "-oDebug::NoLocking=1",
+                     f"-oDir::Cache::Archives={debs}", *names,
+                     doing=f"downloading a root for {self._name}")
+            for deb in Path(debs).glob("*.deb"):
+                # dpkg-deb -x would replace the links above with folders.
+                run("bash", "-o", "pipefail", "-c",
+                    'dpkg-deb --fsys-tarfile "$0" | '
+                    'tar -x --keep-directory-symlink', deb, cwd=root)
+        # The cross linker would follow these to the host's libraries.
+        for link in root.glob("usr/lib/*/*.so"):
+            if link.is_symlink() and (to := link.readlink()).is_absolute():
+                link.unlink()
+                link.symlink_to(os.path.relpath(
+                    root / to.relative_to("/"), link.parent))
 
 
 HOST = Archive()

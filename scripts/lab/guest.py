@@ -13,6 +13,7 @@ from pathlib import Path
 
 from host import LabError
 from image import Flavour, Image
+from machines import Machine
 
 Sink = Callable[[str], None]
 
@@ -43,7 +44,9 @@ class Purpose(Enum):
     COUNT = "measure with a clock that ticks once for each instruction"
 
 
-def _accelerator(purpose: Purpose) -> list[str]:
+def _accelerator(machine: Machine, purpose: Purpose) -> list[str]:
+    if machine.foreign:
+        return ["-accel", "tcg"]
     # Without RDRAND, each random number waits or digs for entropy.
     cpu = ["-cpu", "Westmere,+rdrand"]
     if purpose is Purpose.COUNT:
@@ -69,8 +72,11 @@ def _tsc_khz() -> list[str]:
 
 
 def _card(node: str, flavour: Flavour, n: int) -> str:
-    card = (f"virtio-net-pci,netdev=eth{n},romfile=,rx_queue_size=1024,"
+    bus = flavour.kernel.machine.bus
+    card = (f"virtio-net-{bus},netdev=eth{n},rx_queue_size=1024,"
             f"mac=02:00:00:00:0{n}:0{node}")
+    if bus == "pci":
+        card += ",romfile="
     if CABLES[n] == "data" and flavour.kernel.page_pool:
         # Soft-RoCE can deadlock when it frees a packet into a page pool. With
         # large buffers that are not merged, the driver uses none.
@@ -79,8 +85,9 @@ def _card(node: str, flavour: Flavour, n: int) -> str:
 
 
 def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
-    words = ["console=ttyS0", "loglevel=5", "oops=panic", "panic=-1",
-             "sysrq_always_enabled", "unknown_nmi_panic",
+    machine = flavour.kernel.machine
+    words = [f"console={machine.console}", "loglevel=5", "oops=panic",
+             "panic=-1", "sysrq_always_enabled", "unknown_nmi_panic",
              "printk.devkmsg=on", "net.ifnames=0",
              # Emulated time is too uneven for these to be judged by.
              "no_timer_check", "tsc=reliable",
@@ -98,7 +105,7 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
         words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0",
                   # With one CPU, the kernel would drop its lock prefixes.
                   "noreplace-smp"]
-    else:
+    elif not machine.foreign:
         words += _tsc_khz()
     if (purpose is Purpose.TEST and flavour.modules != "stock"
             and not flavour.kernel.checking):
@@ -125,10 +132,11 @@ class Guest:
              arguments: Sequence[str]) -> None:
         """Start QEMU, which ends with this process or after `lifetime`."""
         self._pidfile = image.kernel.with_name(f"{self.node}.pid")
+        machine = self.flavour.kernel.machine
         argv = [
             "setpriv", "--pdeathsig", "TERM",
             "timeout", "--foreground", "-k", "5", str(lifetime),
-            "qemu-system-x86_64", "-machine", "q35", *_accelerator(purpose),
+            *machine.qemu.split(), *_accelerator(machine, purpose),
             "-nodefaults", "-no-user-config", "-no-reboot", "-display", "none",
             "-pidfile", str(self._pidfile),
             "-smp", str(cpus or self.flavour.kernel.cpus),
@@ -138,18 +146,17 @@ class Guest:
             "-virtfs", "local,path=/,mount_tag=host,security_model=none,"
                        "readonly=on,multidevs=remap",
             "-chardev", f"socket,id=con,mux=on,fd={self._serial_far.fileno()}",
-            "-serial", "chardev:con",
             "-chardev", f"socket,id=ctl,fd={self._control_far.fileno()}",
             "-chardev", f"socket,id=mon,fd={self._monitor_far.fileno()}",
             "-mon", "mon",
-            "-device", "virtio-serial-pci,max_ports=2",
+            "-device", f"virtio-serial-{machine.bus},max_ports=2",
             "-device", "virtserialport,chardev=ctl", *arguments]
         for n, cable in enumerate(cables):
             argv += ["-netdev", f"socket,id=eth{n},fd={cable.fileno()}",
                      "-device", _card(self.node, self.flavour, n)]
         if terminal:
             argv += ["-chardev", "stdio,id=tty,signal=off",
-                     "-serial", "chardev:tty"]
+                     "-device", "virtconsole,chardev=tty"]
 
         far_ends = [self._serial_far, self._control_far, self._monitor_far,
                     *cables]
@@ -208,8 +215,8 @@ class Guest:
         for key in b"8wl":
             if not self.alive():
                 return
-            # C-a b makes QEMU send a break, which is SysRq on a serial line.
-            self._serial.sendall(b"\x01b" + bytes([key]))
+            self._serial.sendall(self.flavour.kernel.machine.sysrq
+                                 + bytes([key]))
             self._await_quiet()
         if len(self.console) == before and self.alive():
             # It spins with interrupts off. The panic shows where.

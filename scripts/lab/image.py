@@ -12,8 +12,9 @@ import build
 import patched
 import release
 from host import LAB, run
-from kernels import (CHECKING, GCOV, KCSAN, NEWEST, OLDEST_6_1, OLDEST_6_12,
-                     STOCK_6_1, STOCK_6_12, Kernel)
+from kernels import (ARM64, CHECKING, GCOV, KCSAN, NEWEST, OLDEST_6_1,
+                     OLDEST_6_12, S390X, STOCK_6_1, STOCK_6_12, Kernel)
+from machines import Machine
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,9 @@ FLAVOURS = {
     **{f"as-{name}": Flavour(STOCK_6_12, "ours", name)
        for name in adapters.PROFILES},
     "bounce": Flavour(STOCK_6_12, "ours", "mlx5", bounce=True),
+    "arm64": Flavour(ARM64, "ours"),
+    "arm64-irdma": Flavour(ARM64, "ours", "irdma"),
+    "s390x": Flavour(S390X, "ours"),
 }
 
 
@@ -62,11 +66,14 @@ def _add_modules(root: Path, kernel: Kernel, with_ours: bool) -> None:
     run("depmod", "-b", root, kernel.release())
 
 
-def _add_programs(root: Path, extra: Sequence[Path], with_tests: bool) -> None:
-    build.install_programs(root / "lab/tests", root / "lab/bin", with_tests)
+def _add_programs(root: Path, machine: Machine, extra: Sequence[Path],
+                  with_tests: bool) -> None:
+    build.install_programs(machine, root / "lab/tests", root / "lab/bin",
+                           with_tests)
     for path in extra:
         shutil.copy(path, root / "lab/tests")
-    shutil.copy("/bin/busybox", root / "lab/bin")
+    (root / "lab/system").symlink_to(f"/host{machine.root()}")
+    shutil.copy(machine.root() / "bin/busybox", root / "lab/bin")
     (root / "lab/bin/sh").symlink_to("busybox")
     shutil.copy(LAB / "guest/carrier", root / "lab/bin")
     shutil.copy(LAB / "guest/init", root)
@@ -79,6 +86,7 @@ def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
     image = Image(folder / "vmlinuz", folder / "initramfs")
     root = folder / "root"
     root.mkdir(parents=True)
+    kernel.machine.require_tools()
     with kernel.use():
         shutil.copy(kernel.image(), image.kernel)
         _add_modules(root, kernel, with_ours)
@@ -86,7 +94,7 @@ def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
             release.install_modules(kernel, root / "lab/tests/release")
         if with_strict:
             adapters.install_modules(kernel, root / "lab/strict")
-    _add_programs(root, extra, with_tests)
+    _add_programs(root, kernel.machine, extra, with_tests)
 
     names = "\n".join(str(path.relative_to(root))
                       for path in sorted(root.rglob("*")))

@@ -12,6 +12,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 
 import debian
+import machines
 from host import CACHE, JOBS, LAB, LabError, creating, lock, run
 
 SOURCE_PACKAGE = "linux-source-6.12"
@@ -55,6 +56,7 @@ class Kernel(ABC):
     """All methods but use() may only be called inside use()."""
 
     name: str
+    machine = machines.X86_64
     cpus = 1
     memory_mib = 1024
     checking = False
@@ -88,12 +90,14 @@ class Kernel(ABC):
 class Stock(Kernel):
     """Whatever Debian's meta-packages linux-{image,headers}-SUFFIX name."""
 
-    def __init__(self, name: str, suffix: str) -> None:
+    def __init__(self, name: str, suffix: str,
+                 machine: machines.Machine = machines.X86_64) -> None:
         self.name = name
+        self.machine = machine
         self._suffix = suffix
 
     def _package(self, kind: str) -> debian.Package:
-        meta = debian.HOST.find(f"linux-{kind}-{self._suffix}")
+        meta = self.machine.archive().find(f"linux-{kind}-{self._suffix}")
         return meta.dependency(f"linux-{kind}-.*")
 
     def use(self) -> AbstractContextManager[None]:
@@ -129,8 +133,9 @@ class Stock(Kernel):
     @staticmethod
     def _extract_headers(headers: debian.Package, into: Path,
                          home: Path) -> None:
-        for package in (headers, headers.dependency(".*-common"),
-                        headers.dependency("linux-kbuild-.*")):
+        # Whatever the kernel is for, kbuild's programs run on the host.
+        kbuild = debian.HOST.find(headers.dependency("linux-kbuild-.*").name)
+        for package in (headers, headers.dependency(".*-common"), kbuild):
             debian.extract(package, into)
         makefile = into / "usr/src" / headers.name / "Makefile"
         makefile.write_text(
@@ -156,6 +161,46 @@ class Oldest(Stock):
 
     def _package(self, kind: str) -> debian.Package:
         return debian.HOST.find(f"linux-{kind}-{self.release()}")
+
+
+class BigEndian(Stock):
+    """Debian's kernel for s390x, with a Soft-RoCE that a PC can talk to.
+
+    Debian's stores the checksum of a packet in the CPU's byte order.
+    """
+
+    def __init__(self) -> None:
+        super().__init__("s390x", "s390x", machines.S390X)
+
+    def modules(self) -> Path:
+        stock = super().modules()
+        target = stock.with_name(f"{stock.name}-mended")
+        with lock(f"modules-{self.name}"):
+            if not target.exists():
+                with creating(target) as partial:
+                    shutil.copytree(stock, partial, dirs_exist_ok=True)
+                    self._build_rxe(partial)
+        return target
+
+    def _build_rxe(self, into: Path) -> None:
+        series = ".".join(self.release().split(".")[:2])
+        package = self.machine.archive().find(f"linux-source-{series}")
+        folder = f"{package.name}/drivers/infiniband/sw/rxe"
+        with tempfile.TemporaryDirectory(prefix="rds-rxe-") as scratch:
+            debian.extract(package, Path(scratch))
+            run("tar", "--occurrence", "-xf", f"usr/src/{package.name}.tar.xz",
+                folder, cwd=Path(scratch))
+            icrc = Path(scratch, folder, "rxe_icrc.c")
+            text, count = re.subn(r"= ~icrc;", "= swab32(~icrc);",
+                                  icrc.read_text())
+            if count != 2:
+                raise LabError(f"{icrc.name} of {package.name} has changed")
+            icrc.write_text(text)
+            run("make", "-s", "-C", self.kdir(), f"M={icrc.parent}", JOBS,
+                *self.machine.kbuild_variables(), "KCFLAGS=-g0",
+                "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules",
+                doing=f"building Soft-RoCE ({self.name})")
+            shutil.copy(icrc.with_name("rdma_rxe.ko"), into)
 
 
 def _unpack_source(package: debian.Package) -> Path:
@@ -308,9 +353,10 @@ class Built(Kernel):
         return self._stamp.read_text() if self._stamp.exists() else ""
 
     def _make(self, tree: Path) -> None:
-        set_up(tree, self._build, configure(tree, self._fragment))
-        run("make", "-C", tree, f"O={self._build}", JOBS, *self._flags,
-            "bzImage", "modules",
+        variables = self.machine.kbuild_variables()
+        set_up(tree, self._build, configure(tree, self._fragment, *variables))
+        run("make", "-C", tree, f"O={self._build}", JOBS, *variables,
+            *self._flags, self.machine.image, "modules",
             doing=f"building the {self.name} kernel "
                   "(from scratch, up to 12 minutes on two cores)")
         shutil.rmtree(self.modules(), ignore_errors=True)
@@ -323,7 +369,8 @@ class Built(Kernel):
         return path.read_text().strip()
 
     def image(self) -> Path:
-        return self._build / "arch/x86/boot/bzImage"
+        return (self._build / "arch" / self.machine.arch / "boot"
+                / self.machine.image)
 
     def modules(self) -> Path:
         return self._build / "guest-modules"
@@ -353,6 +400,17 @@ class Probing(Built):
         self.module_flags = module_flags
 
 
+class Arm64(Built):
+    name = "arm64"
+    machine = machines.ARM64
+    memory_mib = 2048
+
+    def __init__(self) -> None:
+        pc = "KERNEL_GZIP|HYPERVISOR_GUEST|PARAVIRT|KVM_GUEST|ACPI|SERIAL_8250"
+        super().__init__(self.name, re.sub(rf"(?m)^CONFIG_({pc}).*\n", "",
+                                           without_checks("arm64.config")))
+
+
 STOCK_6_1 = Stock("6.1", "amd64")
 STOCK_6_12 = Stock("6.12", "6.12-amd64")
 OLDEST_6_1 = Oldest("6.1")
@@ -361,6 +419,8 @@ NEWEST = Newest()
 # Some RAM poses as persistent memory, for a DAX file system.
 NEWEST.arguments = ("memmap=16M!256M",)
 CHECKING = Checking()
+ARM64 = Arm64()
+S390X = BigEndian()
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")
 KCSAN = Probing("kcsan", 2)
 # Emulated CPUs do too little within the default delays to be caught in a race.

@@ -11,6 +11,7 @@ tests="bc bison flex libelf-dev libssl-dev perl qperf libpython3.11-testsuite
        clang-14 libclang-rt-14-dev sparse shellcheck flake8 mypy
        python3-yaml python3-jsonschema python3-sphinx jq tcpdump tshark
        iputils-ping procps psmisc git e2fsprogs"
+cross="gcc-aarch64-linux-gnu gcc-s390x-linux-gnu"
 
 case ${1-} in
 demo)	wanted=$demo ;;
@@ -18,9 +19,10 @@ test)	wanted="$demo $tests" ;;
 deb)	wanted="make gcc dpkg-dev pkgconf libmnl-dev libjson-c-dev" ;;
 docs)	wanted=python3-sphinx ;;
 ship)	wanted="rsync lsb-release openssl pahole patch" ;;
-cross)	wanted="gcc-aarch64-linux-gnu gcc-s390x-linux-gnu" ;;
+cross)	wanted=$cross ;;
+foreign) wanted="$cross qemu-system-arm qemu-system-misc" ;;
 update)	wanted= ;;
-*)	echo "usage: $0 demo|test|deb|docs|ship|cross|update" >&2; exit 2 ;;
+*)	echo "usage: $0 demo|test|deb|docs|ship|cross|foreign|update" >&2; exit 2 ;;
 esac
 
 if ! command -v apt-get >/dev/null; then

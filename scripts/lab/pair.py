@@ -23,7 +23,7 @@ class Options:
     full: bool = False          # full counts
     cpus: int = 0               # per guest; 0 leaves it to the kernel's kind
     console: bool = False       # print the consoles as they run
-    terminal: bool = False      # a's second serial port is our terminal
+    terminal: bool = False      # a's /dev/hvc0 is our terminal
     extra: Sequence[Path] = ()  # files to put beside the selftests
     env: Sequence[str] = ()     # NAME=value, for commands on a
     release: bool = False       # nodes can switch to the last release
@@ -151,8 +151,10 @@ def booted(names: Sequence[str], options: Options,
     """
     flavours = [image.FLAVOURS[name] for name in names]
     lifetime = commands * (options.limit + STEP_LIMIT) + 3 * STEP_LIMIT
-    env = " ".join([_scale(flavours, options.full),
-                    f"RDS_FULL={options.full:d}",
+    # Foreign guests are there for their pages and byte order, not for volume.
+    full = options.full and not any(flavour.kernel.machine.foreign
+                                    for flavour in flavours)
+    env = " ".join([_scale(flavours, full), f"RDS_FULL={full:d}",
                     *options.env]).replace("{", "{{").replace("}", "}}")
 
     with ExitStack() as stack:

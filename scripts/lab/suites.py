@@ -120,10 +120,25 @@ _ADAPTERS = (
       for a in ("bounce", "as-hns_hip08", "as-vmw_pvrdma")),
 )
 
+# Large pages, and the other byte order. The foreign guest is a, whose device
+# and modules the tests remove, and which must refuse the forbidden writes.
+# KUnit wants a node that has no connections yet.
+_FOREIGN = (
+    Suite("arm64,ours",
+          "kunit no_fallback stream congestion rdma removal abi"),
+    Suite("arm64,ours", "stream congestion rdma", "tcp"),
+    Suite("arm64-irdma,ours", "rdma"),
+    Suite("s390x,ours", "no_fallback stream congestion rdma"),
+    Suite("s390x,ours", "stream congestion", "tcp"),
+    *(Suite("s390x,stock-6.12", "stream congestion", transport)
+      for transport in ("rdma", "tcp")),
+)
+
 # make test-full adds these.
 FULL_SUITES = (
     *_VOLUME,
     *_ADAPTERS,
+    *_FOREIGN,
     Suite("ours,ours", "incidents_long"),
     Suite("ours,ours", "selftest_long"),
     Suite("ours,ours", "failover_long"),

@@ -148,7 +148,7 @@ lab_shell()
 {
 	# shellcheck disable=SC2094 # a terminal
 	TERM=xterm setsid -wc bash --rcfile /lab/lab.sh \
-		</dev/ttyS1 >/dev/ttyS1 2>&1 || :
+		</dev/hvc0 >/dev/hvc0 2>&1 || :
 }
 
 PS1='\h:\w# '

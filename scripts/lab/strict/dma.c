@@ -195,6 +195,10 @@ int strict_dma_init(void)
 	if (IS_ERR(pdev))
 		return PTR_ERR(pdev);
 	swiotlb = pdev->dev.dma_io_tlb_mem;
+#ifdef CONFIG_ARCH_HAS_SYNC_DMA_FOR_DEVICE
+	/* As a server's firmware says of its adapters. */
+	pdev->dev.dma_coherent = true;
+#endif
 
 	for_each_kernel_tracepoint(probe_attach, &count);
 	if (count == ARRAY_SIZE(probes))

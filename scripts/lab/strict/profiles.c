@@ -29,15 +29,15 @@ const struct profile strict_profiles[] = {
 	}, {
 		/*
 		 * The third generation. It takes pages of 4 KiB, 2 MiB and 1 GiB,
-		 * and any other size for 4 KiB. The first is scaled here, to be
-		 * what it is to a host with pages of 16 KiB.
+		 * and any other size for 4 KiB. On a host with pages of 4 KiB the
+		 * first is scaled, to be what it is to one with pages of 16 KiB.
 		 */
 		.name		= "irdma",
 		.driver		= RDMA_DRIVER_IRDMA,
 		.send_sge	= 14,		/* ig3rdma_hw.c ig3rdma_init_hw() */
 		.recv_sge	= 14,
 		.read_sge	= 14,
-		.page_sizes	= PAGE_SIZE / 4 | SZ_2M | SZ_1G,
+		.page_sizes	= (PAGE_SHIFT > 12 ? SZ_4K : SZ_1K) | SZ_2M | SZ_1G,
 						/* ctrl.c irdma_sc_mr_fast_register() */
 		.key_pages	= 262144,	/* verbs.c irdma_query_device() */
 		.claims_masked	= true,
