@@ -160,6 +160,7 @@ enum rds_tos_use {
  * @id: RDS_TRANS_*
  * @priority: where several transports own an address, bind takes the highest
  * @nr_lanes: ordered streams per connection, 1 to RDS_MAX_LANES
+ * @widens: a connection begins with one lane, and gets up to RDS_MAX_LANES under load
  * @tos: see there
  * @features: RDS_FEATURE_* that it announces besides RDS_FEATURES
  * @carriers: with RDS_FEATURE_PATHS, a bit for each RDS_TRANS_* whose links may carry
@@ -220,6 +221,7 @@ struct rds_transport {
 	u8 id;
 	u8 priority;
 	u8 nr_lanes;
+	bool widens;
 	enum rds_tos_use tos;
 	u16 features;
 	u8 carriers;

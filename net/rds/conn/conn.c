@@ -26,7 +26,18 @@ static struct rds_transport absent_rdma = {
 	.name		= "infiniband",
 	.id		= RDS_TRANS_IB,
 	.nr_lanes	= 1,
+	.widens		= true,
 	.carriers	= RDS_ANY_CARRIER,
+};
+
+/**
+ * struct extra_lane - one that is added later, and lasts as long as its connection
+ * @stream: the stream
+ * @home: and its home path
+ */
+struct extra_lane {
+	struct rds_stream stream;
+	struct rds_path home;
 };
 
 /* As for TCP: our address may be folded, but all of the peer's is mixed in. */
@@ -75,6 +86,13 @@ static void count_down(atomic_t *count)
 
 static void conn_destroy(struct rds_conn *conn)
 {
+	struct rds_stream *stream, *next;
+
+	for (stream = conn->streams; stream; stream = next) {
+		next = stream->next;
+		if (stream->extra)
+			kfree(container_of(stream, struct extra_lane, stream));
+	}
 	rds_dialler_put(conn->dialler);
 	kfree(conn->manager_state);
 	kfree(conn->paths);
@@ -123,12 +141,15 @@ void rds_conn_init_path(struct rds_stream *stream, struct rds_path *path,
 	rds_path_init(path);
 }
 
-static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
+static void lane_init(struct rds_conn *conn, unsigned int index, struct rds_stream *stream,
+		      struct rds_path *path)
 {
-	struct rds_stream *stream = &conn->streams[index];
-	struct rds_path *path = &conn->paths[index];
+	/* A legacy peer would take a resend with a lower number for old. */
+	u64 first_seq = max(ktime_get_real_ns(), conn->rn->seq_floor);
 
 	stream->conn = conn;
+	stream->home = path;
+	stream->index = index;
 	stream->path = path;
 	stream->tx_seq = first_seq;
 	spin_lock_init(&stream->lock);
@@ -143,11 +164,80 @@ static void lane_init(struct rds_conn *conn, unsigned int index, u64 first_seq)
 	stream->requests.serial = first_seq;
 }
 
+/* Return: 0 if @conn has at least @count lanes now; -ENOMEM; -EBUSY if it is dying. */
+static int add_lanes(struct rds_conn *conn, unsigned int count)
+{
+	struct extra_lane *lane;
+	struct rds_stream *last;
+
+	lockdep_assert_held(&conn->rn->conn_lock);
+
+	for (last = conn->streams; last->index + 1 < count; last = last->next) {
+		if (last->next)
+			continue;
+		lane = kzalloc_obj(*lane);
+		if (!lane)
+			return -ENOMEM;
+		lane_init(conn, last->index + 1, &lane->stream, &lane->home);
+		lane->stream.extra = true;
+
+		spin_lock_bh(&conn->lock);
+		if (!conn->dying) {
+			lane->home.dialler = conn->dialler;
+			lane->stream.rx.incarnation = conn->peer_incarnation;
+			atomic_inc(&conn->live_paths);
+			/* Pairs with rds_stream_next(). */
+			smp_store_release(&last->next, &lane->stream);
+		}
+		spin_unlock_bh(&conn->lock);
+		if (!last->next) {
+			kfree(lane);
+			return -EBUSY;
+		}
+	}
+	return 0;
+}
+
+/* Return: the stream with that index, or NULL. */
+struct rds_stream *rds_conn_find_lane(struct rds_conn *conn, unsigned int index)
+{
+	struct rds_stream *stream;
+
+	rds_for_each_stream(stream, conn)
+		if (stream->index == index)
+			break;
+	return stream;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_conn_find_lane);
+
+/**
+ * rds_conn_get_lane() - find a stream, or add it and those before it
+ * @conn: the connection
+ * @index: of the lane
+ *
+ * Context: may sleep.
+ * Return: the stream; or as an ERR_PTR(), -EACCES if the connection can have no
+ * such lane, -EBUSY if it is dying, or -ENOMEM.
+ */
+struct rds_stream *rds_conn_get_lane(struct rds_conn *conn, unsigned int index)
+{
+	struct rds_stream *stream = rds_conn_find_lane(conn, index);
+	int err;
+
+	if (stream)
+		return stream;
+	if (index >= RDS_MAX_LANES || !READ_ONCE(conn->trans)->widens)
+		return ERR_PTR(-EACCES);
+
+	mutex_lock(&conn->rn->conn_lock);
+	err = add_lanes(conn, index + 1);
+	mutex_unlock(&conn->rn->conn_lock);
+	return err ? ERR_PTR(err) : rds_conn_find_lane(conn, index);
+}
+
 static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *trans,
 				   const struct rds_conn_key *key)
 {
-	/* A legacy peer would take a resend with a lower number for old. */
-	u64 first_seq = max(ktime_get_real_ns(), rn->seq_floor);
 	struct rds_conn *conn = kzalloc_flex(*conn, streams, trans->nr_lanes);
 	unsigned int i;
 
@@ -171,9 +261,16 @@ static struct rds_conn *conn_alloc(struct rds_net *rn, struct rds_transport *tra
 	INIT_LIST_HEAD(&conn->told_node);
 	INIT_LIST_HEAD(&conn->watchers.list);
 	spin_lock_init(&conn->lock);
-	for (i = 0; i < trans->nr_lanes; i++)
-		lane_init(conn, i, first_seq);
+	for (i = 0; i < trans->nr_lanes; i++) {
+		lane_init(conn, i, &conn->streams[i], &conn->paths[i]);
+		if (i)
+			conn->streams[i - 1].next = &conn->streams[i];
+	}
 	rds_manager_set_width(conn, trans->manager ? 1 : trans->nr_lanes);
+	if (trans->widens && add_lanes(conn, rds_tomb_nr_lanes(rn, key))) {
+		conn_destroy(conn);
+		return NULL;
+	}
 	return conn;
 }
 
@@ -277,15 +374,17 @@ static struct rds_conn *conn_create(struct rds_net *rn, struct rds_transport *tr
 /* A home path that has had no transport has had no link, so nothing else changes. */
 static void adopt(struct rds_conn *conn, struct rds_transport *trans)
 {
-	struct rds_path *home = conn->paths;
+	struct rds_path *home;
 
 	lockdep_assert_held(&conn->rn->conn_lock);
 
 	atomic_inc(&trans->nr_conns);
 	spin_lock_bh(&conn->lock);
 	WRITE_ONCE(conn->trans, trans);
-	WRITE_ONCE(home->trans, trans);
-	rds_path_kick(home);
+	rds_for_each_home(home, conn) {
+		WRITE_ONCE(home->trans, trans);
+		rds_path_kick(home);
+	}
 	spin_unlock_bh(&conn->lock);
 	count_down(&absent_rdma.nr_conns);
 }

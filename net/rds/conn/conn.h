@@ -18,7 +18,7 @@
  * @id_node: and in its tree
  * @rn: the namespace, which outlives it
  * @trans: the transport, which outlives it; see rds_conn_adopt()
- * @paths: the home path of each stream
+ * @paths: the home path of each of @streams
  * @ticket: NULL unless its streams can have other paths
  * @ref: one for the table until every path is dead, one for each other user
  * @live_paths: paths that have not reached RDS_DEAD
@@ -52,7 +52,7 @@
  * @settled: likewise
  * @misplaced: a bit for each bucket that is not on the stream where it belongs
  * @bucket_stream: each bucket's stream; changed under the old stream's lock too
- * @streams: @trans->nr_lanes of them
+ * @streams: @trans->nr_lanes of them; &rds_stream.next leads on to the extra ones
  */
 struct rds_conn {
 	struct rds_conn_key key;
@@ -99,30 +99,36 @@ struct rds_conn {
 };
 
 #define rds_for_each_stream(stream, conn)				\
-	for (stream = (conn)->streams;					\
-	     stream < (conn)->streams + (conn)->trans->nr_lanes; stream++)
+	for (stream = (conn)->streams; stream; stream = rds_stream_next(stream))
 
-#define rds_for_each_home(path, conn)					\
-	for (path = (conn)->paths; path < (conn)->paths + (conn)->trans->nr_lanes; path++)
+#define rds_for_each_home(p, conn)					\
+	for (const struct rds_stream *__s = (conn)->streams;		\
+	     __s && (p = __s->home); __s = rds_stream_next(__s))
 
 /* The &rds_stream.path of each stream. This and the next need the connection's lock. */
 #define rds_for_each_active(p, conn)					\
-	for (unsigned int __i = 0;					\
-	     __i < (conn)->trans->nr_lanes && (p = (conn)->streams[__i].path); __i++)
+	for (const struct rds_stream *__s = (conn)->streams;		\
+	     __s && (p = __s->path); __s = rds_stream_next(__s))
 
 /* Home and spare paths alike. Two loops, so "break" will not do. */
 #define rds_for_each_path(path, conn)					\
-	for (unsigned int __i = 0; __i < (conn)->trans->nr_lanes; __i++) \
-		rds_stream_for_each_path(path, &(conn)->streams[__i])
+	for (const struct rds_stream *__s = (conn)->streams; __s; __s = rds_stream_next(__s)) \
+		rds_stream_for_each_path(path, __s)
+
+static inline struct rds_stream *rds_stream_next(const struct rds_stream *stream)
+{
+	/* Pairs with add_lanes(). */
+	return smp_load_acquire(&stream->next);
+}
 
 static inline unsigned int rds_stream_index(const struct rds_stream *stream)
 {
-	return stream - stream->conn->streams;
+	return stream->index;
 }
 
 static inline struct rds_path *rds_stream_home(const struct rds_stream *stream)
 {
-	return &stream->conn->paths[rds_stream_index(stream)];
+	return stream->home;
 }
 
 static inline bool rds_path_is_fallback(const struct rds_path *path)
@@ -189,6 +195,8 @@ struct rds_conn *rds_conn_get(struct rds_net *rn, struct rds_transport *trans,
 struct rds_conn *rds_conn_get_joined(struct rds_net *rn, struct rds_transport *by,
 				     const struct rds_conn_key *key);
 void rds_conn_adopt(struct rds_conn *conn);
+struct rds_stream *rds_conn_find_lane(struct rds_conn *conn, unsigned int index);
+struct rds_stream *rds_conn_get_lane(struct rds_conn *conn, unsigned int index);
 void rds_conn_init_path(struct rds_stream *stream, struct rds_path *path,
 			struct rds_transport *trans, const struct rds_conn_key *key);
 void rds_conn_reached(struct rds_conn *conn);

@@ -146,6 +146,7 @@ void rds_history_keep(struct rds_conn *conn);
 bool rds_history_forget(struct rds_net *rn, u64 id);
 void rds_history_prune(struct rds_net *rn);
 void rds_tomb_leave(struct rds_conn *conn);
+unsigned int rds_tomb_nr_lanes(struct rds_net *rn, const struct rds_conn_key *key);
 void rds_tomb_restore(struct rds_conn *conn);
 void rds_tomb_succeed(struct rds_conn *conn);
 void rds_tomb_forget(struct rds_net *rn, const struct rds_conn_key *key);

@@ -261,11 +261,13 @@ EXPORT_SYMBOL_GPL(rds_link_settled);
 int rds_link_incoming(struct rds_transport *trans, struct rds_link *link,
 		      unsigned int index)
 {
+	unsigned int most = trans->widens && !link->legacy ? RDS_MAX_LANES : trans->nr_lanes;
+	struct rds_stream *stream;
 	struct rds_lanes lanes;
 	struct rds_conn *conn;
-	int ret = index;
+	int ret;
 
-	if (index == RDS_ANY_LANE ? !trans->manager : index >= trans->nr_lanes)
+	if (index == RDS_ANY_LANE ? !trans->manager : index >= most)
 		return -EINVAL;
 
 	link->key.transport = trans->id;
@@ -276,13 +278,14 @@ int rds_link_incoming(struct rds_transport *trans, struct rds_link *link,
 	if (IS_ERR(conn))
 		return PTR_ERR(conn);
 
+	stream = index == RDS_ANY_LANE ? NULL : rds_conn_get_lane(conn, index);
 	spin_lock_bh(&conn->lock);
-	if (index == RDS_ANY_LANE) {
+	if (!stream) {
 		lanes = lanes_of(conn);
 		ret = trans->manager->place(&lanes, link);
+		stream = ret < 0 ? ERR_PTR(ret) : &conn->streams[ret];
 	}
-	if (ret >= 0)
-		ret = rds_path_take_incoming(&conn->paths[ret], link);
+	ret = IS_ERR(stream) ? PTR_ERR(stream) : rds_path_take_incoming(stream->home, link);
 	spin_unlock_bh(&conn->lock);
 	rds_conn_put(conn);
 	return ret;

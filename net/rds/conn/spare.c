@@ -355,6 +355,7 @@ static int join(struct rds_stream *stream, struct rds_transport *trans, struct r
 int rds_spare_incoming(struct rds_transport *trans, struct rds_link *link, unsigned int index)
 {
 	struct rds_net *rn = rds_pernet(link->net);
+	struct rds_stream *stream;
 	struct rds_conn_key key;
 	struct rds_conn *conn;
 	struct spare *spare;
@@ -370,10 +371,12 @@ int rds_spare_incoming(struct rds_transport *trans, struct rds_link *link, unsig
 		return PTR_ERR(conn);
 
 	spare = kzalloc_obj(*spare);
-	if (index < READ_ONCE(conn->trans)->nr_lanes && link->key.tos == key.tos) {
+	stream = link->key.tos == key.tos ? rds_conn_get_lane(conn, index) : ERR_PTR(-EACCES);
+	err = PTR_ERR_OR_ZERO(stream);
+	if (!err) {
 		offers_renew(conn);
 		spin_lock_bh(&conn->lock);
-		err = join(&conn->streams[index], trans, link, &spare);
+		err = join(stream, trans, link, &spare);
 		spin_unlock_bh(&conn->lock);
 	}
 	kfree(spare);

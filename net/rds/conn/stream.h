@@ -173,7 +173,11 @@ struct rds_lane_past {
 
 /**
  * struct rds_stream - numbers, acks and resends; knows no address
- * @conn: the connection that contains it
+ * @conn: the connection that it belongs to
+ * @next: the lane after it there, or NULL; set once, under the connection's lock
+ * @home: its path between the connection's own addresses
+ * @index: its place among the lanes
+ * @extra: it is beyond &rds_transport.nr_lanes
  * @path: carries it, or is about to; else its home path. Written under the
  *	connection's lock; any spinlock of ours keeps a spare path from being freed.
  * @failover: see there
@@ -231,7 +235,11 @@ struct rds_lane_past {
  */
 struct rds_stream {
 	struct rds_conn *conn;
+	struct rds_stream *next;
+	struct rds_path *home;
 	struct rds_path *path;
+	u8 index;
+	bool extra;
 	bool overdraft;
 	u8 fruitless;
 	atomic_t map_stale;

@@ -56,11 +56,16 @@ static struct rds_tombstone *tomb_oldest(struct rds_net *rn)
 	return list_first_entry(&rn->tombs, struct rds_tombstone, list);
 }
 
-static bool tomb_add(struct rds_conn *conn)
+/* The lanes that @tomb has space for. */
+#define for_each_kept(s, conn, tomb)					\
+	for (struct rds_stream *__s = (conn)->streams;			\
+	     __s && __s->index < (tomb)->nr_lanes && (s = __s); __s = __s->next)
+
+static bool tomb_add(struct rds_conn *conn, unsigned int nr_lanes)
 {
-	unsigned int i, nr_lanes = conn->trans->nr_lanes;
 	struct rds_net *rn = conn->rn;
 	struct rds_tombstone *tomb;
+	struct rds_stream *stream;
 
 	tomb = kzalloc_flex(*tomb, rx_seq, nr_lanes);
 	if (!tomb)
@@ -70,20 +75,20 @@ static bool tomb_add(struct rds_conn *conn)
 	tomb->memo = conn->memo;
 	tomb->width = conn->width;
 	tomb->nr_lanes = nr_lanes;
-	for (i = 0; i < nr_lanes; i++) {
-		tomb->rx_seq[i].present = conn->streams[i].rx;
-		tomb->rx_seq[i].past = conn->streams[i].past_rx;
+	for_each_kept(stream, conn, tomb) {
+		tomb->rx_seq[stream->index].present = stream->rx;
+		tomb->rx_seq[stream->index].past = stream->past_rx;
 	}
 
 	if (rhashtable_insert_fast(&rn->tomb_table, &tomb->node, tomb_params)) {
 		kfree(tomb);
 		return false;
 	}
-	for (i = 0; i < nr_lanes; i++) {
-		conn->streams[i].rx.refusals = (struct rds_refusals){};
-		conn->streams[i].past_rx.refusals = (struct rds_refusals){};
-		conn->streams[i].rx.ledger = NULL;
-		conn->streams[i].past_rx.ledger = NULL;
+	for_each_kept(stream, conn, tomb) {
+		stream->rx.refusals = (struct rds_refusals){};
+		stream->past_rx.refusals = (struct rds_refusals){};
+		stream->rx.ledger = NULL;
+		stream->past_rx.ledger = NULL;
 	}
 	list_add_tail(&tomb->list, &rn->tombs);
 	rn->nr_tombs++;
@@ -101,16 +106,17 @@ void rds_tomb_leave(struct rds_conn *conn)
 {
 	struct rds_net *rn = conn->rn;
 	const struct rds_stream *stream;
-	bool needed = false;
+	unsigned int needed = 0;
 
 	lockdep_assert_held(&rn->conn_lock);
 
 	rds_for_each_stream(stream, conn)
-		needed |= stream->resend_possible || stream->past_rx.incarnation;
+		if (stream->resend_possible || stream->past_rx.incarnation)
+			needed = max_t(u8, stream->index + 1, conn->trans->nr_lanes);
 	if (!needed)
 		return;
 
-	if (tomb_add(conn))
+	if (tomb_add(conn, needed))
 		rds_stat_inc(rn, tombstone_created);
 	else
 		note_loss(rn);
@@ -121,11 +127,19 @@ void rds_tomb_leave(struct rds_conn *conn)
 	}
 }
 
+/* Return: the lanes of which a new connection is to be told; 0 if none. */
+unsigned int rds_tomb_nr_lanes(struct rds_net *rn, const struct rds_conn_key *key)
+{
+	const struct rds_tombstone *tomb = tomb_find(rn, key);
+
+	return tomb ? tomb->nr_lanes : 0;
+}
+
 /* Give a connection that is not yet published what its forerunner knew. */
 void rds_tomb_restore(struct rds_conn *conn)
 {
 	const struct rds_tombstone *tomb = tomb_find(conn->rn, &conn->key);
-	unsigned int i;
+	struct rds_stream *stream;
 
 	if (!tomb)
 		return;
@@ -133,10 +147,10 @@ void rds_tomb_restore(struct rds_conn *conn)
 	conn->peer_incarnation = tomb->rx_seq[0].present.incarnation;
 	conn->memo = tomb->memo;
 	rds_manager_set_width(conn, min(tomb->width, conn->trans->nr_lanes));
-	for (i = 0; i < min(tomb->nr_lanes, conn->trans->nr_lanes); i++) {
-		conn->streams[i].rx = tomb->rx_seq[i].present;
-		conn->streams[i].past_rx = tomb->rx_seq[i].past;
-		conn->streams[i].resend_possible = true;
+	for_each_kept(stream, conn, tomb) {
+		stream->rx = tomb->rx_seq[stream->index].present;
+		stream->past_rx = tomb->rx_seq[stream->index].past;
+		stream->resend_possible = true;
 	}
 }
 
@@ -144,11 +158,12 @@ void rds_tomb_restore(struct rds_conn *conn)
 void rds_tomb_succeed(struct rds_conn *conn)
 {
 	struct rds_tombstone *tomb = tomb_find(conn->rn, &conn->key);
+	struct rds_stream *stream;
 
 	if (!tomb)
 		return;
-	memset(tomb->rx_seq, 0,
-	       flex_array_size(tomb, rx_seq, min(tomb->nr_lanes, conn->trans->nr_lanes)));
+	for_each_kept(stream, conn, tomb)
+		memset(&tomb->rx_seq[stream->index], 0, sizeof(*tomb->rx_seq));
 	tomb_remove(conn->rn, tomb);
 }
 

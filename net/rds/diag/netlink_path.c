@@ -171,7 +171,7 @@ static int dump_lanes(struct sk_buff *skb, struct netlink_callback *cb, struct r
 	if (conn->id > cursor->id)
 		*cursor = (struct rds_nl_cursor){ .id = conn->id };
 	rds_for_each_stream(stream, conn) {
-		if (stream < conn->streams + cursor->within)
+		if (stream->index < cursor->within)
 			continue;
 		if (dump_lane(skb, cb, stream))
 			return -EMSGSIZE;

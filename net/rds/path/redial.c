@@ -45,7 +45,7 @@ static const char *path_name(const struct rds_path *path, char *name)
 {
 	size_t len = strlen(key_name(&path->name.key, name));
 
-	if (path->trans->nr_lanes > 1)
+	if (path->trans->nr_lanes > 1 || path->name.index)
 		snprintf(name + len, PATH_NAME_LEN - len, " lane %u", path->name.index);
 	return name;
 }

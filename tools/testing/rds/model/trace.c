@@ -180,11 +180,14 @@ void trace_states(void)
 		[RDS_BACKOFF] = "backing off", [RDS_PARKED] = "parked", [RDS_DEAD] = "dead",
 	};
 	static const char *last[NR_NODES][NR_LANES];
-	const struct rds_conn *conn = node_conn(self);
+	struct rds_conn *conn = node_conn(self);
 
-	for (unsigned int i = 0; i < node_transport()->nr_lanes && is_ours(self); i++) {
-		const char *name = conn ? names[conn->streams[i].path->state] : "gone";
+	for (unsigned int i = 0; i < NR_LANES && is_ours(self); i++) {
+		const struct rds_stream *stream = conn ? rds_conn_find_lane(conn, i) : NULL;
+		const char *name = stream ? names[stream->path->state] : "gone";
 
+		if (!stream && !last[self][i])
+			continue;
 		if (name != last[self][i])
 			trace_line("lane %u is %s", i, name);
 		last[self][i] = name;

@@ -77,6 +77,7 @@ void core_start(void)
 	path.stream = stream;
 	path.trans = &transport;
 	stream->conn = conn;
+	stream->home = &path;
 	stream->path = &path;
 	stream->tx_seq = 1;
 	INIT_LIST_HEAD(&stream->unacked);
