@@ -31,7 +31,7 @@
  * @told: in place of those two if @gets_changes: our ports that the peer is told of
  * @waits: senders that wait for its ports; the namespace's cong_lock guards these four
  * @lock: guards the fields below, and the state of its paths. Taken from softirq,
- *	but not by a datagram that finds its link up and its peer uncongested.
+ *	but not by a datagram that finds its link up and its port uncongested.
  * @dying: takes no message and no request any more
  * @unreached: it has had no link, and counts as such against @dialler
  * @dialler: the user who has made it, or has wanted it since
@@ -39,6 +39,7 @@
  * @met: the peer has spoken, so that a change of @peer_incarnation is a restart
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
  * @peer_map: the peer's congestion map, or NULL if no port is congested
+ * @peer_map_bits: the monitor bits of its ports, which a sender reads with no lock
  * @peer_map_weight: its ports, if it has been built from changes; else 0
  * @peer_map_version: of the newest map, where streams can overtake each other
  * @peer_map_until: when the map is forgotten, if there is no link by then
@@ -82,6 +83,7 @@ struct rds_conn {
 	bool met;
 	u64 peer_incarnation;
 	struct rds_message *peer_map;
+	u64 peer_map_bits;
 	u32 peer_map_weight;
 	u64 peer_map_version;
 	unsigned long peer_map_until;

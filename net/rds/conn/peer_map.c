@@ -81,6 +81,7 @@ void rds_cong_replace_peer_map(struct rds_conn *conn, struct rds_message *map)
 	lockdep_assert_held(&conn->lock);
 
 	set_map(conn, map, 0);
+	WRITE_ONCE(conn->peer_map_bits, map_fold(map, NULL));
 	if (!freed)
 		return;
 
@@ -162,8 +163,10 @@ static u64 change_port(struct rds_conn *conn, u16 port, bool congested)
 
 	*rds_map_byte(conn->peer_map, port) ^= BIT(port % BITS_PER_BYTE);
 	conn->peer_map_weight += congested ? 1 : -1;
-	if (congested)
+	if (congested) {
+		WRITE_ONCE(conn->peer_map_bits, conn->peer_map_bits | RDS_CONG_MONITOR_MASK(port));
 		return 0;
+	}
 	if (!conn->peer_map_weight)
 		set_map(conn, NULL, 0);
 
@@ -189,6 +192,7 @@ void rds_cong_receive_changes(struct rds_conn *conn, const struct rds_wire_chang
 	for (; count--; changes++)
 		freed |= change_port(conn, be16_to_cpu(changes->port), changes->congested);
 	if (freed) {
+		WRITE_ONCE(conn->peer_map_bits, map_fold(conn->peer_map, NULL));
 		spin_lock(&conn->rn->cong_lock);
 		finish_freeing(conn, freed);
 		spin_unlock(&conn->rn->cong_lock);

@@ -209,6 +209,13 @@ static noinline int commit_slow(struct rds_conn *conn, struct rds_sender *sender
 	return err;
 }
 
+static inline bool may_be_congested(const struct rds_conn *conn, u16 port)
+{
+	u64 bits = READ_ONCE(conn->peer_map_bits);
+
+	return unlikely(bits) && bits & RDS_CONG_MONITOR_MASK(port);
+}
+
 /* Under RCU, which keeps the link that this stores in @link, if any. */
 static inline int commit(struct rds_conn *conn, struct rds_sender *sender,
 			 struct rds_message *msg, bool block, struct rds_link **link)
@@ -218,7 +225,7 @@ static inline int commit(struct rds_conn *conn, struct rds_sender *sender,
 	int err;
 
 	spin_lock_bh(&stream->lock);
-	if (unlikely(!stream->link || READ_ONCE(conn->peer_map) ||
+	if (unlikely(!stream->link || may_be_congested(conn, msg->tx.dport) ||
 		     !rds_manager_stays(conn, bucket, stream))) {
 		spin_unlock_bh(&stream->lock);
 		return commit_slow(conn, sender, msg, block, link);
