@@ -168,7 +168,8 @@ PATCHES = (
         a small tombstone, by which a duplicate is recognised. A link that we
         end by choice first quiesces.
         """,
-          _in("net/rds/conn", "conn history manager stream tombstone watch")),
+          _in("net/rds/conn", "conn history lanes manager stream tombstone "
+                              "watch")),
 
     Patch("net/rds: add the send path", """
         A message owns its pages and refers to no link, so it outlives links,

@@ -99,6 +99,9 @@ definitions:
       -
         name: credits
         doc: A SEND is posted only for a buffer that the peer has granted.
+      -
+        name: lanes
+        doc: An RDMA connection may open further lanes under load.
   -
     type: enum
     name: peer-kind
@@ -337,7 +340,9 @@ attribute-sets:
         enum: path-role
       -
         name: home
-        doc: It has the connection's own addresses and transport.
+        doc: >-
+          The lane prefers it. It has the connection's own addresses and
+          transport, unless lanes are spread over endpoints.
         type: flag
       -
         name: backup

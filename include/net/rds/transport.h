@@ -53,6 +53,7 @@ static inline bool rds_join_is_knock(const struct rds_join *join)
  *	acknowledged something; a sign of life while a long message holds up all frames
  * @hint: from the previous link's @next_hint; 0 after a pause or a success
  * @next_hint: for the transport to steer its next attempt; set before a drop
+ * @vector: differs among the lanes of a connection, for a transport to spread them over CPUs
  * @index: of its lane
  * @dialled: we opened the link, not the peer
  * @legacy: the peer lacks our extensions. The transport sets this as soon as it
@@ -85,6 +86,7 @@ struct rds_link {
 	unsigned long delivered_at;
 	u32 hint;
 	u32 next_hint;
+	u16 vector;
 	u8 index;
 	bool joins;
 	bool dialled;

@@ -140,6 +140,7 @@ struct rds_ext rds_ext_decode(const struct rds_hdr *hdr);
 #define RDS_FEATURE_PATHS	BIT(9)
 #define RDS_FEATURE_SERVE	BIT(10)
 #define RDS_FEATURE_CREDITS	BIT(11)	/* for operators; the handshake has settled it */
+#define RDS_FEATURE_LANES	BIT(12)	/* a connection at home on RDMA may have several */
 /* Those that every transport announces. */
 #define RDS_FEATURES		(RDS_FEATURE_HEARTBEAT | RDS_FEATURE_GOODBYE | \
 				 RDS_FEATURE_PRIVILEGED | RDS_FEATURE_ITEMS | \

@@ -68,6 +68,7 @@ enum rds_conn_state {
  *   serves.
  * @RDS_EXTENSION_CREDITS: A SEND is posted only for a buffer that the peer has
  *   granted.
+ * @RDS_EXTENSION_LANES: An RDMA connection may open further lanes under load.
  */
 enum rds_extension {
 	RDS_EXTENSION_HEARTBEAT = 1,
@@ -82,6 +83,7 @@ enum rds_extension {
 	RDS_EXTENSION_PATHS = 512,
 	RDS_EXTENSION_SERVE = 1024,
 	RDS_EXTENSION_CREDITS = 2048,
+	RDS_EXTENSION_LANES = 4096,
 };
 
 /**

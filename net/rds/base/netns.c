@@ -49,6 +49,7 @@ struct rds_sysctls rds_defaults = {
 
 static int one_second = MSEC_PER_SEC;
 static int one_hour = 3600 * MSEC_PER_SEC;
+static int most_lanes = RDS_MAX_LANES;
 static int min_unread = SZ_64K;
 static int min_unread_pages = SZ_256K / PAGE_SIZE;
 /* Each new connection searches them all. */
@@ -79,6 +80,7 @@ static const struct ctl_table rds_sysctl_template[] = {
 	RDS_SYSCTL(silence_ms, SYSCTL_ZERO, &one_hour),
 	RDS_SYSCTL(failback_ms, SYSCTL_ZERO, &one_hour),
 	RDS_SYSCTL(tcp_fallback, SYSCTL_ZERO, SYSCTL_ONE),
+	RDS_SYSCTL(max_lanes, SYSCTL_ZERO, &most_lanes),
 	RDS_SYSCTL(max_connections, SYSCTL_ONE, NULL),
 	RDS_SYSCTL(max_tombstones, SYSCTL_ZERO, NULL),
 	RDS_SYSCTL(max_unread_bytes, &min_unread, NULL),

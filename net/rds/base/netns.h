@@ -28,6 +28,7 @@ struct rds_sysctls {
 	int silence_ms;
 	int failback_ms;
 	int tcp_fallback;
+	int max_lanes;
 	int max_connections;
 	int max_tombstones;
 	int max_unread_bytes;

@@ -41,6 +41,7 @@ RDS_COUNTER(link_duel_won)		/* crossed requests refused */
 RDS_COUNTER(link_slow_peer)		/* answers after our deadline */
 RDS_COUNTER(path_moved)			/* a lane has gone on by another path */
 RDS_COUNTER(path_pause_us)		/* for how long those lanes stood still */
+RDS_COUNTER(lane_changed)		/* busy sockets have gone to another, or quiet ones back */
 RDS_COUNTER(standby_up)
 RDS_COUNTER(standby_lost)
 RDS_COUNTER(link_close_deferred)	/* many links have ended at once */

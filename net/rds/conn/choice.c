@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The decisions of a failover. failover.c feeds them and carries them out. */
+/* The decisions of a failover and of a change of lane. failover.c and lanes.c carry them out. */
 
 #include <kunit/visibility.h>
+#include <linux/bitops.h>
 #include <linux/export.h>
 #include <linux/minmax.h>
 
@@ -98,3 +99,40 @@ unsigned int rds_choice_probation_ms(unsigned int strikes, unsigned int failback
 	return failback_ms << min(strikes - 1, MAX_DOUBLINGS);
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_choice_probation_ms);
+
+/**
+ * rds_choice_spread() - relieve a lane on which buckets keep each other waiting
+ * @spread: the circumstances
+ *
+ * A bucket goes only where it finds fewer than it leaves behind, so none goes to and fro.
+ *
+ * Return: the next step, if there is one.
+ */
+struct rds_spread_step rds_choice_spread(const struct rds_spread *spread)
+{
+	struct rds_spread_step step = { .to = -1, .open = -1 };
+	unsigned int lane, fewest = hweight8(spread->busy);
+	u8 movable;
+
+	if (fewest-- < 2)
+		return step;
+
+	for (lane = 0; lane < spread->width; lane++) {
+		movable = spread->busy & ~(lane % spread->nr_rails ? spread->transfers : 0);
+		if (lane == spread->from || !movable)
+			continue;
+		if (!(spread->ready & BIT(lane))) {
+			/* A lane that has fallen back to TCP shows that a new one would too. */
+			if (step.open < 0 && spread->ready & BIT(spread->from))
+				step.open = lane;
+		} else if (spread->active[lane] < fewest) {
+			fewest = spread->active[lane];
+			step.to = lane;
+			step.bucket = __fls(movable);
+		}
+	}
+	if (!fewest)
+		step.open = -1;
+	return step;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_choice_spread);

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Which paths may carry a stream, and which should. No lock, clock or I/O. */
+/* Which path should carry a stream, and which lane a bucket. No lock, clock or I/O. */
 #ifndef _RDS_CHOICE_H
 #define _RDS_CHOICE_H
 
 #include <net/rds/addr.h>
+#include <net/rds/path_manager.h>
 
 /* Besides a connection's own address. */
 #define RDS_MAX_ENDPOINTS	8
@@ -11,7 +12,7 @@
 #define RDS_MAX_SPARES		4
 #define RDS_MAX_PATHS		(1 + 4 * RDS_MAX_SPARES)
 
-/* A rank is a sum of these. The home path has none but the fourth. */
+/* A rank is a sum of these. A lane's best path has none but the fourth; see rds_lanes_rank(). */
 #define RDS_RANK_ENDPOINT	BIT(0)
 #define RDS_RANK_BACKUP		BIT(1)
 #define RDS_RANK_FOREIGN	BIT(2)	/* not the connection's transport */
@@ -92,11 +93,44 @@ struct rds_summons {
 	bool leader;
 };
 
+/**
+ * struct rds_spread - the lanes of a connection, of which one is under load
+ * @from: the index of that one
+ * @busy: a bit for each of its buckets that has had a good part of its turns
+ * @transfers: and for each that reads or writes the peer's memory
+ * @width: how many lanes may be used
+ * @nr_rails: the adapters that they take in turn; only the first can do transfers
+ * @ready: a bit for each lane that is up on the connection's own transport
+ * @active: for each lane, its buckets that have something queued
+ */
+struct rds_spread {
+	u8 from;
+	u8 busy;
+	u8 transfers;
+	u8 width;
+	u8 nr_rails;
+	u8 ready;
+	u8 active[RDS_MAX_LANES];
+};
+
+/**
+ * struct rds_spread_step - what evens the load out
+ * @to: the lane that is to get a bucket, or -1
+ * @bucket: which
+ * @open: a lane that is to be opened, or -1
+ */
+struct rds_spread_step {
+	int to;
+	int bucket;
+	int open;
+};
+
 u8 rds_choice_rank(const struct rds_offers *ours, const struct rds_offers *theirs,
 		   const struct rds_conn_key *home, const struct rds_conn_key *key);
 struct rds_pick rds_choice_pick(const struct rds_option *options, unsigned int count,
 				struct rds_search search);
 bool rds_choice_follows(struct rds_summons summons);
 unsigned int rds_choice_probation_ms(unsigned int strikes, unsigned int failback_ms);
+struct rds_spread_step rds_choice_spread(const struct rds_spread *spread);
 
 #endif /* _RDS_CHOICE_H */

@@ -36,6 +36,7 @@
  * @unreached: it has had no link, and counts as such against @dialler
  * @dialler: the user who has made it, or has wanted it since
  * @gets_changes: the peer has RDS_FEATURE_PORTS; written under cong_lock too
+ * @has_lanes: the peer's last greeting has named RDS_FEATURE_LANES
  * @met: the peer has spoken, so that a change of @peer_incarnation is a restart
  * @peer_incarnation: from the last greeting; 0 for a legacy peer
  * @peer_map: the peer's congestion map, or NULL if no port is congested
@@ -80,6 +81,7 @@ struct rds_conn {
 	bool unreached;
 	struct rds_dialler *dialler;
 	bool gets_changes;
+	bool has_lanes;
 	bool met;
 	u64 peer_incarnation;
 	struct rds_message *peer_map;
@@ -216,6 +218,7 @@ void rds_conn_net_exit(struct rds_net *rn);
 
 /* manager.c; the connection is locked */
 void rds_manager_set_width(struct rds_conn *conn, unsigned int width);
+void rds_manager_fold(struct rds_stream *from, struct rds_stream *to);
 struct rds_stream *rds_manager_pick(struct rds_conn *conn, u16 sport);
 bool rds_manager_wanted(struct rds_stream *stream);
 void rds_manager_wake(struct rds_conn *conn);

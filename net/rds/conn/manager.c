@@ -7,9 +7,10 @@
  * A bucket of source ports belongs on stream (bucket % width). But order holds
  * only within a stream, so after the width has grown, a bucket stays where it is
  * until nothing of it is outstanding, not even a datagram that was cancelled.
+ * A transport that widens has the width 1, and lanes.c moves its buckets by load.
  */
 
-#include "conn.h"
+#include "lanes.h"
 #include "send.h"
 
 /* If @bucket leaves a stream, the caller holds that stream's lock. */
@@ -43,14 +44,15 @@ struct rds_stream *rds_manager_pick(struct rds_conn *conn, u16 sport)
 }
 
 /* The peer will never take @from again, so its buckets leave all at once. */
-static void fold(struct rds_conn *conn, struct rds_stream *from, struct rds_stream *to)
+void rds_manager_fold(struct rds_stream *from, struct rds_stream *to)
 {
+	struct rds_conn *conn = from->conn;
 	unsigned int bucket;
 
 	if (from->path->link)
 		rds_link_drop(from->path->link, RDS_REASON_RESYNC);
 
-	/* Two streams are locked only here, under the connection's lock. */
+	/* Two streams are locked at once only under the connection's lock. */
 	spin_lock(&from->lock);
 	spin_lock_nested(&to->lock, SINGLE_DEPTH_NESTING);
 	rds_send_move(from, to);
@@ -70,7 +72,7 @@ void rds_manager_set_width(struct rds_conn *conn, unsigned int width)
 		return;
 	conn->width = width;
 	for (i = width; i < old; i++)
-		fold(conn, &conn->streams[i], &conn->streams[i % width]);
+		rds_manager_fold(&conn->streams[i], &conn->streams[i % width]);
 	for (i = 0; i < RDS_MAX_LANES; i++)
 		bucket_place(conn, i, conn->bucket_stream[i] ?: conn->streams);
 }
@@ -121,7 +123,7 @@ bool rds_manager_wanted(struct rds_stream *stream)
 	/* Only a new link can bring the map that lifts the peer's congestion. */
 	if (!conn->trans->manager)
 		return !rds_stream_is_empty(stream) || rds_stream_is_watched(stream) ||
-		       (conn->peer_map && stream == conn->streams);
+		       (conn->peer_map && stream == conn->streams) || rds_lanes_want_link(stream);
 	lanes = lanes_of(conn);
 	return conn->trans->manager->wanted(&lanes, rds_stream_index(stream));
 }
@@ -133,8 +135,13 @@ void rds_manager_wake(struct rds_conn *conn)
 	struct rds_lanes lanes;
 	struct rds_path *path;
 
-	if (!manager)
+	if (!manager) {
+		path = conn->paths;
+		if ((path->state == RDS_IDLE || path->state == RDS_PARKED) &&
+		    !path->stream->link && rds_lanes_want_link(path->stream))
+			rds_path_demand(path);
 		return;
+	}
 
 	lanes = lanes_of(conn);
 	rds_for_each_home(path, conn)

@@ -9,7 +9,7 @@
 #include <linux/rds_ext.h>
 #include <trace/events/rds.h>
 
-#include "conn.h"
+#include "lanes.h"
 #include "late_ack.h"
 #include "send.h"
 
@@ -127,6 +127,7 @@ static noinline void recv_first_frame(struct rds_stream *stream, struct rds_link
 		meet_incarnation(conn, hello.incarnation);
 	conn->met = true;
 	rds_cong_meet(conn, rds_link_has(link, RDS_FEATURE_PORTS));
+	rds_lanes_meet(conn, rds_link_has(link, RDS_FEATURE_LANES));
 	if (rds_link_is_privileged(link))
 		drop_unproven(conn);
 	rds_failover_greeted(link, hello.incarnation);

@@ -174,8 +174,9 @@ static struct rds_op *read_ahead(struct rds_stream *stream, struct rds_message *
 {
 	unsigned int count = 0;
 
-	/* A held write must not be passed. */
-	if (msg->tx.numbered || stream->nr_held || !~stream->requests.taken)
+	/* A held write must not be passed, nor a change of lane put off for ever. */
+	if (msg->tx.numbered || stream->nr_held || !~stream->requests.taken ||
+	    stream->carrier.parting.buckets)
 		return NULL;
 	list_for_each_entry_from(msg, &stream->flows.first->queue, node) {
 		if (!is_lone_read(msg->tx.ops) || ++count > READ_AHEAD)

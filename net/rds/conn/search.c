@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* When a stream is to leave its path, and for which other. failover.c makes the move. */
 
-#include "conn.h"
+#include "lanes.h"
 
 /* For the home path to come up, or back, when nothing has shown that it cannot. */
 #define GRACE_TIME		(HZ / 4)
@@ -143,6 +143,14 @@ static struct rds_path *search(struct rds_stream *stream, enum rds_reason reason
 	return path;
 }
 
+/* Is it an extra lane that only opens ahead of need, on a home path that is known to work? */
+static bool can_wait(const struct rds_stream *stream)
+{
+	const struct rds_stream *first = stream->conn->streams;
+
+	return stream->extra && rds_stream_is_empty(stream) && first->link && !first->path->spare;
+}
+
 /* Standbys are no reason for a connection to stay. */
 static long review_unused(struct rds_stream *stream, bool has_standby)
 {
@@ -174,6 +182,8 @@ static long review_linkless(struct rds_stream *stream)
 
 	if (!rds_manager_wanted(stream) && !(condemned && has_standby))
 		return review_unused(stream, has_standby);
+	if (!has_standby && can_wait(stream))
+		return review_unused(stream, false);
 
 	fo->unused_at = 0;
 	fo->wanted_at = fo->wanted_at ?: jiffies ?: 1;
@@ -310,6 +320,7 @@ long rds_failover_review(struct rds_stream *stream)
 	if (!stream->conn->ticket || stream->conn->dying)
 		return LONG_MAX;
 
+	rds_lanes_rank(stream);
 	if (!link && !stream->failover.next)
 		delay = review_linkless(stream);
 	else if (link && !rds_link_dropped(link) && may_be_left(link))

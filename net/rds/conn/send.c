@@ -7,7 +7,7 @@
 
 #include <kunit/visibility.h>
 
-#include "conn.h"
+#include "lanes.h"
 #include "send.h"
 #include "sender.h"
 
@@ -130,8 +130,10 @@ static inline int queue_datagram(struct rds_stream *stream, struct rds_sender *s
 		return -ENOMEM;
 	}
 	rds_stat_inc(sender->rn, send_queued);
-	if (msg->tx.ext == RDS_EXT_RDMA)
+	if (msg->tx.ext == RDS_EXT_RDMA) {
 		rds_stat_inc(sender->rn, send_rdma);
+		rds_lanes_note_transfer(stream, msg);
+	}
 	return 0;
 }
 
@@ -441,17 +443,25 @@ void rds_link_probe(struct rds_link *link)
 EXPORT_SYMBOL_GPL(rds_link_probe);
 
 /*
- * Have @msg acknowledged as soon as it can be. Every peer discards a message
- * between the ports 0; its one byte keeps it from passing for an ack frame.
+ * Ask for an ack of all that is numbered. Every peer discards a message between the
+ * ports 0; its one byte keeps it from passing for an ack frame.
+ * Return: true with &rds_stream.request_seq set; false if memory is short.
  */
+bool rds_send_mark(struct rds_stream *stream)
+{
+	if (!send_own(stream, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED, &(u8){ 0 }))
+		return false;
+	stream->request_seq = stream->tx_seq - 1;
+	return true;
+}
+
+/* Have @msg acknowledged as soon as it can be. */
 void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg)
 {
 	if (!(msg->tx.flags & RDS_HDR_RESENT))
 		msg->tx.flags |= RDS_HDR_ACK_REQUIRED;
-	else if (stream->link && stream->request_seq < msg->tx.seq &&
-		 send_own(stream, RDS_PORT_PING, RDS_PORT_PING, RDS_HDR_ACK_REQUIRED,
-			  &(u8){ 0 }))
-		stream->request_seq = stream->tx_seq - 1;
+	else if (stream->link && stream->request_seq < msg->tx.seq)
+		rds_send_mark(stream);
 }
 
 /**
@@ -575,6 +585,17 @@ static struct rds_message *oldest_unsent(struct rds_stream *stream)
 	return rds_flows_peek(&stream->flows);
 }
 
+/* @msg leaves @from, and the caller queues it on @to. */
+static void hand_over(struct rds_stream *from, struct rds_stream *to, struct rds_message *msg)
+{
+	if (msg->tx.sender) {
+		spin_lock(&msg->tx.sender->lock);
+		msg->tx.stream = to;
+		spin_unlock(&msg->tx.sender->lock);
+	}
+	stream_remove(from, msg);
+}
+
 /* To the peer, all that @from holds becomes new messages of @to. Both are locked. */
 void rds_send_move(struct rds_stream *from, struct rds_stream *to)
 {
@@ -591,17 +612,74 @@ void rds_send_move(struct rds_stream *from, struct rds_stream *to)
 			rds_send_retire(from, msg, RDS_RDMA_CANCELED);
 			continue;
 		}
-		if (msg->tx.sender) {
-			spin_lock(&msg->tx.sender->lock);
-			msg->tx.stream = to;
-			spin_unlock(&msg->tx.sender->lock);
-		}
-		stream_remove(from, msg);
+		hand_over(from, to, msg);
 		msg->tx.flags = RDS_HDR_ACK_REQUIRED;
 		stream_add_numbered(to, msg);
 	}
 	rds_path_demand(to->path);
 	rds_stream_kick(to);
+}
+
+/* Return: the first datagram of the lowest flow of @buckets from @port on, or NULL. */
+static struct rds_message *first_among(struct rds_stream *stream, u8 buckets, u32 port)
+{
+	struct rds_message *msg;
+	struct rds_flow *flow;
+
+	for (; (flow = rds_flows_from(&stream->flows, port)); port = flow->port + 1) {
+		msg = list_first_entry_or_null(&flow->queue, struct rds_message, node);
+		if (msg && rds_msg_is_among(msg, buckets))
+			return msg;
+	}
+	return NULL;
+}
+
+/* Are all datagrams of @buckets in their flows? An orphan is also on a list of its stream. */
+static bool all_can_shift(struct rds_stream *stream, u8 buckets)
+{
+	unsigned int bucket, left = 0;
+	struct rds_message *msg;
+	struct rds_flow *flow;
+	u32 port;
+
+	for (bucket = 0; bucket < RDS_MAX_LANES; bucket++)
+		if (buckets & BIT(bucket))
+			left += stream->bucket_msgs[bucket];
+	for (port = 0; (flow = rds_flows_from(&stream->flows, port)); port = flow->port + 1) {
+		list_for_each_entry(msg, &flow->queue, node) {
+			if (!rds_msg_is_among(msg, buckets))
+				break;
+			left -= !msg->tx.orphan;
+		}
+	}
+	return !left;
+}
+
+/**
+ * rds_send_shift() - move the flows of some buckets to another stream
+ * @from: their stream
+ * @to: the other, which has nothing of them; both are locked
+ * @buckets: a bit for each; the peer is done with all that a link has taken of them
+ *
+ * Return: false, with nothing done, if they have a datagram that cannot go along.
+ */
+bool rds_send_shift(struct rds_stream *from, struct rds_stream *to, u8 buckets)
+{
+	struct rds_message *msg;
+	u32 port = 0;
+
+	if (!all_can_shift(from, buckets))
+		return false;
+
+	from->shuffles++;
+	while ((msg = first_among(from, buckets, port))) {
+		port = msg->tx.sport;
+		hand_over(from, to, msg);
+		/* Only a datagram that has no flow yet can fail, so it passes none of its own. */
+		if (stream_add(to, msg))
+			stream_add_numbered(to, msg);
+	}
+	return true;
 }
 
 /* A message stays queued while the link may be using the sender's own memory. */

@@ -21,6 +21,7 @@ bool rds_send_probe(struct rds_stream *stream, bool anew);
 /* With the stream locked */
 void rds_send_retire(struct rds_stream *stream, struct rds_message *msg, int status);
 void rds_send_finish_op(struct rds_message *msg, int status);
+bool rds_send_mark(struct rds_stream *stream);
 void rds_send_hasten_ack(struct rds_stream *stream, struct rds_message *msg);
 bool rds_send_check_tail(struct rds_stream *stream);
 void rds_send_drop_old_ops(struct rds_stream *stream);
@@ -41,6 +42,7 @@ static inline void rds_send_unnumber(struct rds_message *msg)
 
 /* With both */
 void rds_send_move(struct rds_stream *from, struct rds_stream *to);
+bool rds_send_shift(struct rds_stream *from, struct rds_stream *to, u8 buckets);
 void rds_send_cancel(struct rds_stream *stream, struct rds_message *msg);
 
 #endif /* _RDS_SEND_H */

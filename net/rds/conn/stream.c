@@ -3,7 +3,7 @@
 
 #include <kunit/visibility.h>
 
-#include "conn.h"
+#include "lanes.h"
 #include "send.h"
 #include "sender.h"
 
@@ -64,7 +64,8 @@ static bool stream_link_opens(struct rds_path *path)
 static bool needs_link(const struct rds_stream *stream)
 {
 	return !rds_stream_is_empty(stream) || stream->rx.refusals.oldest ||
-	       rds_cong_in_force(stream->conn) || rds_stream_is_watched(stream);
+	       (!stream->extra && rds_cong_in_force(stream->conn)) ||
+	       rds_stream_is_watched(stream) || rds_lanes_keep_link(stream);
 }
 
 static void say_goodbye(struct rds_stream *stream, struct rds_link *link)
@@ -118,7 +119,7 @@ static void stream_tick(struct rds_path *path)
 
 	spin_lock(&stream->lock);
 	link->status.ack_due = true;
-	WRITE_ONCE(link->shared, stream->carrier.contended);
+	WRITE_ONCE(link->shared, stream->carrier.contended || rds_lanes_compete(stream));
 	stream->carrier.contended = false;
 	check_idle(stream, link);
 	if (!rds_link_has_heartbeat(link))
@@ -321,6 +322,7 @@ static long stream_review(struct rds_path *path)
 	delay = min(delay, rds_hold_review(stream));
 	delay = min(delay, rds_replay_review(stream));
 	delay = min(delay, rds_watch_review(stream->conn));
+	delay = min(delay, rds_lanes_review(stream));
 	if (!link || !rds_attempt(link)->carries)
 		return delay;
 
@@ -426,6 +428,7 @@ static void stream_let_go(struct rds_path *path, bool was_open)
 	expire_own(stream);
 
 	spin_lock(&stream->lock);
+	rds_lanes_end_parting(stream);
 	rds_msg_put(stream->carrier.map);
 	rds_pieces_discard(&stream->carrier.pieces);
 	stream->carrier = (struct rds_carrier){};

@@ -79,10 +79,53 @@ struct rds_pieces {
 };
 
 /**
+ * struct rds_load - what decides whether buckets change lane; see lanes.c
+ * @since: when the present window began, in jiffies
+ * @kib: the turns that each bucket has had in it while other flows waited
+ * @total: their sum
+ * @due: the window is for the worker to judge
+ * @transfers: a bit for each bucket that has lately queued a read or a write
+ * @transferred_at: when the last of them did
+ * @transferred: the bytes of all such operations
+ * @parted_at: when a parting last ended
+ * @watched_at: when the period began over which the stream may prove quiet
+ * @watched_kib: all that it had sent by then
+ */
+struct rds_load {
+	unsigned long since;
+	u32 kib[RDS_MAX_LANES];
+	u32 total;
+	bool due;
+	u8 transfers;
+	unsigned long transferred_at;
+	u64 transferred;
+	unsigned long parted_at;
+	unsigned long watched_at;
+	u64 watched_kib;
+};
+
+/**
+ * struct rds_parting - buckets that are about to change lane; see lanes.c
+ * @mark: the number of the message whose ack they wait for
+ * @began: in jiffies
+ * @buckets: a bit for each; if it is 0, the rest is meaningless
+ * @to: the index of the other lane
+ * @last: nothing of theirs follows @mark on the link
+ */
+struct rds_parting {
+	u64 mark;
+	unsigned long began;
+	u8 buckets;
+	u8 to;
+	bool last;
+};
+
+/**
  * struct rds_carrier - a stream's state on its present link; zeroed after each
  * @map: the congestion map to send next, or NULL
  * @pieces: see there
  * @service: likewise
+ * @parting: likewise
  * @map_sent: the link has had its first frame
  * @goodbye_due: the next ack frame says goodbye
  * @goodbye_sent: a goodbye is out, and no sequenced message has passed since
@@ -120,6 +163,7 @@ struct rds_carrier {
 	struct rds_message *map;
 	struct rds_pieces pieces;
 	struct rds_service service;
+	struct rds_parting parting;
 	bool map_sent;
 	bool goodbye_due;
 	bool goodbye_sent;
@@ -226,12 +270,15 @@ struct rds_lane_past {
  * @late_listed: a sweep for late acks will come by
  * @resend_possible: the peer may still resend something that we delivered
  * @penalty: see there
+ * @load: likewise
  * @requests: likewise
  * @traffic: likewise
  * @rx: for the peer's present life
  * @past_rx: for an earlier one that may come back and resend, or zero
  *
- * @past: only for operators; guarded by the connection's lock
+ * Guarded by the connection's lock:
+ * @called_until: it dials without a datagram until then, in 64-bit jiffies; or 0
+ * @past: only for operators
  */
 struct rds_stream {
 	struct rds_conn *conn;
@@ -282,11 +329,13 @@ struct rds_stream {
 	bool late_listed;
 	bool resend_possible;
 	struct rds_penalty penalty;
+	struct rds_load load;
 	struct rds_requests requests;
 	struct rds_traffic traffic;
 	struct rds_rx_seq rx;
 	struct rds_rx_seq past_rx;
 
+	u64 called_until;
 	struct rds_lane_past past;
 };
 

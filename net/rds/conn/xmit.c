@@ -3,7 +3,7 @@
 
 #include <trace/events/rds.h>
 
-#include "conn.h"
+#include "lanes.h"
 #include "late_ack.h"
 #include "send.h"
 
@@ -63,8 +63,7 @@ static noinline struct rds_message *next_control(struct rds_stream *stream,
 		}
 		carrier->map_sent = true;
 	}
-	if (conn->trans->nr_lanes > 1)
-		hdr->seq = version;
+	hdr->seq = version;
 	hdr->len = msg->len;
 	return msg;
 }
@@ -115,7 +114,8 @@ static inline struct rds_message *next_of_flows(struct rds_stream *stream)
 	do
 		msg = rds_flows_peek(&stream->flows);
 	while (msg && ((unlikely(!RB_EMPTY_ROOT(&stream->holds)) && rds_hold_divert(stream, msg)) ||
-		       (msg->tx.ops && rds_replay_pauses(stream, msg))));
+		       (msg->tx.ops && rds_replay_pauses(stream, msg)) ||
+		       rds_lanes_detains(stream, msg)));
 	return msg;
 }
 
@@ -179,6 +179,7 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 		if (unlikely(stream->flows.nr_flows > 1)) {
 			stream->carrier.contended = true;
 			WRITE_ONCE(link->shared, true);
+			rds_lanes_note_turn(stream, msg);
 		}
 		if (likely(!msg->tx.ops))
 			break;
@@ -374,6 +375,9 @@ void rds_xmit_retire_acked(struct rds_stream *stream, struct rds_link *link)
 		rds_attempt(link)->progress = true;
 	}
 	if (unlikely(stream->carrier.quiescing) && !stream->carrier.nr_running)
+		rds_stream_kick(stream);
+	if (unlikely(stream->carrier.parting.buckets) &&
+	    link->status.acked >= stream->carrier.parting.mark)
 		rds_stream_kick(stream);
 }
 

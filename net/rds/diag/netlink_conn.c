@@ -23,6 +23,7 @@ static_assert(RDS_EXTENSION_PIECES == RDS_FEATURE_PIECES);
 static_assert(RDS_EXTENSION_PATHS == RDS_FEATURE_PATHS);
 static_assert(RDS_EXTENSION_SERVE == RDS_FEATURE_SERVE);
 static_assert(RDS_EXTENSION_CREDITS == RDS_FEATURE_CREDITS);
+static_assert(RDS_EXTENSION_LANES == RDS_FEATURE_LANES);
 
 /* A connection is in the state of its lane that ranks highest. */
 static const struct {

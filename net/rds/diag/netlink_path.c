@@ -67,9 +67,11 @@ static u32 role_of(const struct rds_path *path)
 static int put_standing(struct sk_buff *skb, const struct rds_path *path)
 {
 	u8 rank = path->standing.rank;
+	/* To operators, an extra lane is at home on its rail. */
+	bool home = path->spare ? !rank : !(rank & RDS_RANK_ENDPOINT);
 
 	if (nla_put_u32(skb, RDS_A_PATH_ROLE, role_of(path)) ||
-	    (!path->spare && nla_put_flag(skb, RDS_A_PATH_HOME)) ||
+	    (home && nla_put_flag(skb, RDS_A_PATH_HOME)) ||
 	    (rank & RDS_RANK_BACKUP && nla_put_flag(skb, RDS_A_PATH_BACKUP)) ||
 	    (rank & RDS_RANK_DRAINED && nla_put_flag(skb, RDS_A_PATH_DRAINED)))
 		return -EMSGSIZE;

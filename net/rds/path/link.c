@@ -64,8 +64,7 @@ int rds_path_take_incoming(struct rds_path *path, struct rds_link *link)
 		return -EBUSY;
 	}
 
-	rds_attempt(link)->path = path;
-	link->index = path->name.index;
+	rds_path_own(path, link);
 	path->incoming = link;
 	/* At once, so that a request of ours that is not out yet stays in. */
 	if (path->link)

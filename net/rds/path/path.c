@@ -162,8 +162,7 @@ static void path_dial(struct rds_path *path)
 	link = rds_link_alloc(path->trans, path->rn->net, &path->name.key);
 	if (!link)
 		return;
-	rds_attempt(link)->path = path;
-	link->index = path->name.index;
+	rds_path_own(path, link);
 	link->dialled = true;
 	link->hint = path->redial.hint;
 

@@ -273,6 +273,13 @@ void rds_redial_answered_late(struct rds_path *path, const struct rds_link *link
 unsigned long rds_redial_park(struct rds_path *path);
 void rds_redial_stop(struct rds_path *path);
 
+static inline void rds_path_own(struct rds_path *path, struct rds_link *link)
+{
+	rds_attempt(link)->path = path;
+	link->index = path->name.index;
+	link->vector = path->name.conn_id + path->name.index;
+}
+
 static inline u16 rds_link_our_features(struct rds_link *link)
 {
 	return RDS_FEATURES | rds_attempt(link)->path->trans->features;

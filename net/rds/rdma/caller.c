@@ -179,7 +179,7 @@ static enum rds_rdma_refusal hand_over(struct rds_rdma_link *rl)
 
 	rl->id->event_handler = rds_rdma_cm_handler;
 	rl->id->context = rl;
-	err = rds_link_incoming(&rds_rdma_transport, &rl->link, 0);
+	err = rds_link_incoming(&rds_rdma_transport, &rl->link, rl->link.index);
 	if (!err)
 		return 0;
 	rl->id->context = NULL;

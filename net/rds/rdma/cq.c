@@ -80,18 +80,19 @@ free_dummy:
  * @pool: the pool of @ibdev
  * @ibdev: the adapter
  * @entries: as many as the link can have outstanding
+ * @vector: any number; consecutive ones get different completion vectors
  *
  * Context: may sleep.
  * Return: the queue, or an ERR_PTR().
  */
 struct rds_rdma_cq *rds_rdma_cq_get(struct rds_rdma_cq_pool *pool, struct ib_device *ibdev,
-				    u32 entries)
+				    u32 entries, u32 vector)
 {
-	u32 vector, nr_vectors = clamp_t(int, ibdev->num_comp_vectors, 1, num_online_cpus());
+	u32 nr_vectors = clamp_t(int, ibdev->num_comp_vectors, 1, num_online_cpus());
 	struct rds_rdma_cq *cq;
 
+	vector %= nr_vectors;
 	mutex_lock(&pool->lock);
-	vector = pool->next_vector++ % nr_vectors;
 	list_for_each_entry(cq, &pool->cqs, node) {
 		if (cq->vector == vector && cq->used + entries <= cq->size) {
 			cq->used += entries;

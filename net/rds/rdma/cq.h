@@ -12,12 +12,10 @@
  * struct rds_rdma_cq_pool - the completion queues of an adapter's links
  * @lock: guards the rest, and the @used of each queue
  * @cqs: all of them; none is freed before the pool
- * @next_vector: counts the links, which take the completion vectors in turn
  */
 struct rds_rdma_cq_pool {
 	struct mutex lock; /* see above */
 	struct list_head cqs;
-	u32 next_vector;
 };
 
 /**
@@ -55,7 +53,7 @@ static inline struct ib_wc *rds_rdma_cq_peek(struct ib_cq *ibcq, struct ib_wc *w
 void rds_rdma_cq_pool_init(struct rds_rdma_cq_pool *pool);
 void rds_rdma_cq_pool_close(struct rds_rdma_cq_pool *pool);
 struct rds_rdma_cq *rds_rdma_cq_get(struct rds_rdma_cq_pool *pool, struct ib_device *ibdev,
-				    u32 entries);
+				    u32 entries, u32 vector);
 void rds_rdma_cq_put(struct rds_rdma_cq *cq, u32 entries);
 
 #endif /* _RDS_RDMA_CQ_H */

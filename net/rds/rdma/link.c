@@ -50,7 +50,7 @@ static void on_established(struct rds_rdma_link *rl,
 		}
 		rds_rdma_link_meet(rl, &reply);
 		rl->answered = true;
-		if (link->joins && link->legacy) {
+		if ((link->joins || link->index) && link->legacy) {
 			rds_link_drop(link, RDS_REASON_PROTOCOL);
 			return;
 		}

@@ -74,6 +74,7 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 	link = rds_link_alloc(&rds_rdma_transport, cm_net(id), &key);
 	if (!link)
 		return RDS_RDMA_REFUSE_BUSY;
+	link->index = request->lane;
 	link->joins = request->version == RDS_RDMA_JOIN;
 	link->join = (struct rds_join){ .token = request->token, .transport = RDS_TRANS_IB };
 	link->unproven = !port || port >= PROT_SOCK;

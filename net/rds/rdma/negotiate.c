@@ -18,6 +18,12 @@ static_assert(RDS_RDMA_HELLO_MAX == 56);
 static_assert(sizeof(struct rds_rdma_wire_query) ==
 	      sizeof(struct rds_rdma_wire_terms));
 
+/* No legacy peer accepts such a request, so it can name a lane. */
+static bool names_lane(u16 version)
+{
+	return version == RDS_RDMA_JOIN || version == RDS_RDMA_LANE;
+}
+
 /* IPv4 addresses travel in their short form: the tail of the mapped one. */
 static size_t addr_len(bool v4)
 {
@@ -39,6 +45,7 @@ size_t rds_rdma_hello_encode(void *data, const struct rds_rdma_hello *hello)
 		.version = cpu_to_be16(hello->version),
 		.minor_mask = hello->minor_mask,
 		.tos = hello->tos,
+		.lane = names_lane(hello->version) ? hello->lane : 0,
 		.token = cpu_to_be64(hello->token),
 	};
 
@@ -80,6 +87,8 @@ void rds_rdma_hello_decode(struct rds_rdma_hello *hello, bool v4,
 	};
 	if (hello->marked)
 		hello->grant = terms.grant;
+	if (names_lane(hello->version))
+		hello->lane = terms.lane;
 	if (hello->version == RDS_RDMA_JOIN)
 		hello->token = be64_to_cpu(terms.token);
 	ipv6_addr_set_v4mapped(0, &hello->from);
@@ -152,7 +161,7 @@ u16 rds_rdma_choose(const struct rds_rdma_hello *request)
 {
 	u16 ours = MAJOR_OF(request->version) << 8 | 1;
 
-	if (request->version == RDS_RDMA_JOIN)
+	if (names_lane(request->version))
 		return request->marked ? RDS_RDMA_V4_1 : 0;
 	if (!rds_rdma_speaks(ours))
 		return 0;

@@ -23,6 +23,8 @@
 #define RDS_RDMA_QUERY		0xff00
 /* Likewise, in a request to join; the reply names RDS_RDMA_V4_1. */
 #define RDS_RDMA_JOIN		0xfe00
+/* And in a plain request for any lane but the first. */
+#define RDS_RDMA_LANE		0xfd00
 /* Legacy peers expect both bits, though we answer no minor 0. */
 #define RDS_RDMA_MINOR_MASK	0x03
 
@@ -34,7 +36,7 @@ struct rds_rdma_wire_terms {
 	u8 grant;		/* to legacy peers, minor versions that they do not know */
 	u8 minor_mask;
 	u8 tos;
-	u8 reserved;
+	u8 lane;		/* of a request whose version stands for a kind; else 0 */
 	__be16 frag_size;
 	__be64 token;		/* of a join; else 0, as legacy peers take it for an ack */
 	__be32 legacy_credits;	/* 0, or a legacy peer might start its own scheme */
@@ -74,6 +76,7 @@ struct rds_rdma_wire_query {
  * @minor_mask: bit n is set if the sender speaks minor n
  * @grant: the first credits; 0 if the sender uses none, or is not @marked
  * @tos: type of service
+ * @lane: its index; 0 unless @version is RDS_RDMA_JOIN or RDS_RDMA_LANE
  * @marked: RDS_RDMA_MARKER is present; a legacy peer sends none
  */
 struct rds_rdma_hello {
@@ -84,6 +87,7 @@ struct rds_rdma_hello {
 	u8 minor_mask;
 	u8 grant;
 	u8 tos;
+	u8 lane;
 	bool marked;
 };
 

@@ -193,7 +193,7 @@ static int start_queues(struct rds_rdma_link *rl)
 	struct rds_rdma_cq *cq;
 	int err;
 
-	cq = rds_rdma_cq_get(&owner->cqs, ibdev, tx_depth + rx_depth);
+	cq = rds_rdma_cq_get(&owner->cqs, ibdev, tx_depth + rx_depth, rl->link.vector);
 	if (IS_ERR(cq))
 		return PTR_ERR(cq);
 	rl->cq = cq;
@@ -222,6 +222,7 @@ static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
 		.version = rl->version,
 		.minor_mask = RDS_RDMA_MINOR_MASK,
 		.tos = link->key.tos,
+		.lane = link->index,
 		.marked = rds_extensions_enabled() && !link->legacy,
 	};
 
@@ -230,6 +231,8 @@ static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
 	if (link->joins && link->dialled) {
 		hello.version = RDS_RDMA_JOIN;
 		hello.token = link->join.token;
+	} else if (link->index && link->dialled) {
+		hello.version = RDS_RDMA_LANE;
 	}
 	return (struct rdma_conn_param){
 		.private_data = data,
@@ -483,9 +486,11 @@ struct rds_transport rds_rdma_transport = {
 	.id		= RDS_TRANS_IB,
 	.priority	= 2,
 	.nr_lanes	= 1,
+	.widens		= true,
 	.tos		= RDS_TOS_SEPARATE,
 	.features	= RDS_FEATURE_PACK | RDS_FEATURE_REST | RDS_FEATURE_REPLAY |
-			  RDS_FEATURE_PATHS | RDS_FEATURE_SERVE | RDS_FEATURE_CREDITS,
+			  RDS_FEATURE_PATHS | RDS_FEATURE_SERVE | RDS_FEATURE_CREDITS |
+			  RDS_FEATURE_LANES,
 	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
 	.link_size	= sizeof(struct rds_rdma_link),
 	.counter_names	= counter_names,

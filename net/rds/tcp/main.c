@@ -35,7 +35,8 @@ struct rds_transport rds_tcp_transport = {
 	.priority	= 1,
 	.nr_lanes	= RDS_TCP_LANES,
 	.tos		= RDS_TOS_IGNORED,
-	.features	= RDS_FEATURE_REPLAY | RDS_FEATURE_PATHS | RDS_FEATURE_SERVE,
+	.features	= RDS_FEATURE_REPLAY | RDS_FEATURE_PATHS | RDS_FEATURE_SERVE |
+			  RDS_FEATURE_LANES,
 	.carriers	= BIT(RDS_TRANS_TCP),
 	.remote_only	= true,
 	.local_id	= RDS_TRANS_LOOP,

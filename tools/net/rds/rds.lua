@@ -17,6 +17,7 @@ local ADDRESS_LEN = { [18634] = 4, [16385] = 16 }
 local MARKER = "RDNG"
 local QUERY_VERSION, ANSWER_LANE = "255.0", 254
 local JOIN_VERSION, JOIN_LANE = "254.0", 253
+local LANE_VERSION = "253.0"
 local GREETING_MAGIC = "NG"
 local PORT_QUERY_MAGIC = "RDNGP?"
 
@@ -136,6 +137,7 @@ flag("greeting.pieces", "Pieces", 16, 0x0100)
 flag("greeting.paths", "Paths", 16, 0x0200)
 flag("greeting.serve", "Served operations", 16, 0x0400)
 flag("greeting.credits", "Credits", 16, 0x0800)
+flag("greeting.lanes", "Lanes", 16, 0x1000)
 field("uint32", "greeting.timeout_ms", "Heartbeat timeout (ms)")
 field("uint64", "greeting.incarnation", "Incarnation", base.HEX)
 
@@ -170,6 +172,7 @@ field("string", "cm.version", "Version")
 field("uint8", "cm.grant", "First credits")
 field("uint16", "cm.minor_mask", "Minor versions", base.HEX)
 field("uint8", "cm.tos", "Type of service")
+field("uint8", "cm.lane", "Lane")
 field("uint16", "cm.frag_size", "Fragment size")
 field("uint64", "cm.ack", "Ack")
 field("uint32", "cm.credits", "Credits of a legacy peer")
@@ -308,7 +311,7 @@ local function add_greeting(tree, area)
 		 { "greeting.heartbeat", "greeting.goodbye", "greeting.packing",
 		   "greeting.privileged", "greeting.rest", "greeting.items", "greeting.ports",
 		   "greeting.replay", "greeting.pieces", "greeting.paths", "greeting.serve",
-		   "greeting.credits" })
+		   "greeting.credits", "greeting.lanes" })
 	item:add(f["greeting.timeout_ms"], area(6, 2), area(6, 2):uint() * 100)
 	item:add(f["greeting.incarnation"], area(8, 8))
 end
@@ -674,6 +677,9 @@ local function add_hello(top, data, pinfo, kind, address_len)
 	end
 	tree:add(f["cm.minor_mask"], marked and terms(3, 1) or terms(2, 2))
 	tree:add(f["cm.tos"], terms(4, 1))
+	if kind == "join" or version == LANE_VERSION then
+		tree:add(f["cm.lane"], terms(5, 1))
+	end
 	tree:add(f["cm.frag_size"], terms(6, 2))
 	tree:add(f[kind == "join" and "join.token" or "cm.ack"], terms(8, 8))
 	tree:add(f["cm.credits"], terms(16, 4))

@@ -44,7 +44,7 @@ const char * const kind_names[] = { "unproven", "privileged", NULL };
 
 static const char * const extension_names[] = {
 	"heartbeat", "goodbye", "packing", "privileged", "rest", "items", "ports", "replay",
-	"pieces", "paths", "serve", "credits", NULL
+	"pieces", "paths", "serve", "credits", "lanes", NULL
 };
 
 static const char * const role_names[] = { "down", "standby", "active", NULL };

@@ -8,7 +8,7 @@ RDS := $(TOP)/net/rds
 
 # Each is DISTURBANCES or DISTURBANCES/DETOURS; for a suite but the first, after its name.
 BOUNDS ?= 0 1 tcp:0/3 tcp:1/1 ports:0/3 ports:1/1 tcp-ports:0/1 tcp-ports:1/0 ops:0 ops:1/2 \
-	  paths:0/3 paths:1/1
+	  paths:0/3 paths:1/1 lanes:0/3 lanes:1/0
 # For each fuzz target.
 SECONDS ?= 60
 CLANG ?= clang-14
@@ -20,7 +20,7 @@ MODEL_REAL := $(addprefix base/,addr wire) \
 	      $(addprefix conn/,watch xmit) \
 	      $(addprefix conn/,choice failover path_frame search silence spare) \
 	      $(addprefix conn/,standby ticket trunk) \
-	      $(addprefix conn/,request serve) \
+	      $(addprefix conn/,lanes request serve) \
 	      $(addprefix rdma/,link listen negotiate) \
 	      $(addprefix tcp/,frame manager)
 MODEL_OBJS := $(MODEL_REAL:%=$(O)/model/real/%.o) \

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The sending half of a node's application, and of the socket layer above the core. */
 
+#include "conn/lanes.h"
 #include "conn/send.h"
 #include "path/dialler.h"
 #include "world.h"
@@ -180,6 +181,22 @@ void app_cancel(unsigned int ports)
 			rds_stream_unlock_both(stream);
 		}
 	}
+}
+
+/* In place of the thousands of datagrams that would show both sockets to be busy. */
+void app_load(void)
+{
+	struct rds_conn *conn = node_conn(self);
+	struct rds_load *load;
+
+	if (!conn || conn->dying)
+		return;
+	load = &conn->streams->load;
+	for (unsigned int i = 0; i < NR_SOCKETS; i++)
+		load->kib[rds_port_bucket(FIRST_PORT + i)] = RDS_LOAD_BUSY;
+	load->total = NR_SOCKETS * RDS_LOAD_BUSY;
+	load->due = true;
+	rds_stream_kick(conn->streams);
 }
 
 typeof(rds_sender_remove) __real_rds_sender_remove, __wrap_rds_sender_remove;

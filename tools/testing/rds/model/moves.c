@@ -207,7 +207,7 @@ static void list_node_faults(struct list *list, u8 n)
 		add(list, (struct move){ MOVE_UPGRADE, n, .time = BOOT_TIME });
 		return;
 	}
-	if (world.tcp && is_ours(!n))
+	if ((world.tcp || world.scenario->lanes) && is_ours(!n))
 		add(list, (struct move){ MOVE_DOWNGRADE, n, .time = BOOT_TIME });
 	if ((world.tcp || world.has_ops) && node_conn(n))
 		add(list, (struct move){ MOVE_RESET, n });
@@ -355,6 +355,10 @@ static void act(const struct move *move)
 	case MOVE_WAIT:
 		check_pause(move->time);
 		world.now = move->time;
+		break;
+	case MOVE_LOAD:
+		note("finds both sockets busy");
+		app_load();
 		break;
 	case MOVE_SEND:
 		app_send();

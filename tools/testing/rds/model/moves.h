@@ -18,6 +18,7 @@ enum move_type {
 	MOVE_READ,
 	MOVE_DELIVER,
 	MOVE_WAIT,
+	MOVE_LOAD,	/* only as a cue */
 	/* Neither that nor a disturbance */
 	MOVE_WHIM,
 	/* Disturbances */
@@ -103,7 +104,7 @@ struct suite {
 };
 
 /* scenarios.c */
-#define NR_SUITES	6
+#define NR_SUITES	7
 #define SCRIPT(...)	((const u16[MAX_DATAGRAMS]) { __VA_ARGS__ })
 #define A		0
 #define B		1
@@ -123,6 +124,19 @@ struct suite {
 #define TWO_MOVES \
 	CABLES(3, CUE(ONSET, A, CUT, 0, 11000), SEND(ONSET, A), CUE(520, B, HOLD, 1, 400)), \
 	.until = 1000, .pause = 400
+#define LOAD(at, node)			CUE(at, node, LOAD, 0, 0)
+/* Load has opened a second lane, and at the onset sends a's second socket there. */
+#define LANES(count, ...) \
+	CABLES(count, LOAD(ONSET / 2, A), __VA_ARGS__), .lanes = true
+/* The datagram that is on the first lane then has been cancelled. */
+#define CANCELLED_AHEAD \
+	LANES(1, SEND(ONSET, A), CUE(ONSET, A, CANCEL, ALL_PORTS, 0), LOAD(ONSET, A), \
+	      SEND(ONSET, A)), .until = ONSET + 1, .window = 1, \
+	.script = { SCRIPT(0, SOCKET_2, SOCKET_2) }
+/* It sends there, after the change. */
+#define ON_SECOND_LANE \
+	LANES(1, LOAD(ONSET - 100, A), SEND(ONSET, A)), .until = ONSET + 1, \
+	.script = { SCRIPT(0, SOCKET_2) }
 /* What release 0.1 does not have. */
 #define SINCE_0_1	(RDS_FEATURE_REST | RDS_FEATURE_ITEMS | RDS_FEATURE_PORTS | \
 			 RDS_FEATURE_REPLAY)

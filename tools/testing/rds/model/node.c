@@ -96,7 +96,7 @@ void node_boot(enum kind kind)
 	node->boots++;
 	node->unloading = false;
 	node->ticket = NULL;
-	node->followed = 0;
+	memset(node->followed, 0, sizeof(node->followed));
 	memset(&node->legacy_tcp, 0, sizeof(node->legacy_tcp));
 	node->legacy_due = NEVER;
 
@@ -116,6 +116,7 @@ void node_boot(enum kind kind)
 	node->rn.incarnation = node->boots * NR_NODES + self;
 	node->rn.stats = &counters;
 	node->rn.sysctl = settings;
+	node->rn.sysctl.max_lanes = 1 + world.scenario->lanes;
 	node->rn.port_ops = &port_ops;
 	node->rn.notify = notify;
 	node->rn.notify_move = notify_move;

@@ -17,9 +17,9 @@ void check_turns(void)
 
 		if (!link || !rds_attempt(link)->probing.summoned || chan->followed[self])
 			continue;
-		if (link->joins && chan->turn[!self] < node->followed)
+		if (link->joins && chan->turn[!self] < node->followed[link->index])
 			violation("a stream follows a move that the peer has since undone");
-		node->followed = max(node->followed, chan->turn[!self]);
+		node->followed[link->index] = max(node->followed[link->index], chan->turn[!self]);
 		chan->followed[self] = true;
 	}
 }

@@ -56,7 +56,7 @@ enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 	int err;
 
 	rl->id->context = rl;
-	err = rds_link_incoming(&rds_rdma_transport, &rl->link, 0);
+	err = rds_link_incoming(&rds_rdma_transport, &rl->link, rl->link.index);
 	if (err == -EACCES)
 		return RDS_RDMA_REFUSE_ADDRESS;
 	return err ? RDS_RDMA_REFUSE_BUSY : 0;
@@ -77,6 +77,7 @@ static void send_hello(struct rds_rdma_link *rl, enum packet_type type)
 		.to = link->key.faddr,
 		.version = rl->version,
 		.minor_mask = RDS_RDMA_MINOR_MASK,
+		.lane = link->index,
 		.marked = !link->legacy,
 	};
 	u8 data[RDS_RDMA_HELLO_MAX];
@@ -84,6 +85,8 @@ static void send_hello(struct rds_rdma_link *rl, enum packet_type type)
 	if (link->joins && link->dialled) {
 		hello.version = RDS_RDMA_JOIN;
 		hello.token = link->join.token;
+	} else if (link->index && link->dialled) {
+		hello.version = RDS_RDMA_LANE;
 	}
 	preemption_point();
 	if (allocation_fails()) {
@@ -214,7 +217,9 @@ struct rds_transport rds_rdma_transport = {
 	.name		= "model",
 	.id		= RDS_TRANS_IB,
 	.nr_lanes	= 1,
-	.features	= RDS_FEATURE_REST | RDS_FEATURE_REPLAY | RDS_FEATURE_PATHS,
+	.widens		= true,
+	.features	= RDS_FEATURE_REST | RDS_FEATURE_REPLAY | RDS_FEATURE_PATHS |
+			  RDS_FEATURE_LANES,
 	.carriers	= BIT(RDS_TRANS_IB) | BIT(RDS_TRANS_TCP),
 	.link_size	= sizeof(struct model_link),
 	.memory		= &(const struct rds_memory_ops){},

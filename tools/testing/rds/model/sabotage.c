@@ -17,6 +17,7 @@ static bool no_position, position_ahead, no_wait, repeat_atomic, drop_unstarted,
 static bool cookies_last, no_rest;
 static bool stale_epoch, both_refuse, both_follow, no_rewind, early_position, no_silence;
 static bool no_ticket, abrupt_drain, always_settled;
+static bool no_mark, no_fold, one_lane_kept;
 bool old_link_delivers;
 
 typeof(rds_machine_step) __real_rds_machine_step, __wrap_rds_machine_step;
@@ -42,6 +43,9 @@ typeof(rds_stream_reset) __real_rds_stream_reset, __wrap_rds_stream_reset;
 typeof(rds_choice_follows) __real_rds_choice_follows, __wrap_rds_choice_follows;
 typeof(rds_stream_tell_position) __real_rds_stream_tell_position, __wrap_rds_stream_tell_position;
 typeof(rds_silence_length) __real_rds_silence_length, __wrap_rds_silence_length;
+typeof(rds_send_mark) __real_rds_send_mark, __wrap_rds_send_mark;
+typeof(rds_manager_fold) __real_rds_manager_fold, __wrap_rds_manager_fold;
+typeof(rds_tomb_nr_lanes) __real_rds_tomb_nr_lanes, __wrap_rds_tomb_nr_lanes;
 
 struct rds_step __wrap_rds_machine_step(enum rds_state state,
 					enum rds_event event,
@@ -229,6 +233,25 @@ unsigned long __wrap_rds_silence_length(struct rds_stream *stream)
 	return no_silence ? 0 : __real_rds_silence_length(stream);
 }
 
+bool __wrap_rds_send_mark(struct rds_stream *stream)
+{
+	if (!no_mark)
+		return __real_rds_send_mark(stream);
+	rds_stream_kick(stream);
+	return true;
+}
+
+void __wrap_rds_manager_fold(struct rds_stream *from, struct rds_stream *to)
+{
+	if (!no_fold)
+		__real_rds_manager_fold(from, to);
+}
+
+unsigned int __wrap_rds_tomb_nr_lanes(struct rds_net *rn, const struct rds_conn_key *key)
+{
+	return one_lane_kept ? 1 : __real_rds_tomb_nr_lanes(rn, key);
+}
+
 /* A scenario in which a begins with these datagrams. */
 #define SENDING(...) \
 	.sends = { ARRAY_SIZE(((u16[]){ __VA_ARGS__ })) }, .script = { SCRIPT(__VA_ARGS__) }
@@ -311,6 +334,10 @@ const struct sabotage sabotages[] = {
 	    .script = { NULL, SCRIPT(ATOMIC) } }, { 0, 2 } },
 	{ "no-ticket", "stands still", &no_ticket,
 	  { CABLES(2, CUE(15000, A, CUT, 0, 11000), SEND(15000, A)), .pause = 300 }, { 0, 0 } },
+
+	{ "no-mark", "out of order", &no_mark, { CANCELLED_AHEAD }, { 0, 3 } },
+	{ "no-fold", "stuck", &no_fold, { ON_SECOND_LANE }, { 1, 0 } },
+	{ "one-lane-kept", "is delivered twice", &one_lane_kept, { ON_SECOND_LANE }, { 1, 0 } },
 };
 
 const unsigned int nr_sabotages = ARRAY_SIZE(sabotages);

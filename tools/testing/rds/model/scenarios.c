@@ -121,6 +121,34 @@ static const struct scenario paths[] = {
 	  .plot = PLOT(CUE(15000, A, CUT, 0, 11000), SEND(15000, B)) },
 };
 
+#define S2 SOCKET_2
+/* Two datagrams are on their way or waiting as the change begins, and one follows. */
+#define AMID_TRAFFIC \
+	LANES(1, SEND(ONSET, A), SEND(ONSET, A), LOAD(ONSET, A), SEND(ONSET, A))
+
+/* The second socket changes lane. Half a second later, it is quiet and comes back. */
+static const struct scenario lanes[] = {
+	/* While the lane opens. */
+	{ CABLES(1, LOAD(ONSET, A), LOAD(ONSET, B), SEND(ONSET, A)), .lanes = true,
+	  .until = ONSET + 1, .script = { SCRIPT(0, S2) } },
+	{ AMID_TRAFFIC, .until = ONSET + 1, .window = 1,
+	  .script = { SCRIPT(0, S2, S2 | PORT_2, S2, S2) } },
+	{ CANCELLED_AHEAD },
+	/* A datagram ahead of the mark is refused. */
+	{ AMID_TRAFFIC, .until = ONSET + 1, .window = 1, .whims = 1,
+	  .script = { SCRIPT(0, S2 | FILLS, S2 | PORT_2, S2, S2) } },
+	/* Operations are ahead of it and behind it. */
+	{ AMID_TRAFFIC, .until = ONSET + 1, .window = 1,
+	  .script = { SCRIPT(0, S2 | WRITE, S2 | READ, S2 | WRITE, S2) } },
+	/* On the way back. */
+	{ LANES(1, LOAD(ONSET - 100, A), SEND(ONSET, A), SEND(800, A), SEND(800, A)),
+	  .until = 801, .window = 1, .script = { SCRIPT(0, S2, S2, S2, S2) } },
+	/* The lane goes to the second cable, and a write sends the socket back. */
+	{ .cables = 2, .lanes = true, .sends = { 1 }, .from = 700, .until = 701,
+	  .plot = PLOT(LOAD(100, A), LOAD(300, A), SEND(700, A), SEND(700, A)),
+	  .script = { SCRIPT(0, S2, S2 | WRITE, S2) } },
+};
+
 #define LANDMARK(name) { #name, RDS_STAT_##name }
 #define DROP(id) { "a drop for " #id, RDS_STAT_DROPS + RDS_REASON_##id - 1 }
 
@@ -169,6 +197,12 @@ static const struct landmark paths_landmarks[] = {
 	DROP(SILENT), DROP(CARRIER), DROP(DRAINED), DROP(PREFERRED), DROP(WITHDRAWN), {}
 };
 
+static const struct landmark lanes_landmarks[] = {
+	LANDMARK(lane_changed), LANDMARK(path_moved), LANDMARK(send_refused),
+	LANDMARK(send_rdma_interrupted), LANDMARK(recv_drop_old_seq), LANDMARK(tombstone_created),
+	LANDMARK(peer_restarted), LANDMARK(conn_reaped), DROP(IDLE), {}
+};
+
 const struct suite suites[NR_SUITES] = {
 	{ "rdma", rdma, ARRAY_SIZE(rdma), rdma_landmarks },
 	{ "tcp", tcp, ARRAY_SIZE(tcp), tcp_landmarks },
@@ -176,4 +210,5 @@ const struct suite suites[NR_SUITES] = {
 	{ "tcp-ports", tcp_ports, ARRAY_SIZE(tcp_ports), tcp_ports_landmarks },
 	{ "ops", ops, ARRAY_SIZE(ops), ops_landmarks },
 	{ "paths", paths, ARRAY_SIZE(paths), paths_landmarks },
+	{ "lanes", lanes, ARRAY_SIZE(lanes), lanes_landmarks },
 };

@@ -20,9 +20,9 @@
 #define MAX_DATAGRAMS		8	/* of one node, in a whole run */
 #define MAX_OPS			6	/* on one link */
 #define MAX_CABLES		3
-#define MAX_WORKS		5
+#define MAX_WORKS		7
 #define HEAP_GRAIN		64
-#define HEAP_GRAINS		256
+#define HEAP_GRAINS		320
 #define NEVER			UINT_MAX
 
 /* A datagram holds its number. Two sockets send them, to two ports. */
@@ -245,6 +245,7 @@ enum trait {
  * @window: and how many a link has in flight; likewise
  * @whims: so many times, a full port may come free at any moment
  * @cables: how many there are; with 0 there is one, and b lacks RDS_FEATURE_PATHS
+ * @lanes: a connection over RDMA may have two
  * @plot: what happens in every run, ending with a cue at time 0; or NULL
  * @from: disturbances and detours begin at this time
  * @until: and end before this one; 0 for never
@@ -266,6 +267,7 @@ struct scenario {
 	u8 window;
 	u8 whims;
 	u8 cables;
+	bool lanes;
 	const struct cue *plot;
 	u32 from;
 	u32 until;
@@ -324,7 +326,7 @@ struct node {
 	u8 withdrawn;		/* likewise */
 	u8 nanoseconds;		/* that its clock is ahead, so that each change has its own time */
 	u8 nr_turns;		/* for this and the next, see check_turns() */
-	u8 followed;
+	u8 followed[NR_LANES];
 	u32 wakes_at;
 	struct work_struct *asleep;
 	struct rds_ticket *ticket;	/* in the record of its peer */
@@ -548,6 +550,7 @@ void app_send_later(void);
 void app_resume(void);
 void app_wake(void);
 void app_cancel(unsigned int ports);
+void app_load(void);
 void app_exit(void);
 
 /* port.c */

@@ -58,6 +58,7 @@ typedef __s64 s64;
 #define U32_MAX			UINT32_MAX
 #define S32_MAX			INT32_MAX
 #define U64_MAX			UINT64_MAX
+#define SZ_1K			0x400
 #define SZ_16K			0x4000
 #define SZ_32K			0x8000
 #define BITS_PER_BYTE		8
@@ -75,6 +76,7 @@ typedef __s64 s64;
 #define div_u64(n, d)		((u64)(n) / (d))
 #define ilog2(n)		(63 - __builtin_clzll(n))
 #define __ffs64(n)		__builtin_ctzll(n)
+#define hweight8(n)		__builtin_popcount((u8)(n))
 #define hweight64(n)		__builtin_popcountll(n)
 #define __fls			ilog2
 #define ffz(n)			__builtin_ctzl(~(unsigned long)(n))

@@ -47,6 +47,7 @@ static inline void no_log(const char *format, ...) {}
 #define get_jiffies_64()	((u64)jiffies + BIT(32))
 #define time_after(a, b)	((long)((b) - (a)) < 0)
 #define time_before(a, b)	time_after(b, a)
+#define num_online_cpus()	1U
 #define time_after64		time_after
 #define time_after_eq(a, b)	(!time_before(a, b))
 #define time_before_eq(a, b)	(!time_after(a, b))

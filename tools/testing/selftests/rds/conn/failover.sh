@@ -7,7 +7,7 @@ source "$(dirname "$0")/../lib/lib_paths.sh"
 # The region is on b's first device, which neither of the other paths uses.
 old_cookie()
 {
-	tune failback_ms=300 silence_ms=60000
+	tune failback_ms=300 silence_ms=60000 max_lanes=1
 	endpoints transport rdma
 	mix_start a gap=50
 	await paths_are standby "$SECOND_RDMA" "$FIRST_TCP"

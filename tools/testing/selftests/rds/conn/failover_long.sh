@@ -259,7 +259,7 @@ cookie_across()
 {
 	local node
 
-	tune failback_ms=300
+	tune failback_ms=300 max_lanes=1
 	endpoints
 	mix_start a gap=50
 	mix_start b gap=50
@@ -278,6 +278,8 @@ cookie_across()
 
 busy_pair()
 {
+	# A second lane would move to its cable.
+	tune max_lanes=1
 	endpoints
 	rds_ping "$OWN" "$B4"
 	await paths_are standby "$SECOND_RDMA" "$FIRST_TCP" "$SECOND_TCP"

@@ -62,7 +62,7 @@ silent_peer()
 	peer_run "set beat=200" "$DIAL marker" \
 		"map incarnation=1 features=$HEARTBEAT" "sleep ms=$((timeout + 500))" \
 		"set beat=0" frame "await event=down"
-	expect_said peer "^map .* features=4095 heartbeat=$timeout "
+	expect_said peer "^map .* features=8191 heartbeat=$timeout "
 	assert "$(said peer '^ack') >= 4"
 	expect_rise drop_heartbeat '== 1'
 	expect_logged 'link down: heartbeat '

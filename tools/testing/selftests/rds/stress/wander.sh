@@ -60,7 +60,7 @@ wander()
 {
 	local node job moves=0 functions
 
-	tune failback_ms=20
+	tune failback_ms=20 max_lanes=1
 	if [[ ${2-} ]]; then
 		defer on_both eval "port_restore && second port_restore"
 	else
