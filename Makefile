@@ -45,6 +45,7 @@ In QEMU guests (these install the Debian packages that they lack):
   shell      a shell on one of two guests
   bench      compare speed and memory with mainline; T selects rows
   pauses     the longest pause for each fault of a path; its plot goes into O
+  lanes      locks between two senders, and the rate of two cables
   soak       mixed load under random faults, for SECONDS and DATAGRAMS
   coverage   the lines of net/rds/ that the tests run
 
@@ -135,6 +136,10 @@ pauses:
 	@$(PACKAGES) demo
 	@scripts/lab/pauses.py --plot $(OUTPUT)/pauses.svg '$(T)'
 
+lanes:
+	@$(PACKAGES) demo
+	@scripts/lab/lanes.py '$(T)'
+
 test: test-packages
 	@$(LAB) test $(LAB_FLAGS) $(TESTS)
 
@@ -142,7 +147,8 @@ test-full: test-packages
 	@$(if $(G),:,$(PACKAGES) foreign)
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz \
 		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2 ports:0/5 ports:1/2 ports:2/0 \
-			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0 paths:0/6 paths:1/2")
+			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0 paths:0/6 paths:1/2 \
+			lanes:0/5 lanes:1/2")
 	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check \
 		BOUNDS="-p 0/3 1/1 tcp:0/2 tcp:1/1 ports:0/2 ports:1/1 tcp-ports:0/1 \
 			tcp-ports:1/0 ops:0/3 ops:1/1")
@@ -189,7 +195,7 @@ test-packages:
 help:
 	@:$(info $(HELP))
 
-.PHONY: bench pauses
+.PHONY: bench pauses lanes
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
 .PHONY: model-check fuzz soak coverage
 .PHONY: install modules_install tools_install modules_clean deb docs series

@@ -143,10 +143,11 @@ FULL_SUITES = (
     Suite("ours,ours", "selftest_long"),
     Suite("ours,ours", "failover_long"),
     Suite("ours,ours", "wander"),
+    Suite("ours,ours", "lanes"),
     *(Suite(f"ours{kernel},ours", "rdma_netns")
       for kernel in ("-newest", "", "-6.1")),
     Suite("ours-newest,ours", "on_demand"),
-    Suite("checking,ours", "failover failover_long wander"),
+    Suite("checking,ours", "failover failover_long wander lanes"),
     Suite("ours,ours", "rdma rdma_faults cookies", "tcp"),
     Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),
     Suite("ours,ours", "upstream", "tcp"),
@@ -192,7 +193,7 @@ _BOTH_SETS = ("modules", "upgrade", "dissector")
 COVERAGE_SUITES = (
     *(suite.without(_BOTH_SETS)._replace(guests="gcov,gcov")
       for suite in SUITES + _VOLUME if suite.guests == "ours,ours"),
-    Suite("gcov,gcov", "inject failover_long wander"),
+    Suite("gcov,gcov", "inject failover_long wander lanes"),
     Suite("gcov,stock-6.12", "stream congestion tcp_lanes", "tcp"),
     Suite("gcov,stock-6.12", "stream congestion rdma"),
     Suite("gcov", "kunit"),
