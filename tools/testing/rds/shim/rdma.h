@@ -83,7 +83,9 @@ struct ib_sge {
 	u32 length, lkey;
 };
 
-struct ib_cq;
+struct ib_cq { void *cq_context; };
+struct ib_wc { int status; };
+struct napi_struct {};
 struct ib_mr;
 struct ib_qp_init_attr;
 struct ib_send_wr;
