@@ -110,4 +110,14 @@
 #include "sysctl.h"
 #endif
 
+/* For rds_rdma alone, under either form of its name, as it includes much. */
+#define kmod_rds_rdma 1
+#define rds_rdma 1
+#if !defined(HAVE_CM_NODE_TYPE) && __is_defined(__KBUILD_MODNAME)
+#undef rds_rdma
+#include "cm.h"
+#endif
+#undef rds_rdma
+#undef kmod_rds_rdma
+
 #endif /* _RDS_COMPAT_H */

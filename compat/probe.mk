@@ -21,6 +21,7 @@ compat-flags += $(call compat-probe,DMA_IOMMU,use_dma_iommu,linux/iommu-dma.h)
 compat-flags += $(call compat-probe,NETDEV_DUMMY,alloc_netdev_dummy,linux/netdevice.h)
 compat-flags += $(call compat-probe,NS_ACTIVE,__ns_ref_active_read,linux/ns_common.h)
 compat-flags += $(call compat-probe,RXE_NETNS,dellink,rdma/rdma_netlink.h)
+compat-flags += $(call compat-probe,CM_NODE_TYPE,rdma_restrict_node_type,rdma/rdma_cm.h)
 
 # Searched after the kernel's own headers, so these only fill its gaps.
 compat-flags += -I$(rds-top)/compat/include

@@ -1,13 +1,17 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The strict device: the module in strict/, and a Soft-RoCE that calls it."""
+"""Devices besides Soft-RoCE.
+
+The strict one is the module in strict/, and a Soft-RoCE that calls it.
+"""
 
 import re
+import shutil
 import struct
 from pathlib import Path
 
 import build
-from host import LAB, TOP, run, say
-from kernels import Kernel
+from host import CACHE, JOBS, LAB, TOP, creating, lock, run, say
+from kernels import NEWEST, Kernel, newest_source, source
 from machines import Machine
 
 _SOURCE = LAB / "strict"
@@ -41,12 +45,28 @@ def _redirect(machine: Machine, rxe: Path, symvers: Path,
 
 
 def install_modules(kernel: Kernel, into: Path) -> None:
-    source = _SOURCE.relative_to(TOP)
-    with build.mirror(f"strict-{kernel.release()}", str(source)) as tree:
-        folder = tree / source
+    layer = _SOURCE.relative_to(TOP)
+    with build.mirror(f"strict-{kernel.release()}", str(layer)) as tree:
+        folder = tree / layer
         if warnings := build.kbuild(kernel, folder,
                                     doing="building the strict device"):
             say(warnings)
         build.copy_modules(folder, into, kernel.machine)
         _redirect(kernel.machine, kernel.modules() / "rdma_rxe.ko",
                   folder / "Module.symvers", into / "rdma_rxe.ko")
+
+
+def install_siw(kernel: Kernel, into: Path) -> None:
+    """Soft-iWARP, which Debian does not build, from the kernel's source."""
+    tree = newest_source() if kernel is NEWEST else source()
+    target = CACHE / f"siw-{kernel.release()}"
+    with lock(target.name):
+        if not target.exists():
+            with creating(target) as partial:
+                shutil.copytree(tree / "drivers/infiniband/sw/siw", partial,
+                                dirs_exist_ok=True)
+                run("make", "-s", "-C", kernel.kdir(), f"M={partial}", JOBS,
+                    "CONFIG_RDMA_SIW=m", "CONFIG_DEBUG_INFO_BTF_MODULES=",
+                    "modules", doing="building Soft-iWARP")
+    into.mkdir(parents=True)
+    run("strip", "-g", "-o", into / "siw.ko", target / "siw.ko")

@@ -100,6 +100,8 @@ def _command_line(node: str, flavour: Flavour, purpose: Purpose) -> str:
         # No other device uses the DMA API, and the strict one can opt out.
         words += ["swiotlb=force", f"LAB_ADAPTER={flavour.adapter}",
                   f"LAB_BOUNCE={flavour.bounce:d}"]
+    if flavour.iwarp:
+        words += ["RDS_SOFT=siw", "RDS_RXE=siw0"]
     if purpose is Purpose.COUNT:
         # An idle guest's clock races ahead while the host serves it a file.
         words += ["nowatchdog", "sysctl.kernel.hung_task_timeout_secs=0",

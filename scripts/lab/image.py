@@ -23,6 +23,7 @@ class Flavour:
     modules: str        # loaded at boot: "ours", "release" or "stock"
     adapter: str = ""   # the profile of its strict device, if it has one
     bounce: bool = False    # that device works on bounce buffers
+    iwarp: bool = False     # it has Soft-iWARP in place of Soft-RoCE
 
 
 FLAVOURS = {
@@ -46,6 +47,9 @@ FLAVOURS = {
     "arm64": Flavour(ARM64, "ours"),
     "arm64-irdma": Flavour(ARM64, "ours", "irdma"),
     "s390x": Flavour(S390X, "ours"),
+    "siw": Flavour(STOCK_6_12, "ours", iwarp=True),
+    "siw-newest": Flavour(NEWEST, "ours", iwarp=True),
+    "checking-siw": Flavour(CHECKING, "ours", iwarp=True),
 }
 
 
@@ -81,14 +85,17 @@ def _add_programs(root: Path, machine: Machine, extra: Sequence[Path],
 
 
 def _assemble(folder: Path, kernel: Kernel, with_ours: bool,
-              with_release: bool, with_strict: bool, extra: Sequence[Path],
-              with_tests: bool) -> Image:
+              with_release: bool, with_strict: bool, with_siw: bool,
+              extra: Sequence[Path], with_tests: bool) -> Image:
     image = Image(folder / "vmlinuz", folder / "initramfs")
     root = folder / "root"
     root.mkdir(parents=True)
     kernel.machine.require_tools()
     with kernel.use():
         shutil.copy(kernel.image(), image.kernel)
+        if with_siw and not kernel.checking:
+            adapters.install_siw(kernel, root / "lib/modules"
+                                 / kernel.release() / "extra")
         _add_modules(root, kernel, with_ours)
         if with_release:
             release.install_modules(kernel, root / "lab/tests/release")
@@ -119,8 +126,10 @@ def assemble(folder: Path, flavours: Sequence[Flavour],
         ours.add(STOCK_6_12)
     with_release |= any(each.modules == "release" for each in flavours)
     strict = {each.kernel for each in flavours if each.adapter}
+    siw = {each.kernel for each in flavours if each.iwarp}
     images = {kernel: _assemble(folder / kernel.name, kernel, kernel in ours,
                                 with_release and kernel is STOCK_6_12,
-                                kernel in strict, extra, with_tests)
+                                kernel in strict, kernel in siw, extra,
+                                with_tests)
               for kernel in dict.fromkeys(each.kernel for each in flavours)}
     return [images[flavour.kernel] for flavour in flavours]

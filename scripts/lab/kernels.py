@@ -25,9 +25,10 @@ GUEST_MODULES = """
     crc32c_generic siw
     sch_netem sch_ingress cls_u32 act_gact veth dummy tcp_diag
 """.split()
-# For what boots only Debian's kernels: the benchmark, rdma_netns, on_demand.
+# For what boots only Debian's kernels: the benchmark, rdma_netns, on_demand,
+# and the Soft-iWARP that we build for them.
 STOCK_MODULES = [*GUEST_MODULES, "sch_tbf", "8021q", "tun",
-                 "nd_e820", "nd_pmem", "ext4"]
+                 "nd_e820", "nd_pmem", "ext4", "libcrc32c"]
 
 
 def digest(text: str) -> str:

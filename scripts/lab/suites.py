@@ -139,6 +139,10 @@ FULL_SUITES = (
     *_VOLUME,
     *_ADAPTERS,
     *_FOREIGN,
+    Suite("siw,siw", f"iwarp {WIRE} rdma rdma_faults duel drops removal"),
+    Suite("checking-siw,siw", "iwarp stream congestion rdma rdma_faults "
+                              "drops removal"),
+    Suite("siw-newest,siw", "iwarp stream rdma removal"),
     Suite("ours,ours", "incidents_long"),
     Suite("ours,ours", "selftest_long"),
     Suite("ours,ours", "failover_long"),

@@ -264,7 +264,7 @@ PATCHES = (
         A device may go at any time. Its links are then closed in parallel,
         and their datagrams wait for it to come back.
         """, "include/trace/events/rds_rdma.h "
-          + _in("net/rds/rdma", "adapter caller device link listen "
+          + _in("net/rds/rdma", "adapter caller device iwarp link listen "
                 "negotiate netns ops stats*")),
 
     Patch("net/rds: rdma: add the data path, and build the transport", """

@@ -7,7 +7,7 @@
 
 #include <kunit/visibility.h>
 #include <linux/moduleparam.h>
-#include <net/rds/memory.h>
+#include <net/rds/transport.h>
 #include <rdma/ib_mad.h>
 
 #include "adapter.h"
@@ -15,6 +15,9 @@
 static bool unsafe_paging;
 module_param(unsafe_paging, bool, 0444);
 MODULE_PARM_DESC(unsafe_paging, "For tests: use Soft-RoCE's on-demand paging, which corrupts data");
+
+/* Off, since a socket would no longer reach those peers that have only TCP. */
+bool rds_rdma_iwarp;
 
 static bool has_ib_cm(const struct ib_device *ibdev)
 {
@@ -53,9 +56,15 @@ const char *rds_rdma_adapter_unfit(struct ib_device *ibdev)
 {
 	if (!ibdev->kverbs_provider)
 		return "its driver has no verbs for the kernel";
-	/* iWARP cannot retry a SEND that finds no buffer, which RDS relies on. */
-	if (ibdev->node_type != RDMA_NODE_IB_CA || !has_ib_cm(ibdev))
-		return "it is neither InfiniBand nor RoCE";
+	if (rds_rdma_is_iwarp(ibdev)) {
+		if (!rds_rdma_iwarp)
+			return "it is iWARP, which needs rds_rdma.iwarp=1";
+		/* It cannot retry a SEND that finds no buffer, so it needs credits. */
+		if (!rds_extensions_enabled())
+			return "it is iWARP, which needs rds.extensions=1";
+	} else if (ibdev->node_type != RDMA_NODE_IB_CA || !has_ib_cm(ibdev)) {
+		return "it is none of InfiniBand, RoCE and iWARP";
+	}
 	if (ibdev->attrs.max_send_sge < RDS_RDMA_NR_SGE)
 		return "it cannot gather a header and a payload";
 	if (has_lost_gsi(ibdev))
@@ -88,8 +97,12 @@ bool rds_rdma_adapter_reaches(const struct ib_device *ibdev, const struct net *n
 {
 	if (!rdma_dev_access_netns(ibdev, net))
 		return false;
-	return ibdev->ops.driver_id != RDMA_DRIVER_RXE || net_eq(net, &init_net) ||
-	       has_rxe_device(net);
+	if (net_eq(net, &init_net))
+		return true;
+	/* Its drivers route and connect in the initial namespace. */
+	if (rds_rdma_is_iwarp(ibdev))
+		return false;
+	return ibdev->ops.driver_id != RDMA_DRIVER_RXE || has_rxe_device(net);
 }
 
 /* Pinned pages are scattered, so a key cannot list larger ones. */
@@ -126,6 +139,7 @@ struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev)
 {
 	const struct ib_device_attr *attrs = &ibdev->attrs;
 	enum rdma_driver_id driver = ibdev->ops.driver_id;
+	bool iwarp = rds_rdma_is_iwarp(ibdev);
 	struct rds_rdma_caps caps = {
 		.send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE),
 		.recv_sge = min_t(u32, attrs->max_recv_sge, RDS_RDMA_NR_SGE),
@@ -135,15 +149,19 @@ struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev)
 		.inlines = driver == RDMA_DRIVER_MLX5 || driver == RDMA_DRIVER_RXE,
 		.invalidates = driver != RDMA_DRIVER_HNS,
 		.drains = driver != RDMA_DRIVER_OCRDMA,
+		.iwarp = iwarp,
+		.splices = driver == RDMA_DRIVER_SIW,
 		/* mlx5 announces them, but posts them only for programs. */
-		.atomics = attrs->atomic_cap != IB_ATOMIC_NONE && driver != RDMA_DRIVER_MLX5,
+		.atomics = attrs->atomic_cap != IB_ATOMIC_NONE && driver != RDMA_DRIVER_MLX5 &&
+			   !iwarp,
 		/* All others that announce them refuse or garble the request. */
 		.masked_atomics = attrs->masked_atomic_cap != IB_ATOMIC_NONE &&
 				  driver == RDMA_DRIVER_MLX4,
 	};
 
 	caps.read_sge = min_t(u32, caps.send_sge, attrs->max_sge_rd ?: U32_MAX);
-	choose_key_pages(&caps, attrs);
+	if (!iwarp)
+		choose_key_pages(&caps, attrs);
 	find_paging(&caps, ibdev);
 	return caps;
 }

@@ -22,6 +22,9 @@
  * @inlines: SENDs can be inline
  * @invalidates: a key can be invalidated, and so be used again
  * @drains: a queue pair in error takes requests, to flush them
+ * @iwarp: a completion tells nothing of the peer, and keys need a link; so the CPU
+ *	serves all operations
+ * @splices: it may read an unsignaled SEND's bytes even after later completions
  * @atomics: we can post atomics
  * @masked_atomics: and masked ones
  * @pages: a key can page on demand, for reads and writes
@@ -38,12 +41,21 @@ struct rds_rdma_caps {
 	bool inlines;
 	bool invalidates;
 	bool drains;
+	bool iwarp;
+	bool splices;
 	bool atomics;
 	bool masked_atomics;
 	bool pages;
 	bool pages_atomics;
 	bool pages_in_place;
 };
+
+extern bool rds_rdma_iwarp;
+
+static inline bool rds_rdma_is_iwarp(const struct ib_device *ibdev)
+{
+	return ibdev && ibdev->node_type == RDMA_NODE_RNIC;
+}
 
 const char *rds_rdma_adapter_unfit(struct ib_device *ibdev);
 bool rds_rdma_adapter_reaches(const struct ib_device *ibdev, const struct net *net);

@@ -15,6 +15,7 @@
 #include <rdma/ib_cm.h>
 
 #include "caller.h"
+#include "iwarp.h"
 #include "stats.h"
 #include "ops.h"
 
@@ -126,7 +127,9 @@ static int on_query_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		if (!rdma_resolve_route(id, RDS_RDMA_ROUTE_TIMEOUT_MS))
+		/* The address may have moved to such a device since the request came. */
+		if (!rds_rdma_is_iwarp(id->device) &&
+		    !rdma_resolve_route(id, RDS_RDMA_ROUTE_TIMEOUT_MS))
 			return 0;
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -268,10 +271,6 @@ static enum rds_rdma_refusal caller_hold(struct rds_rdma_link *rl, u32 qpn)
 	struct caller *c;
 	int count;
 
-	/* The listener hears iWARP too, which has no path and which we do not use. */
-	if (!rl->id->route.path_rec)
-		return RDS_RDMA_REFUSE_ADDRESS;
-
 	count = atomic_inc_return(&nr_callers);
 	c = count <= MAX_CALLERS ? kzalloc_obj(*c) : NULL;
 	if (!c) {
@@ -296,6 +295,22 @@ static enum rds_rdma_refusal caller_hold(struct rds_rdma_link *rl, u32 qpn)
 	return 0;
 }
 
+static enum rds_rdma_refusal distrust(struct rds_rdma_link *rl)
+{
+	rds_peer_refused(rl->link.net, &rl->link.key, RDS_REASON_UNTRUSTED);
+	return RDS_RDMA_REFUSE_UNTRUSTED;
+}
+
+/* No older kernel calls over iWARP, and the source port is TCP's own: nobody is asked. */
+static enum rds_rdma_refusal admit_iwarp(struct rds_rdma_link *rl, enum rds_caller_policy policy)
+{
+	if (rl->link.unproven && policy != RDS_CALLERS_ACCEPT)
+		return distrust(rl);
+	if (!rl->tx.credited)
+		return RDS_RDMA_REFUSE_VERSION;
+	return rds_rdma_iwarp_crosses(&rl->link) ? RDS_RDMA_REFUSE_BUSY : hand_over(rl);
+}
+
 /*
  * Hand @rl to the core, at once or when its host has vouched for the request,
  * which names @qpn. Context: the CM handler of that request.
@@ -305,12 +320,13 @@ enum rds_rdma_refusal rds_rdma_admit(struct rds_rdma_link *rl, u32 qpn)
 {
 	enum rds_caller_policy policy = rds_caller_policy(rl->link.net);
 
+	if (rl->iwarp)
+		return admit_iwarp(rl, policy);
 	if (policy == RDS_CALLERS_ACCEPT)
 		return hand_over(rl);
 	if (policy == RDS_CALLERS_CHECK || !rl->link.unproven)
 		return caller_hold(rl, qpn);
-	rds_peer_refused(rl->link.net, &rl->link.key, RDS_REASON_UNTRUSTED);
-	return RDS_RDMA_REFUSE_UNTRUSTED;
+	return distrust(rl);
 }
 
 int __init rds_rdma_callers_init(void)

@@ -20,7 +20,7 @@
 /* Asking the CM costs more than a registration, and addresses seldom move. */
 #define ADDRESS_CACHE_TIME	HZ
 
-/* Guards the list of devices, and the users, their origins and last_* of each. */
+/* Guards the list of devices, and the users, their origins and ports, and last_* of each. */
 static DEFINE_MUTEX(devices_lock);
 static LIST_HEAD(devices);
 
@@ -265,7 +265,9 @@ static bool device_supports(struct net *net, const struct rds_endpoint *local,
 
 static u64 link_device(struct rds_link *link)
 {
-	return rds_rdma_link(link)->tx.dev->mrs.device;
+	const struct rds_rdma_device *dev = rds_rdma_link(link)->tx.dev;
+
+	return dev->caps.iwarp ? 0 : dev->mrs.device;
 }
 
 const struct rds_memory_ops rds_rdma_memory_ops = {
@@ -310,13 +312,51 @@ void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id)
 	mutex_unlock(&devices_lock);
 }
 
+static bool user_connects(const struct rds_rdma_user *user, const struct rds_conn_key *key)
+{
+	return ipv6_addr_equal(&key->laddr, &user->link->key.laddr) &&
+	       ipv6_addr_equal(&key->faddr, &user->link->key.faddr);
+}
+
+/* Return: false if another link between the same addresses has that source port. */
+bool rds_rdma_device_claim_port(struct rds_rdma_device *dev, struct rds_rdma_user *user, u16 port)
+{
+	struct rds_rdma_user *other;
+	bool taken = false;
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(other, &dev->users, node)
+		taken |= other->tcp_port == port && user_connects(other, &user->link->key);
+	if (!taken)
+		user->tcp_port = port;
+	mutex_unlock(&devices_lock);
+	return !taken;
+}
+
+/* Is a request of ours for @key under way over iWARP, with no answer yet? */
+bool rds_rdma_device_is_asking(const struct net *net, const struct rds_conn_key *key)
+{
+	struct rds_rdma_device *dev;
+	struct rds_rdma_user *user;
+	bool asking = false;
+
+	mutex_lock(&devices_lock);
+	list_for_each_entry(dev, &devices, list) {
+		if (!net_eq(dev->net, net))
+			continue;
+		list_for_each_entry(user, &dev->users, node)
+			asking |= READ_ONCE(user->asking) && user_connects(user, key) &&
+				  user->link->key.tos == key->tos;
+	}
+	mutex_unlock(&devices_lock);
+	return asking;
+}
+
 static bool user_has_asked(const struct rds_rdma_user *user, struct ib_device *ibdev,
 			   const struct rds_conn_key *key,
 			   const struct rds_rdma_origin *origin)
 {
-	if (!origin->qpn || origin->qpn != user->origin.qpn ||
-	    !ipv6_addr_equal(&key->laddr, &user->link->key.laddr) ||
-	    !ipv6_addr_equal(&key->faddr, &user->link->key.faddr))
+	if (!origin->qpn || origin->qpn != user->origin.qpn || !user_connects(user, key))
 		return false;
 	/* On Omni-Path, the CM may write a LID over the GID of a request. */
 	return !memcmp(origin->gid, user->origin.gid, sizeof(origin->gid)) ||

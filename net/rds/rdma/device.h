@@ -58,12 +58,22 @@ struct rds_rdma_device {
 	struct rds_rdma_odp odp;
 };
 
-/* What a device knows of a link: @origin is what the link's request names. */
+/**
+ * struct rds_rdma_user - what a device knows of a link
+ * @node: on the device's list of users
+ * @link: the link
+ * @port: of the device
+ * @origin: what the link's request names, except over iWARP
+ * @tcp_port: the source port of a request over iWARP, or 0
+ * @asking: such a request has begun, and has neither failed nor had its answer; needs no lock
+ */
 struct rds_rdma_user {
 	struct list_head node;
 	struct rds_link *link;
 	u32 port;
 	struct rds_rdma_origin origin;
+	u16 tcp_port;
+	bool asking;
 };
 
 extern const struct rds_memory_ops rds_rdma_memory_ops;
@@ -78,6 +88,8 @@ struct rds_rdma_device *rds_rdma_device_attach(struct ib_device *ibdev,
 					       struct rds_rdma_user *user);
 void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *user);
 void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id);
+bool rds_rdma_device_claim_port(struct rds_rdma_device *dev, struct rds_rdma_user *user, u16 port);
+bool rds_rdma_device_is_asking(const struct net *net, const struct rds_conn_key *key);
 enum rds_rdma_refusal rds_rdma_device_vouch(const struct net *net, const struct rds_conn_key *key,
 					    const struct rds_rdma_origin *origin);
 

@@ -50,6 +50,10 @@ static void on_established(struct rds_rdma_link *rl,
 		}
 		rds_rdma_link_meet(rl, &reply);
 		rl->answered = true;
+		if (rl->iwarp && !rl->tx.credited) {
+			rds_link_drop(link, RDS_REASON_VERSION);
+			return;
+		}
 		if ((link->joins || link->index) && link->legacy) {
 			rds_link_drop(link, RDS_REASON_PROTOCOL);
 			return;
@@ -58,19 +62,29 @@ static void on_established(struct rds_rdma_link *rl,
 	rds_link_established(link);
 }
 
+/* Drivers of iWARP differ on the status, so only our own words tell of a listener. */
+static int reject_status(const struct rds_rdma_link *rl, const struct rdma_cm_event *event)
+{
+	if (!rl->iwarp)
+		return event->status;
+	return event->param.conn.private_data_len ? IB_CM_REJ_CONSUMER_DEFINED :
+						    IB_CM_REJ_INVALID_SERVICE_ID;
+}
+
 static void on_rejected(struct rds_rdma_link *rl,
 			const struct rdma_cm_event *event)
 {
 	struct rds_rdma_verdict verdict = { .reason = RDS_REASON_REJECTED };
 	const struct rdma_conn_param *param = &event->param.conn;
+	int status = reject_status(rl, event);
 	struct rds_link *link = &rl->link;
 
 	/* Only a request can be refused; after a reply, this is a close. */
 	if (!link->dialled || rl->answered)
 		verdict.reason = RDS_REASON_CLOSED;
-	else if (event->status == IB_CM_REJ_INVALID_SERVICE_ID)
+	else if (status == IB_CM_REJ_INVALID_SERVICE_ID)
 		verdict.reason = RDS_REASON_NO_LISTENER;
-	else if (event->status == IB_CM_REJ_CONSUMER_DEFINED)
+	else if (status == IB_CM_REJ_CONSUMER_DEFINED)
 		verdict = rds_rdma_judge_reject(link->hint, rds_extensions_enabled(),
 						param->private_data, param->private_data_len);
 
@@ -97,6 +111,10 @@ int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		return 0;
 
 	trace_rds_rdma_cm_event(&rl->link, event);
+	/* The one event that does not end the wait for an answer. */
+	if (event->event != RDMA_CM_EVENT_ADDR_CHANGE)
+		WRITE_ONCE(rl->user.asking, false);
+
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		if (!rds_link_dropped(&rl->link) &&
@@ -122,7 +140,7 @@ int rds_rdma_cm_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
 		break;
 	case RDMA_CM_EVENT_CONNECT_ERROR:
-		rl->connected = true;
+		rl->connected |= !rl->iwarp;
 		rds_link_drop(&rl->link, RDS_REASON_IO);
 		break;
 	case RDMA_CM_EVENT_DISCONNECTED:

@@ -14,6 +14,8 @@
  * @user: attached to @tx.dev before the link takes anything from that device
  * @cq: from the device's pool, for both directions
  * @cq_size: our share of @cq
+ * @call: see iwarp.c; until the link opens
+ * @iwarp: the device of @id is of that kind
  * @route_ready: set by the CM handler for the worker
  * @answered: the request has had its reply, ours or the peer's
  * @connected: the CM has tried to connect the queue pair; under the handler's lock
@@ -33,6 +35,8 @@ struct rds_rdma_link {
 	struct rds_rdma_user user;
 	struct rds_rdma_cq *cq;
 	u32 cq_size;
+	struct rds_rdma_call *call;
+	bool iwarp;
 	bool route_ready;
 	bool answered;
 	bool connected;
@@ -48,16 +52,31 @@ static inline struct rds_rdma_link *rds_rdma_link(struct rds_link *link)
 	return container_of(link, struct rds_rdma_link, link);
 }
 
-/* Where the listener for @addr is. */
-static inline u16 rds_rdma_port(const struct in6_addr *addr)
+/* Where the listener for @addr is, on the kind of device that @id is bound to. */
+static inline u16 rds_rdma_port(const struct rdma_cm_id *id, const struct in6_addr *addr)
 {
+	if (rds_rdma_is_iwarp(id->device))
+		return RDS_RDMA_PORT_IWARP;
 	return rds_addr_is_v4(addr) ? RDS_RDMA_PORT_V4 : RDS_RDMA_PORT_V6;
+}
+
+/*
+ * Over iWARP the dialling end must send first. So its first credits come with that
+ * SEND, and not with its request.
+ */
+static inline bool rds_rdma_request_grants(const struct rds_rdma_link *rl)
+{
+	return !rl->iwarp;
 }
 
 /* The link is not yet open, and @hello is the peer's request or reply. */
 static inline void rds_rdma_link_meet(struct rds_rdma_link *rl, const struct rds_rdma_hello *hello)
 {
 	rl->link.legacy = !hello->marked || !rds_extensions_enabled();
+	if (!rl->link.dialled && !rds_rdma_request_grants(rl)) {
+		rl->tx.credited = !rl->link.legacy;
+		return;
+	}
 	rl->tx.credited = !rl->link.legacy && hello->grant;
 	rds_rdma_earn(&rl->tx.credits, hello->grant);
 }

@@ -45,7 +45,7 @@ static bool key_of_request(struct rds_conn_key *key, u16 *port,
 		.scope = local.scope ?: peer.scope,
 		.tos = request->tos,
 	};
-	return local.port == rds_rdma_port(&local.addr) &&
+	return local.port == rds_rdma_port(id, &local.addr) &&
 	       ipv6_addr_equal(&request->to, &local.addr) &&
 	       ipv6_addr_equal(&request->from, &peer.addr);
 }
@@ -80,6 +80,7 @@ static enum rds_rdma_refusal take_request(struct rdma_cm_id *id,
 	link->unproven = !port || port >= PROT_SOCK;
 	rl = rds_rdma_link(link);
 	rds_rdma_link_init(rl);
+	rl->iwarp = rds_rdma_is_iwarp(id->device);
 	rds_rdma_link_meet(rl, request);
 	rl->id = id;
 	rl->version = version;

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* RDS over InfiniBand and RoCE: loading, unloading and settings. */
+/* RDS over InfiniBand, RoCE and iWARP: loading, unloading and settings. */
 
 #include <linux/module.h>
 #include <linux/sysctl.h>
@@ -14,6 +14,9 @@ MODULE_PARM_DESC(rds_ib_retry_count, "Resends of a packet before its link fails 
 
 module_param_named(rds_ib_mr_1m_pool_size, rds_rdma_mr_pool_size, uint, 0444);
 MODULE_PARM_DESC(rds_ib_mr_1m_pool_size, "Dead memory keys of each kind that a device keeps for reuse");
+
+module_param_named(iwarp, rds_rdma_iwarp, bool, 0444);
+MODULE_PARM_DESC(iwarp, "Use iWARP adapters, which reach only peers that do the same");
 
 static unsigned int unsignaled_limit = 64;
 
@@ -110,7 +113,7 @@ static void __exit rds_rdma_exit(void)
 module_init(rds_rdma_init);
 module_exit(rds_rdma_exit);
 
-MODULE_DESCRIPTION("Reliable Datagram Sockets over InfiniBand and RoCE");
+MODULE_DESCRIPTION("Reliable Datagram Sockets over InfiniBand, RoCE and iWARP");
 MODULE_VERSION(RDS_VERSION);
 MODULE_LICENSE("GPL");
 MODULE_ALIAS_RDS_TRANSPORT(RDS_TRANS_IB);

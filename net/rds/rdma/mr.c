@@ -167,7 +167,7 @@ static int expose_locked(struct rds_rdma_mrs *mrs, struct rds_mr *region)
 
 	lockdep_assert_held(&mrs->lock);
 
-	if (mrs->closed)
+	if (mrs->closed || mrs->caps->iwarp)
 		return -ENODEV;
 	if (!mrs->caps->key_pages)
 		return -EOPNOTSUPP;

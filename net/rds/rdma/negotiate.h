@@ -15,6 +15,8 @@
 
 #define RDS_RDMA_PORT_V4	18634
 #define RDS_RDMA_PORT_V6	16385
+/* For both families. It is a port of TCP, where rds_tcp has 16385. */
+#define RDS_RDMA_PORT_IWARP	18635
 
 /* Major in the high byte. Framing is the same in both; 4.0 is never used. */
 #define RDS_RDMA_V3_1		0x0301

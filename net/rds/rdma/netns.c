@@ -13,6 +13,7 @@
 #include <net/rds/log.h>
 #include <net/rds/transport.h>
 
+#include "adapter.h"
 #include "negotiate.h"
 #include "netns.h"
 
@@ -20,15 +21,25 @@
 /* About as long as we keep a deleted namespace waiting. */
 #define REVIEW_TIME		HZ
 
+static const struct listener {
+	u8 node_type;
+	sa_family_t family;
+	u16 port;
+} listeners[] = {
+	{ RDMA_NODE_IB_CA,	AF_INET,	RDS_RDMA_PORT_V4 },
+	{ RDMA_NODE_IB_CA,	AF_INET6,	RDS_RDMA_PORT_V6 },
+	{ RDMA_NODE_RNIC,	AF_INET,	RDS_RDMA_PORT_IWARP },
+	{ RDMA_NODE_RNIC,	AF_INET6,	RDS_RDMA_PORT_IWARP },
+};
+
 /**
  * struct rds_rdma_net - the transport's part of a namespace
  * @net: the namespace
  * @work: reviews it, from its first interface on an adapter until it exits
  * @lock: guards what follows; held while the namespace's links close, so their
  *	workers never take it
- * @served: it has both listeners; also read with no lock
- * @v4: the listener for IPv4
- * @v6: and for IPv6
+ * @served: it has its listeners; also read with no lock
+ * @ids: one for each of listeners[] that it has
  * @error: why there are none, as last logged
  */
 struct rds_rdma_net {
@@ -36,8 +47,7 @@ struct rds_rdma_net {
 	struct delayed_work work;
 	struct mutex lock; /* see above */
 	bool served;
-	struct rdma_cm_id *v4;
-	struct rdma_cm_id *v6;
+	struct rdma_cm_id *ids[ARRAY_SIZE(listeners)];
 	int error;
 };
 
@@ -69,61 +79,83 @@ struct rdma_cm_id *rds_rdma_create_id(struct net *net, rdma_cm_event_handler han
 	return id;
 }
 
+static void listener_name(const struct listener *kind, union rds_sockaddr *name)
+{
+	memset(name, 0, sizeof(*name));
+	name->sa.sa_family = kind->family;
+	if (kind->family == AF_INET)
+		name->v4.sin_port = htons(kind->port);
+	else
+		name->v6.sin6_port = htons(kind->port);
+}
+
 /*
  * Bound to no address, a listener outlives every device. It takes its port in
  * all families, or a program could bind it in another and get our requests.
+ * Those for iWARP share theirs, and no further family reaches such a device.
  */
-static int listen_on(struct net *net, union rds_sockaddr *name, struct rdma_cm_id **listener)
+static int listen_on(struct net *net, const struct listener *kind, struct rdma_cm_id **listener)
 {
-	struct rdma_cm_id *id = rds_rdma_create_id(net, net_ops->request, NULL);
+	bool iwarp = kind->node_type == RDMA_NODE_RNIC;
+	union rds_sockaddr name;
+	struct rdma_cm_id *id;
 	int err;
 
+	if (kind->family == AF_INET6 && !IS_ENABLED(CONFIG_IPV6))
+		return 0;
+	if (iwarp && !(rds_rdma_iwarp && net_eq(net, &init_net)))
+		return 0;
+
+	listener_name(kind, &name);
+	id = rds_rdma_create_id(net, net_ops->request, NULL);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
-
-	err = rdma_set_afonly(id, 0) ?: rdma_bind_addr(id, &name->sa) ?:
-	      rdma_listen(id, LISTEN_BACKLOG);
+	err = rdma_restrict_node_type(id, kind->node_type) ?: rdma_set_afonly(id, iwarp) ?:
+	      rdma_bind_addr(id, &name.sa) ?: rdma_listen(id, LISTEN_BACKLOG);
 	if (err)
 		rdma_destroy_id(id);
 	else
 		*listener = id;
-	return err;
+
+	/* One driver that lacks IPv6 fails the listener for all. */
+	if (!iwarp || err != -EAFNOSUPPORT)
+		return err;
+	pr_info("an adapter lacks IPv6, so none takes IPv6 calls over iWARP\n");
+	return 0;
 }
 
 /* No request is being handled when this returns. */
 static void net_unlisten(struct rds_rdma_net *rn)
 {
+	unsigned int i = ARRAY_SIZE(listeners);
+
 	lockdep_assert_held(&rn->lock);
 
 	WRITE_ONCE(rn->served, false);
-	if (rn->v6)
-		rdma_destroy_id(rn->v6);
-	if (rn->v4)
-		rdma_destroy_id(rn->v4);
-	rn->v6 = NULL;
-	rn->v4 = NULL;
+	while (i--) {
+		if (rn->ids[i])
+			rdma_destroy_id(rn->ids[i]);
+		rn->ids[i] = NULL;
+	}
 }
 
 /* The core may have been given links even if this fails. */
 static int net_listen(struct rds_rdma_net *rn)
 {
-	union rds_sockaddr v4 = {
-		.v4 = { .sin_family = AF_INET, .sin_port = htons(RDS_RDMA_PORT_V4) },
-	};
-	union rds_sockaddr v6 = {
-		.v6 = { .sin6_family = AF_INET6, .sin6_port = htons(RDS_RDMA_PORT_V6) },
-	};
-	int err;
+	union rds_sockaddr name;
+	unsigned int i;
+	int err = 0;
 
 	lockdep_assert_held(&rn->lock);
 
-	err = listen_on(rn->net, &v4, &rn->v4);
-	if (!err && IS_ENABLED(CONFIG_IPV6))
-		err = listen_on(rn->net, &v6, &rn->v6);
+	for (i = 0; i < ARRAY_SIZE(listeners) && !err; i++) {
+		listener_name(&listeners[i], &name);
+		err = listen_on(rn->net, &listeners[i], &rn->ids[i]);
+	}
 
 	if (err && err != rn->error)
 		rds_warn_ratelimited("namespace %u: cannot listen on %pISpc: %pe\n",
-				     rn->net->ns.inum, rn->v4 ? &v6 : &v4, ERR_PTR(err));
+				     rn->net->ns.inum, &name, ERR_PTR(err));
 	else if (!err && rn->error)
 		rds_info_ratelimited("namespace %u: listening\n", rn->net->ns.inum);
 	rn->error = err;

@@ -5,6 +5,7 @@
 #include <linux/random.h>
 #include <linux/wait_bit.h>
 
+#include "iwarp.h"
 #include "netns.h"
 #include "stats.h"
 #include "ops.h"
@@ -226,7 +227,7 @@ static struct rdma_conn_param conn_param(struct rds_rdma_link *rl, void *data)
 		.marked = rds_extensions_enabled() && !link->legacy,
 	};
 
-	if (link->dialled || rl->tx.credited)
+	if (link->dialled ? rds_rdma_request_grants(rl) : rl->tx.credited)
 		hello.grant = rds_rdma_grant(&rl->tx.credits);
 	if (link->joins && link->dialled) {
 		hello.version = RDS_RDMA_JOIN;
@@ -263,8 +264,24 @@ static int bind_source(struct rdma_cm_id *id, const struct rds_conn_key *key)
 static bool link_attach(struct rds_rdma_link *rl)
 {
 	rl->user.port = rl->id->port_num;
+	rl->iwarp = rds_rdma_is_iwarp(rl->id->device);
+	/* Only MPA's own handshake may read, and some adapters have few to spare. */
+	if (rl->iwarp) {
+		rl->peer_reads = 1;
+		rl->our_reads = 1;
+	}
 	rl->tx.dev = rds_rdma_device_attach(rl->id->device, &rl->user);
 	return rl->tx.dev;
+}
+
+static int resolve_listener(struct rdma_cm_id *id, const struct rds_conn_key *key)
+{
+	struct rds_endpoint peer = rds_endpoint(&key->faddr, key->scope,
+						rds_rdma_port(id, &key->faddr));
+	union rds_sockaddr name;
+
+	rds_endpoint_write(&peer, &name);
+	return rdma_resolve_addr(id, NULL, &name.sa, ADDR_TIMEOUT_MS);
 }
 
 /*
@@ -275,13 +292,9 @@ static bool link_attach(struct rds_rdma_link *rl)
 enum rds_reason rds_rdma_resolve(struct rdma_cm_id *id, const struct rds_conn_key *key,
 				 struct rds_rdma_link *rl)
 {
-	struct rds_endpoint peer = rds_endpoint(&key->faddr, key->scope,
-						rds_rdma_port(&key->faddr));
 	enum rds_reason failure = RDS_REASON_NONE;
-	union rds_sockaddr name;
 
 	rdma_set_service_type(id, key->tos);
-	rds_endpoint_write(&peer, &name);
 
 	/*
 	 * A device removal changes the id's state under this lock. Between the
@@ -291,7 +304,7 @@ enum rds_reason rds_rdma_resolve(struct rdma_cm_id *id, const struct rds_conn_ke
 	rdma_lock_handler(id);
 	if (bind_source(id, key) || (rl && !link_attach(rl)))
 		failure = RDS_REASON_ADDRESS;
-	else if (rdma_resolve_addr(id, NULL, &name.sa, ADDR_TIMEOUT_MS))
+	else if (resolve_listener(id, key))
 		failure = RDS_REASON_UNREACHABLE;
 	rdma_unlock_handler(id);
 	return failure;
@@ -319,10 +332,22 @@ static void link_dial(struct rds_link *link)
 		rds_link_drop(link, failure);
 }
 
+static enum rds_reason connect(struct rds_rdma_link *rl)
+{
+	u8 data[RDS_RDMA_HELLO_MAX];
+	struct rdma_conn_param param = conn_param(rl, data);
+
+	if (rl->iwarp)
+		return rds_rdma_iwarp_call(rl, &param) ? RDS_REASON_RESOURCES : RDS_REASON_NONE;
+
+	rds_rdma_device_publish(&rl->user, rl->id);
+	rl->id->route.path_rec->sl = rl->link.key.tos & rl->tx.dev->caps.sl_mask;
+	return rdma_connect(rl->id, &param) ? RDS_REASON_UNREACHABLE : RDS_REASON_NONE;
+}
+
 static void send_request(struct rds_rdma_link *rl)
 {
-	struct rdma_conn_param param;
-	u8 data[RDS_RDMA_HELLO_MAX];
+	enum rds_reason failure;
 
 	if (start_queues(rl)) {
 		rds_link_drop(&rl->link, RDS_REASON_RESOURCES);
@@ -332,11 +357,9 @@ static void send_request(struct rds_rdma_link *rl)
 	if (rds_link_dropped(&rl->link))
 		return;
 
-	rds_rdma_device_publish(&rl->user, rl->id);
-	rl->id->route.path_rec->sl = rl->link.key.tos & rl->tx.dev->caps.sl_mask;
-	param = conn_param(rl, data);
-	if (rdma_connect(rl->id, &param))
-		rds_link_drop(&rl->link, RDS_REASON_UNREACHABLE);
+	failure = connect(rl);
+	if (failure)
+		rds_link_drop(&rl->link, failure);
 	else
 		rds_link_request_sent(&rl->link);
 }
@@ -378,6 +401,7 @@ static bool link_service(struct rds_link *link)
 	struct rds_rdma_link *rl = rds_rdma_link(link);
 
 	if (rds_link_is_open(link)) {
+		rds_rdma_iwarp_end_call(rl);
 		rds_rdma_tx_service(&rl->tx);
 		return rds_rdma_rx_service(&rl->rx);
 	}
@@ -401,7 +425,7 @@ static void link_describe(struct rds_link *link, struct rds6_info_rdma_connectio
 	info->max_send_sge = min_t(u32, rl->tx.dev->caps.read_sge, INFO_MAX_SGE);
 	info->rdma_mr_max = rds_rdma_mr_pool_size;
 	info->rdma_mr_size = rl->tx.dev->caps.key_pages;
-	info->sl = rl->id->route.path_rec->sl;
+	info->sl = rl->iwarp ? 0 : rl->id->route.path_rec->sl;
 	/* The receive lock ranks above the caller's lock. */
 	info->cache_allocs = data_race(rl->rx.nr_bufs);
 }
@@ -413,9 +437,12 @@ static void link_report(struct rds_link *link, struct rds_link_report *report)
 	strscpy(report->device, rl->tx.dev->ibdev->name, sizeof(report->device));
 	report->version = rl->version;
 	report->frag_size = rds_rdma_frag_size(READ_ONCE(rl->tx.peer_order));
+	report->qp_num = rl->tx.qp->qp_num;
+	/* Both are TCP's affair, which the verbs do not show. */
+	if (rl->iwarp)
+		return;
 	report->rtt_us = READ_ONCE(rl->tx.commit.srtt_us);
 	report->mtu = ib_mtu_enum_to_int(rl->id->route.path_rec->mtu);
-	report->qp_num = rl->tx.qp->qp_num;
 }
 
 static void link_transmit(struct rds_link *link)
@@ -439,8 +466,13 @@ static bool disconnect(struct rds_rdma_link *rl)
 {
 	bool connected;
 
+	/* This waits for the event that ends the handshake, whose handler needs the lock. */
+	if (rl->iwarp)
+		rdma_disconnect(rl->id);
+
 	rdma_lock_handler(rl->id);
-	rdma_disconnect(rl->id);
+	if (!rl->iwarp)
+		rdma_disconnect(rl->id);
 	connected = rl->connected;
 	rdma_unlock_handler(rl->id);
 	return connected;
@@ -455,6 +487,7 @@ static void link_close(struct rds_link *link)
 	if (WARN_ON_ONCE(!rds_link_in_worker(link)))
 		return;
 
+	rds_rdma_iwarp_end_call(rl);
 	if (!link->dialled && !rl->answered)
 		rds_rdma_refuse(rl->id, RDS_RDMA_REFUSE_BUSY);
 	if (rl->tx.qp) {

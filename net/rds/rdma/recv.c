@@ -711,12 +711,12 @@ static bool rx_run_softirq(struct rds_rdma_rx *rx, u32 completions)
 	return done;
 }
 
-static enum rds_reason wc_failure(const struct ib_wc *wc)
+static enum rds_reason wc_failure(const struct rds_rdma_rx *rx, const struct ib_wc *wc)
 {
 	if (wc->status == IB_WC_LOC_LEN_ERR)
 		return RDS_REASON_PROTOCOL;
 	if (wc->status != IB_WC_SUCCESS)
-		return RDS_REASON_IO;
+		return rds_rdma_failure(rx->tx, wc->status);
 	if (wc->opcode != IB_WC_RECV || wc->byte_len < RDS_RDMA_HDR_LEN)
 		return RDS_REASON_PROTOCOL;
 	return RDS_REASON_NONE;
@@ -728,7 +728,7 @@ static enum rds_reason wc_failure(const struct ib_wc *wc)
  */
 static bool batch_goes_on(struct rds_rdma_rx *rx, const struct ib_wc *next)
 {
-	return next && next->wr_cqe->done == rx_done && !wc_failure(next) &&
+	return next && next->wr_cqe->done == rx_done && !wc_failure(rx, next) &&
 	       next->byte_len > RDS_RDMA_HDR_LEN &&
 	       container_of(next->wr_cqe, struct rds_rdma_buf, cqe)->rx == rx;
 }
@@ -748,7 +748,7 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 
 	rds_rdma_stat_inc(rx_cq_event);
 
-	buf->failure = wc_failure(wc);
+	buf->failure = wc_failure(rx, wc);
 	if (!buf->failure)
 		buf_filled(rx->tx->dev->ibdev, buf, wc->byte_len);
 

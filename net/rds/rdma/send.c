@@ -146,7 +146,7 @@ static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 	wr->wr_cqe = &slot->cqe;
 	wr->sg_list = tx->sge;
 
-	if (marks || sq_is_full(tx) ||
+	if (marks || sq_is_full(tx) || tx->dev->caps.splices ||
 	    ++tx->unsignaled >= READ_ONCE(rds_rdma_max_unsignaled_wr) ||
 	    tx->unsignaled_bytes >= min_t(u32, commit_limit(tx) / 2, MAX_UNSIGNALED_BYTES)) {
 		tx->unsignaled = 0;
@@ -341,6 +341,9 @@ static const enum ib_wr_opcode opcodes[] = {
 
 static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
 {
+	/* No sound peer vouches for such a device. */
+	if (tx->dev->caps.iwarp)
+		return -EOPNOTSUPP;
 	if (!op->local && ib_dma_map_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
 						   rds_rdma_direction(&op->pins), 0)) {
 		rds_rdma_stat_inc(tx_sg_mapping_failure);
@@ -692,7 +695,8 @@ static void tx_succeeded(struct rds_rdma_tx *tx, struct rds_rdma_slot *last)
 		segs_release(tx, slot->nr_segs);
 		tx->committed -= slot->bytes;
 	}
-	WRITE_ONCE(tx->link->delivered_at, jiffies);
+	if (!tx->dev->caps.iwarp)
+		WRITE_ONCE(tx->link->delivered_at, jiffies);
 	if (last == tx->timed) {
 		tx->timed = NULL;
 		rds_rdma_limit_update(&tx->commit, ktime_us_delta(ktime_get(), tx->timed_at));
@@ -731,7 +735,7 @@ static void tx_failed(struct rds_rdma_tx *tx, struct rds_op *op, enum ib_wc_stat
 			spare_later_ops(tx, op);
 	}
 	WRITE_ONCE(tx->failed, true);
-	rds_link_drop(tx->link, RDS_REASON_IO);
+	rds_link_drop(tx->link, rds_rdma_failure(tx, status));
 }
 
 static void tx_done(struct ib_cq *cq, struct ib_wc *wc)

@@ -137,6 +137,14 @@ static inline u32 rds_rdma_frag_size(u8 order)
 	return RDS_RDMA_FRAG_SIZE << min_t(u8, order, RDS_RDMA_LARGE_ORDER);
 }
 
+/* Over iWARP, the peer's close flushes the queues before the CM tells of it. */
+static inline enum rds_reason rds_rdma_failure(const struct rds_rdma_tx *tx,
+					       enum ib_wc_status status)
+{
+	return status == IB_WC_WR_FLUSH_ERR && tx->dev->caps.iwarp ? RDS_REASON_CLOSED :
+								     RDS_REASON_IO;
+}
+
 /* After receiving: have credits given a reason to transmit? */
 static inline bool rds_rdma_tx_is_called(const struct rds_rdma_tx *tx)
 {

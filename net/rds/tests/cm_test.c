@@ -306,6 +306,39 @@ static void reject_of_an_abandoned_attempt_counts_for_nothing(struct kunit *test
 	expect_proposal(test, 0x0401);
 }
 
+static struct rig_link *over_iwarp(struct kunit *test, struct rig_link *rec)
+{
+	rds_rdma_link(rig_pin(test, rec))->iwarp = true;
+	rig_unpin(test, rec);
+	return rec;
+}
+
+static void iwarp_reply_without_credits_parks(struct kunit *test)
+{
+	struct rig_link *rec = over_iwarp(test, dial(test, RIG_PEER));
+
+	expect_drop(test, rec, rdma_rig_reply(test, 0x0401, true), RDS_REASON_VERSION);
+	expect_parked(test, 1);
+}
+
+/* Either status means a reset with one driver, and a reject with another. */
+static void iwarp_reject_goes_by_its_data(struct kunit *test)
+{
+	static const int statuses[] = { -ECONNRESET, -ECONNREFUSED };
+	static const u8 busy[16] = { 0xff, 0xff, 0xff, 0xff, 'R', 'D', 'N', 'G', 1 };
+	struct rig_link *rec = dial(test, RIG_PEER);
+	struct rig_event *event;
+	unsigned int i;
+
+	for (i = 0; i < 2 * ARRAY_SIZE(statuses); i++) {
+		over_iwarp(test, rec);
+		event = i % 2 ? reject(test, busy) : rdma_rig_event(test, RDMA_CM_EVENT_REJECTED);
+		event->cm.status = statuses[i / 2];
+		expect_drop(test, rec, event, i % 2 ? RDS_REASON_BUSY : RDS_REASON_NO_LISTENER);
+		rec = rig_dialled(test);
+	}
+}
+
 /* A request of @peer, whose data names RIG_PEER. Return: as the handler does. */
 static int request_over(struct kunit *test, enum rig_host peer, u16 version,
 			bool iwarp)
@@ -315,10 +348,13 @@ static int request_over(struct kunit *test, enum rig_host peer, u16 version,
 	struct rds_endpoint local = rds_endpoint(&key.laddr, 0, RDS_RDMA_PORT_V4);
 	struct rds_endpoint remote = rds_endpoint(&key.faddr, 0, RIG_PEER_PORT);
 	struct rdma_cm_id *id = rdma_rig_create_id(NULL);
+	static struct ib_device rnic = { .node_type = RDMA_NODE_RNIC };
 	int err;
 
 	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, id);
-	if (!iwarp) {
+	if (iwarp) {
+		id->device = &rnic;
+	} else {
 		id->route.path_rec = kzalloc_obj(*id->route.path_rec);
 		KUNIT_ASSERT_NOT_NULL(test, id->route.path_rec);
 	}
@@ -371,13 +407,17 @@ static void set_policy(struct kunit *test, enum rds_caller_policy policy)
 	rig_set_sysctl(test, &rig->rn->sysctl.unprivileged_callers, policy);
 }
 
-/* No device has our address, so the query cannot even be sent. */
-static void request_without_a_path_is_refused(struct kunit *test)
+/* An older kernel's CM has that listener on every adapter. */
+static void iwarp_request_to_the_port_for_roce_is_refused(struct kunit *test)
 {
-	set_policy(test, RDS_CALLERS_CHECK);
+	u64 before = rdma_rig_counter(RDS_RDMA_STAT_reject_address);
+
+	set_policy(test, RDS_CALLERS_ACCEPT);
 	KUNIT_EXPECT_EQ(test, request_over(test, RIG_PEER, 0x0401, true), -ECONNREFUSED);
+	KUNIT_EXPECT_EQ(test, rdma_rig_counter(RDS_RDMA_STAT_reject_address), before + 1);
 }
 
+/* No device has our address, so the query cannot even be sent. */
 static void request_makes_no_connection_until_its_host_answers(struct kunit *test)
 {
 	u64 before = rdma_rig_counter(RDS_RDMA_STAT_reject_busy);
@@ -421,8 +461,10 @@ static struct kunit_case cm_cases[] = {
 	KUNIT_CASE(legacy_rejects_alternate_and_park_in_the_end),
 	KUNIT_CASE(downgrade_lasts_for_one_link),
 	KUNIT_CASE(reject_of_an_abandoned_attempt_counts_for_nothing),
+	KUNIT_CASE(iwarp_reply_without_credits_parks),
+	KUNIT_CASE(iwarp_reject_goes_by_its_data),
 	KUNIT_CASE_PARAM(bad_request_makes_no_connection, bad_requests_gen_params),
-	KUNIT_CASE(request_without_a_path_is_refused),
+	KUNIT_CASE(iwarp_request_to_the_port_for_roce_is_refused),
 	KUNIT_CASE(request_makes_no_connection_until_its_host_answers),
 	KUNIT_CASE(unprivileged_request_can_be_refused_at_once),
 	KUNIT_CASE(good_request_is_left_to_the_worker),

@@ -39,12 +39,17 @@ bool rds_rdma_should_fail(const char *call, const char *caller);
 #define rdma_connect_locked(...)	FAIL_INT(rdma_connect_locked, __VA_ARGS__)
 #define rdma_create_qp(...)		FAIL_INT(rdma_create_qp, __VA_ARGS__)
 #define rdma_disconnect(...)		FAIL_INT(rdma_disconnect, __VA_ARGS__)
-#define rdma_listen(...)		FAIL_INT(rdma_listen, __VA_ARGS__)
 #define rdma_read_gid_l2_fields(...)	FAIL_INT(rdma_read_gid_l2_fields, __VA_ARGS__)
 #define rdma_reject(...)		FAIL_INT(rdma_reject, __VA_ARGS__)
 #define rdma_resolve_addr(...)		FAIL_INT(rdma_resolve_addr, __VA_ARGS__)
 #define rdma_resolve_route(...)		FAIL_INT(rdma_resolve_route, __VA_ARGS__)
 #define rdma_set_afonly(...)		FAIL_INT(rdma_set_afonly, __VA_ARGS__)
 #define rdma_set_reuseaddr(...)		FAIL_INT(rdma_set_reuseaddr, __VA_ARGS__)
+
+#ifdef HAVE_CM_NODE_TYPE
+#define rdma_listen(...)		FAIL_INT(rdma_listen, __VA_ARGS__)
+#else
+#define compat_listen(...)		FAIL_INT(compat_listen, __VA_ARGS__)
+#endif
 
 #endif /* _RDS_RDMA_FAIL_H */

@@ -27,7 +27,7 @@ const struct diagnosis diagnoses[] = {
 	[NO_RDMA_DEVICE] = {
 		"no_rdma_device",
 		"The local address is on no RDMA device that RDS can use.",
-		"Use an address of an InfiniBand or RoCE interface (\"rdma link\" lists them, and -I chooses one), or use TCP: \"modprobe rds_tcp\"."
+		"Use an address of an InfiniBand, RoCE or iWARP interface (\"rdma link\" lists them, and -I chooses one), or use TCP: \"modprobe rds_tcp\"."
 	},
 	[WRONG_NAMESPACE] = {
 		"wrong_namespace",
@@ -67,7 +67,7 @@ const struct diagnosis diagnoses[] = {
 	[UNREACHABLE] = {
 		"unreachable",
 		"Nothing comes back from the peer.",
-		"Check with ping(8) that its host is up. Then look for a firewall (TCP port 16385; UDP port 4791 for RoCE), and on the peer for an RDMA device that has the address."
+		"Check with ping(8) that its host is up. Then look for a firewall (TCP port 16385; UDP port 4791 for RoCE; TCP port 18635 for iWARP), and on the peer for an RDMA device that has the address."
 	},
 	[CONGESTED] = {
 		"congested",

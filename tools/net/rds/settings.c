@@ -16,6 +16,7 @@ static const struct {
 } defaults[] = {
 	{ "rds.extensions", "Y", 0 },
 	{ "rds.inet", "N", 0 },
+	{ "rds_rdma.iwarp", "N", 0 },
 	{ "rds_rdma.rds_ib_mr_1m_pool_size", "4096", 0 },
 	{ "rds_rdma.rds_ib_retry_count", "4", 0 },
 	{ "rds_rdma.unsafe_paging", "N", 0 },

@@ -45,6 +45,7 @@ struct rdma_cm_event {
 };
 
 struct rdma_cm_id {
+	struct ib_device *device;
 	void *context;
 	unsigned int channel;
 	struct {
@@ -70,11 +71,16 @@ int rdma_reject(struct rdma_cm_id *id, const void *data, u8 len, u8 reason);
 
 enum dma_data_direction { DMA_BIDIRECTIONAL, DMA_TO_DEVICE };
 
+enum { RDMA_NODE_RNIC = 4 };
+
 struct ib_device {
+	u8 node_type;
 	struct {
 		u32 max_fast_reg_page_list_len;
 	} attrs;
 };
+
+enum ib_wc_status { IB_WC_WR_FLUSH_ERR = 5 };
 
 struct ib_event_handler {};
 

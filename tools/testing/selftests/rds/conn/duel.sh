@@ -37,6 +37,9 @@ duels()
 	if ((RDS_EXTENSIONS)) && [[ $(on b rds_loaded) != stock ]]; then
 		expect_one_round "$2"
 		crossed=$(($(rise link_duel_won a) + $(rise link_duel_won b)))
+		# Over iWARP, the transport settles it before the core can.
+		[[ $RDS_SOFT != siw ]] ||
+			crossed=$(($(rise ib_reject_busy a) + $(rise ib_reject_busy b)))
 		# A checking kernel may be called before its own request has left.
 		((RDS_MARGIN < 10)) ||
 			crossed=$(($(rise link_dialled a) + $(rise link_dialled b) - $2))

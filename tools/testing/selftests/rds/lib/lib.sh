@@ -29,6 +29,7 @@ CHOSEN_TRANSPORT=${RDS_TRANSPORT-}
 : "${RDS_REMOTE:=}"		# runs one shell command on b: "ssh -n root@b"
 : "${RDS_DEV:=eth0}"		# the data interface, on both nodes
 : "${RDS_RXE:=rxe0}"		# the Soft-RoCE device on it
+: "${RDS_SOFT:=rxe}"		# or siw: such devices are Soft-iWARP instead
 : "${RDS_DEV2:=}"		# the second cable's interface, if there is one
 : "${RDS_RXE2:=rxe1}"		# the Soft-RoCE device on that
 : "${RDS_CARRIER:=}"		# a program that takes INTERFACE on|off
@@ -38,7 +39,7 @@ CHOSEN_TRANSPORT=${RDS_TRANSPORT-}
 : "${RDS_WAIT:=120}"		# seconds before waiting counts as failure
 : "${RDS_CASE:=}"		# run only the cases that match this regex
 : "${RDS_ONE_HOST:=0}"		# 1, from lib_host.sh: the nodes share a kernel
-export RDS_DEV RDS_RXE RDS_TRANSPORT RDS_EXTENSIONS RDS_SCALE RDS_WAIT
+export RDS_DEV RDS_RXE RDS_SOFT RDS_TRANSPORT RDS_EXTENSIONS RDS_SCALE RDS_WAIT
 
 A4=${RDS_A4:-192.0.2.1}
 A4H=${RDS_A4H:-192.0.2.3}
@@ -265,6 +266,11 @@ need_new_peer()
 need_rxe()
 {
 	[[ -e /sys/class/infiniband/$RDS_RXE ]] || skip "needs Soft-RoCE"
+}
+
+need_iwarp()
+{
+	[[ $RDS_SOFT == siw ]] || skip "needs Soft-iWARP"
 }
 
 need_second_cable()
@@ -640,9 +646,11 @@ second_unplug()
 
 rxe_add()
 {
-	# rdma_rxe 6.12 needs this without depending on it.
+	# In 6.12, each driver needs a checksum without depending on it.
 	modprobe -q crc32_generic || :
-	modprobe rdma_rxe && rdma link add "$RDS_RXE" type rxe netdev "$RDS_DEV"
+	[[ $RDS_SOFT != siw ]] || modprobe -q crc32c_generic || :
+	modprobe "${RDS_SOFT/rxe/rdma_rxe}" &&
+		rdma link add "$RDS_RXE" type "$RDS_SOFT" netdev "$RDS_DEV"
 }
 
 rxe_remove()
@@ -724,6 +732,8 @@ rds_load()
 		parameters=()
 		[[ $1 == stock || $module != rds ]] ||
 			parameters=("extensions=$RDS_EXTENSIONS")
+		[[ $1 != ours || $module != rds_rdma || $RDS_SOFT != siw ]] ||
+			parameters=(iwarp=1)
 		for word in "${@:2}"; do
 			[[ $word != "$module".* ]] || parameters+=("${word#*.}")
 		done

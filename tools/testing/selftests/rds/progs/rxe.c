@@ -88,7 +88,7 @@ void rxe_add(void)
 	struct message msg = request(RDMA_NLDEV_CMD_NEWLINK);
 
 	put_string(&msg, RDMA_NLDEV_ATTR_DEV_NAME, rxe_name());
-	put_string(&msg, RDMA_NLDEV_ATTR_LINK_TYPE, "rxe");
+	put_string(&msg, RDMA_NLDEV_ATTR_LINK_TYPE, getenv("RDS_SOFT") ?: "rxe");
 	put_string(&msg, RDMA_NLDEV_ATTR_NDEV_NAME, getenv("RDS_DEV") ?: "eth0");
 	call(&msg, "add");
 }

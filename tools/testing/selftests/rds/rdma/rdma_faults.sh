@@ -139,7 +139,8 @@ held_across_removal()
 		initiator_resume
 	fi
 	job_wait initiator
-	((!RDS_EXTENSIONS)) || expect_rise send_rdma_served '== 0' b
+	# Over iWARP, all operations are served.
+	[[ $RDS_SOFT == siw ]] || ((!RDS_EXTENSIONS)) || expect_rise send_rdma_served '== 0' b
 }
 
 add_case --needs atomics "both nodes' atomics add up on one counter" one_counter
