@@ -142,11 +142,13 @@ struct rds_op {
 };
 
 /**
- * struct rds_memory_ops - access to remote memory; @sync and @device must not sleep
+ * struct rds_memory_ops - access to remote memory; @retire, @sync and @device must not sleep
  * @expose: let peers reach a region through the device that has @local, and
  *	set its key, base, device and handle. Needs no link. Returns 0; -ENODEV
  *	if there is no such device; or another errno. For pages on demand, it is
  *	called by the task whose memory they are.
+ * @retire: optional: have the device kill the key of a region that is used up, ahead of
+ *	@revoke. Returns false if nothing but @revoke will do that.
  * @revoke: undo @expose; the key is dead on return. Waits for no peer, and
  *	copes with a device that has gone meanwhile.
  * @sync: hand an exposed region's bytes to the CPU, or back to the device.
@@ -157,6 +159,7 @@ struct rds_op {
 struct rds_memory_ops {
 	int (*expose)(struct net *net, const struct rds_endpoint *local,
 		      struct rds_mr *mr);
+	bool (*retire)(struct rds_mr *mr);
 	void (*revoke)(struct rds_mr *mr);
 	void (*sync)(struct rds_mr *mr, bool for_cpu);
 	bool (*supports)(struct net *net, const struct rds_endpoint *local,

@@ -17,6 +17,8 @@ static const struct rhashtable_params key_params = {
 	.key_offset		= offsetof(struct rds_mr, key),
 	.key_len		= sizeof_field(struct rds_mr, key),
 	.head_offset		= offsetof(struct rds_mr, key_node),
+	/* Or each batch of spent regions would make the table grow and shrink. */
+	.min_size		= 2 * RDS_RELEASE_BATCH / RDS_RELEASE_RANGE,
 	.automatic_shrinking	= true,
 };
 

@@ -31,11 +31,13 @@ struct rds_notice {
  * @local: the socket's name
  * @ops: those of its transport, once it is bound; may be NULL
  * @notify: takes a completion over. Called with softirqs off.
- * @lock: guards the next three; taken from softirq. Whoever takes an entry off
+ * @lock: guards the next five; taken from softirq. Whoever takes an entry off
  *	them owns it, and releases it.
  * @regions: the live ones, by key
  * @spent_regions: use-once regions that have been used, and local ones that are done with
  * @spent_ops: finished operations whose pages are still pinned
+ * @regions_weight: of the first list, for rds_release_soon()
+ * @ops_weight: and of the second
  * @region_work: releases @spent_regions, which sleeps
  * @op_work: and @spent_ops, which must not wait for a device
  */
@@ -50,9 +52,31 @@ struct rds_mem {
 	struct rb_root regions;
 	struct list_head spent_regions;
 	struct list_head spent_ops;
-	struct work_struct region_work;
-	struct work_struct op_work;
+	u32 regions_weight;
+	u32 ops_weight;
+	struct delayed_work region_work;
+	struct delayed_work op_work;
 };
+
+/* In pages: what is worth waking a worker for, and what a range costs besides its own. */
+#define RDS_RELEASE_BATCH	256
+#define RDS_RELEASE_RANGE	8
+
+/*
+ * @pins have joined a list that has this @weight, and which @work releases. To wake a
+ * worker costs more than to unpin a few pages, so those gather until the next tick.
+ */
+static inline void rds_release_soon(struct delayed_work *work, u32 *weight,
+				    const struct rds_pins *pins, bool urgent)
+{
+	if (*weight >= RDS_RELEASE_BATCH)
+		return;
+	*weight += urgent ? RDS_RELEASE_BATCH : RDS_RELEASE_RANGE + pins->nr_pinned;
+	if (*weight >= RDS_RELEASE_BATCH)
+		mod_delayed_work(rds_workqueue, work, 0);
+	else
+		queue_delayed_work(rds_workqueue, work, 1);
+}
 
 /**
  * struct rds_region_report - what an operator may know of a region

@@ -210,8 +210,8 @@ void rds_op_finish(struct rds_mem *mem, struct rds_op *op, int status)
 	}
 	spin_lock(&mem->lock);
 	list_add_tail(&op->node, &mem->spent_ops);
+	rds_release_soon(&mem->op_work, &mem->ops_weight, &op->pins, status != RDS_RDMA_SUCCESS);
 	spin_unlock(&mem->lock);
-	queue_work(rds_workqueue, &mem->op_work);
 }
 
 /* Fill @frame from a write's bytes at @offset, or put it there for a read. */
@@ -298,12 +298,13 @@ bool rds_op_run_locally(struct rds_mem *mem, const struct rds_conn_key *key,
 
 void rds_op_work(struct work_struct *work)
 {
-	struct rds_mem *mem = container_of(work, struct rds_mem, op_work);
+	struct rds_mem *mem = container_of(to_delayed_work(work), struct rds_mem, op_work);
 	struct rds_op *op, *next;
 	LIST_HEAD(spent);
 
 	spin_lock_bh(&mem->lock);
 	list_splice_init(&mem->spent_ops, &spent);
+	mem->ops_weight = 0;
 	spin_unlock_bh(&mem->lock);
 
 	list_for_each_entry_safe(op, next, &spent, node) {

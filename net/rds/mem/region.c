@@ -135,14 +135,24 @@ static void mr_release(struct rds_mem *mem, struct rds_mr *mr)
 	mr_free(mem, mr);
 }
 
+/* Return: true if peers lose the region, which is used up, without its release. */
+static bool mr_retire(struct rds_mem *mem, struct rds_mr *mr)
+{
+	/* Such a key can only be destroyed, which sleeps. */
+	if (mr->pins.on_demand)
+		return false;
+	return !mr->device || (mem->ops->retire && mem->ops->retire(mr));
+}
+
 static void release_spent(struct work_struct *work)
 {
-	struct rds_mem *mem = container_of(work, struct rds_mem, region_work);
+	struct rds_mem *mem = container_of(to_delayed_work(work), struct rds_mem, region_work);
 	struct rds_mr *mr, *next;
 	LIST_HEAD(spent);
 
 	spin_lock_bh(&mem->lock);
 	list_splice_init(&mem->spent_regions, &spent);
+	mem->regions_weight = 0;
 	spin_unlock_bh(&mem->lock);
 
 	list_for_each_entry_safe(mr, next, &spent, spent_node)
@@ -248,7 +258,7 @@ int rds_region_free(struct rds_mem *mem, u64 cookie)
 
 	if (!mr) {
 		/* The region may have been used up a moment ago. */
-		flush_work(&mem->region_work);
+		flush_delayed_work(&mem->region_work);
 		return -EINVAL;
 	}
 	mr_release(mem, mr);
@@ -277,7 +287,7 @@ static void mr_spend(struct rds_mem *mem, struct rds_mr *mr)
 	lockdep_assert_held(&mem->lock);
 
 	list_add_tail(&mr->spent_node, &mem->spent_regions);
-	queue_work(rds_workqueue, &mem->region_work);
+	rds_release_soon(&mem->region_work, &mem->regions_weight, &mr->pins, !mr_retire(mem, mr));
 }
 
 /* Have a local region released. Does not sleep. */
@@ -389,9 +399,9 @@ void rds_mem_init(struct rds_mem *mem)
 {
 	spin_lock_init(&mem->lock);
 	INIT_LIST_HEAD(&mem->spent_regions);
-	INIT_WORK(&mem->region_work, release_spent);
+	INIT_DELAYED_WORK(&mem->region_work, release_spent);
 	INIT_LIST_HEAD(&mem->spent_ops);
-	INIT_WORK(&mem->op_work, rds_op_work);
+	INIT_DELAYED_WORK(&mem->op_work, rds_op_work);
 }
 
 /* The socket has no message queued any more. Every key is dead on return. */
@@ -400,12 +410,12 @@ void rds_mem_close(struct rds_mem *mem)
 	struct rb_root live = RB_ROOT;
 	struct rds_mr *mr, *next;
 
-	flush_work(&mem->op_work);
+	flush_delayed_work(&mem->op_work);
 	/* With none live, nothing can queue the work again. */
 	spin_lock_bh(&mem->lock);
 	swap(live, mem->regions);
 	spin_unlock_bh(&mem->lock);
-	flush_work(&mem->region_work);
+	flush_delayed_work(&mem->region_work);
 
 	rbtree_postorder_for_each_entry_safe(mr, next, &live, node)
 		mr_release(mem, mr);

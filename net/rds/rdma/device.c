@@ -272,6 +272,7 @@ static u64 link_device(struct rds_link *link)
 
 const struct rds_memory_ops rds_rdma_memory_ops = {
 	.expose		= region_expose,
+	.retire		= rds_rdma_mr_retire,
 	.revoke		= region_revoke,
 	.sync		= rds_rdma_mr_sync,
 	.supports	= device_supports,

@@ -4,10 +4,13 @@
  *
  * Registering and invalidating are work requests, which need a queue pair that
  * is ready to send. This one is connected to itself and sends nothing, so no
- * region waits for a peer or depends on a link. It takes one request at a time,
- * whose caller waits anyway and so polls: no softirq stands in between.
+ * region waits for a peer or depends on a link.
+ *
+ * Requests complete in order. Whoever waits for one polls for all, so no softirq
+ * stands in between, and a request that nobody waits for costs no interrupt.
  */
 
+#include <kunit/visibility.h>
 #include <rdma/ib_cache.h>
 
 #include "keyq.h"
@@ -15,6 +18,9 @@
 
 /* A working device needs microseconds; this allows for a starved host. */
 #define DEVICE_TIMEOUT	(20 * HZ)
+/* So an adapter is polled for as long as an interrupt and a wake-up would take. */
+#define SPIN_US		10
+#define DEPTH		63
 
 /*
  * The queue pair will hold on to its GID. RoCE's first entries are reserved
@@ -86,21 +92,79 @@ static void keyq_event(struct ib_cq *cq, void *wait)
 	wake_up(wait);
 }
 
-/* Until the next request. One that has timed out ends here, its completion unread. */
-void rds_rdma_keyq_close(struct rds_rdma_keyq *keyq)
+static void request_end(struct rds_rdma_keyq *keyq, int status)
 {
+	struct rds_rdma_key_request *request;
+
+	request = list_first_entry(&keyq->requests, typeof(*request), node);
+	list_del(&request->node);
+	keyq->nr_requests--;
+	/* Its owner may free it from here on. Pairs with request_status(). */
+	smp_store_release(&request->status, status);
+}
+
+static int request_status(const struct rds_rdma_key_request *request)
+{
+	/* Pairs with request_end(). */
+	return smp_load_acquire(&request->status);
+}
+
+/* A request that has failed ends only with the queue pair, like those behind it. */
+static void keyq_reap(struct rds_rdma_keyq *keyq)
+{
+	struct ib_wc wc;
+	int count;
+
+	lockdep_assert_held(&keyq->lock);
+
+	while (keyq->ready && keyq->nr_requests) {
+		count = ib_poll_cq(keyq->cq, 1, &wc);
+		if (!count)
+			return;
+		if (count > 0 && wc.status == IB_WC_SUCCESS)
+			request_end(keyq, 0);
+		else
+			keyq->ready = false;
+	}
+}
+
+/* Requests fail only once they can no longer take effect. */
+static void keyq_destroy(struct rds_rdma_keyq *keyq)
+{
+	lockdep_assert_held(&keyq->setup_lock);
+
 	if (!keyq->qp)
 		return;
+	spin_lock_bh(&keyq->lock);
+	keyq_reap(keyq);
+	keyq->ready = false;
+	spin_unlock_bh(&keyq->lock);
+
 	ib_destroy_qp(keyq->qp);
 	ib_destroy_cq(keyq->cq);
 	keyq->qp = NULL;
+
+	spin_lock_bh(&keyq->lock);
+	while (keyq->nr_requests)
+		request_end(keyq, -EIO);
+	spin_unlock_bh(&keyq->lock);
+	wake_up(&keyq->wait);
 }
+
+/* Until the next rds_rdma_keyq_run(). */
+void rds_rdma_keyq_close(struct rds_rdma_keyq *keyq)
+{
+	mutex_lock(&keyq->setup_lock);
+	keyq_destroy(keyq);
+	mutex_unlock(&keyq->setup_lock);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_keyq_close);
 
 static int keyq_create(struct rds_rdma_keyq *keyq)
 {
-	struct ib_cq_init_attr cq_attr = { .cqe = 1 };
+	struct ib_cq_init_attr cq_attr = { .cqe = DEPTH };
 	struct ib_qp_init_attr attr = {
-		.cap.max_send_wr = 1,
+		.cap.max_send_wr = DEPTH,
 		.cap.max_recv_wr = 1,
 		.cap.max_send_sge = 1,
 		.cap.max_recv_sge = 1,
@@ -123,66 +187,175 @@ static int keyq_create(struct rds_rdma_keyq *keyq)
 	return 0;
 }
 
+/* Replace the queue pair, if there is one. */
 static int keyq_open(struct rds_rdma_keyq *keyq)
 {
 	const struct ib_gid_attr *gid;
-	int err = keyq_create(keyq);
+	int err;
 
+	keyq_destroy(keyq);
+	if (time_before64(get_jiffies_64(), keyq->stuck_until))
+		return -EIO;
+	err = keyq_create(keyq);
 	if (err)
 		return err;
+
 	gid = any_gid(keyq->pd->device);
-	if (!gid)
-		return -ENODEV;
-	err = connect_to_self(keyq->qp, gid);
-	rdma_put_gid_attr(gid);
-	return err;
+	err = gid ? connect_to_self(keyq->qp, gid) : -ENODEV;
+	if (gid)
+		rdma_put_gid_attr(gid);
+	if (err) {
+		keyq_destroy(keyq);
+		return err;
+	}
+
+	spin_lock_bh(&keyq->lock);
+	keyq->ready = true;
+	spin_unlock_bh(&keyq->lock);
+	return 0;
 }
 
-/* Return: true if @wc is filled in, or never will be. Else an event follows. */
-static bool keyq_poll(struct ib_cq *cq, struct ib_wc *wc)
+/* Without the pause, each of those who need the device would wait as long again. */
+static void keyq_give_up(struct rds_rdma_keyq *keyq)
 {
-	return ib_poll_cq(cq, 1, wc) ||
-	       ib_req_notify_cq(cq, IB_CQ_NEXT_COMP) < 0 ||
-	       ib_poll_cq(cq, 1, wc);
+	keyq->stuck_until = get_jiffies_64() + keyq->timeout;
+	rds_rdma_stat_inc(device_stuck);
+	keyq_destroy(keyq);
 }
 
-static int keyq_execute(struct rds_rdma_keyq *keyq, struct ib_send_wr *wr)
+/* With no @request, the wait is for room. */
+static bool wait_is_over(struct rds_rdma_keyq *keyq, const struct rds_rdma_key_request *request)
 {
-	struct ib_wc wc = { .status = IB_WC_GENERAL_ERR };
-	int err;
+	keyq_reap(keyq);
+	return !keyq->ready ||
+	       (request ? request->status != -EINPROGRESS : keyq->nr_requests < DEPTH);
+}
+
+/* Return: true if the wait is over. If not, and with @arm, an event follows. */
+static bool keyq_poll(struct rds_rdma_keyq *keyq, const struct rds_rdma_key_request *request,
+		      bool arm)
+{
+	bool over;
+
+	spin_lock_bh(&keyq->lock);
+	over = wait_is_over(keyq, request);
+	if (!over && arm) {
+		keyq->ready = ib_req_notify_cq(keyq->cq, IB_CQ_NEXT_COMP) >= 0;
+		over = wait_is_over(keyq, request);
+	}
+	spin_unlock_bh(&keyq->lock);
+	return over;
+}
+
+/* A software device needs the CPU itself. Return: false after the timeout. */
+static bool keyq_wait(struct rds_rdma_keyq *keyq, const struct rds_rdma_key_request *request)
+{
+	ktime_t end;
+
+	if (!ib_uses_virt_dma(keyq->pd->device)) {
+		end = ktime_add_us(ktime_get(), SPIN_US);
+		while (!need_resched() && ktime_before(ktime_get(), end)) {
+			if (keyq_poll(keyq, request, false))
+				return true;
+			cpu_relax();
+		}
+	}
+	return wait_event_timeout(keyq->wait, keyq_poll(keyq, request, true), keyq->timeout);
+}
+
+/**
+ * rds_rdma_keyq_post() - start a request, if that needs no wait
+ * @keyq: the queue
+ * @request: on success, to be kept until rds_rdma_keyq_await() has returned
+ * @wr: the work request
+ *
+ * Context: any but hard interrupt.
+ * Return: 0; -EAGAIN if there is no queue pair, or no room; -EOPNOTSUPP if the
+ * driver refused @wr; -EIO; or -ENOMEM.
+ */
+int rds_rdma_keyq_post(struct rds_rdma_keyq *keyq, struct rds_rdma_key_request *request,
+		       struct ib_send_wr *wr)
+{
+	int err = -EAGAIN;
 
 	/* For these requests rdmavt ignores IB_SIGNAL_ALL_WR. */
 	wr->send_flags = IB_SEND_SIGNALED;
+
+	spin_lock_bh(&keyq->lock);
+	if (keyq->nr_requests == DEPTH)
+		keyq_reap(keyq);
+	if (!keyq->ready || keyq->nr_requests == DEPTH)
+		goto unlock;
+
 	err = ib_post_send(keyq->qp, wr, NULL);
-	if (err)
-		return err == -ENOMEM || err == -EIO ? err : -EOPNOTSUPP;
-	if (!wait_event_timeout(keyq->wait, keyq_poll(keyq->cq, &wc), keyq->timeout)) {
-		/* Or all who wait for the lock would each wait as long again. */
-		keyq->stuck_until = get_jiffies_64() + keyq->timeout;
-		rds_rdma_stat_inc(device_stuck);
-		return -EIO;
+	if (!err) {
+		request->status = -EINPROGRESS;
+		list_add_tail(&request->node, &keyq->requests);
+		keyq->nr_requests++;
+	} else if (err == -EIO) {
+		keyq->ready = false;
+	} else if (err != -ENOMEM) {
+		err = -EOPNOTSUPP;
 	}
-	return wc.status == IB_WC_SUCCESS ? 0 : -EIO;
+unlock:
+	spin_unlock_bh(&keyq->lock);
+	return err;
 }
 
 /*
- * Return: 0; -EOPNOTSUPP if the driver refused @wr; -EIO if the device failed it
- * or took too long, and the key's state is unknown; or why there is no queue
- * pair. Any error destroys the queue pair, so @wr cannot take effect later.
+ * Return: 0; or -EIO if the device failed @request or an earlier one, or took too
+ * long. The key's state is then unknown, but @request cannot take effect later.
  */
+int rds_rdma_keyq_await(struct rds_rdma_keyq *keyq, struct rds_rdma_key_request *request)
+{
+	bool in_time = request_status(request) != -EINPROGRESS || keyq_wait(keyq, request);
+
+	if (likely(request_status(request) != -EINPROGRESS))
+		return request->status;
+
+	mutex_lock(&keyq->setup_lock);
+	/* Otherwise this is another queue pair. */
+	if (request_status(request) == -EINPROGRESS) {
+		if (in_time)
+			keyq_destroy(keyq);
+		else
+			keyq_give_up(keyq);
+	}
+	mutex_unlock(&keyq->setup_lock);
+	return request->status;
+}
+
+/* A post has given -EAGAIN. Return: 0 if another is worth trying. */
+static int keyq_make_room(struct rds_rdma_keyq *keyq)
+{
+	int err = 0;
+	bool ready;
+
+	mutex_lock(&keyq->setup_lock);
+	if (!keyq_wait(keyq, NULL))
+		keyq_give_up(keyq);
+
+	spin_lock_bh(&keyq->lock);
+	ready = keyq->ready;
+	spin_unlock_bh(&keyq->lock);
+	if (!ready)
+		err = keyq_open(keyq);
+	mutex_unlock(&keyq->setup_lock);
+	return err;
+}
+
+/* Post @wr and wait for it. Return: as either step does; or why there is no queue pair. */
 int rds_rdma_keyq_run(struct rds_rdma_keyq *keyq, struct ib_send_wr *wr)
 {
+	struct rds_rdma_key_request request;
 	int err;
 
-	if (time_before64(get_jiffies_64(), keyq->stuck_until))
-		return -EIO;
-
-	err = keyq->qp ? 0 : keyq_open(keyq);
-	if (!err)
-		err = keyq_execute(keyq, wr);
-	if (err)
-		rds_rdma_keyq_close(keyq);
-	return err;
+	while ((err = rds_rdma_keyq_post(keyq, &request, wr)) == -EAGAIN) {
+		err = keyq_make_room(keyq);
+		if (err)
+			return err;
+	}
+	return err ?: rds_rdma_keyq_await(keyq, &request);
 }
 
 /* Return: 0 if the driver gives us a reliable connected queue pair, or its error. */
@@ -199,4 +372,7 @@ void rds_rdma_keyq_init(struct rds_rdma_keyq *keyq, struct ib_pd *pd)
 	keyq->pd = pd;
 	keyq->timeout = DEVICE_TIMEOUT;
 	init_waitqueue_head(&keyq->wait);
+	mutex_init(&keyq->setup_lock);
+	spin_lock_init(&keyq->lock);
+	INIT_LIST_HEAD(&keyq->requests);
 }

@@ -16,6 +16,8 @@
  * @region: what the key maps while in use, else NULL
  * @map: the pages of @region
  * @detached: @map takes no more syncs, as the device is going; under the region's lock
+ * @retired: @invalidation was posted for this use
+ * @invalidation: see there
  * @base_page: where the current or last range begins
  */
 struct rds_rdma_mr {
@@ -25,6 +27,8 @@ struct rds_rdma_mr {
 	struct rds_mr *region;
 	struct rds_rdma_mapping map;
 	bool detached;
+	bool retired;
+	struct rds_rdma_key_request invalidation;
 	u32 base_page;
 };
 
@@ -44,10 +48,14 @@ static struct rds_rdma_mr *mr_take(struct rds_rdma_mrs *mrs, struct rds_rdma_poo
 	struct rds_rdma_mr *mr;
 	struct ib_mr *ibmr;
 
+	spin_lock(&mrs->lock);
 	mr = list_first_entry_or_null(&pool->keys, typeof(*mr), list);
 	if (mr) {
 		list_del(&mr->list);
 		pool->count--;
+	}
+	spin_unlock(&mrs->lock);
+	if (mr) {
 		rds_rdma_stat_inc(rdma_mr_1m_reused);
 		return mr;
 	}
@@ -107,7 +115,7 @@ static u32 next_base_page(u32 last)
 	return (last + step) % RDS_MR_BASE_PAGES;
 }
 
-static int mr_register(struct rds_rdma_mr *mr)
+static int mr_register(struct rds_rdma_mr *mr, bool atomics)
 {
 	struct ib_mr *ibmr = mr->ibmr;
 	struct ib_reg_wr reg = {
@@ -119,7 +127,7 @@ static int mr_register(struct rds_rdma_mr *mr)
 
 	if (mr->region->pins.writable) {
 		reg.access |= IB_ACCESS_LOCAL_WRITE | IB_ACCESS_REMOTE_WRITE;
-		if (mr->mrs->serves_atomics)
+		if (atomics)
 			reg.access |= IB_ACCESS_REMOTE_ATOMIC;
 	}
 
@@ -135,7 +143,7 @@ static int mr_register(struct rds_rdma_mr *mr)
 }
 
 static int expose_attempt(struct rds_rdma_mrs *mrs, struct rds_mr *region,
-			  const struct rds_rdma_mapping *map)
+			  const struct rds_rdma_mapping *map, bool atomics)
 {
 	struct rds_rdma_mr *mr = mr_take(mrs, pool_for(mrs, region));
 	int err;
@@ -144,14 +152,17 @@ static int expose_attempt(struct rds_rdma_mrs *mrs, struct rds_mr *region,
 		return PTR_ERR(mr);
 	mr->region = region;
 	mr->map = *map;
-	err = mr_register(mr);
+	mr->retired = false;
+	err = mr_register(mr, atomics);
 	if (err) {
 		mr_deregister(mr);
 		kfree(mr);
 		return err;
 	}
 
+	spin_lock(&mrs->lock);
 	list_add(&mr->list, &mrs->used);
+	spin_unlock(&mrs->lock);
 	region->key = mr->ibmr->rkey;
 	region->base = mr->ibmr->iova;
 	region->device = mrs->device;
@@ -162,10 +173,11 @@ static int expose_attempt(struct rds_rdma_mrs *mrs, struct rds_mr *region,
 
 static int expose_locked(struct rds_rdma_mrs *mrs, struct rds_mr *region)
 {
+	bool atomics = READ_ONCE(mrs->serves_atomics);
 	struct rds_rdma_mapping map;
 	int err;
 
-	lockdep_assert_held(&mrs->lock);
+	lockdep_assert_held(&mrs->present);
 
 	if (mrs->closed || mrs->caps->iwarp)
 		return -ENODEV;
@@ -175,16 +187,15 @@ static int expose_locked(struct rds_rdma_mrs *mrs, struct rds_mr *region)
 	if (err)
 		return err;
 
-	err = expose_attempt(mrs, region, &map);
+	err = expose_attempt(mrs, region, &map, atomics);
 	/* The queue pair may have broken while idle; the next one is new. */
 	if (err == -EIO)
-		err = expose_attempt(mrs, region, &map);
+		err = expose_attempt(mrs, region, &map, atomics);
 	/* Some firmware has atomics, but not for keys that are made this way. */
-	if (err == -EOPNOTSUPP && mrs->serves_atomics && region->pins.writable) {
-		mrs->serves_atomics = false;
-		err = expose_attempt(mrs, region, &map);
-		if (err)
-			mrs->serves_atomics = true;
+	if (err == -EOPNOTSUPP && atomics && region->pins.writable) {
+		err = expose_attempt(mrs, region, &map, false);
+		if (!err)
+			WRITE_ONCE(mrs->serves_atomics, false);
 	}
 	if (err)
 		rds_rdma_unmap(&map, false);
@@ -195,22 +206,39 @@ int rds_rdma_mr_expose(struct rds_rdma_mrs *mrs, struct rds_mr *region)
 {
 	int err;
 
-	mutex_lock(&mrs->lock);
+	down_read(&mrs->present);
 	err = expose_locked(mrs, region);
-	mutex_unlock(&mrs->lock);
+	up_read(&mrs->present);
 	return err;
 }
 EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mr_expose);
 
+static struct ib_send_wr invalidation_of(const struct rds_mr *region)
+{
+	return (struct ib_send_wr){ .opcode = IB_WR_LOCAL_INV, .ex.invalidate_rkey = region->key };
+}
+
+/* As &rds_memory_ops.retire. A device that has gone has a queue that takes nothing. */
+bool rds_rdma_mr_retire(struct rds_mr *region)
+{
+	struct ib_send_wr wr = invalidation_of(region);
+	struct rds_rdma_mr *mr = region->handle;
+
+	mr->retired = mr->mrs->caps->invalidates &&
+		      !rds_rdma_keyq_post(&mr->mrs->keyq, &mr->invalidation, &wr);
+	return mr->retired;
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mr_retire);
+
 /* Return: true if the key is dead and @mr is fit for reuse. */
 static bool mr_invalidate(struct rds_rdma_mr *mr)
 {
-	struct ib_send_wr wr = {
-		.opcode = IB_WR_LOCAL_INV,
-		.ex.invalidate_rkey = mr->ibmr->rkey,
-	};
+	struct ib_send_wr wr = invalidation_of(mr->region);
+	struct rds_rdma_mrs *mrs = mr->mrs;
 
-	return mr->mrs->caps->invalidates && !rds_rdma_keyq_run(&mr->mrs->keyq, &wr);
+	if (mr->retired)
+		return !rds_rdma_keyq_await(&mrs->keyq, &mr->invalidation);
+	return mrs->caps->invalidates && !rds_rdma_keyq_run(&mrs->keyq, &wr);
 }
 
 /* Return: where @region was exposed. */
@@ -219,25 +247,35 @@ struct rds_rdma_mrs *rds_rdma_mr_revoke(struct rds_mr *region)
 	struct rds_rdma_mr *mr = region->handle;
 	struct rds_rdma_mrs *mrs = mr->mrs;
 	struct rds_rdma_pool *pool = pool_for(mrs, region);
+	bool kept;
 
-	mutex_lock(&mrs->lock);
-	list_del(&mr->list);
+	down_read(&mrs->present);
 	if (mr->ibmr) {
-		if (pool->count >= rds_rdma_mr_pool_size || !mr_invalidate(mr))
+		if (!mr_invalidate(mr))
 			mr_deregister(mr);
 		rds_rdma_unmap(&mr->map, !READ_ONCE(region->used_up));
 	}
+	mr->region = NULL;
+
+	spin_lock(&mrs->lock);
+	list_del(&mr->list);
+	kept = mr->ibmr && pool->count < rds_rdma_mr_pool_size;
 	/* Last in, last out: a key should stay dead for as long as it can. */
-	if (mr->ibmr) {
-		mr->region = NULL;
+	if (kept) {
 		list_add_tail(&mr->list, &pool->keys);
 		pool->count++;
-	} else {
+	}
+	spin_unlock(&mrs->lock);
+
+	if (!kept) {
+		if (mr->ibmr)
+			mr_deregister(mr);
 		kfree(mr);
 	}
-	mutex_unlock(&mrs->lock);
+	up_read(&mrs->present);
 	return mrs;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mr_revoke);
 
 void rds_rdma_mr_sync(struct rds_mr *region, bool for_cpu)
 {
@@ -250,9 +288,9 @@ void rds_rdma_mr_sync(struct rds_mr *region, bool for_cpu)
 /* A GID may have gone. Its slot stays taken for as long as the key queue has it. */
 void rds_rdma_mrs_release_gid(struct rds_rdma_mrs *mrs)
 {
-	mutex_lock(&mrs->lock);
+	down_write(&mrs->present);
 	rds_rdma_keyq_close(&mrs->keyq);
-	mutex_unlock(&mrs->lock);
+	up_write(&mrs->present);
 }
 
 void rds_rdma_mrs_init(struct rds_rdma_mrs *mrs, struct ib_pd *pd,
@@ -262,7 +300,8 @@ void rds_rdma_mrs_init(struct rds_rdma_mrs *mrs, struct ib_pd *pd,
 	mrs->device = atomic64_inc_return(&last_device);
 	mrs->caps = caps;
 	mrs->serves_atomics = pd->device->attrs.atomic_cap != IB_ATOMIC_NONE;
-	mutex_init(&mrs->lock);
+	init_rwsem(&mrs->present);
+	spin_lock_init(&mrs->lock);
 	rds_rdma_keyq_init(&mrs->keyq, pd);
 	INIT_LIST_HEAD(&mrs->used);
 	INIT_LIST_HEAD(&mrs->writable.keys);
@@ -275,8 +314,10 @@ void rds_rdma_mrs_close(struct rds_rdma_mrs *mrs)
 {
 	struct rds_rdma_mr *mr, *next;
 
-	mutex_lock(&mrs->lock);
+	down_write(&mrs->present);
 	mrs->closed = true;
+	/* First, as requests that nobody waits for may name the keys. */
+	rds_rdma_keyq_close(&mrs->keyq);
 	list_for_each_entry(mr, &mrs->used, list) {
 		mr_deregister(mr);
 		mr_detach(mr);
@@ -287,6 +328,6 @@ void rds_rdma_mrs_close(struct rds_rdma_mrs *mrs)
 		mr_deregister(mr);
 		kfree(mr);
 	}
-	rds_rdma_keyq_close(&mrs->keyq);
-	mutex_unlock(&mrs->lock);
+	up_write(&mrs->present);
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_rdma_mrs_close);

@@ -17,20 +17,23 @@ struct rds_rdma_pool {
  * @ibdev: the adapter; constant, but not to be used once @closed
  * @device: its number in &struct rds_mr
  * @caps: what it can do
- * @lock: guards what follows; held while the device registers or invalidates
- * @keyq: carries those requests
+ * @present: held to read while a key is made or killed, and to write to close @keyq
+ *	or to end all keys; guards @closed
+ * @keyq: carries the requests for that
+ * @lock: guards the next three, unless @present is held to write
  * @used: keys that sockets hold
  * @writable: keys that have served writable regions
  * @read_only: the other dead keys
- * @serves_atomics: regions can allow atomics
+ * @serves_atomics: regions can allow atomics; needs no lock
  * @closed: the device has gone
  */
 struct rds_rdma_mrs {
 	struct ib_device *ibdev;
 	u64 device;
 	const struct rds_rdma_caps *caps;
-	struct mutex lock; /* see above */
+	struct rw_semaphore present;
 	struct rds_rdma_keyq keyq;
+	spinlock_t lock; /* see above */
 	struct list_head used;
 	struct rds_rdma_pool writable;
 	struct rds_rdma_pool read_only;
@@ -45,6 +48,7 @@ void rds_rdma_mrs_init(struct rds_rdma_mrs *mrs, struct ib_pd *pd,
 void rds_rdma_mrs_release_gid(struct rds_rdma_mrs *mrs);
 void rds_rdma_mrs_close(struct rds_rdma_mrs *mrs);
 int rds_rdma_mr_expose(struct rds_rdma_mrs *mrs, struct rds_mr *region);
+bool rds_rdma_mr_retire(struct rds_mr *region);
 struct rds_rdma_mrs *rds_rdma_mr_revoke(struct rds_mr *region);
 void rds_rdma_mr_sync(struct rds_mr *region, bool for_cpu);
 

@@ -15,6 +15,7 @@ struct memory {
 	u32 base;
 	unsigned int for_cpu;
 	unsigned int for_device;
+	unsigned int retired;
 	atomic_t live;
 };
 
@@ -29,6 +30,12 @@ static int fake_expose(struct net *net, const struct rds_endpoint *local,
 	mr->device = 1;
 	atomic_inc(&memory.live);
 	return 0;
+}
+
+static bool fake_retire(struct rds_mr *mr)
+{
+	memory.retired++;
+	return true;
 }
 
 static void fake_revoke(struct rds_mr *mr)
@@ -54,6 +61,7 @@ static bool fake_supports(struct net *net, const struct rds_endpoint *local,
 
 static const struct rds_memory_ops fake_memory_ops = {
 	.expose		= fake_expose,
+	.retire		= fake_retire,
 	.revoke		= fake_revoke,
 	.sync		= fake_sync,
 	.supports	= fake_supports,
@@ -289,12 +297,12 @@ static void failed_write_is_unpinned_by_the_work_item(struct kunit *test)
 
 	send_write(test, 1);
 	rig_frame(test, rec, 0);
-	disable_work_sync(&rs->mem.op_work);
+	disable_delayed_work_sync(&rs->mem.op_work);
 	rig_op_done(test, rec, 0, RDS_RDMA_REMOTE_ERROR);
 	KUNIT_EXPECT_FALSE(test, list_empty(&rs->mem.spent_ops));
 
-	enable_and_queue_work(system_long_wq, &rs->mem.op_work);
-	flush_work(&rs->mem.op_work);
+	enable_and_queue_work(system_long_wq, &rs->mem.op_work.work);
+	flush_delayed_work(&rs->mem.op_work);
 	KUNIT_EXPECT_TRUE(test, list_empty(&rs->mem.spent_ops));
 	expect_status(test, 1, RDS_RDMA_REMOTE_ERROR);
 }
@@ -386,6 +394,7 @@ static void region_changes_hands_and_is_dead_once_freed(struct kunit *test)
 	rds_ext_encode(&hdr, RDS_EXT_RDMA, cookie);
 	rig_receive_frame(test, rec, &hdr, NULL);
 	KUNIT_EXPECT_EQ(test, memory.for_cpu, 1);
+	KUNIT_EXPECT_EQ(test, memory.retired, 1);
 	KUNIT_EXPECT_EQ(test, free_mr(test, cookie), -EINVAL);
 	KUNIT_EXPECT_EQ(test, atomic_read(&memory.live), 0);
 }

@@ -19,10 +19,13 @@
  * @post_error: for a request; with 0, it is taken and never completes
  * @flushes: a queue's marker completes after all
  * @nr_posts: requests
+ * @completions: how many are to be polled
+ * @status: of those
+ * @nr_arms: requests for an event
  * @qp_alive: there is a queue pair, so a request may yet take effect
  * @nr_keys: keys that are alive
  * @nr_attempts: and all that there were
- * @atomics_doubted: some attempt was made without atomics
+ * @atomics_doubted: a writable key was asked for without atomics
  * @key_outlived_qp: a key was destroyed only after its queue pair
  * @dereg_error: for destroying a key
  */
@@ -39,6 +42,9 @@ struct fake {
 	int post_error;
 	bool flushes;
 	unsigned int nr_posts;
+	unsigned int completions;
+	enum ib_wc_status status;
+	unsigned int nr_arms;
 	bool qp_alive;
 	unsigned int nr_keys;
 	unsigned int nr_attempts;
@@ -87,6 +93,9 @@ static int post(struct ib_qp *qp, struct ib_cqe *cqe)
 static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr,
 		     const struct ib_send_wr **bad)
 {
+	if (wr->opcode == IB_WR_REG_MR && reg_wr(wr)->access & IB_ACCESS_REMOTE_WRITE)
+		fake_of(qp->device)->atomics_doubted |=
+			!(reg_wr(wr)->access & IB_ACCESS_REMOTE_ATOMIC);
 	return post(qp, wr->wr_cqe);
 }
 
@@ -110,11 +119,17 @@ static int destroy_cq(struct ib_cq *cq, struct ib_udata *udata)
 
 static int poll_cq(struct ib_cq *cq, int count, struct ib_wc *wc)
 {
-	return 0;
+	struct fake *fake = fake_of(cq->device);
+	int i;
+
+	for (i = 0; i < count && fake->completions; i++, fake->completions--)
+		wc[i] = (struct ib_wc){ .status = fake->status };
+	return i;
 }
 
 static int req_notify_cq(struct ib_cq *cq, enum ib_cq_notify_flags flags)
 {
+	fake_of(cq->device)->nr_arms++;
 	return 0;
 }
 
@@ -128,7 +143,6 @@ static struct ib_mr *alloc_mr(struct ib_pd *pd, enum ib_mr_type type, u32 pages)
 	mr->res.no_track = true;
 	fake->nr_keys++;
 	fake->nr_attempts++;
-	fake->atomics_doubted |= !fake->dev.mrs.serves_atomics;
 	return mr;
 }
 
@@ -297,6 +311,8 @@ static void queue_pair_ends_whatever_the_adapter_does(struct kunit *test)
 			stuck + !c->flushes);
 }
 
+KUNIT_DEFINE_ACTION_WRAPPER(close_mrs, rds_rdma_mrs_close, struct rds_rdma_mrs *);
+
 /* Return: the page of the region. */
 static struct page *open_keyq(struct kunit *test)
 {
@@ -314,6 +330,8 @@ static struct page *open_keyq(struct kunit *test)
 	KUNIT_ASSERT_NOT_NULL(test, mrs->keyq.cq);
 	mrs->keyq.cq->device = &fake->ibdev;
 	mrs->keyq.qp = fake_qp(test);
+	mrs->keyq.ready = true;
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, close_mrs, mrs), 0);
 	return page;
 }
 
@@ -345,6 +363,81 @@ static void key_that_cannot_be_destroyed_keeps_its_pages(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rds_rdma_mr_expose(&fake->dev.mrs, &fake->region), -ENOMEM);
 	KUNIT_ASSERT_EQ(test, page_ref_count(page), 2);
 	put_page(page);
+	put_page(page);
+}
+
+static void expose(struct kunit *test, struct rds_mr *region)
+{
+	struct fake *fake = test->priv;
+
+	spin_lock_init(&region->lock);
+	fake->completions++;
+	KUNIT_ASSERT_EQ(test, rds_rdma_mr_expose(&fake->dev.mrs, region), 0);
+}
+
+static void registration_reaps_the_invalidation_before_it(struct kunit *test)
+{
+	struct page *page = open_keyq(test);
+	struct fake *fake = test->priv;
+	struct rds_mr next = { .pins = fake->region.pins };
+
+	expose(test, &fake->region);
+	KUNIT_EXPECT_TRUE(test, rds_rdma_mr_retire(&fake->region));
+	KUNIT_EXPECT_EQ(test, fake->nr_posts, 2);
+
+	fake->completions++;
+	expose(test, &next);
+	KUNIT_EXPECT_EQ(test, fake->nr_keys, 2);
+	rds_rdma_mr_revoke(&fake->region);
+	KUNIT_EXPECT_EQ(test, fake->nr_posts, 3);
+	KUNIT_EXPECT_EQ(test, fake->nr_arms, 0);
+	KUNIT_EXPECT_EQ(test, fake->dev.mrs.read_only.count, 1);
+
+	fake->completions++;
+	rds_rdma_mr_revoke(&next);
+	put_page(page);
+}
+
+static const struct loss_case {
+	const char *name;
+	unsigned int completions;
+} losses[] = {
+	{ "lost", 0 },
+	{ "failed", 1 },
+};
+
+KUNIT_ARRAY_PARAM_DESC(losses, losses, name);
+
+static void retired_key_is_not_taken_for_dead(struct kunit *test)
+{
+	const struct loss_case *c = test->param_value;
+	struct page *page = open_keyq(test);
+	struct fake *fake = test->priv;
+
+	expose(test, &fake->region);
+	KUNIT_EXPECT_TRUE(test, rds_rdma_mr_retire(&fake->region));
+	fake->completions = c->completions;
+	fake->status = IB_WC_GENERAL_ERR;
+
+	rds_rdma_mr_revoke(&fake->region);
+	KUNIT_EXPECT_EQ(test, fake->nr_keys, 0);
+	KUNIT_EXPECT_TRUE(test, fake->key_outlived_qp);
+	put_page(page);
+}
+
+static void device_goes_under_a_retired_key(struct kunit *test)
+{
+	struct page *page = open_keyq(test);
+	struct fake *fake = test->priv;
+
+	expose(test, &fake->region);
+	KUNIT_EXPECT_TRUE(test, rds_rdma_mr_retire(&fake->region));
+	kunit_release_action(test, close_mrs, &fake->dev.mrs);
+	KUNIT_EXPECT_EQ(test, fake->nr_keys, 0);
+	KUNIT_EXPECT_TRUE(test, fake->key_outlived_qp);
+
+	rds_rdma_mr_revoke(&fake->region);
+	KUNIT_EXPECT_EQ(test, fake->nr_posts, 2);
 	put_page(page);
 }
 
@@ -428,6 +521,9 @@ static struct kunit_case device_cases[] = {
 	KUNIT_CASE_PARAM(queue_pair_ends_whatever_the_adapter_does, flushes_gen_params),
 	KUNIT_CASE(lost_registration_times_out_with_its_key_dead),
 	KUNIT_CASE(key_that_cannot_be_destroyed_keeps_its_pages),
+	KUNIT_CASE(registration_reaps_the_invalidation_before_it),
+	KUNIT_CASE_PARAM(retired_key_is_not_taken_for_dead, losses_gen_params),
+	KUNIT_CASE(device_goes_under_a_retired_key),
 	KUNIT_CASE_PARAM(failing_device_is_no_lack_of_atomics, refusals_gen_params),
 	{}
 };
