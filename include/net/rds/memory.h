@@ -24,6 +24,7 @@ struct rds_link;
  * @start: the user's address of those, if @on_demand
  * @bytes: their sum
  * @nr_pinned: entries that hold a page; all of them, once pinning is done
+ * @by_folio: some are charged with their whole folio
  * @writable: the device may write them
  * @on_demand: they cannot be pinned for long, so a device pages them in and the CPU
  *	cannot reach them. @sgt is empty, and @nr_pinned only tells the charge.
@@ -33,6 +34,7 @@ struct rds_pins {
 	unsigned long start;
 	u32 bytes;
 	u32 nr_pinned;
+	bool by_folio;
 	bool writable;
 	bool on_demand;
 };

@@ -27,6 +27,12 @@ u64 rds_range_pages(const struct rds_iovec *range)
 	return PFN_UP(offset_in_page(range->addr) + range->bytes);
 }
 
+/* The pool of hugetlb pages is set aside already, so a pin there costs no more. */
+static bool counts_whole(struct folio *folio)
+{
+	return folio_test_large(folio) && !folio_test_hugetlb(folio);
+}
+
 /* Return: the entry after the range's last, or an ERR_PTR(). */
 static struct scatterlist *pin_range(struct rds_pins *pins,
 				     struct scatterlist *sg,
@@ -48,6 +54,7 @@ static struct scatterlist *pin_range(struct rds_pins *pins,
 			u32 len = min_t(u64, range.bytes, PAGE_SIZE - offset);
 
 			sg_set_page(sg, pages[i], len, offset);
+			pins->by_folio |= counts_whole(page_folio(pages[i]));
 			pins->nr_pinned++;
 			pins->bytes += len;
 			range.addr += len;
@@ -59,13 +66,15 @@ static struct scatterlist *pin_range(struct rds_pins *pins,
 
 static void unpin(struct rds_pins *pins)
 {
-	struct scatterlist *sg;
-	unsigned int i;
+	struct scatterlist *sg = pins->sgt.sgl;
+	struct page *pages[PIN_BATCH];
+	unsigned int i, count, left;
 
-	for_each_sg(pins->sgt.sgl, sg, pins->nr_pinned, i) {
-		struct page *page = sg_page(sg);
-
-		unpin_user_pages_dirty_lock(&page, 1, pins->writable);
+	for (left = pins->nr_pinned; left; left -= count) {
+		count = min_t(unsigned int, left, PIN_BATCH);
+		for (i = 0; i < count; i++, sg = sg_next(sg))
+			pages[i] = sg_page(sg);
+		unpin_user_pages_dirty_lock(pages, count, pins->writable);
 	}
 	sg_free_table(&pins->sgt);
 	*pins = (struct rds_pins){};
@@ -84,12 +93,6 @@ static unsigned int next_run(struct scatterlist **sg, unsigned int max,
 	return count;
 }
 
-/* The pool of hugetlb pages is set aside already, so a pin there costs no more. */
-static bool counts_whole(struct folio *folio)
-{
-	return folio_test_large(folio) && !folio_test_hugetlb(folio);
-}
-
 /* The first @count entries. */
 static void uncharge(struct rds_mem *mem, struct rds_pins *pins, unsigned int count)
 {
@@ -98,6 +101,10 @@ static void uncharge(struct rds_mem *mem, struct rds_pins *pins, unsigned int co
 	unsigned int run;
 	long pages = 0;
 
+	if (!pins->by_folio) {
+		rds_account_sub(mem->account, RDS_PINNED_PAGES, count);
+		return;
+	}
 	for (; count; count -= run) {
 		run = next_run(&sg, count, &folio);
 		pages += counts_whole(folio) ?
@@ -110,10 +117,14 @@ static int charge(struct rds_mem *mem, struct rds_pins *pins)
 {
 	struct scatterlist *sg = pins->sgt.sgl;
 	long pages = 0, cost = 0;
-	unsigned int done, run;
+	unsigned int done = 0, run;
 	struct folio *folio;
 
-	for (done = 0; done < pins->nr_pinned; done += run) {
+	if (!pins->by_folio) {
+		done = pins->nr_pinned;
+		pages = done;
+	}
+	for (; done < pins->nr_pinned; done += run) {
 		run = next_run(&sg, pins->nr_pinned - done, &folio);
 		cost = counts_whole(folio) ?
 		       rds_account_pin_folio(mem->account, folio, run) : run;
