@@ -40,13 +40,17 @@ NODE_OBJS := $(NODE_REAL:%=$(O)/fuzz/real/%.o) $(O)/fuzz/core/kernel.o \
 	     $(patsubst %.c,$(O)/%.o,$(wildcard fuzz/node/*.c))
 FUZZERS := $(patsubst %.c,$(O)/%,$(wildcard fuzz/*.c))
 
+# Links to our headers, as in a kernel tree they lie among the real ones.
+HEADERS := $(wildcard $(addprefix $(TOP)/include/,net/rds/*.h trace/*/rds*.h uapi/linux/rds_*.h))
+OURS := $(HEADERS:$(TOP)/include/%=$(O)/ours/%)
+
 # The shim comes first and has it all, so the kernel's headers can be empty.
 EMPTY := $(addprefix $(O)/include/,$(sort $(shell \
 	sed -n 's/^.include <\(.*\)>.*/\1/p' $(RDS)/*.[ch] $(RDS)/*/*.[ch] \
-		$(TOP)/include/net/rds/*.h $(wildcard $(TOP)/include/trace/*/*.h))))
+		$(filter-out $(TOP)/include/uapi/%,$(HEADERS)))))
 
 FLAGS := -std=gnu11 -D_GNU_SOURCE -g -Wall -Werror -MMD -fno-strict-aliasing \
-	 -I$(TOP)/include -I$(TOP)/include/uapi -iquote $(RDS) \
+	 -I$(O)/ours -I$(O)/ours/uapi -iquote $(RDS) \
 	 -idirafter $(O)/include
 MODEL_FLAGS := $(FLAGS) -O2 -fno-strict-overflow -ffunction-sections \
 	       -include shim/model.h
@@ -55,6 +59,8 @@ FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
 
 model-check: $(O)/model/model
 	$< $(BOUNDS)
+
+programs: $(O)/model/model $(FUZZERS)
 
 fault-map:
 	./fault-map.sh
@@ -96,7 +102,11 @@ $(O)/fuzz/real/%.o: $(RDS)/%.c Makefile | $(EMPTY)
 	@mkdir -p $(@D)
 	$(CLANG) $(FUZZ_FLAGS) -c -o $@ $<
 
-$(EMPTY): | $(O)/.gitignore
+$(OURS): | $(O)/.gitignore
+	@mkdir -p $(@D)
+	@ln -sfr $(@:$(O)/ours/%=$(TOP)/include/%) $@
+
+$(EMPTY): | $(OURS)
 	@mkdir -p $(@D)
 	@touch $@
 
@@ -105,9 +115,9 @@ $(O)/.gitignore:
 	@echo '*' >$@
 
 clean:
-	$(RM) -r $(O)/model $(O)/fuzz $(O)/include
+	$(RM) -r $(O)/model $(O)/fuzz $(O)/include $(O)/ours
 
 -include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(CORE_OBJS:.o=.d) $(NODE_OBJS:.o=.d) \
 	 $(FUZZERS:=.d)
 
-.PHONY: model-check fault-map fuzz fuzz-short clean
+.PHONY: model-check programs fault-map fuzz fuzz-short clean
