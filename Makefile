@@ -34,14 +34,15 @@ Building:
 Into the folder O (default: .build/TARGET):
   deb        the packages rds-ng-dkms and rdsctl
   docs       the manual as HTML
-  series     the patches for the kernel source KSRC; SIGNOFF=1 signs them off
+  series     five series of patches for the kernel source KSRC, with their
+             cover letters; SIGNOFF=1 signs them off
 
 In QEMU guests (these install the Debian packages that they lack):
   demo       cut a cable under a checked stream, with mainline for comparison
   test       linters, KUnit and selftests
   test-full  the same with full counts and more kernels and machines
   kunit      KUnit alone
-  lint       checkpatch, sparse, layering, shellcheck, flake8, mypy, Sphinx
+  lint       checkpatch, sparse, layering, series, shellcheck, flake8, mypy, Sphinx
   shell      a shell on one of two guests
   bench      compare speed and memory with mainline; T selects rows
   pauses     the longest pause for each fault of a path; its plot goes into O
@@ -51,7 +52,8 @@ In QEMU guests (these install the Debian packages that they lack):
 
 Long tests of what is shipped:
   test-install  make install and the packages, in a guest
-  test-series   apply and build the patches, and test the kernel that results
+  test-series   build what each patch adds, and test the kernel that results;
+                T=each-builds does only the first
   test-cross    compile for other kernels, machines and configurations
 
 On the host (make test runs both, briefly):

@@ -19,6 +19,7 @@ import ktap
 import parallel
 import patched
 import runner
+import stepwise
 from checks import run_checks
 from host import ENV, JOBS, TOP, LabError, lock, run
 from pair import Options, booted, comment
@@ -35,24 +36,6 @@ SUITES = (
           f"kunit {WIRE} qperf {LOCAL} abi samples rdma rdma_faults"),
     Suite("series-builtin,ours", TCP_WIRE, "tcp"),
 )
-
-
-def table() -> None:
-    """Each file belongs to a patch. This needs no kernel source."""
-    run(TOP / "scripts/series/export.py", "--check")
-
-
-def _build_after(patch: Path) -> None:
-    if re.search(r"^diff --git a/(?!tools/|Documentation/)", patch.read_text(),
-                 re.M):
-        if warnings := patched.make("m", "vmlinux", "modules",
-                                    doing=f"building after {patch.name}"):
-            raise LabError(f"{patch.name}:\n{warnings}")
-
-
-def _each_builds() -> None:
-    with lock(patched.LOCK):
-        patched.apply(_build_after)
 
 
 def _checkpatch_errors(patch: Path) -> list[str]:
@@ -74,6 +57,13 @@ def _checkpatch() -> None:
         raise LabError("\n".join(errors) or "there are no patches")
 
 
+def _manual() -> None:
+    """Sphinx takes the pages that are left, and what is left of them."""
+    with lock(patched.LOCK), tempfile.TemporaryDirectory() as into:
+        run("make", "-s", "-C", patched.TREE, "-f", TOP / "Makefile", "docs",
+            f"O={into}", "PACKAGES=true")
+
+
 def _programs() -> None:
     """With the kernel's own rules, rather than those for a checkout."""
     with lock(patched.LOCK), tempfile.TemporaryDirectory() as into:
@@ -92,11 +82,12 @@ def _programs() -> None:
 
 
 def _race_modules(folder: Path) -> list[Path]:
-    """cm_race, and the stock kernel's rdma_cm with the first patch applied."""
+    """cm_race, and the stock kernel's rdma_cm with our fix applied."""
     source, core = kernels.newest_source(), "drivers/infiniband/core"
     run(TOP / "scripts/series/export.py", source, folder / "patches")
     shutil.copytree(source / core, folder / core)
-    run("patch", "-p1", "-i", *folder.glob("patches/0001-*"), cwd=folder)
+    fix = next(folder.glob("patches/*-cma-*.patch"))
+    run("patch", "-p1", "-i", fix, cwd=folder)
     for name in ("Kbuild", "cm_race.c"):
         shutil.copy(TOP / _RACE / name, folder / core)
     build.kbuild(kernels.NEWEST, folder / core, "KCFLAGS=-g0",
@@ -128,7 +119,8 @@ def _race(options: Options) -> None:
 def test(steps: list[str], options: Options) -> ktap.Tally:
     """Run the steps that are named, or all. The first makes the patches."""
     checks: dict[str, Callable[[], None]] = {
-        "each-builds": _each_builds,
+        "each-builds": stepwise.each_builds,
+        "manual": _manual,
         "checkpatch": _checkpatch,
         "programs": _programs,
         "race": partial(_race, options),

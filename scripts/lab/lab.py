@@ -61,7 +61,7 @@ def _host_test(target: str) -> None:
 def do_test(args: argparse.Namespace) -> int:
     jobs = runner.jobs(_select(args), _options(args, 400))
     if args.lint:
-        checks = {**portability.QUICK, "series table": intree.table}
+        checks = dict(portability.QUICK)
         if not args.full:
             checks |= {target: partial(_host_test, target) for target
                        in ("model-check", "fault-map", "fuzz-short")}

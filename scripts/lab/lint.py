@@ -15,6 +15,7 @@ import build
 import kernels
 import ktap
 import layers
+import patched
 import ynl
 from checks import run_checks
 from host import CACHE, ENV, TOP, LabError, run
@@ -126,17 +127,22 @@ def sparse() -> None:
 
 def layering() -> None:
     """It needs objects, which sparse() has usually just built."""
-    kernel = kernels.CHECKING
+    kernel, linkers = kernels.CHECKING, patched.linkers()
     with kernel.use(), build.mirror(f"sparse-{kernel.release()}",
                                     *build.MODULE_SOURCES) as tree:
-        stamp = _stamp(Path(layers.__file__).read_text(),
+        stamp = _stamp(f"{Path(layers.__file__).read_text()}{linkers}",
                        build.sources(*build.MODULE_SOURCES))
         if stamp.exists():
             return
         build.kbuild(kernel, tree, "W=1", "KCFLAGS=-Werror")
-        if findings := layers.violations(tree):
+        if findings := layers.violations(tree, linkers):
             raise LabError("\n".join(findings))
         stamp.touch()
+
+
+def series() -> None:
+    """Each file has a patch, and the kernel's manual needs nothing else."""
+    patched.linkers()
 
 
 def shellcheck() -> None:
@@ -246,7 +252,7 @@ def rdsctl_completion() -> None:
 
 
 CHECKS: tuple[Callable[[], None], ...] = (
-    checkpatch, sparse, layering, shellcheck, flake8, mypy, sphinx,
+    checkpatch, sparse, series, layering, shellcheck, flake8, mypy, sphinx,
     differences, netlink_spec, reasons, log_limits, rdsctl_manual,
     rdsctl_completion)
 

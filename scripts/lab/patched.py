@@ -9,7 +9,7 @@ from pathlib import Path
 
 import build
 import kernels
-from host import CACHE, JOBS, TOP, creating, lock, run
+from host import CACHE, JOBS, TOP, Arg, creating, lock, run
 
 TREE = CACHE / "series-tree"
 BUILD = CACHE / "series-build"
@@ -17,10 +17,24 @@ PATCHES = CACHE / "series-patches"
 LOCK = "series-kernel"
 
 _APPLIED = TREE / ".git/lab-stamp"
-_GIT = ("git", "-C", str(TREE), "-c", "user.name=lab", "-c", "user.email=lab",
-        "-c", "commit.gpgsign=false")
 _OPTIONS = ("RDS", "RDS_RDMA", "RDS_TCP", "RDS_KUNIT_TEST")
 _SAMPLES = ("HEADERS_INSTALL", "SAMPLES", "SAMPLE_RDS")
+
+
+def git(*args: Arg) -> str:
+    return run("git", "-C", TREE, "-c", "user.name=lab",
+               "-c", "user.email=lab", "-c", "commit.gpgsign=false", *args)
+
+
+def linkers() -> dict[str, str]:
+    """For each C file of net/rds, how the patch that links it is named.
+
+    It fails if the table or the manual is at fault, and needs no kernel.
+    """
+    rows = run(TOP / "scripts/series/export.py", "--check").splitlines()
+    return {name: linker for _, linker, name
+            in (row.split(maxsplit=2) for row in rows)
+            if name.startswith("net/") and name.endswith(".c")}
 
 
 def _state() -> str:
@@ -53,17 +67,17 @@ def apply(after_each: Callable[[Path], None] = lambda patch: None) -> None:
     touched = {name for patch in patches for name
                in re.findall(r"^--- a/(.*)$", patch.read_text(), re.M)
                if (TREE / name).exists()}
-    run(*_GIT, "init", "-q")
-    run(*_GIT, "add", "--force", *touched)
-    run(*_GIT, "commit", "-q", "-m", "base")
+    git("init", "-q")
+    git("add", "--force", *touched)
+    git("commit", "-q", "-m", "base")
     for patch in patches:
-        run(*_GIT, "am", patch)
+        git("am", patch)
         after_each(patch)
     _APPLIED.write_text(state)
 
 
 def make(value: str, *targets: str, doing: str = "") -> str:
-    """Build TREE with such RDS options as it has. Returns the warnings."""
+    """Build TREE with that value for the RDS options. Returns the warnings."""
     fragment = _base_fragment()
     key = kernels.digest(f"{kernels.newest_source()}{fragment}")
     base = BUILD / f"base-{key}.config"

@@ -7,7 +7,7 @@ CFLAGS += -Iprogs/common
 SUBJECTS := api conn delivery diag interop rdma stress tcp
 TESTS := $(sort $(wildcard $(addsuffix /*.sh,$(SUBJECTS))))
 
-TEST_FILES := $(SUBJECTS) lib
+TEST_FILES := $(wildcard $(SUBJECTS)) lib
 TEST_INCLUDES := ../kselftest/ktap_helpers.sh
 TEST_GEN_FILES := $(basename $(notdir $(wildcard progs/rds_*.c)))
 TEST_GEN_FILES += rds_sample_request_reply rds_sample_rdma_write

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What an operation costs. See Documentation/networking/rds/performance.rst. */
+/* What an operation costs. Without arguments, it lists its options. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>

@@ -53,7 +53,7 @@ bool keep_waiting(const char *file, int line, const char *text, bool done);
 	do {} while (keep_waiting(__FILE__, __LINE__, #truth, truth))
 
 /* Known differences from mainline. Each @id is a row of the table in
- * Documentation/networking/rds/api.rst; "make lint" compares the two sets.
+ * Documentation/networking/rds/api.rst, which lists just these.
  */
 bool mainline(const char *id);
 long differs(const char *id, long ours, long theirs);
