@@ -31,6 +31,7 @@ struct rds_notice {
  * @local: the socket's name
  * @ops: those of its transport, once it is bound; may be NULL
  * @notify: takes a completion over. Called with softirqs off.
+ * @release_lock: held while spent regions are released, so that a call can wait for that
  * @lock: guards the next five; taken from softirq. Whoever takes an entry off
  *	them owns it, and releases it.
  * @regions: the live ones, by key
@@ -48,6 +49,7 @@ struct rds_mem {
 	const struct rds_memory_ops *ops;
 	void (*notify)(struct rds_mem *mem, struct rds_notice *notice);
 
+	struct mutex release_lock; /* see above */
 	spinlock_t lock; /* see above */
 	struct rb_root regions;
 	struct list_head spent_regions;
@@ -161,6 +163,7 @@ void rds_mem_close(struct rds_mem *mem);
 int rds_region_create(struct rds_mem *mem, const struct rds_get_mr_args *args,
 		      const struct in6_addr *peer, u64 *cookie);
 int rds_region_free(struct rds_mem *mem, u64 cookie);
+void rds_region_flush(struct rds_mem *mem);
 struct rds_mr *rds_region_local(struct rds_mem *mem, const struct rds_iovec *range, bool writable);
 void rds_region_spend(struct rds_mr *mr);
 bool rds_region_advertise(struct rds_mem *mem, u64 cookie, const struct in6_addr *peer);

@@ -144,12 +144,13 @@ static bool mr_retire(struct rds_mem *mem, struct rds_mr *mr)
 	return !mr->device || (mem->ops->retire && mem->ops->retire(mr));
 }
 
-static void release_spent(struct work_struct *work)
+/* On return, every region that was spent before the call is dead. */
+void rds_region_flush(struct rds_mem *mem)
 {
-	struct rds_mem *mem = container_of(to_delayed_work(work), struct rds_mem, region_work);
 	struct rds_mr *mr, *next;
 	LIST_HEAD(spent);
 
+	mutex_lock(&mem->release_lock);
 	spin_lock_bh(&mem->lock);
 	list_splice_init(&mem->spent_regions, &spent);
 	mem->regions_weight = 0;
@@ -157,6 +158,12 @@ static void release_spent(struct work_struct *work)
 
 	list_for_each_entry_safe(mr, next, &spent, spent_node)
 		mr_release(mem, mr);
+	mutex_unlock(&mem->release_lock);
+}
+
+static void release_spent(struct work_struct *work)
+{
+	rds_region_flush(container_of(to_delayed_work(work), struct rds_mem, region_work));
 }
 
 /* On success another thread may free @mr at once, so @cookie is taken here. */
@@ -258,7 +265,7 @@ int rds_region_free(struct rds_mem *mem, u64 cookie)
 
 	if (!mr) {
 		/* The region may have been used up a moment ago. */
-		flush_delayed_work(&mem->region_work);
+		rds_region_flush(mem);
 		return -EINVAL;
 	}
 	mr_release(mem, mr);
@@ -397,6 +404,7 @@ bool rds_region_next(struct rds_mem *mem, u64 *from, struct rds_region_report *r
 
 void rds_mem_init(struct rds_mem *mem)
 {
+	mutex_init(&mem->release_lock);
 	spin_lock_init(&mem->lock);
 	INIT_LIST_HEAD(&mem->spent_regions);
 	INIT_DELAYED_WORK(&mem->region_work, release_spent);

@@ -180,7 +180,7 @@ static int free_mr(struct rds_sock *rs, sockptr_t val, unsigned int len)
 		return err ?: rds_region_free(&rs->mem, args.cookie);
 
 	/* Cookie 0 waits for the use-once regions, and tells whether there is RDMA. */
-	flush_delayed_work(&rs->mem.region_work);
+	rds_region_flush(&rs->mem);
 	lock_sock(rds_sk(rs));
 	err = rs->trans && (rs->trans->memory || rds_extensions_enabled()) ? 0 : -EINVAL;
 	release_sock(rds_sk(rs));
