@@ -4,6 +4,7 @@
  * RLIMIT_MEMLOCK is far below what existing programs register.
  */
 
+#include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
 #include <linux/slab.h>
@@ -178,6 +179,18 @@ int rds_pins_get(struct rds_mem *mem, struct rds_pins *pins,
 	return err;
 }
 
+/* The device would also wait for the faults of any other file in the range. */
+static bool is_all_dax(unsigned long addr, unsigned long end)
+{
+	struct vm_area_struct *vma;
+
+	mmap_read_lock(current->mm);
+	while (addr < end && (vma = vma_lookup(current->mm, addr)) && vma_is_fsdax(vma))
+		addr = vma->vm_end;
+	mmap_read_unlock(current->mm);
+	return addr >= end;
+}
+
 /**
  * rds_pins_on_demand() - charge a range that rds_pins_get() could not pin for long
  * @mem: the socket whose owner is charged
@@ -188,7 +201,8 @@ int rds_pins_get(struct rds_mem *mem, struct rds_pins *pins,
  * It costs what pins would, as the device keeps an entry for each page. The pages
  * are faulted in, so that a bad range fails here and not on a link that others share.
  *
- * Return: 0, -EDQUOT, -EFAULT, or -EOPNOTSUPP if the socket can have no device.
+ * Return: 0, -EDQUOT, -EFAULT, or -EOPNOTSUPP if the socket can have no device or
+ * part of the range is other memory.
  */
 int rds_pins_on_demand(struct rds_mem *mem, struct rds_pins *pins,
 		       const struct rds_iovec *range, bool writable)
@@ -201,6 +215,8 @@ int rds_pins_on_demand(struct rds_mem *mem, struct rds_pins *pins,
 	if (writable ? fault_in_safe_writeable(bytes, range->bytes) :
 		       fault_in_readable(bytes, range->bytes))
 		return -EFAULT;
+	if (!is_all_dax(start, start + range->bytes))
+		return -EOPNOTSUPP;
 
 	*pins = (struct rds_pins){
 		.start = start,

@@ -424,7 +424,8 @@ static void link_describe(struct rds_link *link, struct rds6_info_rdma_connectio
 	info->max_recv_wr = rl->rx.max_bufs + DRAIN_SLOTS;
 	info->max_send_sge = min_t(u32, rl->tx.dev->caps.read_sge, INFO_MAX_SGE);
 	info->rdma_mr_max = rds_rdma_mr_pool_size;
-	info->rdma_mr_size = rl->tx.dev->caps.key_pages;
+	info->rdma_mr_size = rl->tx.dev->caps.key_pages * rl->tx.dev->caps.key_page_size /
+			     PAGE_SIZE;
 	info->sl = rl->iwarp ? 0 : rl->id->route.path_rec->sl;
 	/* The receive lock ranks above the caller's lock. */
 	info->cache_allocs = data_race(rl->rx.nr_bufs);
