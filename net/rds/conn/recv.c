@@ -58,6 +58,11 @@ static void meet_incarnation(struct rds_conn *conn, u64 incarnation)
 		/* A legacy peer gets operations before it has spoken. */
 		if (conn->met || stream->sent_op)
 			rds_send_drop_old_ops(stream);
+		/* What is queued from now on may have a cookie of the new life. */
+		if (stream->carrier.peer_incarnation) {
+			stream->lost_seq = rds_stream_end_seq(stream);
+			stream->carrier.outlived = true;
+		}
 		known |= stream->rx.next || stream->sent_op;
 		swap_numbers(stream, incarnation);
 		spin_unlock(&stream->lock);

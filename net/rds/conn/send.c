@@ -556,7 +556,8 @@ void rds_send_rewind(struct rds_stream *stream)
 	struct rds_message *msg, *next;
 
 	spin_lock_bh(&stream->lock);
-	stream->lost_seq = rds_stream_end_seq(stream);
+	if (!stream->carrier.outlived)
+		stream->lost_seq = rds_stream_end_seq(stream);
 	stream->probe_is_old = true;
 	if (stream->conn->trans->zerocopy)
 		list_for_each_entry_safe(msg, next, &stream->unacked, node)
@@ -649,7 +650,7 @@ static bool all_can_shift(struct rds_stream *stream, u8 buckets)
 		list_for_each_entry(msg, &flow->queue, node) {
 			if (!rds_msg_is_among(msg, buckets))
 				break;
-			left -= !msg->tx.orphan;
+			left -= !msg->tx.orphan && !rds_msg_is_in_service(msg);
 		}
 	}
 	return !left;

@@ -56,6 +56,9 @@ static bool is_needed(struct rds_path *path)
 
 	if (!path->trans->dial)
 		return false;
+	/* Such a peer would take the lane for its only one. */
+	if (stream->extra && stream->conn->met && !stream->conn->has_lanes)
+		return false;
 	if (fo->invited && rds_path_is_fallback(path))
 		return true;
 	/* Each end must find out if another host has taken the peer's address. */

@@ -140,6 +140,7 @@ struct rds_parting {
  * @search_mark: the messages sent when that was last reckoned
  * @search_peak: the longest search
  * @nr_running: messages whose native operations the link has not reported
+ * @outlived: another lane has met the peer's next life, and has set the stream's lost_seq
  * @peer_incarnation: from the link's greeting; the receive path's own
  * @received: the number to acknowledge
  * @ack_sent: the last one that a frame has carried
@@ -178,6 +179,7 @@ struct rds_carrier {
 	unsigned long search_mark;
 	unsigned long search_peak;
 	unsigned int nr_running;
+	bool outlived;
 	u64 peer_incarnation;
 	u64 received;
 	u64 ack_sent;
