@@ -71,7 +71,7 @@ def _locks(pair: Pair) -> list[str]:
     rows = [["Lanes", "Datagrams", "Shared locks", "Waits for them",
              "Other waits"]]
     found = []
-    for name, lanes in ("One", 1), ("Default", 0):
+    for name, lanes in ("One", 1), ("Auto", 0):
         output = _step(pair, f"contention {lanes} {LOCK_SECONDS}")
         waits = [*_waits(output)]
         senders = defaultdict(set)
