@@ -82,7 +82,6 @@ struct ib_device {
 
 enum ib_wc_status { IB_WC_WR_FLUSH_ERR = 5 };
 
-struct rw_semaphore {};
 struct ib_event_handler {};
 
 struct ib_sge {
