@@ -219,26 +219,32 @@ static void report(struct kunit *test, struct rig_link *rec, u64 id)
 	rig_receive_frame(test, rec, &hdr, value);
 }
 
-/* The peer keeps the outcome for one lane, so a read cannot go on by another. */
-static void served_read_ends_before_its_socket_leaves(struct kunit *test)
+static void send_read(struct kunit *test)
 {
-	struct rds_hdr bytes = { .len = 8, .flags = RDS_HDR_CONG_MAP };
-	struct scene scene = widen(test);
-	struct rds_iovec vec = { .bytes = 8 };
 	struct rds_rdma_args args = { .remote_vec.bytes = 8, .nr_local = 1 };
-	unsigned int i;
-	u64 word = 0;
+	struct rds_iovec vec = { .bytes = 8 };
 
 	args.local_vec_addr = kunit_vm_mmap(test, NULL, 0, PAGE_SIZE, PROT_READ | PROT_WRITE,
 					    MAP_ANONYMOUS | MAP_PRIVATE, 0);
 	vec.addr = args.local_vec_addr + sizeof(vec);
 	KUNIT_ASSERT_EQ(test, copy_to_user(u64_to_user_ptr(args.local_vec_addr), &vec,
 					   sizeof(vec)), 0);
+	KUNIT_ASSERT_EQ(test, rig_try_send_cmsg(test, RIG_PEER, 1, RDS_CMSG_RDMA_ARGS, &args,
+						sizeof(args)), 0);
+}
+
+/* The peer keeps the outcome for one lane, so a read cannot go on by another. */
+static void served_read_ends_before_its_socket_leaves(struct kunit *test)
+{
+	struct rds_hdr bytes = { .len = 8, .flags = RDS_HDR_CONG_MAP };
+	struct scene scene = widen(test);
+	unsigned int i;
+	u64 word = 0;
+
 	report(test, scene.first, 0);
 	rig_receive_number(test, scene.first, RDS_ITEM_POSITION, 0);
 	rig_service(test, scene.first, RDS_CONTROL_REPORT);
-	KUNIT_ASSERT_EQ(test, rig_try_send_cmsg(test, RIG_PEER, 1, RDS_CMSG_RDMA_ARGS, &args,
-						sizeof(args)), 0);
+	send_read(test);
 	bytes.seq = rig_service(test, scene.first, RDS_CONTROL_REQUEST).hdr.seq;
 	bytes.control = RDS_CONTROL_READ_BYTES;
 
@@ -282,6 +288,20 @@ static void datagrams_come_back_for_a_peer_that_restarts_without_lanes(struct ku
 	rig_send(test, RIG_PEER, 2);
 	KUNIT_EXPECT_EQ(test, rig_frame(test, older, 0)->tag, 1);
 	KUNIT_EXPECT_EQ(test, rig_frame(test, older, 1)->tag, 2);
+}
+
+static void cookie_of_a_new_life_outlasts_a_link_to_the_old(struct kunit *test)
+{
+	struct scene scene = spread(test);
+	struct rig *rig = test->priv;
+
+	rig_pin(test, scene.second);
+	rig_meet(test, LIFE + 1);
+	send_read(test);
+	rig_unpin(test, scene.second);
+	rig_expect_closed(test, scene.second, RDS_REASON_REPLACED);
+	rig_settle(rds_conn_find_lane(scene.conn, 1)->home);
+	KUNIT_EXPECT_EQ(test, READ_ONCE(rds_rs(rig->sock->sk)->snd.count), 1);
 }
 
 static void bucket_goes_where_it_evens_the_load_out(struct kunit *test)
@@ -328,6 +348,7 @@ static struct kunit_case lanes_cases[] = {
 	KUNIT_CASE(served_read_ends_before_its_socket_leaves),
 	KUNIT_CASE(lane_beyond_the_limit_is_left),
 	KUNIT_CASE(datagrams_come_back_for_a_peer_that_restarts_without_lanes),
+	KUNIT_CASE(cookie_of_a_new_life_outlasts_a_link_to_the_old),
 	KUNIT_CASE(bucket_goes_where_it_evens_the_load_out),
 	{}
 };
