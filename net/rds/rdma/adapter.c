@@ -143,8 +143,6 @@ struct rds_rdma_caps rds_rdma_adapter_caps(const struct ib_device *ibdev)
 	struct rds_rdma_caps caps = {
 		.send_sge = min_t(u32, attrs->max_send_sge, RDS_RDMA_SEND_SGE),
 		.recv_sge = min_t(u32, attrs->max_recv_sge, RDS_RDMA_NR_SGE),
-		/* hns refuses a level that is no Ethernet priority; others cut it. */
-		.sl_mask = driver == RDMA_DRIVER_HNS ? 0x07 : 0x0f,
 		/* Others grant an inline size, and some then garble what is sent so. */
 		.inlines = driver == RDMA_DRIVER_MLX5 || driver == RDMA_DRIVER_RXE,
 		.invalidates = driver != RDMA_DRIVER_HNS,

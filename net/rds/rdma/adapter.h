@@ -18,7 +18,6 @@
  * @send_sge: gather entries of a SEND or a WRITE
  * @read_sge: scatter entries of a READ
  * @recv_sge: scatter entries of a receive
- * @sl_mask: the bits of a type of service that make its service level
  * @inlines: SENDs can be inline
  * @invalidates: a key can be invalidated, and so be used again
  * @drains: a queue pair in error takes requests, to flush them
@@ -37,7 +36,6 @@ struct rds_rdma_caps {
 	u8 send_sge;
 	u8 read_sge;
 	u8 recv_sge;
-	u8 sl_mask;
 	bool inlines;
 	bool invalidates;
 	bool drains;

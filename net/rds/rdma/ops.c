@@ -23,6 +23,8 @@
 #define MAX_RETRY_COUNT		7U
 /* rds_rdma_qp_destroy() posts one request to each queue. */
 #define DRAIN_SLOTS		1
+#define SL_MASK			0x0f
+#define PRIORITY_MASK		0x07
 /* The range of this field in RDS_INFO_IB_CONNECTIONS has always ended here. */
 #define INFO_MAX_SGE		8
 
@@ -332,6 +334,13 @@ static void link_dial(struct rds_link *link)
 		rds_link_drop(link, failure);
 }
 
+/* RoCE uses only the three bits of a priority, and hns refuses more, at either end. */
+static u8 service_level(const struct rds_rdma_link *rl)
+{
+	return rl->link.key.tos & (rdma_protocol_roce(rl->id->device, rl->id->port_num) ?
+				   PRIORITY_MASK : SL_MASK);
+}
+
 static enum rds_reason connect(struct rds_rdma_link *rl)
 {
 	u8 data[RDS_RDMA_HELLO_MAX];
@@ -341,7 +350,7 @@ static enum rds_reason connect(struct rds_rdma_link *rl)
 		return rds_rdma_iwarp_call(rl, &param) ? RDS_REASON_RESOURCES : RDS_REASON_NONE;
 
 	rds_rdma_device_publish(&rl->user, rl->id);
-	rl->id->route.path_rec->sl = rl->link.key.tos & rl->tx.dev->caps.sl_mask;
+	rl->id->route.path_rec->sl = service_level(rl);
 	return rdma_connect(rl->id, &param) ? RDS_REASON_UNREACHABLE : RDS_REASON_NONE;
 }
 
@@ -426,7 +435,7 @@ static void link_describe(struct rds_link *link, struct rds6_info_rdma_connectio
 	info->rdma_mr_max = rds_rdma_mr_pool_size;
 	info->rdma_mr_size = rl->tx.dev->caps.key_pages * rl->tx.dev->caps.key_page_size /
 			     PAGE_SIZE;
-	info->sl = rl->iwarp ? 0 : rl->id->route.path_rec->sl;
+	info->sl = rl->iwarp ? 0 : link->key.tos & SL_MASK;
 	/* The receive lock ranks above the caller's lock. */
 	info->cache_allocs = data_race(rl->rx.nr_bufs);
 }

@@ -95,6 +95,6 @@ add_case "vmw_pvrdma: transfers of up to 500 KB, and atomics without masks" \
 add_case "qedr: an unanswered request ends without a flush" unanswered
 add_case "mana is declined" declined mana "no reliable connections"
 add_case "efa is declined" declined efa "no verbs for the kernel"
-add_case "a type of service is the traffic class and level" service mlx5 110 14
-add_case "hns: the level is an Ethernet priority" service hns 110 6
+add_case "a type of service is the traffic class and priority" service mlx5 110 6
+add_case "hns, which refuses a higher level, is given none" service hns 110 6
 run_cases strict
