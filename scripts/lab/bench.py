@@ -129,9 +129,12 @@ def _run(args: argparse.Namespace, method: Method, program: Path) -> Results:
                         for _ in range(1 if counts else CLOCK_RUNS)]
                 results[row][variant] = statistics.median(
                     figures[row.unit] for figures in runs[command])
-        if problems := pair.check("true"):
-            pair.show_consoles()
-            raise LabError("; ".join(problems))
+            problems = pair.check("true")
+            # Mainline breaks the strict device's rules.
+            if problems and not (variant == "mainline"
+                                 and pair.guests[0].flavour.adapter):
+                pair.show_consoles()
+                raise LabError("; ".join(problems))
     return results
 
 

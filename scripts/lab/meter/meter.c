@@ -49,25 +49,26 @@ struct symbol {
 	uint64_t locked[NR_SIDES];
 };
 
-/* A run of instructions that QEMU has translated as one. */
+/* A run of instructions that QEMU has translated as one. Its symbol is that of a round. */
 struct block {
-	struct block *next;
+	uint64_t address;
 	struct symbol *symbol;
+	unsigned int round;
 	unsigned int insns;
 	unsigned int locked;
-	bool enters;
 };
 
 int qemu_plugin_version = QEMU_PLUGIN_VERSION;
 
-static uint64_t plugin;
 static const char *folder;
 static bool counting;
+static unsigned int round_now;
 
 /* The first is user space. */
 static struct symbol symbols[MAX_SYMBOLS];
 static size_t nr_symbols;
-static struct block *blocks;
+/* QEMU 7.2 may call a block's callback for memory again, for later accesses. */
+static const struct block *running;
 
 static char owners[MAX_CPUS], saved[NR_SLOTS];
 static enum side last_work;
@@ -140,16 +141,28 @@ static enum side side_of(enum role role)
 
 static void on_block(unsigned int cpu, void *data)
 {
-	const struct block *block = data;
-	struct symbol *symbol = block->symbol;
-	enum role role = symbol->role;
 	char *owner = &owners[cpu % MAX_CPUS];
+	struct block *block = data;
+	struct symbol *symbol;
 	enum side side;
+	enum role role;
+	bool enters;
+
+	if (!counting)
+		return;
+	if (block->round != round_now) {
+		block->round = round_now;
+		block->symbol = symbol_at(block->address);
+	}
+	running = block;
+	symbol = block->symbol;
+	role = symbol->role;
+	enters = block->address == symbol->address;
 
 	if (role == ROLE_WAKE)
 		role = *owner == ROLE_EVENT ? ROLE_DEVICE : ROLE_NONE;
 	if (role != ROLE_NONE && role != ROLE_ROUSE) {
-		if (*owner == ROLE_WORKER && block->enters)
+		if (*owner == ROLE_WORKER && enters)
 			last_work = side_of(role);
 		*owner = role;
 	}
@@ -162,7 +175,7 @@ static void on_block(unsigned int cpu, void *data)
 	side = side_of(*owner);
 	symbol->insns[side] += block->insns;
 	symbol->locked[side] += block->locked;
-	symbol->calls[side] += block->enters;
+	symbol->calls[side] += enters;
 	if (message != COMPLETED || side != HOST)
 		return;
 
@@ -182,46 +195,39 @@ static char *slot(uint64_t address)
 /* An indirect call reads its target first, which only spoils a slot that is no stack's. */
 static void on_call(unsigned int cpu, uint32_t info, uint64_t address, void *data)
 {
-	*slot(address) = owners[cpu % MAX_CPUS];
+	if (data == running)
+		*slot(address) = owners[cpu % MAX_CPUS];
 }
 
 static void on_return(unsigned int cpu, uint32_t info, uint64_t address, void *data)
 {
+	if (data != running)
+		return;
+	running = NULL;
 	if (*slot(address))
 		owners[cpu % MAX_CPUS] = *slot(address);
 }
 
-static void translate(uint64_t id, struct qemu_plugin_tb *tb);
-
-/* QEMU has forgotten all translations and callbacks. */
-static void on_reset(uint64_t id)
-{
-	while (blocks) {
-		struct block *next = blocks->next;
-
-		free(blocks);
-		blocks = next;
-	}
-	counting = !counting;
-	if (counting) {
-		read_symbols();
-		memset(saved, 0, sizeof(saved));
-		delivery_insns = 0;
-	} else {
-		write_counts();
-	}
-	qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
-}
-
+/*
+ * Blocks keep their callbacks between rounds. To reset the plugin would be faster, but
+ * QEMU 7.2 then goes on using callbacks that it has freed.
+ */
 static void on_mark(unsigned int cpu, void *data)
 {
 	enum meter_mark mark = (uintptr_t)data;
 
-	/* The guest runs at its usual speed while nothing is counted. */
-	if (mark == (counting ? MARK_STOP : MARK_START))
-		qemu_plugin_reset(plugin, on_reset);
-	else
-		message = mark == MARK_SENT ? SENT : IDLE;
+	message = mark == MARK_SENT ? SENT : IDLE;
+	if (mark == MARK_START) {
+		read_symbols();
+		memset(saved, 0, sizeof(saved));
+		delivery_insns = 0;
+		round_now++;
+		counting = true;
+	} else if (mark == MARK_STOP) {
+		counting = false;
+		running = NULL;
+		write_counts();
+	}
 }
 
 static void watch_mark(struct qemu_plugin_insn *insn)
@@ -241,7 +247,7 @@ static void watch_mark(struct qemu_plugin_insn *insn)
 }
 
 /* Return: whether @insn is locked. Calls and returns get their callbacks. */
-static bool watch_insn(struct qemu_plugin_insn *insn)
+static bool watch_insn(struct qemu_plugin_insn *insn, struct block *block)
 {
 	const uint8_t *code = qemu_plugin_insn_data(insn);
 	bool locked = false;
@@ -252,10 +258,10 @@ static bool watch_insn(struct qemu_plugin_insn *insn)
 
 	if (*code == 0xe8 || (*code == 0xff && (code[1] & 0x38) == 0x10))
 		qemu_plugin_register_vcpu_mem_cb(insn, on_call, QEMU_PLUGIN_CB_NO_REGS,
-						 QEMU_PLUGIN_MEM_RW, NULL);
+						 QEMU_PLUGIN_MEM_RW, block);
 	else if (*code == 0xc3)
 		qemu_plugin_register_vcpu_mem_cb(insn, on_return, QEMU_PLUGIN_CB_NO_REGS,
-						 QEMU_PLUGIN_MEM_RW, NULL);
+						 QEMU_PLUGIN_MEM_RW, block);
 	/* An exchange with memory needs no prefix. */
 	return locked || ((*code & 0xfe) == 0x86 && code[1] < 0xc0);
 }
@@ -264,21 +270,17 @@ static void translate(uint64_t id, struct qemu_plugin_tb *tb)
 {
 	size_t i, count = qemu_plugin_tb_n_insns(tb);
 	uint64_t address = qemu_plugin_tb_vaddr(tb);
-	struct block *block;
+	struct block *block = malloc(sizeof(*block));
 
-	for (i = 0; i < count; i++)
-		watch_mark(qemu_plugin_tb_get_insn(tb, i));
-	if (!counting)
-		return;
-
-	block = malloc(sizeof(*block));
 	if (!block)
 		err(EXIT_FAILURE, "meter");
-	*block = (struct block){ .next = blocks, .symbol = symbol_at(address), .insns = count };
-	block->enters = address == block->symbol->address;
-	blocks = block;
-	for (i = 0; i < count && block->symbol != symbols; i++)
-		block->locked += watch_insn(qemu_plugin_tb_get_insn(tb, i));
+	*block = (struct block){ .address = address, .insns = count };
+	for (i = 0; i < count; i++) {
+		if (address > INT64_MAX)
+			block->locked += watch_insn(qemu_plugin_tb_get_insn(tb, i), block);
+		else
+			watch_mark(qemu_plugin_tb_get_insn(tb, i));
+	}
 	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_PLUGIN_CB_NO_REGS, block);
 }
 
@@ -289,7 +291,6 @@ int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv)
 	if (argc != 1 || strncmp(argv[0], option, strlen(option)))
 		return -1;
 	folder = strdup(argv[0] + strlen(option));
-	plugin = id;
 	qemu_plugin_register_vcpu_tb_trans_cb(id, translate);
 	return 0;
 }

@@ -16,7 +16,6 @@ struct qemu_plugin_insn;
 extern int qemu_plugin_version;
 int qemu_plugin_install(uint64_t id, const void *info, int argc, char **argv);
 
-void qemu_plugin_reset(uint64_t id, void (*done)(uint64_t id));
 void qemu_plugin_register_vcpu_tb_trans_cb(uint64_t id,
 					   void (*cb)(uint64_t id, struct qemu_plugin_tb *tb));
 void qemu_plugin_register_vcpu_tb_exec_cb(struct qemu_plugin_tb *tb,
