@@ -12,8 +12,9 @@ import build
 import patched
 import release
 from host import LAB, run
-from kernels import (ARM64, CHECKING, GCOV, KCSAN, NEWEST, OLDEST_6_1,
-                     OLDEST_6_12, S390X, STOCK_6_1, STOCK_6_12, Kernel)
+from kernels import (ARM64, CHECKING, DMA_DEBUG, GCOV, KCSAN, NEWEST,
+                     OLDEST_6_1, OLDEST_6_12, S390X, STOCK_6_1, STOCK_6_12,
+                     Kernel)
 from machines import Machine
 
 
@@ -44,6 +45,8 @@ FLAVOURS = {
     **{f"as-{name}": Flavour(STOCK_6_12, "ours", name)
        for name in adapters.PROFILES},
     "bounce": Flavour(STOCK_6_12, "ours", "mlx5", bounce=True),
+    "dma": Flavour(DMA_DEBUG, "ours", "mlx5"),
+    "dma-bounce": Flavour(DMA_DEBUG, "ours", "mlx5", bounce=True),
     "arm64": Flavour(ARM64, "ours"),
     "arm64-irdma": Flavour(ARM64, "ours", "irdma"),
     "s390x": Flavour(S390X, "ours"),

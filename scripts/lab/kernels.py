@@ -390,6 +390,13 @@ class Checking(Built):
         super().__init__(self.name, (LAB / "checking.config").read_text())
 
 
+class DmaDebug(Built):
+    name = "dma"
+
+    def __init__(self) -> None:
+        super().__init__(self.name, without_checks("dma.config"))
+
+
 class Probing(Built):
     """One kernel, for builds of our modules with different probes in them."""
 
@@ -420,6 +427,7 @@ NEWEST = Newest()
 # Some RAM poses as persistent memory, for a DAX file system.
 NEWEST.arguments = ("memmap=16M!256M",)
 CHECKING = Checking()
+DMA_DEBUG = DmaDebug()
 ARM64 = Arm64()
 S390X = BigEndian()
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")

@@ -112,6 +112,9 @@ _VOLUME = (
 # once. The others, and bounce buffers, carry datagrams.
 _PROFILES = "mlx5 ocrdma mlx4 irdma bnxt_re hns qedr erdma ionic".split()
 _ADAPTERS = (
+    # "rdma" and "adapters" draw a warning there; see verification.rst.
+    Suite("dma,ours", "stream"),
+    Suite("dma-bounce,ours", "stream removal"),
     Suite("bounce", "profiles"),
     Suite("bounce", "profiles", extensions=False),
     *(Suite(f"as-{a},as-{_PROFILES[n - 1]}", "stream rdma rdma_faults removal")
