@@ -72,11 +72,7 @@ TABLES = {
 
 
 def _output(pair: Pair, command: str) -> str:
-    lines: list[str] = []
-    if pair.run(f"source ./bench.sh; {command}", LIMIT, lines.append):
-        pair.show_consoles()
-        raise LabError("\n".join([f"failed: {command}", *lines]))
-    return "\n".join(lines)
+    return pair.output(f"source ./bench.sh; {command}", LIMIT)
 
 
 def _load(pair: Pair, variant: str, meter: Meter | None) -> None:

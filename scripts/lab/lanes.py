@@ -38,13 +38,7 @@ class Wait(NamedTuple):
 
 
 def _step(pair: Pair, command: str) -> str:
-    lines: list[str] = []
-    if pair.run(f"source ./lanes.sh; case_run '{command}'", LIMIT,
-                lines.append):
-        pair.show_consoles()
-        raise LabError("\n".join([f"failed: {command}", *lines]))
-    pair.forget_consoles()
-    return "\n".join(lines)
+    return pair.run_case("lanes.sh", command, LIMIT)
 
 
 def _number(output: str, name: str) -> int:

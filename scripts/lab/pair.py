@@ -61,6 +61,20 @@ class Pair:
         self.guests[0].start(command)
         return self._wait(self.guests[0], time.monotonic() + limit, sink)
 
+    def output(self, command: str, limit: int) -> str:
+        """Run a command on a that must succeed. Returns what it printed."""
+        lines: list[str] = []
+        if self.run(command, limit, lines.append):
+            self.show_consoles()
+            raise LabError("\n".join([f"failed: {command}", *lines]))
+        return "\n".join(lines)
+
+    def run_case(self, script: str, command: str, limit: int) -> str:
+        """The same for a function of a script, run as a test's case is."""
+        output = self.output(f"source ./{script}; case_run '{command}'", limit)
+        self.forget_consoles()
+        return output
+
     def on_all(self, command: str) -> list[str]:
         """Run one of the lab's own steps everywhere. Returns what failed."""
         deadline = time.monotonic() + STEP_LIMIT

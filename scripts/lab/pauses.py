@@ -52,13 +52,7 @@ Results = dict[Fault, dict[int, Result]]
 
 
 def _step(pair: Pair, command: str) -> str:
-    lines: list[str] = []
-    if pair.run(f"source ./pauses.sh; case_run '{command}'", LIMIT,
-                lines.append):
-        pair.show_consoles()
-        raise LabError("\n".join([f"failed: {command}", *lines]))
-    pair.forget_consoles()
-    return "\n".join(lines)
+    return pair.run_case("pauses.sh", command, LIMIT)
 
 
 def _measure(pair: Pair, fault: Fault, count: int) -> Result:
