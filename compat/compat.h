@@ -110,12 +110,17 @@
 #include "sysctl.h"
 #endif
 
-/* For rds_rdma alone, under either form of its name, as it includes much. */
+/* For rds_rdma alone, under either form of its name, as they include much. */
 #define kmod_rds_rdma 1
 #define rds_rdma 1
-#if !defined(HAVE_CM_NODE_TYPE) && __is_defined(__KBUILD_MODNAME)
+#if __is_defined(__KBUILD_MODNAME)
 #undef rds_rdma
+#ifndef HAVE_CM_NODE_TYPE
 #include "cm.h"
+#endif
+#ifndef HAVE_REQUIRE_COHERENT
+#include "odp.h"
+#endif
 #endif
 #undef rds_rdma
 #undef kmod_rds_rdma

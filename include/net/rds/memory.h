@@ -51,6 +51,7 @@ struct rds_pins {
  * @key: set by the transport: the low half of the cookie
  * @base: and the high half, which is the address of the first byte for peers
  * @device: and a number for the device that no other ever has; 0 if there is none
+ * @exclusive: and whether the device and the CPU take turns with the pages
  * @handle: the transport's own
  */
 struct rds_mr {
@@ -62,6 +63,7 @@ struct rds_mr {
 	u32 key;
 	u32 base;
 	u64 device;
+	bool exclusive;
 	void *handle;
 
 	/* private: */
@@ -115,6 +117,7 @@ struct rds_operands {
  * @node: the transport's, from rds_link_next() until rds_link_op_done()
  * @status: likewise
  * @mapped: likewise
+ * @handle: likewise
  */
 struct rds_op {
 	enum rds_op_type type;
@@ -129,6 +132,7 @@ struct rds_op {
 	struct list_head node;
 	int status;
 	bool mapped;
+	void *handle;
 
 	/* private: */
 	bool silent;

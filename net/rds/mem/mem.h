@@ -31,6 +31,7 @@ struct rds_notice {
  * @local: the socket's name
  * @ops: those of its transport, once it is bound; may be NULL
  * @notify: takes a completion over. Called with softirqs off.
+ * @exclusive: a region has been so; see &struct rds_mr
  * @release_lock: held while spent regions are released, so that a call can wait for that
  * @lock: guards the next five; taken from softirq. Whoever takes an entry off
  *	them owns it, and releases it.
@@ -49,6 +50,7 @@ struct rds_mem {
 	const struct rds_memory_ops *ops;
 	void (*notify)(struct rds_mem *mem, struct rds_notice *notice);
 
+	bool exclusive;
 	struct mutex release_lock; /* see above */
 	spinlock_t lock; /* see above */
 	struct rb_root regions;

@@ -171,6 +171,10 @@ static int mr_publish(struct rds_mem *mem, struct rds_mr *mr, u64 *cookie)
 {
 	int attempt, err = -EEXIST;
 
+	/* The same pages may still be mapped for a region that is used up. */
+	if (unlikely(READ_ONCE(mem->exclusive)))
+		rds_region_flush(mem);
+
 	for (attempt = 0; attempt < KEY_ATTEMPTS && err == -EEXIST; attempt++) {
 		err = mr_expose(mem, mr);
 		if (err)
@@ -183,6 +187,8 @@ static int mr_publish(struct rds_mem *mem, struct rds_mr *mr, u64 *cookie)
 	if (err)
 		return err == -EEXIST ? -EBUSY : err;
 
+	if (unlikely(mr->exclusive))
+		WRITE_ONCE(mem->exclusive, true);
 	*cookie = mr_cookie(mr);
 	spin_lock_bh(&mem->lock);
 	rb_add(&mr->node, &mem->regions, mr_less);

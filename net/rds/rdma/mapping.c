@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The DMA mapping of a region.
+ * The DMA mappings of a program's memory.
  *
  * A program and its peers use a region at the same time, and nothing tells us
  * when: silent transfers and atomics name no region, and the program's stores
@@ -10,6 +10,9 @@
  * direction undoes the other side's writes. Only a use-once region has one owner
  * at a time: the device from its registration, and the program once it is used
  * up or freed. So there, any other region is refused, as uverbs refuses all.
+ *
+ * The local bytes of an operation are the device's until it ends. But they begin
+ * and end anywhere, in cache lines that the program and other operations use too.
  */
 
 #include <linux/highmem.h>
@@ -39,23 +42,23 @@ static void padding_free(struct rds_rdma_mapping *map)
  * a page begins anywhere. Nor may the program's other bytes in such a page be
  * bounced, or share a cache line with the device's.
  */
-static int padding_alloc(struct rds_rdma_mapping *map)
+static int padding_alloc(struct rds_rdma_mapping *map, bool for_key, gfp_t gfp)
 {
 	struct scatterlist *sg, *ours;
 	struct page *page;
 	int i;
 
-	if (sg_alloc_table(&map->sgt, map->pins->sgt.orig_nents, GFP_KERNEL_ACCOUNT))
+	if (sg_alloc_table(&map->sgt, map->pins->sgt.orig_nents, gfp))
 		return -ENOMEM;
 	map->padded = true;
 	ours = map->sgt.sgl;
 	for_each_sgtable_sg(&map->pins->sgt, sg, i) {
-		page = is_partial(sg) ? alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO) : sg_page(sg);
+		page = is_partial(sg) ? alloc_page(gfp | __GFP_ZERO) : sg_page(sg);
 		if (!page) {
 			padding_free(map);
 			return -ENOMEM;
 		}
-		sg_set_page(ours, page, PAGE_SIZE, 0);
+		sg_set_page(ours, page, for_key ? PAGE_SIZE : sg->length, for_key ? 0 : sg->offset);
 		ours = sg_next(ours);
 	}
 	return 0;
@@ -90,6 +93,20 @@ static int map_table(struct rds_rdma_mapping *map)
 					attrs_of(map));
 }
 
+/* Return: 0, -EBUSY or -ENOMEM. */
+static int map_padded(struct rds_rdma_mapping *map, bool for_key, gfp_t gfp)
+{
+	int err = padding_alloc(map, for_key, gfp);
+
+	if (err)
+		return err;
+	padding_copy(map, false);
+	if (!map_table(map))
+		return 0;
+	padding_free(map);
+	return -EBUSY;
+}
+
 /* Return: 0; -EOPNOTSUPP if @region would need syncs; -EBUSY; or -ENOMEM. */
 int rds_rdma_map(struct rds_rdma_mapping *map, struct ib_device *ibdev, struct rds_mr *region)
 {
@@ -108,15 +125,7 @@ int rds_rdma_map(struct rds_rdma_mapping *map, struct ib_device *ibdev, struct r
 			     ibdev->name);
 		return -EOPNOTSUPP;
 	}
-
-	err = padding_alloc(map);
-	if (err)
-		return err;
-	padding_copy(map, false);
-	if (!map_table(map))
-		return 0;
-	padding_free(map);
-	return -EBUSY;
+	return map_padded(map, true, GFP_KERNEL_ACCOUNT);
 }
 
 /* The device can reach the pages no more. @for_cpu: the program is to get its writes. */
@@ -128,6 +137,50 @@ void rds_rdma_unmap(struct rds_rdma_mapping *map, bool for_cpu)
 		padding_copy(map, true);
 	if (map->padded)
 		padding_free(map);
+}
+
+/* A device that only reads can share cache lines with anyone. */
+static unsigned long op_attrs(const struct rds_op *op)
+{
+	return op->pins.writable ? DMA_ATTR_REQUIRE_COHERENT : 0;
+}
+
+/* Return: the local bytes of @op as the device has them, or NULL. Does not sleep. */
+struct sg_table *rds_rdma_op_map(struct ib_device *ibdev, struct rds_op *op)
+{
+	gfp_t gfp = GFP_ATOMIC | __GFP_NOWARN;
+	struct rds_pins *pins = &op->pins;
+	struct rds_rdma_mapping *map;
+	int err;
+
+	op->handle = NULL;
+	err = ib_dma_map_sgtable_attrs(ibdev, &pins->sgt, rds_rdma_direction(pins), op_attrs(op));
+	if (likely(!err))
+		return &pins->sgt;
+	if (err == -ENOMEM || !pins->writable)
+		return NULL;
+
+	map = kmalloc_obj(*map, gfp);
+	if (!map)
+		return NULL;
+	*map = (struct rds_rdma_mapping){ .ibdev = ibdev, .pins = pins };
+	if (map_padded(map, false, gfp)) {
+		kfree(map);
+		return NULL;
+	}
+	op->handle = map;
+	return &map->sgt;
+}
+
+void rds_rdma_op_unmap(struct ib_device *ibdev, struct rds_op *op)
+{
+	if (unlikely(op->handle)) {
+		rds_rdma_unmap(op->handle, true);
+		kfree(op->handle);
+		return;
+	}
+	ib_dma_unmap_sgtable_attrs(ibdev, &op->pins.sgt, rds_rdma_direction(&op->pins),
+				   op_attrs(op));
 }
 
 void rds_rdma_mapping_sync(struct rds_rdma_mapping *map, bool for_cpu)

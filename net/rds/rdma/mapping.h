@@ -6,11 +6,11 @@
 #include <rdma/ib_verbs.h>
 
 /**
- * struct rds_rdma_mapping - a region's pages, as a device has them
+ * struct rds_rdma_mapping - a program's pages, as a device has them
  * @ibdev: that device
- * @pins: the region's pages
+ * @pins: those of a region or an operation
  * @sgt: what is mapped: the table of @pins or, if @padded, one of our own
- * @padded: @sgt has whole pages, with ours in place of those that @pins has in part
+ * @padded: @sgt has pages of ours in place of those that @pins has in part
  */
 struct rds_rdma_mapping {
 	struct ib_device *ibdev;
@@ -29,5 +29,7 @@ int rds_rdma_map(struct rds_rdma_mapping *map, struct ib_device *ibdev, struct r
 void rds_rdma_unmap(struct rds_rdma_mapping *map, bool for_cpu);
 void rds_rdma_mapping_sync(struct rds_rdma_mapping *map, bool for_cpu);
 int rds_rdma_mapping_load(struct rds_rdma_mapping *map, struct ib_mr *ibmr, u32 page_size);
+struct sg_table *rds_rdma_op_map(struct ib_device *ibdev, struct rds_op *op);
+void rds_rdma_op_unmap(struct ib_device *ibdev, struct rds_op *op);
 
 #endif /* _RDS_RDMA_MAPPING_H */

@@ -166,6 +166,7 @@ static int expose_attempt(struct rds_rdma_mrs *mrs, struct rds_mr *region,
 	region->key = mr->ibmr->rkey;
 	region->base = mr->ibmr->iova;
 	region->device = mrs->device;
+	region->exclusive = map->padded;
 	region->handle = mr;
 	rds_rdma_stat_inc(rdma_mr_1m_used);
 	return 0;

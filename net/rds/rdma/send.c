@@ -16,6 +16,8 @@
  * message is taken from the core even without credit: it then counts as unanswered,
  * so that a path which has lost our credits is found silent.
  *
+ * The requests of one message are posted together, with one doorbell.
+ *
  * Requests complete in order, so the completion of one frees all slots up to
  * its own. A completion says only that the peer's adapter has the data; the
  * core keeps a message until the peer's RDS acknowledges it.
@@ -125,9 +127,38 @@ static void review_limit(struct rds_rdma_tx *tx)
 	tx->link->piece_size = tx->commit.bytes;
 }
 
-/* Post @wr in the next slot, which takes over the open SEND if there is one. */
-static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
-		   struct rds_op *op, u8 marks)
+/* The next request, for sq_add(). */
+static struct rds_rdma_request *sq_begin(struct rds_rdma_tx *tx, enum ib_wr_opcode opcode,
+					 int flags)
+{
+	struct rds_rdma_request *req = &tx->chain[tx->chain_len];
+
+	req->wr = (struct ib_send_wr){ .opcode = opcode, .send_flags = flags, .sg_list = req->sge };
+	return req;
+}
+
+/* Post the chain. No operation begins in the middle of one. */
+static int sq_flush(struct rds_rdma_tx *tx)
+{
+	const struct ib_send_wr *bad = &tx->chain[0].wr;
+	struct rds_op *op;
+	int err;
+
+	if (!tx->chain_len)
+		return 0;
+	tx->chain_len = 0;
+	err = ib_post_send(tx->qp, bad, &bad);
+	if (likely(!err))
+		return 0;
+
+	op = container_of(bad->wr_cqe, struct rds_rdma_slot, cqe)->op;
+	if (op)
+		op->status = RDS_RDMA_OTHER_ERROR;
+	return err;
+}
+
+/* Give @wr the next slot, which takes over the open SEND if there is one. */
+static int sq_add(struct rds_rdma_tx *tx, struct ib_send_wr *wr, struct rds_op *op, u8 marks)
 {
 	struct rds_rdma_slot *slot = &tx->slot[fifo_index(&tx->slots, tx->slots.used++)];
 
@@ -144,7 +175,6 @@ static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 	tx->open_len = 0;
 	tx->open_segs = 0;
 	wr->wr_cqe = &slot->cqe;
-	wr->sg_list = tx->sge;
 
 	if (marks || sq_is_full(tx) || tx->dev->caps.splices ||
 	    ++tx->unsignaled >= READ_ONCE(rds_rdma_max_unsignaled_wr) ||
@@ -161,12 +191,15 @@ static int sq_post(struct rds_rdma_tx *tx, struct ib_send_wr *wr,
 		}
 	}
 	review_limit(tx);
-	return ib_post_send(tx->qp, wr, NULL);
+
+	if (tx->chain_len)
+		tx->chain[tx->chain_len - 1].wr.next = wr;
+	return ++tx->chain_len == RDS_RDMA_MAX_CHAIN ? sq_flush(tx) : 0;
 }
 
 static void sge_add(struct rds_rdma_tx *tx, struct ib_send_wr *wr, u64 addr, u32 len)
 {
-	tx->sge[wr->num_sge++] = (struct ib_sge){
+	wr->sg_list[wr->num_sge++] = (struct ib_sge){
 		.addr = addr,
 		.length = len,
 		.lkey = tx->dev->pd->local_dma_lkey,
@@ -290,18 +323,16 @@ static void frag_release(struct rds_rdma_tx *tx)
 	tx->frag.page = NULL;
 }
 
-/* Post the open SEND. Any of MARK_* asks for its completion. */
-static int send_post(struct rds_rdma_tx *tx, u8 marks)
+/* Add the open SEND to the chain. Any of MARK_* asks for its completion. */
+static int send_close(struct rds_rdma_tx *tx, u8 marks)
 {
 	u32 i, index = fifo_index(&tx->slots, tx->slots.used);
 	u64 dma = tx->hdrs_dma + index * RDS_RDMA_HDR_LEN;
 	/* The driver copies these bytes, which saves the device a DMA read. */
 	bool copied = tx->open_len <= tx->max_inline;
+	int flags = tx->flags | (copied ? IB_SEND_INLINE : 0);
+	struct ib_send_wr *wr = &sq_begin(tx, IB_WR_SEND, flags)->wr;
 	struct ib_device *ibdev = tx->dev->ibdev;
-	struct ib_send_wr wr = {
-		.opcode = IB_WR_SEND,
-		.send_flags = tx->flags | (copied ? IB_SEND_INLINE : 0),
-	};
 	struct rds_rdma_seg *seg;
 
 	ib_dma_sync_single_for_cpu(ibdev, dma, RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
@@ -310,18 +341,23 @@ static int send_post(struct rds_rdma_tx *tx, u8 marks)
 		tx->hdrs[index].credit = rds_rdma_grant(&tx->credits);
 	rds_hdr_seal(&tx->hdrs[index]);
 	ib_dma_sync_single_for_device(ibdev, dma, RDS_RDMA_HDR_LEN, DMA_TO_DEVICE);
-	sge_add(tx, &wr, copied ? (uintptr_t)&tx->hdrs[index] : dma, RDS_RDMA_HDR_LEN);
+	sge_add(tx, wr, copied ? (uintptr_t)&tx->hdrs[index] : dma, RDS_RDMA_HDR_LEN);
 
 	for (i = tx->segs.used - tx->open_segs; i < tx->segs.used; i++) {
 		seg = &tx->seg[fifo_index(&tx->segs, i)];
 		if (!copied && seg_map(ibdev, seg))
 			return -ENOMEM;
-		sge_add(tx, &wr, copied ? (uintptr_t)seg->data : seg->dma, seg->len);
+		sge_add(tx, wr, copied ? (uintptr_t)seg->data : seg->dma, seg->len);
 	}
 
 	tx->awaited |= marks;
 	tx->frag_seg = NULL;
-	return sq_post(tx, &wr, NULL, marks);
+	return sq_add(tx, wr, NULL, marks);
+}
+
+static int send_post(struct rds_rdma_tx *tx, u8 marks)
+{
+	return send_close(tx, marks) ?: sq_flush(tx);
 }
 
 /*
@@ -341,11 +377,15 @@ static const enum ib_wr_opcode opcodes[] = {
 
 static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
 {
+	struct sg_table *sgt = &op->pins.sgt;
+
+	op->status = RDS_RDMA_OTHER_ERROR;
 	/* No sound peer vouches for such a device. */
 	if (tx->dev->caps.iwarp)
 		return -EOPNOTSUPP;
-	if (!op->local && ib_dma_map_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
-						   rds_rdma_direction(&op->pins), 0)) {
+	if (!op->local)
+		sgt = rds_rdma_op_map(tx->dev->ibdev, op);
+	if (!sgt) {
 		rds_rdma_stat_inc(tx_sg_mapping_failure);
 		return -ENOMEM;
 	}
@@ -353,20 +393,19 @@ static int op_begin(struct rds_rdma_tx *tx, struct rds_op *op)
 	op->status = RDS_RDMA_DROPPED;
 	tx->committed += op->pins.bytes;
 	tx->nr_reads += op->type == RDS_OP_READ;
-	tx->op_sg = op->pins.sgt.sgl;
-	tx->op_entries = op->pins.sgt.nents;
+	tx->op_sg = sgt->sgl;
+	tx->op_entries = sgt->nents;
 	tx->op_addr = op->addr;
 	return 0;
 }
 
-/* Post the next request of @op. After the last, tx->op moves on. */
+/* Chain the next request of @op. After the last, tx->op moves on. */
 static int op_post(struct rds_rdma_tx *tx, struct rds_op *op, struct ib_send_wr *wr)
 {
 	int most = op->type == RDS_OP_READ ? tx->dev->caps.read_sge : tx->dev->caps.send_sge;
 
-	wr->opcode = opcodes[op->type];
 	if (unlikely(op->local))
-		tx->sge[wr->num_sge++] = rds_rdma_odp_sge(op->local);
+		wr->sg_list[wr->num_sge++] = rds_rdma_odp_sge(op->local);
 	while (wr->num_sge < most && tx->op_entries) {
 		sge_add(tx, wr, sg_dma_address(tx->op_sg), sg_dma_len(tx->op_sg));
 		tx->op_addr += sg_dma_len(tx->op_sg);
@@ -374,36 +413,38 @@ static int op_post(struct rds_rdma_tx *tx, struct rds_op *op, struct ib_send_wr 
 		tx->op_entries--;
 	}
 	if (tx->op_entries)
-		return sq_post(tx, wr, op, 0);
+		return sq_add(tx, wr, op, 0);
 	tx->op = op->next;
-	return sq_post(tx, wr, op, MARK_OP);
+	return sq_add(tx, wr, op, MARK_OP);
 }
 
 static int op_post_transfer(struct rds_rdma_tx *tx, struct rds_op *op)
 {
-	struct ib_rdma_wr rdma = { .rkey = op->key, .remote_addr = tx->op_addr };
+	struct ib_rdma_wr *rdma = &sq_begin(tx, opcodes[op->type], 0)->rdma;
 
-	return op_post(tx, op, &rdma.wr);
+	rdma->rkey = op->key;
+	rdma->remote_addr = tx->op_addr;
+	return op_post(tx, op, &rdma->wr);
 }
 
 static int op_post_atomic(struct rds_rdma_tx *tx, struct rds_op *op)
 {
-	struct ib_atomic_wr atomic = {
-		/* So that it has not started if one of them fails; see tx_failed(). */
-		.wr.send_flags = tx->nr_reads ? IB_SEND_FENCE : 0,
-		.rkey = op->key,
-		.remote_addr = op->addr,
-		.compare_add = op->operands.operand,
-		.compare_add_mask = op->operands.operand_mask,
-		.swap = op->operands.swap,
-		.swap_mask = op->operands.swap_mask,
-	};
+	/* So that it has not started if one of them fails; see tx_failed(). */
+	int flags = tx->nr_reads ? IB_SEND_FENCE : 0;
+	struct ib_atomic_wr *atomic = &sq_begin(tx, opcodes[op->type], flags)->atomic;
+
+	atomic->rkey = op->key;
+	atomic->remote_addr = op->addr;
+	atomic->compare_add = op->operands.operand;
+	atomic->compare_add_mask = op->operands.operand_mask;
+	atomic->swap = op->operands.swap;
+	atomic->swap_mask = op->operands.swap_mask;
 
 	if (op->type == RDS_OP_FADD || op->type == RDS_OP_MASKED_FADD)
 		rds_rdma_stat_inc(atomic_fadd);
 	else
 		rds_rdma_stat_inc(atomic_cswp);
-	return op_post(tx, op, &atomic.wr);
+	return op_post(tx, op, &atomic->wr);
 }
 
 /* The device is done with @op, which is the oldest that the link has. */
@@ -415,8 +456,7 @@ static void op_end(struct rds_rdma_tx *tx, struct rds_op *op, int status)
 		tx->committed -= op->pins.bytes;
 		tx->nr_reads -= op->type == RDS_OP_READ;
 		if (!op->local)
-			ib_dma_unmap_sgtable_attrs(tx->dev->ibdev, &op->pins.sgt,
-						   rds_rdma_direction(&op->pins), 0);
+			rds_rdma_op_unmap(tx->dev->ibdev, op);
 	}
 	rds_link_op_done(tx->link, op, status);
 }
@@ -481,7 +521,7 @@ static int tx_place(struct rds_rdma_tx *tx)
 		tx->fence = false;
 		send_add(tx, min(msg->len - tx->offset, tx->limit));
 		if (tx->offset < msg->len)
-			return send_post(tx, 0);
+			return send_close(tx, 0);
 	}
 
 	rds_msg_put(msg);
@@ -619,12 +659,10 @@ static int tx_operate(struct rds_rdma_tx *tx, struct rds_op *op)
 	if (tx->open_len)
 		return send_post(tx, 0);
 
-	ret = op->mapped ? 0 : op_begin(tx, op);
-	if (!ret)
-		ret = rds_op_is_atomic(op) ? op_post_atomic(tx, op) : op_post_transfer(tx, op);
+	ret = op->mapped ? 0 : sq_flush(tx) ?: op_begin(tx, op);
 	if (ret)
-		op->status = RDS_RDMA_OTHER_ERROR;
-	return ret;
+		return ret;
+	return rds_op_is_atomic(op) ? op_post_atomic(tx, op) : op_post_transfer(tx, op);
 }
 
 /* Return: 0 if there may be more to do; TX_IDLE if not; or an errno. */
@@ -656,6 +694,7 @@ static void tx_run_locked(struct rds_rdma_tx *tx)
 		if (err == TX_IDLE)
 			err = tx_settle_recalls(tx);
 	}
+	err = sq_flush(tx) ?: err;
 	if (err < 0)
 		rds_link_drop(tx->link, err == -ENOMEM ? RDS_REASON_RESOURCES : RDS_REASON_IO);
 }

@@ -13,6 +13,19 @@ struct rds_rdma_fifo {
 	u32 used;
 };
 
+/* The most requests of one message that are posted with one doorbell. */
+#define RDS_RDMA_MAX_CHAIN	8
+
+/* A work request until it is posted. */
+struct rds_rdma_request {
+	union {
+		struct ib_send_wr wr;
+		struct ib_rdma_wr rdma;
+		struct ib_atomic_wr atomic;
+	};
+	struct ib_sge sge[RDS_RDMA_SEND_SGE];
+};
+
 /**
  * struct rds_rdma_tx - the sending half of a link
  * @link: the core's part of the link
@@ -43,7 +56,7 @@ struct rds_rdma_fifo {
  * @awaited: the MARK_* of the outstanding SENDs
  * @recall: how many credits the peer is yet to be asked to use up
  * @recalled: how many we are yet to use up, as the peer has asked
- * @sge: the gather list of the request that is being posted
+ * @chain_len: the requests in @chain; 0 whenever @lock is free
  * @open_len: bytes of the SEND that is being built in the next slot, or 0
  * @open_segs: the segments of the open SEND
  * @head: the header of the open SEND
@@ -68,6 +81,7 @@ struct rds_rdma_fifo {
  * @fence: the next SEND waits for the operations before it
  * @failed: a request has failed, so all later ones will
  * @ops_wait: where teardown waits for @failed, or for the last operation
+ * @chain: requests that have their slots, and are yet to be posted; then the next
  */
 struct rds_rdma_tx {
 	struct rds_link *link;
@@ -99,7 +113,7 @@ struct rds_rdma_tx {
 	u8 awaited;
 	u32 recall;
 	u32 recalled;
-	struct ib_sge sge[RDS_RDMA_SEND_SGE];
+	u32 chain_len;
 
 	u32 open_len;
 	u32 open_segs;
@@ -127,6 +141,7 @@ struct rds_rdma_tx {
 	bool fence;
 	bool failed;
 	wait_queue_head_t ops_wait;
+	struct rds_rdma_request chain[RDS_RDMA_MAX_CHAIN];
 };
 
 extern unsigned int rds_rdma_max_unsignaled_wr;

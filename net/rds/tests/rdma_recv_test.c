@@ -40,7 +40,8 @@ struct adapter {
 	u64 seq;	/* of the last bulk */
 	u8 orders;	/* in the headers that arrive */
 	u8 grant;	/* likewise */
-	u32 sends;	/* that the link has posted */
+	u32 chains;	/* that the link has posted */
+	u32 sends;	/* in them */
 	u32 datagrams;	/* among them */
 	u32 granted;	/* in them */
 	DECLARE_KFIFO(posted, struct posted_recv, DEEP_QUEUE);
@@ -74,12 +75,15 @@ static int post_recv(struct ib_qp *qp, const struct ib_recv_wr *wr,
 /* None completes. */
 static int post_send(struct ib_qp *qp, const struct ib_send_wr *wr, const struct ib_send_wr **bad)
 {
-	const struct rds_wire_hdr *hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
 	struct adapter *adapter = container_of(qp, struct adapter, qp);
+	const struct rds_wire_hdr *hdr;
 
-	adapter->sends++;
-	adapter->datagrams += !!hdr->dport;
-	adapter->granted += hdr->credit;
+	for (adapter->chains++; wr; wr = wr->next) {
+		hdr = ib_virt_dma_to_ptr(wr->sg_list[0].addr);
+		adapter->sends++;
+		adapter->datagrams += !!hdr->dport;
+		adapter->granted += hdr->credit;
+	}
 	return 0;
 }
 
@@ -667,6 +671,15 @@ static void first_sends_wait_for_credit(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, adapter->datagrams, 1);
 }
 
+static void fragments_of_a_message_share_a_doorbell(struct kunit *test)
+{
+	struct adapter *adapter = plug_sending(test);
+
+	establish_with(test, adapter, NR_BUFS);
+	KUNIT_EXPECT_EQ(test, adapter->sends, 3);
+	KUNIT_EXPECT_EQ(test, adapter->chains, 2);
+}
+
 static void credits_may_overtake_the_reply(struct kunit *test)
 {
 	struct adapter *adapter = plug_sending(test);
@@ -759,6 +772,7 @@ static struct kunit_case recv_cases[] = {
 	KUNIT_CASE(stall_within_a_send_loses_nothing),
 	KUNIT_CASE(softirq_and_worker_count_datagrams),
 	KUNIT_CASE(first_sends_wait_for_credit),
+	KUNIT_CASE(fragments_of_a_message_share_a_doorbell),
 	KUNIT_CASE(credits_may_overtake_the_reply),
 	KUNIT_CASE(peer_without_credits_is_given_none),
 	KUNIT_CASE(link_that_holds_still_earns_and_sends),

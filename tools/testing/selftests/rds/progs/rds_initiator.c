@@ -129,7 +129,10 @@ static int transfer(rds_rdma_cookie_t cookie, uint64_t offset, void *start, size
 
 /* Transfers */
 
-/* Cut @len bytes into @count pieces, with gaps of 1 to 3 bytes between them. */
+/*
+ * Cut @len bytes into @count pieces, with gaps of 7 to 9 bytes between them. The DMA
+ * debugging of 6.12 takes more than eight mappings in a cache line for a leak.
+ */
 static size_t scatter(struct rds_iovec *vec, size_t count, size_t len)
 {
 	size_t at = aligned ? 0 : random() % 4096;
@@ -140,7 +143,7 @@ static size_t scatter(struct rds_iovec *vec, size_t count, size_t len)
 		if (left == 1 || piece > most)
 			piece = most;
 		*vec++ = vector(buffer + at, piece);
-		at += piece + 1 + random() % 3;
+		at += piece + 7 + random() % 3;
 		len -= piece;
 	}
 	return at;

@@ -60,7 +60,14 @@ gid_slot()
 	rds_initiator "$A4H" "$A4" hold
 }
 
+scattered()
+{
+	play mlx5 1
+	initiate a "$A4" b "$B4" "transfers largest=200000"
+}
+
 add_case "bounced: datagrams and use-once regions" bounced erdma use-once add-once
 add_case "bounced: no other region" no_region mlx5 1
+add_case --needs two_kernels "bounced: pieces that share cache lines" scattered
 add_case "the key queue lets go of a GID" gid_slot
 run_cases strict
