@@ -12,7 +12,7 @@ rds-y += $(addprefix conn/,cong.o conn.o flow.o history.o hold.o items.o late_ac
 			   watch.o xmit.o)
 rds-y += $(addprefix conn/,choice.o endpoints.o failover.o netdev.o path_frame.o \
 			   search.o silence.o spare.o standby.o ticket.o trunk.o)
-rds-y += $(addprefix conn/,lanes.o request.o serve.o)
+rds-y += $(addprefix conn/,lanes.o request.o retract.o serve.o)
 rds-y += $(addprefix sock/,address.o af_rds.o bind.o events.o poll.o rcvq.o \
 			   recvmsg.o sendmsg.o sockopt.o)
 rds-$(CONFIG_NET_RX_BUSY_POLL) += sock/busy.o

@@ -205,7 +205,7 @@ _CORE = (
         the outcome across links, so that nothing is done twice.
 
         This completes conn/, so link it into the module.
-        """, _in("net/rds/conn", "request serve")),
+        """, _in("net/rds/conn", "request retract serve")),
 
     Patch("net/rds: add the sockets", """
         Add the calls, options and control messages of linux/rds.h.

@@ -88,7 +88,7 @@ struct rds_sweep {
  * @site_lock: guards @sites; taken from softirq
  * @sites: see &struct rds_site
  * @regions_strayed: the way up to the links, when no device holds all regions of
- *	an address any more
+ *	an address any more; sleeps until their peers know
  *
  * Of conn/:
  * @port_ops: the way up to the sockets

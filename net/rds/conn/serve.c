@@ -386,26 +386,3 @@ struct rds_message *rds_serve_read(struct rds_stream *stream, struct rds_link *l
 	conclude(stream, slot, status);
 	return rds_serve_report(stream, link, hdr);
 }
-
-/* For &rds_net.regions_strayed. The report goes ahead of any datagram with the cookie. */
-void rds_serve_retract(struct rds_net *rn, const struct in6_addr *addr)
-{
-	struct rds_stream *stream;
-	struct rds_conn *conn;
-
-	rcu_read_lock();
-	list_for_each_entry_rcu(conn, &rn->conns, list) {
-		if (!ipv6_addr_equal(&conn->key.laddr, addr))
-			continue;
-		rds_for_each_stream(stream, conn) {
-			spin_lock_bh(&stream->lock);
-			if (stream->link && stream->carrier.service.vouched) {
-				stream->carrier.service.vouched = false;
-				set_bit(RDS_DUE_REPORT, &stream->items_due);
-				rds_stream_kick(stream);
-			}
-			spin_unlock_bh(&stream->lock);
-		}
-	}
-	rcu_read_unlock();
-}

@@ -57,6 +57,7 @@ struct rds_requests {
  * @reading: those whose read has bytes left to send
  * @write_bytes: what our own writes have put on the link
  * @turn_until: how far our own traffic may get before the next bytes of a read
+ * @retraction: the number of the mark behind our last report that took @vouched back, or 0
  * @failures: the peer's operations that have failed since our last report
  * @broken: a frame could not be acted on, so no later one is
  * @reported: our first report is out
@@ -69,6 +70,7 @@ struct rds_service {
 	u64 reading;
 	u64 write_bytes;
 	u64 turn_until;
+	u64 retraction;
 	u32 failures;
 	bool broken;
 	bool reported;
@@ -87,7 +89,7 @@ void rds_serve_receive(struct rds_link *link, const struct rds_hdr *hdr,
 		       struct rds_message *frame);
 bool rds_serve_succeeded(struct rds_stream *stream, const struct rds_hdr *hdr);
 
-/* With no lock */
+/* retract.c, with no lock */
 void rds_serve_retract(struct rds_net *rn, const struct in6_addr *addr);
 
 /* The rest is called with the stream locked. serve.c: */

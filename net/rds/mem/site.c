@@ -76,7 +76,7 @@ static void retract_rivals(struct rds_net *rn, struct rds_site *site)
 	spin_unlock_bh(&rn->site_lock);
 }
 
-/* Count a region of @local on @device. Return: for rds_site_leave(), or NULL. */
+/* Count a region of @local on @device. May sleep. Return: for rds_site_leave(), or NULL. */
 struct rds_site *rds_site_join(struct rds_net *rn, const struct rds_endpoint *local, u64 device)
 {
 	struct rds_site *site, *other;

@@ -284,13 +284,65 @@ static void outcome_is_told_again_but_not_to_the_next_life(struct kunit *test)
 	meet(test, 2, true);
 }
 
+/* A peer that acknowledges the first datagram of a link, while the test is in a call. */
+struct acker {
+	struct work_struct work;
+	struct rig_link *rec;
+	struct rds_link *link;
+	bool done;
+};
+
+static void acknowledge(struct work_struct *work)
+{
+	struct acker *acker = container_of(work, struct acker, work);
+	struct rig_link *rec = acker->rec;
+
+	/* The rig's lock is not at hand, and the number never changes. */
+	if (!rig_wait(data_race(rec->nr_frames && rec->frames[0].hdr.seq)))
+		return;
+	msleep(20);
+	WRITE_ONCE(acker->done, true);
+	rds_link_heard(acker->link, data_race(rec->frames[0].hdr.seq)); /* see above */
+}
+
+static u64 make_stray_region(struct kunit *test, struct rig_link *rec)
+{
+	struct acker *acker = kunit_kzalloc(test, sizeof(*acker), GFP_KERNEL);
+	struct rig *rig = test->priv;
+	u64 cookie;
+
+	KUNIT_ASSERT_NOT_NULL(test, acker);
+	rig_set_sysctl(test, &rig->rn->sysctl.reset_wait_ms, 20 * MSEC_PER_SEC);
+	*acker = (struct acker){ .rec = rec, .link = rig_pin(test, rec) };
+	INIT_WORK(&acker->work, acknowledge);
+	queue_work(system_long_wq, &acker->work);
+
+	target.device = 0;
+	cookie = make_region(test, 0, 0);
+	KUNIT_EXPECT_TRUE_MSG(test, READ_ONCE(acker->done), "the cookie precedes the ack");
+	flush_work(&acker->work);
+	rig_unpin(test, rec);
+	KUNIT_EXPECT_EQ(test, rig_stage(test, rec), RIG_OPEN);
+	return cookie;
+}
+
+static void peer_that_does_not_learn_of_a_stray_region_loses_its_link(struct kunit *test)
+{
+	struct rig_link *rec = meet(test, 1, true);
+	struct rig *rig = test->priv;
+
+	rig_set_sysctl(test, &rig->rn->sysctl.reset_wait_ms, 20);
+	target.device = 0;
+	make_region(test, 0, 0);
+	rig_expect_closed(test, rec, RDS_REASON_TIMEOUT);
+}
+
 static void region_without_the_device_keeps_the_peer_off_it(struct kunit *test)
 {
 	struct rig_link *rec = meet(test, 1, true);
-	u64 stray, cookie = make_region(test, 0, 0);
+	u64 cookie = make_region(test, 0, 0);
+	u64 stray = make_stray_region(test, rec);
 
-	target.device = 0;
-	stray = make_region(test, 0, 0);
 	KUNIT_EXPECT_FALSE(test, rig_service(test, rec, RDS_CONTROL_REPORT).report.flags &
 				 RDS_REPORT_NATIVE);
 	rec = meet(test, 1, false);
@@ -474,6 +526,7 @@ static struct kunit_case serve_cases[] = {
 	KUNIT_CASE(free_ends_a_write_halfway),
 	KUNIT_CASE(outcome_is_told_again_but_not_to_the_next_life),
 	KUNIT_CASE(region_without_the_device_keeps_the_peer_off_it),
+	KUNIT_CASE(peer_that_does_not_learn_of_a_stray_region_loses_its_link),
 	KUNIT_CASE(no_two_devices_share_a_key),
 	KUNIT_CASE(no_operation_starts_before_the_position),
 	KUNIT_CASE(device_and_cpu_take_turns),
