@@ -62,11 +62,13 @@ def _waits(output: str) -> Iterator[Wait]:
 
 
 def _locks(pair: Pair) -> list[str]:
-    rows = [["Lanes", "Datagrams", "Shared locks", "Waits for them",
+    rows = [["Setup", "Datagrams", "Shared locks", "Waits for them",
              "Other waits"]]
     found = []
-    for name, lanes in ("One", 1), ("Auto", 0):
-        output = _step(pair, f"contention {lanes} {LOCK_SECONDS}")
+    for name, lanes, ways in (("One lane", 1, "one_way"),
+                              ("Default", 0, "one_way"),
+                              ("Default, both ways", 0, "both_ways")):
+        output = _step(pair, f"contention {lanes} {LOCK_SECONDS} {ways}")
         waits = [*_waits(output)]
         senders = defaultdict(set)
         for wait in waits:
@@ -83,7 +85,8 @@ def _locks(pair: Pair) -> list[str]:
                      ""]), flush=True)
     if not found[0]:
         return ["one lane shows no shared lock, so the method is blind"]
-    return [f"the senders wait for {found[1]} shared locks"] * bool(found[1])
+    return [f"the senders wait for {count} shared locks"
+            for count in found[1:] if count]
 
 
 def _cables(pair: Pair) -> list[str]:

@@ -33,7 +33,6 @@ struct rds_sysctls rds_defaults = {
 	.silence_ms		= 100,
 	.failback_ms		= 5 * MSEC_PER_SEC,
 	.tcp_fallback		= 1,
-	.max_lanes		= 1,
 	.max_connections	= 8192,
 	.max_tombstones		= 65536,
 	.max_unread_bytes	= SZ_32M,

@@ -26,6 +26,8 @@
 #define TRANSFER_TIME	(10 * HZ)
 /* A served operation that is older may be waiting behind its own paused flow. */
 #define SERVICE_TIME	HZ
+/* For so long a transfer waits to leave another rail, and is then served there. */
+#define HOMING_TIME	(2 * HZ)
 /* A bucket is busy if it has had this part of the turns. */
 #define BUSY_PART	16
 /* A lane is quiet below so many KiB a second, over this part of net.rds.idle_timeout_ms. */
@@ -229,10 +231,8 @@ static void change_lane(struct rds_stream *from, struct rds_stream *to, u8 bucke
 	for (bucket = 0; bucket < RDS_MAX_LANES; bucket++)
 		if (buckets & BIT(bucket))
 			WRITE_ONCE(conn->bucket_stream[bucket], to);
-	if (from->load.transfers & buckets) {
-		to->load.transfers |= from->load.transfers & buckets;
-		to->load.transferred_at = jiffies;
-	}
+	if (from->load.transfers & buckets)
+		rds_lanes_add_transfers(to, from->load.transfers & buckets);
 	from->load.transfers &= ~buckets;
 	WRITE_ONCE(to->link->shared, true);
 	rds_load_restart(&from->load);
@@ -316,6 +316,24 @@ static int plan(struct rds_stream *stream, long *wait)
 	return step.open;
 }
 
+/* Let go of the transfers that need not, or could not, leave. Both locks are held. */
+static long review_homing(struct rds_stream *stream)
+{
+	struct rds_path *rails[RDS_MAX_LANES];
+	struct rds_load *load = &stream->load;
+	u8 waiting = 0;
+
+	if (!load->homing)
+		return LONG_MAX;
+	if (stream->index % find_rails(stream->conn->streams, rails) &&
+	    jiffies - load->homing_since < HOMING_TIME)
+		waiting = load->homing & buckets_of(stream);
+	if (waiting != load->homing)
+		rds_flows_resume(&stream->flows);
+	load->homing = waiting;
+	return waiting ? RDS_LOAD_LEAST_TIME : LONG_MAX;
+}
+
 static void call_lane(struct rds_conn *conn, unsigned int index)
 {
 	struct rds_stream *lane = rds_conn_get_lane(conn, index);
@@ -369,6 +387,7 @@ long rds_lanes_review(struct rds_stream *stream)
 		advance_parting(stream);
 	if (!stream->carrier.parting.buckets)
 		open = plan(stream, &wait);
+	wait = min(wait, review_homing(stream));
 	spin_unlock(&stream->lock);
 unlock:
 	spin_unlock_bh(&conn->lock);

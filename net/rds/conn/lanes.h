@@ -39,7 +39,8 @@ static inline void rds_lanes_note_turn(struct rds_stream *stream, const struct r
 	u32 kib = 1 + (msg->len + (msg->tx.ops ? msg->tx.ops->pins.bytes : 0)) / SZ_1K;
 	struct rds_load *load = &stream->load;
 
-	if (load->due || !READ_ONCE(stream->conn->trans)->widens || rds_msg_is_own(msg) ||
+	if (load->due || !READ_ONCE(stream->conn->trans)->widens ||
+	    rds_sysctl(stream->conn->rn, max_lanes) == 1 || rds_msg_is_own(msg) ||
 	    msg == stream->carrier.pieces.begun || rds_msg_is_in_service(msg))
 		return;
 
@@ -52,25 +53,35 @@ static inline void rds_lanes_note_turn(struct rds_stream *stream, const struct r
 		rds_stream_kick(stream);
 }
 
+/* @buckets have transfers, which no extra lane starts until its worker has seen them. */
+static inline void rds_lanes_add_transfers(struct rds_stream *stream, u8 buckets)
+{
+	struct rds_load *load = &stream->load;
+
+	if (stream->extra && (buckets & ~load->transfers)) {
+		if (!load->homing)
+			load->homing_since = jiffies;
+		load->homing |= buckets & ~load->transfers;
+		rds_stream_kick(stream);
+	}
+	load->transfers |= buckets;
+	load->transferred_at = jiffies;
+}
+
 /* @msg, which has a read or a write, has been queued. */
 static inline void rds_lanes_note_transfer(struct rds_stream *stream,
 					   const struct rds_message *msg)
 {
-	u8 bucket = BIT(rds_port_bucket(msg->tx.sport));
-	struct rds_load *load = &stream->load;
-
-	if (stream->extra && !(load->transfers & bucket))
-		rds_stream_kick(stream);
-	load->transfers |= bucket;
-	load->transferred_at = jiffies;
-	load->transferred += msg->tx.ops->pins.bytes;
+	rds_lanes_add_transfers(stream, BIT(rds_port_bucket(msg->tx.sport)));
+	stream->load.transferred += msg->tx.ops->pins.bytes;
 }
 
 /* It is the turn of @msg. Return: true if its flow is paused instead, to change lane. */
 static inline bool rds_lanes_detains(struct rds_stream *stream, const struct rds_message *msg)
 {
-	if (likely(!stream->carrier.parting.buckets) ||
-	    !rds_msg_is_among(msg, stream->carrier.parting.buckets) || rds_msg_is_in_service(msg))
+	u8 buckets = stream->carrier.parting.buckets | (msg->tx.ops ? stream->load.homing : 0);
+
+	if (likely(!buckets) || !rds_msg_is_among(msg, buckets) || rds_msg_is_in_service(msg))
 		return false;
 	rds_flows_pause(&stream->flows);
 	return true;

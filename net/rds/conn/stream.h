@@ -85,7 +85,9 @@ struct rds_pieces {
  * @total: their sum
  * @due: the window is for the worker to judge
  * @transfers: a bit for each bucket that has lately queued a read or a write
- * @transferred_at: when the last of them did
+ * @homing: those of them whose transfers wait, as this lane may be on another rail
+ * @homing_since: when the first of these began to
+ * @transferred_at: when the last transfer was queued
  * @transferred: the bytes of all such operations
  * @parted_at: when a parting last ended
  * @watched_at: when the period began over which the stream may prove quiet
@@ -97,6 +99,8 @@ struct rds_load {
 	u32 total;
 	bool due;
 	u8 transfers;
+	u8 homing;
+	unsigned long homing_since;
 	unsigned long transferred_at;
 	u64 transferred;
 	unsigned long parted_at;

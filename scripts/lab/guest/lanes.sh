@@ -32,6 +32,19 @@ sample()
 	clock_read
 }
 
+# one_way ARGUMENT...: start a stream from a. Next to nothing comes back.
+one_way()
+{
+	job_start flow.2 b rds_stream "$@" -w -g 2000 "$B4" "$A4"
+	job_expect flow.2 '^ready'
+	job_start flow.1 a rds_stream "$@" "$A4" "$B4"
+}
+
+both_ways()
+{
+	stream_start flow a "$A4" b "$B4" "$@"
+}
+
 # rate CABLES MBIT SECONDS LANES: four sockets. 0 lanes is the default, here and below.
 rate()
 {
@@ -44,10 +57,7 @@ rate()
 	on_both second netem rate "$2mbit"
 	defer on_both netem rate 0
 	(($1 == 1)) || endpoints
-	# Next to nothing comes back.
-	job_start flow.2 b rds_stream -k 4 -s 200 -w -g 2000 "$B4" "$A4"
-	job_expect flow.2 '^ready'
-	job_start flow.1 a rds_stream -k 4 -s 200 "$A4" "$B4"
+	one_way -k 4 -s 200
 	(($1 == 1)) || await paths_are active "$FIRST_RDMA" "$SECOND_RDMA"
 	stream_flowing flow
 	sleep 5
@@ -72,17 +82,20 @@ pin_sockets()
 	done
 }
 
-# contention LANES SECONDS: print who has waited for which lock.
+# contention LANES SECONDS one_way|both_ways: print who has waited for which lock.
 contention()
 {
 	local event sent
 
 	paths_setup
 	tune "max_lanes=$1"
-	stream_start flow a "$A4" b "$B4" -k 2 -s 64
+	"$3" -k 2 -s 64
 	stream_flowing flow
 	pin_sockets
-	(($1 == 1)) || { await rose lane_changed '>= 1' && await rose lane_changed '>= 1' b; }
+	if (($1 != 1)); then
+		await rose lane_changed '>= 1'
+		[[ $3 == one_way ]] || await rose lane_changed '>= 1' b
+	fi
 
 	sent=$(job_value flow.1 sent)
 	for event in "${WAITS[@]}"; do

@@ -27,7 +27,7 @@ static const struct {
 	{ "net.rds.keep_failed_ms", "600000", 0 },
 	{ "net.rds.max_connections", "8192", 0 },
 	{ "net.rds.max_failed", "256", 0 },
-	{ "net.rds.max_lanes", "1", 0 },
+	{ "net.rds.max_lanes", "0", 0 },
 	{ "net.rds.max_orphan_bytes", "67108864", 0 },
 	{ "net.rds.max_pinned_pages", NULL, 2 },
 	{ "net.rds.max_pongs", "256", 0 },

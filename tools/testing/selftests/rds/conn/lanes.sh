@@ -94,10 +94,14 @@ across_resets()
 	stream_stop flow
 }
 
+# Soft-RoCE would else preempt each sender at once, so that none ever waits.
 own_address()
 {
-	tune max_lanes=2
-	stream_start flow a "$A4" a "$A4" -m 400 -k 2
+	tune max_lanes=2 ib/max_send_wr=2
+	stream_start flow a "$A4" a "$A4" -m 20000 -k 4
+	stream_flowing flow
+	job_said flow.1 '^pid ([0-9]+)$'
+	chrt --all-tasks --rr --pid 1 "${BASH_REMATCH[1]}"
 	await rose lane_changed '>= 1'
 	stream_flowing flow
 	stream_stop flow
@@ -149,6 +153,25 @@ with_operations()
 	stream_stop flow
 }
 
+# Each initiator has a new port, and half of the buckets are on the second cable.
+transfers_come_home()
+{
+	local n
+
+	tune max_lanes=2 silence_ms=60000
+	endpoints
+	load_start 12
+	spread_to 2
+	on_both_cables
+	job_start target b rds_target "$B4"
+	job_expect target '^ready'
+	for ((n = 0; n < 8; n++)); do
+		rds_initiator "$OWN" "$B4" hold free
+	done
+	stream_stop flow
+	expect_rise send_rdma_served '== 0'
+}
+
 add_case "lanes open under load, and close under little" open_and_close
 add_case "a lone socket has one lane" one_lane 1
 add_case "a legacy peer has one lane" one_lane 4 stock
@@ -159,4 +182,5 @@ add_case "a backup endpoint gets no lane" backup_is_spared
 add_case "lanes take both cables, and survive the loss of one" rails cut a SECOND_RDMA
 add_case "so they do when b dials, and fall back to TCP" higher rails no_rdma b FIRST_TCP
 add_case "reads, writes and atomics beside streams on both cables" with_operations
+add_case "a transfer leaves the second cable, and is not served there" transfers_come_home
 run_cases paths
