@@ -13,9 +13,9 @@ import patched
 import release
 from host import LAB, run
 from kernels import (ARM64, CHECKING, DMA_DEBUG, GCOV, KCSAN, NEWEST,
-                     OLDEST_6_1, OLDEST_6_12, S390X, STOCK_6_1, STOCK_6_12,
-                     Kernel)
+                     OLDEST_6_1, OLDEST_6_12, STOCK_6_1, STOCK_6_12, Kernel)
 from machines import Machine
+from mended import MOVABLE, S390X
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ FLAVOURS = {
     "ours": Flavour(STOCK_6_12, "ours"),
     "ours-6.1": Flavour(STOCK_6_1, "ours"),
     "ours-newest": Flavour(NEWEST, "ours"),
+    "movable": Flavour(MOVABLE, "ours"),
     "checking": Flavour(CHECKING, "ours"),
     "gcov": Flavour(GCOV, "ours"),
     "kcsan": Flavour(KCSAN, "ours"),

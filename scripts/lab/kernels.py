@@ -164,46 +164,6 @@ class Oldest(Stock):
         return debian.HOST.find(f"linux-{kind}-{self.release()}")
 
 
-class BigEndian(Stock):
-    """Debian's kernel for s390x, with a Soft-RoCE that a PC can talk to.
-
-    Debian's stores the checksum of a packet in the CPU's byte order.
-    """
-
-    def __init__(self) -> None:
-        super().__init__("s390x", "s390x", machines.S390X)
-
-    def modules(self) -> Path:
-        stock = super().modules()
-        target = stock.with_name(f"{stock.name}-mended")
-        with lock(f"modules-{self.name}"):
-            if not target.exists():
-                with creating(target) as partial:
-                    shutil.copytree(stock, partial, dirs_exist_ok=True)
-                    self._build_rxe(partial)
-        return target
-
-    def _build_rxe(self, into: Path) -> None:
-        series = ".".join(self.release().split(".")[:2])
-        package = self.machine.archive().find(f"linux-source-{series}")
-        folder = f"{package.name}/drivers/infiniband/sw/rxe"
-        with tempfile.TemporaryDirectory(prefix="rds-rxe-") as scratch:
-            debian.extract(package, Path(scratch))
-            run("tar", "--occurrence", "-xf", f"usr/src/{package.name}.tar.xz",
-                folder, cwd=Path(scratch))
-            icrc = Path(scratch, folder, "rxe_icrc.c")
-            text, count = re.subn(r"= ~icrc;", "= swab32(~icrc);",
-                                  icrc.read_text())
-            if count != 2:
-                raise LabError(f"{icrc.name} of {package.name} has changed")
-            icrc.write_text(text)
-            run("make", "-s", "-C", self.kdir(), f"M={icrc.parent}", JOBS,
-                *self.machine.kbuild_variables(), "KCFLAGS=-g0",
-                "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules",
-                doing=f"building Soft-RoCE ({self.name})")
-            shutil.copy(icrc.with_name("rdma_rxe.ko"), into)
-
-
 def _unpack_source(package: debian.Package) -> Path:
     target = CACHE / f"linux-source-{package.version.split('-')[0]}"
     with lock(package.name):
@@ -429,7 +389,6 @@ NEWEST.arguments = ("memmap=16M!256M",)
 CHECKING = Checking()
 DMA_DEBUG = DmaDebug()
 ARM64 = Arm64()
-S390X = BigEndian()
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")
 KCSAN = Probing("kcsan", 2)
 # Emulated CPUs do too little within the default delays to be caught in a race.

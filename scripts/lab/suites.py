@@ -112,9 +112,8 @@ _VOLUME = (
 # once. The others, and bounce buffers, carry datagrams.
 _PROFILES = "mlx5 ocrdma mlx4 irdma bnxt_re hns qedr erdma ionic".split()
 _ADAPTERS = (
-    # "rdma" and "adapters" draw a warning there; see verification.rst.
-    Suite("dma,ours", "stream"),
-    Suite("dma-bounce,ours", "stream removal"),
+    Suite("dma,ours", "stream rdma rdma_faults removal"),
+    Suite("dma-bounce,ours", "stream adapters removal"),
     Suite("bounce", "profiles"),
     Suite("bounce", "profiles", extensions=False),
     *(Suite(f"as-{a},as-{_PROFILES[n - 1]}", "stream rdma rdma_faults removal")
@@ -151,8 +150,8 @@ FULL_SUITES = (
     Suite("ours,ours", "failover_long"),
     Suite("ours,ours", "wander"),
     Suite("ours,ours", "lanes"),
-    *(Suite(f"ours{kernel},ours", "rdma_netns")
-      for kernel in ("-newest", "", "-6.1")),
+    *(Suite(f"{a},ours", "rdma_netns")
+      for a in ("movable", "ours-newest", "ours", "ours-6.1")),
     Suite("ours-newest,ours", "on_demand"),
     Suite("checking,ours", "failover failover_long wander lanes"),
     Suite("ours,ours", "rdma rdma_faults cookies", "tcp"),
