@@ -17,14 +17,14 @@ from typing import NamedTuple
 import build
 import record
 import report
-from guest import Purpose
+from guest import GuestLost, Purpose
 from host import LAB, LabError, run_main, say
 from meter import EVENTS, Meter
 from pair import Options, Pair, booted
 from workloads import (CLOCK_ROWS, COUNT_ROWS, DELIVERY_ROWS, HOST_ROWS,
                        SHARING_ROWS, VARIANTS, Results, Row, event_rows)
 
-LIMIT = 900
+LIMIT = 360
 # Emulated time is so uneven that only a median of several runs says anything.
 CLOCK_RUNS = 3
 
@@ -75,6 +75,11 @@ def _output(pair: Pair, command: str) -> str:
     return pair.output(f"source ./bench.sh; {command}", LIMIT)
 
 
+def _command(variant: str, row: Row) -> str:
+    transport = "verbs" if variant == "verbs" else row.transport
+    return f"{row.step} {transport} {row.arguments}"
+
+
 def _load(pair: Pair, variant: str, meter: Meter | None) -> None:
     if variant in _MODULES:
         where = "on_both" if len(pair.guests) > 1 else "on a"
@@ -95,42 +100,60 @@ def _measure(pair: Pair, command: str, meter: Meter | None,
     return figures
 
 
+def _measure_all(pair: Pair, meter: Meter | None, profile: bool,
+                 pending: list[tuple[str, Row]], results: Results) -> None:
+    """Take rows off the list as they are done."""
+    loaded = ""
+    # Rows with one command are figures of the same runs.
+    runs: dict[str, list[dict[str, float]]] = {}
+    while pending:
+        variant, row = pending[0]
+        if variant != loaded:
+            runs.clear()
+        if (command := _command(variant, row)) not in runs:
+            # Connections that earlier rows left would spoil some.
+            if variant != loaded or row.fresh:
+                _load(pair, variant, meter)
+            loaded = variant
+            say(f"{row.name}, {variant}")
+            runs[command] = [_measure(pair, command, meter, profile)
+                             for _ in range(1 if meter else CLOCK_RUNS)]
+        results[row][variant] = statistics.median(
+            figures[row.unit] for figures in runs[command])
+        del pending[0]
+        if pending and pending[0][0] == variant:
+            continue
+        problems = pair.check("true")
+        # Mainline breaks the strict device's rules.
+        if problems and not (variant == "mainline"
+                             and pair.guests[0].flavour.adapter):
+            pair.show_consoles()
+            raise LabError("; ".join(problems))
+
+
 def _run(args: argparse.Namespace, method: Method, program: Path) -> Results:
     rows = [row for row in method.rows if re.search(args.rows, row.name)]
     results: Results = {row: {} for row in rows}
-    if not rows:
-        return results
-
-    counts = method.purpose is Purpose.COUNT
-    meter = Meter(program.parent) if counts else None
-    options = Options(limit=LIMIT, cpus=method.cpus, tests=False,
-                      purpose=method.purpose,
-                      extra=[program, LAB / "guest/bench.sh"],
-                      qemu=method.qemu + (meter.qemu_arguments
-                                          if meter else ()))
-    with booted(method.guests, options, commands=4) as pair:
-        for variant in args.variants:
-            # Rows with one command are figures of the same runs.
-            runs: dict[str, list[dict[str, float]]] = {}
-            for row in (row for row in rows if variant in row.variants):
-                transport = "verbs" if variant == "verbs" else row.transport
-                command = f"{row.step} {transport} {row.arguments}"
-                if command not in runs:
-                    # Connections that earlier rows left would spoil some.
-                    if not runs or row.fresh:
-                        _load(pair, variant, meter)
-                    say(f"{row.name}, {variant}")
-                    runs[command] = [
-                        _measure(pair, command, meter, args.profile)
-                        for _ in range(1 if counts else CLOCK_RUNS)]
-                results[row][variant] = statistics.median(
-                    figures[row.unit] for figures in runs[command])
-            problems = pair.check("true")
-            # Mainline breaks the strict device's rules.
-            if problems and not (variant == "mainline"
-                                 and pair.guests[0].flavour.adapter):
-                pair.show_consoles()
-                raise LabError("; ".join(problems))
+    pending = [(variant, row) for variant in args.variants for row in rows
+               if variant in row.variants]
+    while pending:
+        counts = method.purpose is Purpose.COUNT
+        meter = Meter(program.parent) if counts else None
+        options = Options(limit=LIMIT, cpus=method.cpus, tests=False,
+                          purpose=method.purpose,
+                          extra=[program, LAB / "guest/bench.sh"],
+                          qemu=method.qemu + (meter.qemu_arguments
+                                              if meter else ()))
+        try:
+            with booted(method.guests, options, commands=8) as pair:
+                _measure_all(pair, meter, args.profile, pending, results)
+        except GuestLost:
+            # Mainline's TCP stream sometimes stops for good.
+            if not pending or pending[0][0] != "mainline":
+                raise
+            say(f"mainline has hung in {pending[0][1].name}; it has no figure")
+            hung = _command(*pending[0])
+            pending = [each for each in pending if _command(*each) != hung]
     return results
 
 

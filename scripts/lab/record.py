@@ -10,9 +10,6 @@ from workloads import Results
 PAGE = TOP / "Documentation/networking/rds/performance.rst"
 PLOT = PAGE.with_suffix(".svg")
 
-# The scheduler's choices move a row by about half of this.
-TOLERANCE = 1.1
-
 
 def _find(title: str, text: str) -> re.Match[str]:
     found = re.search(rf"^{re.escape(title)}\n\n((?:.+\n)+)", text, re.M)
@@ -44,7 +41,7 @@ def regressions(title: str, results: Results) -> list[str]:
     for row, costs in results.items():
         for variant in sorted({"ours", "plain"} & {*costs}):
             before = recorded.get((row.name, variant))
-            if before is None or costs[variant] > before * TOLERANCE:
+            if before is None or costs[variant] > before * row.tolerance:
                 found.append(
                     f"{row.name}, {variant}, {row.unit}: "
                     f"{costs[variant]:,.0f}; recorded: "

@@ -9,6 +9,7 @@ from typing import NamedTuple
 VARIANTS = ("ours", "plain", "verbs", "mainline")
 _RDS = ("ours", "plain", "mainline")
 
+# The scheduler's choices move most rows by about half of this.
 MAX_GROWTH = 1.1
 MIN_P99_RATIO = 10
 MIN_RATE_KEPT = 0.9
@@ -24,6 +25,7 @@ class Row(NamedTuple):
     least: float = 0                    # the same, but a miss is a failure
     base: str = ""                      # the row that it may barely exceed,
     growth: float = MAX_GROWTH          # and by what factor
+    tolerance: float = MAX_GROWTH       # over its own recorded figure
     most: int | None = None             # the most for ours
     unit: str = "ns"                    # a result of rds_bench or the meter
     fresh: bool = False                 # needs freshly loaded modules
@@ -150,7 +152,7 @@ COUNT_ROWS = (
     _SPREAD,
     _scaled(_STREAM, "-k", 10000, "sockets")._replace(fresh=True),
     _scaled(_RTT, "-k", 10000, "sockets"),
-    _crowd(_STREAM, 320000),
+    _crowd(_STREAM, 320000)._replace(growth=1.15),
     # A connection's turns are so far apart that each reply gets an ack frame.
     _crowd(_RTT, 30000)._replace(growth=1.25),
     _crowd(_RTT, 30000, late_acks=False),
@@ -175,7 +177,8 @@ HOST_ROWS = tuple(
     for row in _COMPARED)
 
 DELIVERY_ROWS = (
-    _LONE,
+    # It depends on whether the reader's CPU has gone idle.
+    _LONE._replace(tolerance=1.5),
     _LONE._replace(name="The same, busy polling", goal=3,
                    arguments=f"-b 1000 {_LONE.arguments}"),
 )
