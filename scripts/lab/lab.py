@@ -28,8 +28,9 @@ from suites import FULL_SUITES, SUITES, Suite
 
 def _options(args: argparse.Namespace, limit: int, *extra: Path,
              terminal: bool = False) -> Options:
-    return Options(limit=args.timeout or limit * (10 if args.full else 1),
-                   full=args.full, cpus=args.cpus, console=args.console,
+    return Options(limit=args.timeout or limit * (3 if args.full else 1),
+                   full=args.full, long=args.full,
+                   cpus=args.cpus, console=args.console,
                    terminal=terminal, extra=[*args.copy, *extra],
                    env=[shlex.quote(each) for each in args.env])
 
@@ -39,7 +40,8 @@ def _select(args: argparse.Namespace) -> list[Suite]:
     table = SUITES + FULL_SUITES if args.full or {*args.tests} - quick \
         else SUITES
     if args.guests and args.tests:
-        return [Suite(args.guests, " ".join(args.tests), args.over or "rdma")]
+        return [Suite(args.guests, " ".join(args.tests), args.over or "rdma",
+                      full=args.full)]
     known = {name for suite in table for name in suite.tests.split()}
     if unknown := {*args.tests} - known:
         raise LabError(f"no suite has {', '.join(unknown)}; name guests "
@@ -154,7 +156,8 @@ def _add_guest_options(parser: argparse.ArgumentParser,
     add("-c", "--copy", action="append", default=[], type=_file,
         metavar="FILE", help="put a file beside the selftests in each guest")
     add("--cpus", type=int, default=0, help="CPUs in each guest")
-    add("--full", action="store_true", help="full counts and all suites")
+    add("--full", action="store_true",
+        help="all suites and their long cases; with -g, full counts")
 
 
 def _parser() -> argparse.ArgumentParser:

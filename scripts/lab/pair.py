@@ -21,6 +21,7 @@ STEP_LIMIT = 240
 class Options:
     limit: int                  # seconds for each test or command
     full: bool = False          # full counts
+    long: bool = False          # the cases that take long at any count
     cpus: int = 0               # per guest; 0 leaves it to the kernel's kind
     console: bool = False       # print the consoles as they run
     terminal: bool = False      # a's /dev/hvc0 is our terminal
@@ -125,11 +126,11 @@ class Pair:
         self.show_consoles()
 
 
-def _scale(flavours: Sequence[image.Flavour], full: bool) -> str:
+def _scale(flavours: Sequence[image.Flavour], full: bool, long: bool) -> str:
     """The checking kernel is ten times slower, or worse."""
     if any(flavour.kernel.checking for flavour in flavours):
         return f"RDS_SCALE={'short' if full else 'tiny'} RDS_MARGIN=10"
-    return f"RDS_SCALE={'full' if full else 'short'}"
+    return f"RDS_SCALE={'full' if full else 'short'} RDS_LONG={long:d}"
 
 
 def _boot(stack: ExitStack, flavours: Sequence[image.Flavour],
@@ -168,7 +169,7 @@ def booted(names: Sequence[str], options: Options,
     # Foreign guests are there for their pages and byte order, not for volume.
     full = options.full and not any(flavour.kernel.machine.foreign
                                     for flavour in flavours)
-    env = " ".join([_scale(flavours, full), f"RDS_FULL={full:d}",
+    env = " ".join([_scale(flavours, full, options.long), f"RDS_FULL={full:d}",
                     *options.env]).replace("{", "{{").replace("}", "}}")
 
     with ExitStack() as stack:

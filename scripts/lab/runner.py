@@ -103,13 +103,12 @@ def _run_boot(suite: Suite, tests: list[str], options: Options,
             tests.clear()
 
 
-def _environment(suite: Suite, full: bool) -> list[str]:
+def _environment(suite: Suite) -> list[str]:
     env = [f"RDS_TRANSPORT={suite.transport}",
            f"RDS_EXTENSIONS={suite.extensions:d}"]
     if "upstream" in suite.tests.split():
         env.append(f"RDS_LINUX=/host{kernels.source()}")
-        if full or suite.transport == "rdma":
-            env.append(f"RDS_NEWEST_LINUX=/host{kernels.newest_source()}")
+        env.append(f"RDS_NEWEST_LINUX=/host{kernels.newest_source()}")
     return [shlex.quote(each) for each in env]
 
 
@@ -118,8 +117,9 @@ def run_suite(suite: Suite, options: Options,
     """After a hang or a kernel report, the other tests get fresh guests."""
     tally = ktap.Tally()
     tests = suite.tests.split()
-    options = replace(options, env=[*_environment(suite, options.full),
-                                    *options.env],
+    options = replace(options, env=[*_environment(suite), *options.env],
+                      full=suite.full,
+                      limit=options.limit * (10 if suite.full else 1),
                       release=release.available())
     while tests:
         _run_boot(suite, tests, options, tally, at_end)

@@ -10,6 +10,7 @@ class Suite(NamedTuple):
     tests: str      # selftests, less their ".sh"; "kunit" or "kselftest"
     transport: str = "rdma"
     extensions: bool = True
+    full: bool = False      # with the full counts
 
     def only(self, names: Sequence[str]) -> "Suite":
         """With just those of its tests that are named, if any are."""
@@ -22,7 +23,8 @@ class Suite(NamedTuple):
 
     def __str__(self) -> str:
         over = "" if self.transport == "rdma" else f" over {self.transport}"
-        return self.guests + over + ("" if self.extensions else ", plain")
+        return (self.guests + over + ", plain" * (not self.extensions)
+                + ", full counts" * self.full)
 
 
 # Tests of what crosses the cable, and of what stays within node a.
@@ -91,22 +93,33 @@ SUITES = (
 )
 
 
+# What only make test-full has the time for.
+LONG = "failover_long wander lanes incidents_long selftest_long"
+
+
 def everything(guests: str) -> tuple[Suite, ...]:
     """For another kernel as node a: all that needs no modules but ours."""
     return (
         Suite(guests, f"{WIRE} qperf {LOCAL} {API} packing {TOOLS}"),
-        Suite(guests, f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise"),
+        Suite(guests, f"{SCRIPTED} {ANY_PEER} {FAULTS} exercise checker "
+                      "credits scale resets"),
         Suite(guests, f"{TCP_WIRE} abi {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
         Suite(guests, f"{MEETINGS} uek rdma_callers cookies isolation "
                       "failover"),
         Suite(guests, f"{MEETINGS} tcp_trust isolation", "tcp"))
 
 
-# What make test runs on the checking and the newest kernel, on a fast 6.12.
-_VOLUME = (
-    Suite("ours,ours", f"{WIRE} abi rdma {RACES}"),
-    Suite("ours,ours", f"{TCP_WIRE} drops", "tcp"),
-)
+# The counts that the manual promises, once for each test that has any.
+_VOLUME = tuple(suite._replace(full=True) for suite in (
+    Suite("ours,ours", "drops duel removal"),
+    Suite("ours,ours", "wander lanes"),
+    Suite("ours,ours", f"{WIRE} abi rdma rdma_faults credits exercise"),
+    Suite("ours,ours", "absent scale netlink backlog isolation"),
+    Suite("ours,ours", f"{TCP_WIRE} drops tcp_faults tcp_lanes tcp_trust",
+          "tcp"),
+    Suite("ours,release", "release"),
+    Suite("ours,stock-6.12", "resets", "tcp"),
+))
 
 # Each profile of the strict device that has regions of 1 MiB is a once, and b
 # once. The others, and bounce buffers, carry datagrams.
@@ -145,11 +158,10 @@ FULL_SUITES = (
     Suite("checking-siw,siw", "iwarp stream congestion rdma rdma_faults "
                               "drops removal"),
     Suite("siw-newest,siw", "iwarp stream rdma removal"),
-    Suite("ours,ours", "incidents_long"),
-    Suite("ours,ours", "selftest_long"),
-    Suite("ours,ours", "failover_long"),
-    Suite("ours,ours", "wander"),
-    Suite("ours,ours", "lanes"),
+    Suite("ours,ours", "failover_long incidents_long selftest_long resets"),
+    Suite("ours-6.1,ours", LONG),
+    Suite("ours-newest,ours", LONG),
+    Suite("ours-6.1,ours", "modules upgrade"),
     *(Suite(f"{a},ours", "rdma_netns")
       for a in ("movable", "ours-newest", "ours", "ours-6.1")),
     Suite("ours-newest,ours", "on_demand"),
@@ -158,7 +170,6 @@ FULL_SUITES = (
     Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),
     Suite("ours,ours", "upstream", "tcp"),
     Suite("ours,release", "backlog", "tcp"),
-    Suite("ours,stock-6.12", "resets", "tcp"),
     Suite("checking,ours", "local abi removal inject cookies isolation"),
     Suite("checking,ours", "drops isolation", "tcp"),
     Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
@@ -198,7 +209,9 @@ _BOTH_SETS = ("modules", "upgrade", "dissector")
 # takes some paths.
 COVERAGE_SUITES = (
     *(suite.without(_BOTH_SETS)._replace(guests="gcov,gcov")
-      for suite in SUITES + _VOLUME if suite.guests == "ours,ours"),
+      for suite in SUITES if suite.guests == "ours,ours"),
+    Suite("gcov,gcov", f"{WIRE} abi rdma {RACES}"),
+    Suite("gcov,gcov", f"{TCP_WIRE} drops", "tcp"),
     Suite("gcov,gcov", "inject failover_long wander lanes"),
     Suite("gcov,stock-6.12", "stream congestion tcp_lanes", "tcp"),
     Suite("gcov,stock-6.12", "stream congestion rdma"),

@@ -43,12 +43,12 @@ lab_selftest()
 }
 
 # What kselftest's own runner makes of a lone machine with nothing set up: one
-# test or, in a full run, all that need no second node. None of them may skip.
+# test or, with RDS_LONG, all that need no second node. None of them may skip.
 lab_kselftest()
 {
 	local test tests=(delivery/ping.sh) options=()
 
-	((!RDS_FULL)) || mapfile -t tests < <(grep -l '^ONE_HOST=' ./*/*.sh)
+	((!RDS_LONG)) || mapfile -t tests < <(grep -l '^ONE_HOST=' ./*/*.sh)
 	for test in "${tests[@]}"; do
 		options+=(-t "tests:${test#./}")
 	done

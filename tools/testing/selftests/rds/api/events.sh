@@ -113,6 +113,6 @@ links_are_closed()
 add_case "the last datagram is acknowledged without a heartbeat" late_acks
 add_case "a port without a socket" no_socket
 add_case "b restarts while a awaits a reply" restart
-add_case --needs full_scale "b falls silent, and is heard again" silence
-add_case --needs new_peer,full_scale "a reset and an idle link are no events" no_false_alarm
+add_case --needs time "b falls silent, and is heard again" silence
+add_case --needs new_peer,time "a reset and an idle link are no events" no_false_alarm
 run_cases faults

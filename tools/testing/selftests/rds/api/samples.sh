@@ -37,7 +37,7 @@ need_our_server()
 # Python is slow to start, so a short run has it on one transport only.
 need_tcp_or_time()
 {
-	[[ $RDS_TRANSPORT == tcp ]] || need_full_scale
+	[[ $RDS_TRANSPORT == tcp ]] || need_time
 }
 
 need_python()

@@ -229,7 +229,7 @@ never_reads()
 add_case "a peer returns to the cable" returns cable
 add_case --needs two_kernels "a peer loads RDS late" returns modules
 add_case "many absent peers" many_absent
-add_case --needs full_counts "many absent peers, in a large neighbour table" \
+add_case --needs time "many absent peers, in a large neighbour table" \
 	many_absent 8192
 add_case --needs extensions "an idle connection is freed, and its peer stays listed" \
 	idle_links_go

@@ -75,5 +75,5 @@ lossy_cable()
 }
 
 add_case "cut and restored" cut_cable
-add_case --needs full_scale "2% loss" lossy_cable
+add_case --needs time "2% loss" lossy_cable
 run_cases

@@ -65,7 +65,7 @@ roll()
 }
 
 OLD=release needs=modules
-[[ $(on b rds_loaded) == release ]] || OLD=stock needs=full_scale
+[[ $(on b rds_loaded) == release ]] || OLD=stock needs=time
 for transport in rdma tcp; do
 	add_case "from $OLD over $transport, the lower address first" roll $transport a
 	add_case --needs $needs "from $OLD over $transport, the higher address first" \

@@ -60,9 +60,9 @@ for ((run = 1; run <= $(scaled 1 1 10); run++)); do
 	add_case "6.12's test, run $run" over_tcp "$RDS_LINUX"
 done
 for fault in loss corruption duplicate; do
-	add_case --needs full_scale "6.12's test with 5% $fault" \
+	add_case --needs time "6.12's test with 5% $fault" \
 		over_tcp "$RDS_LINUX" "--$fault" 5
 done
-add_case --needs full_scale "the newest kernel's test" \
+add_case --needs time "the newest kernel's test" \
 	over_tcp "$RDS_NEWEST_LINUX" -T tcp
 run_cases

@@ -36,6 +36,7 @@ CHOSEN_TRANSPORT=${RDS_TRANSPORT-}
 : "${RDS_TRANSPORT:=rdma}"	# rdma or tcp
 : "${RDS_EXTENSIONS:=1}"	# 0: load our modules with their extensions off
 : "${RDS_SCALE:=short}"		# tiny, short or full
+: "${RDS_LONG:=0}"		# 1: run the cases that take long at any scale
 : "${RDS_WAIT:=120}"		# seconds before waiting counts as failure
 : "${RDS_CASE:=}"		# run only the cases that match this regex
 : "${RDS_ONE_HOST:=0}"		# 1, from lib_host.sh: the nodes share a kernel
@@ -219,9 +220,9 @@ job_value()
 
 # What a case can need. Each skips the case, or the test, if that is lacking.
 
-need_full_scale()
+need_time()
 {
-	[[ $RDS_SCALE == full ]] || skip "needs RDS_SCALE=full"
+	((RDS_LONG)) || [[ $RDS_SCALE == full ]] || skip "takes long: set RDS_LONG=1"
 }
 
 need_short_scale()

@@ -60,11 +60,6 @@ in_time()
 	assert "${3-$MS} <= $2 * $RDS_MARGIN"
 }
 
-need_full_counts()
-{
-	[[ $(promised 0 0 1) == 1 ]] || skip "needs RDS_FULL=1"
-}
-
 # Counters
 
 declare -A MARKS

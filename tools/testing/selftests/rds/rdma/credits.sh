@@ -115,9 +115,9 @@ long_path()
 add_case --needs rxe,new_peer "bursts on a new link" always_ready bursts
 add_case --needs rxe,new_peer "the least window, both ways" always_ready least_window
 add_case --needs rxe,new_peer "a ring that cannot grow" always_ready no_memory_to_grow
-add_case --needs rxe,new_peer,full_scale "an idle link sends no update" always_ready idle
+add_case --needs rxe,new_peer,time "an idle link sends no update" always_ready idle
 add_case --needs rxe,new_peer,short_scale "a long path is filled, and the window shrinks after" \
 	always_ready long_path 65536
-add_case --needs rxe,new_peer,full_scale "small datagrams fill it too" \
+add_case --needs rxe,new_peer,time "small datagrams fill it too" \
 	always_ready long_path 4096 400000
 run_cases faults

@@ -428,7 +428,7 @@ add_case "data from the larger address is refused" \
 add_case "silent streams are dropped" silence
 add_case "a flood of streams costs little and delays nobody" flood
 add_case "silent streams from 32 addresses shut nobody out" crowd 32 18
-add_case --needs full_counts "nor do those from 200 addresses" crowd 200 4
+add_case --needs time "nor do those from 200 addresses" crowd 200 4
 add_case "callers wait for a query, in order" held_in_order
 add_case "each caller needs a query of its own" no_verdict_is_kept
 add_case "an unanswered query is repeated" query_repeated
