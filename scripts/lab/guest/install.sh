@@ -1,16 +1,18 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Both ways to install, and to remove, on node a. Both nodes start out stock.
+# Both ways to install on node a, across a kernel upgrade. Both nodes start out stock.
 #
 # The guest's own /usr is read-only, so each case gets a writable overlay of the
-# host's root as its system. installed.py sets the variables that name files.
+# host's root as its system. The first boot installs, adds the kernel NEXT_KERNEL, and
+# saves each system. installed.py brings them to a boot of that kernel, and sets the
+# variables that name files.
 # shellcheck disable=SC2317,SC2119 # cases are called by name; no fixture
 
 # shellcheck source=../../../tools/testing/selftests/rds/lib/lib.sh
 source "$(dirname "$0")/lib/lib.sh"
 
 ROOT=/run/system/root
-MODULES=/lib/modules/$(uname -r)
+DISKS=/tmp/disks
 NAMES=(rds rds_rdma rds_tcp)
 
 inside()
@@ -18,28 +20,49 @@ inside()
 	chroot "$ROOT" env PATH=/usr/local/sbin:/usr/sbin:/usr/bin "$@"
 }
 
-new_system()
+# add_kernel RELEASE STOCK_MODULES KDIR: what Debian's image and headers put there.
+add_kernel()
+{
+	local dir=$ROOT/usr/lib/modules/$1
+
+	mkdir -p "$dir"
+	cp -r "/host$2" "$dir/kernel"
+	touch "$dir"/modules.{order,builtin,builtin.modinfo}
+	ln -sfn "$3" "$dir/build"
+}
+
+# boot_system [NAME]: a new one, or that which was saved so.
+boot_system()
 {
 	local dir
 
 	if [[ ! -e /sys/module/overlay ]]; then
-		xz -dc "/host$OVERLAY" >/tmp/overlay.ko
+		xz -dcf "/host$OVERLAY" >/tmp/overlay.ko
 		insmod /tmp/overlay.ko
 	fi
 	mkdir -p /run/system
 	mount -t tmpfs tmpfs /run/system
 	defer umount -l /run/system
-	mkdir /run/system/{root,upper,work}
+	mkdir /run/system/{root,upper,work,modules}
+	(($# == 0)) || tar -C /run/system --xattrs --xattrs-include='*' -xf "$DISKS/$1.tar"
 	mount -t overlay overlay "$ROOT" \
 		-o lowerdir=/host,upperdir=/run/system/upper,workdir=/run/system/work
 	for dir in /proc /sys /dev; do
 		mount --bind "$dir" "$ROOT$dir"
 	done
 	mkdir -p "$ROOT/usr/lib/modules"
-	mount -t tmpfs tmpfs "$ROOT/usr/lib/modules"
-	cp -a "$MODULES" "$ROOT/usr/lib/modules"
-	inside ln -s "$KDIR" "$MODULES/build"
+	mount --bind /run/system/modules "$ROOT/usr/lib/modules"
+	add_kernel "$KERNEL" "$STOCK" "$KDIR"
+	(($#)) || inside depmod
 	defer rds_switch stock
+}
+
+# save_system NAME: less the stock modules, which add_kernel brings again.
+save_system()
+{
+	mkdir -p $DISKS
+	tar -C /run/system --xattrs --xattrs-include='*' --exclude='modules/*/kernel' \
+		-cf "$DISKS/$1.tar" upper modules
 }
 
 # modprobe_loads ours|stock
@@ -57,7 +80,7 @@ modprobe_loads()
 # expect_installed PREFIX
 expect_installed()
 {
-	local name transport version command
+	local name transport version command peer
 
 	version=ng-$(inside "$CLONE/scripts/packaging/version.sh")
 	for name in "${NAMES[@]}"; do
@@ -65,8 +88,12 @@ expect_installed()
 			fail "modinfo: $name is not $version"
 	done
 	modprobe_loads ours
-	for transport in rdma tcp; do
-		inside rdsctl ping -c 3 -W 30 -t "$transport" -I "$A4" "$B4"
+	for peer in release stock; do
+		on b rds_switch $peer
+		for transport in rdma tcp; do
+			inside rdsctl ping -c 3 -W 30 -t $transport -I "$A4" "$B4"
+			RDS_TRANSPORT=$transport stream a "$A4" b "$B4" -n 100 -m 100000
+		done
 	done
 
 	# The unit's own command, on the file as it is shipped.
@@ -79,35 +106,68 @@ expect_removed()
 	local left
 
 	modprobe_loads stock
-	left=$(find /run/system/upper/{usr,etc} "$ROOT/usr$MODULES" -type f \
+	left=$(find /run/system/upper/{usr,etc} /run/system/modules -type f \
 		-path '*rds*' ! -path '*/kernel/net/rds/*')
 	[[ -z $left ]] || fail "left behind: $left"
 	rds_ping "$A4" "$B4"
 }
 
+# Only DKMS builds for a new kernel by itself.
 from_source()
 {
-	new_system
+	boot_system
 	inside make -s -C "$CLONE" install KDIR="$KDIR"
 	expect_installed /usr/local
-	inside make -s -C "$CLONE" uninstall
+	add_kernel "$NEXT_KERNEL" "$NEXT_STOCK" "$NEXT_KDIR"
+	inside make -s -C "$NEXT_CLONE" install KDIR="$NEXT_KDIR"
+	save_system source
+}
+
+source_after_reboot()
+{
+	local dir
+
+	boot_system source
+	expect_installed /usr/local
+	for dir in /run/system/modules/*; do
+		inside make -s -C "$CLONE" uninstall RELEASE="${dir##*/}"
+	done
 	expect_removed
+}
+
+# dkms_runs COMMAND...
+dkms_runs()
+{
+	inside "$@" || { cat "$ROOT"/var/lib/dkms/rds-ng/*/build/make.log; false; }
 }
 
 from_packages()
 {
-	new_system
+	boot_system
 	inside sh -c "dpkg --no-triggers -i $DEBS/dkms_*.deb"
-	inside sh -c "dpkg --no-triggers -i $DEBS/rds*.deb" || {
-		cat "$ROOT"/var/lib/dkms/rds-ng/*/build/make.log
-		false
-	}
+	dkms_runs sh -c "dpkg --no-triggers -i $DEBS/rds*.deb"
+	expect_installed /usr
+	add_kernel "$NEXT_KERNEL" "$NEXT_STOCK" "$NEXT_KDIR"
+	# As the package of the headers does.
+	dkms_runs run-parts --exit-on-error --arg="$NEXT_KERNEL" /etc/kernel/header_postinst.d
+	save_system packages
+}
+
+packages_after_reboot()
+{
+	boot_system packages
 	expect_installed /usr
 	[[ $(inside modinfo -F signer rds) == DKMS* ]] || fail "DKMS did not sign"
 	inside dpkg --no-triggers --purge rds-ng-dkms rdsctl
 	expect_removed
 }
 
-add_case "make install and make uninstall" from_source
-add_case "the packages, through DKMS" from_packages
+if [[ -v NEXT_KERNEL ]]; then
+	add_case "source: make install, and again for a new kernel" from_source
+	add_case "packages: DKMS builds, and again for a new kernel" from_packages
+else
+	tar -C /tmp -xf disks.tar
+	add_case "source: it runs on that kernel, and is removed" source_after_reboot
+	add_case "packages: it runs on that kernel, and is removed" packages_after_reboot
+fi
 run_cases
