@@ -271,6 +271,13 @@ static bool may_part(const struct rds_stream *stream)
 	       !time_after64(stream->penalty.until, get_jiffies_64());
 }
 
+/* Does the lane belong on another rail than lane 0, or has it yet to leave one? */
+static bool is_away(const struct rds_stream *stream, unsigned int nr_rails)
+{
+	return stream->index % nr_rails ||
+	       (stream->path->spare && !stream->conn->streams->path->spare);
+}
+
 /* Return: the buckets of an extra lane that belong on lane 0. */
 static u8 strays_of(struct rds_stream *stream, const struct rds_spread *spread, long *wait)
 {
@@ -278,7 +285,7 @@ static u8 strays_of(struct rds_stream *stream, const struct rds_spread *spread, 
 
 	if (!buckets || is_quiet(stream, wait) || stream->index >= spread->width)
 		return buckets;
-	return stream->index % spread->nr_rails ? buckets & spread->transfers : 0;
+	return is_away(stream, spread->nr_rails) ? buckets & spread->transfers : 0;
 }
 
 /* Return: a lane that is to be opened, or -1. Both locks are held. */
@@ -325,7 +332,7 @@ static long review_homing(struct rds_stream *stream)
 
 	if (!load->homing)
 		return LONG_MAX;
-	if (stream->index % find_rails(stream->conn->streams, rails) &&
+	if (is_away(stream, find_rails(stream->conn->streams, rails)) &&
 	    jiffies - load->homing_since < HOMING_TIME)
 		waiting = load->homing & buckets_of(stream);
 	if (waiting != load->homing)

@@ -20,40 +20,48 @@
 /* This is rare, so it polls rather than add a wake-up to the path of every ack. */
 #define FIRST_POLL_US	50U
 #define LAST_POLL_US	10000U
+/* The peer can use the device until a link that we have dropped is closed. */
+#define CLOSE_TIME	HZ
 
-/* The stream is locked, and has a link. Return: true if the peer has yet to answer. */
+/* The stream is locked. Return: true if its peer may still use the link's device. */
 typedef bool step_fn(struct rds_stream *stream);
 
 static bool is_pending(struct rds_stream *stream)
 {
-	return !rds_link_dropped(stream->link) &&
-	       rds_link_acked(stream->link) < stream->carrier.service.retraction;
+	return (stream->link ? rds_link_acked(stream->link) : 0) <
+	       stream->carrier.service.retraction;
 }
 
 static bool begin(struct rds_stream *stream)
 {
 	struct rds_service *service = &stream->carrier.service;
 
-	if (service->vouched) {
-		service->vouched = false;
-		set_bit(RDS_DUE_REPORT, &stream->items_due);
-		if (rds_send_mark(stream))
-			service->retraction = stream->request_seq;
-		else
-			rds_link_drop(stream->link, RDS_REASON_RESOURCES);
-	}
-	return is_pending(stream);
+	if (!service->vouched)
+		return is_pending(stream);
+
+	service->vouched = false;
+	service->retraction = U64_MAX;
+	if (!stream->link)
+		return true;
+	set_bit(RDS_DUE_REPORT, &stream->items_due);
+	if (rds_send_mark(stream))
+		service->retraction = stream->request_seq;
+	else
+		rds_link_drop(stream->link, RDS_REASON_RESOURCES);
+	return true;
 }
 
 static bool give_up(struct rds_stream *stream)
 {
-	if (is_pending(stream))
+	bool pending = is_pending(stream);
+
+	if (pending && stream->link)
 		rds_link_drop(stream->link, RDS_REASON_TIMEOUT);
-	return false;
+	return pending;
 }
 
 /* Return: true if @step has for any stream from @addr. */
-static bool for_each_link(struct rds_net *rn, const struct in6_addr *addr, step_fn *step)
+static bool for_each_stream(struct rds_net *rn, const struct in6_addr *addr, step_fn *step)
 {
 	struct rds_stream *stream;
 	struct rds_conn *conn;
@@ -65,7 +73,7 @@ static bool for_each_link(struct rds_net *rn, const struct in6_addr *addr, step_
 			continue;
 		rds_for_each_stream(stream, conn) {
 			spin_lock_bh(&stream->lock);
-			pending |= stream->link && step(stream);
+			pending |= step(stream);
 			spin_unlock_bh(&stream->lock);
 		}
 	}
@@ -73,15 +81,25 @@ static bool for_each_link(struct rds_net *rn, const struct in6_addr *addr, step_
 	return pending;
 }
 
-/* For &rds_net.regions_strayed. Sleeps for up to net.rds.reset_wait_ms. */
+/* Take @step, and wait for what it leaves pending. Return: false after @timeout. */
+static bool settle(struct rds_net *rn, const struct in6_addr *addr, step_fn *step,
+		   unsigned long timeout)
+{
+	unsigned long end = jiffies + timeout;
+	unsigned int us = FIRST_POLL_US;
+
+	for (; for_each_stream(rn, addr, step); step = is_pending) {
+		if (time_after_eq(jiffies, end))
+			return false;
+		fsleep(us);
+		us = min(2 * us, LAST_POLL_US);
+	}
+	return true;
+}
+
+/* For &rds_net.regions_strayed. Sleeps. */
 void rds_serve_retract(struct rds_net *rn, const struct in6_addr *addr)
 {
-	unsigned long end = jiffies + msecs_to_jiffies(rds_sysctl(rn, reset_wait_ms));
-	bool pending = for_each_link(rn, addr, begin);
-	unsigned int us;
-
-	for (us = FIRST_POLL_US; pending; us = min(2 * us, LAST_POLL_US)) {
-		fsleep(us);
-		pending = for_each_link(rn, addr, time_before(jiffies, end) ? is_pending : give_up);
-	}
+	if (!settle(rn, addr, begin, msecs_to_jiffies(rds_sysctl(rn, reset_wait_ms))))
+		settle(rn, addr, give_up, CLOSE_TIME);
 }

@@ -676,6 +676,9 @@ bool rds_send_shift(struct rds_stream *from, struct rds_stream *to, u8 buckets)
 	while ((msg = first_among(from, buckets, port))) {
 		port = msg->tx.sport;
 		hand_over(from, to, msg);
+		/* It may have waited for so long that its bucket is not known for transfers. */
+		if (msg->tx.ext == RDS_EXT_RDMA)
+			rds_lanes_add_transfers(to, BIT(rds_port_bucket(port)));
 		/* Only a datagram that has no flow yet can fail, so it passes none of its own. */
 		if (stream_add(to, msg))
 			stream_add_numbered(to, msg);

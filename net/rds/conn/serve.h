@@ -57,7 +57,7 @@ struct rds_requests {
  * @reading: those whose read has bytes left to send
  * @write_bytes: what our own writes have put on the link
  * @turn_until: how far our own traffic may get before the next bytes of a read
- * @retraction: the number of the mark behind our last report that took @vouched back, or 0
+ * @retraction: the ack which shows that the peer knows @vouched to be over; or 0
  * @failures: the peer's operations that have failed since our last report
  * @broken: a frame could not be acted on, so no later one is
  * @reported: our first report is out
