@@ -15,9 +15,15 @@
 /* A bit that such a kernel ignores. */
 #define DMA_ATTR_REQUIRE_COHERENT	BIT(12)
 
+static inline bool compat_dma_is_direct(struct device *dev)
+{
+	return !get_dma_ops(dev) && !use_dma_iommu(dev);
+}
+
 static inline bool compat_dma_always_syncs(struct device *dev)
 {
-	return !dev_is_dma_coherent(dev) || is_swiotlb_force_bounce(dev);
+	return !dev_is_dma_coherent(dev) ||
+	       (compat_dma_is_direct(dev) && is_swiotlb_force_bounce(dev));
 }
 
 static inline bool compat_dma_is_coherent(struct device *dev, struct sg_table *sgt)
@@ -26,7 +32,7 @@ static inline bool compat_dma_is_coherent(struct device *dev, struct sg_table *s
 	int i;
 
 	/* For an IOMMU's methods, dma_need_sync() is true whatever they do. */
-	if (get_dma_ops(dev) || use_dma_iommu(dev))
+	if (!compat_dma_is_direct(dev))
 		return true;
 	for_each_sgtable_dma_sg(sgt, sg, i)
 		if (dma_need_sync(dev, sg_dma_address(sg)))
