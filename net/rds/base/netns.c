@@ -52,7 +52,6 @@ static int one_hour = 3600 * MSEC_PER_SEC;
 static int most_lanes = RDS_MAX_LANES;
 static int min_unread = SZ_64K;
 static int min_unread_pages = SZ_256K / PAGE_SIZE;
-/* Each new connection searches them all. */
 static int most_failed = 4096;
 
 #define RDS_SYSCTL(name, low, high) {					\
@@ -150,6 +149,13 @@ static int part_of_ram(unsigned int divisor)
 	return min_t(u64, totalram_pages() / divisor, INT_MAX);
 }
 
+/* A user has one account for all namespaces, so these have one value. */
+static bool limits_a_user(const struct rds_net *rn, const int *setting)
+{
+	return setting == &rn->sysctl.max_unread_pages || setting == &rn->sysctl.max_orphan_bytes ||
+	       setting == &rn->sysctl.max_pinned_pages || setting == &rn->sysctl.max_regions;
+}
+
 static int register_sysctls(struct rds_net *rn)
 {
 	size_t i, count = ARRAY_SIZE(rds_sysctl_template);
@@ -175,9 +181,7 @@ static int register_sysctls(struct rds_net *rn)
 		/* The limits protect the host, so only its root moves them. */
 		if (rn->net->user_ns != &init_user_ns)
 			table[i].mode = 0444;
-		/* A user has one account for all namespaces. */
-		if (!initial && (table[i].data == &rn->sysctl.max_unread_pages ||
-				 table[i].data == &rn->sysctl.max_orphan_bytes)) {
+		if (!initial && limits_a_user(rn, table[i].data)) {
 			table[i].data += (void *)rds_pernet(&init_net) - (void *)rn;
 			table[i].mode = 0444;
 		}

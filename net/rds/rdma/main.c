@@ -68,7 +68,7 @@ static int __init rds_rdma_init(void)
 {
 	int err;
 
-	rds_rdma_max_recv_allocation = totalram_pages() / 3;
+	rds_rdma_max_recv_allocation = totalram_pages() / 3 * (PAGE_SIZE / RDS_RDMA_FRAG_SIZE);
 	sysctl_header = register_net_sysctl(&init_net, "net/rds/ib", rds_rdma_sysctls);
 	if (IS_ENABLED(CONFIG_SYSCTL) && !sysctl_header)
 		return -ENOMEM;

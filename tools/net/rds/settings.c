@@ -58,10 +58,13 @@ static const struct {
 };
 
 /* The kernel may have freed some memory of its own since the module was loaded. */
-static bool is_part_of_ram(const char *value, unsigned int part)
+static bool is_part_of_ram(const char *name, const char *value, unsigned int part)
 {
 	long pages = sysconf(_SC_PHYS_PAGES) / part;
 
+	/* The others count units of 4 KiB. */
+	if (!strstr(name, "_pages"))
+		pages *= sysconf(_SC_PAGESIZE) / 4096;
 	return labs(atol(value) - pages) <= pages / 20;
 }
 
@@ -70,7 +73,7 @@ static bool is_default(const char *name, const char *value)
 	for (size_t i = 0; i < ARRAY_SIZE(defaults); i++)
 		if (!strcmp(name, defaults[i].name))
 			return defaults[i].value ? !strcmp(value, defaults[i].value) :
-						   is_part_of_ram(value, defaults[i].part_of_ram);
+			       is_part_of_ram(name, value, defaults[i].part_of_ram);
 	return false;
 }
 

@@ -58,8 +58,22 @@ internet_families()
 	abi_on_a inet
 }
 
+user_limits()
+{
+	local name file
+
+	for name in max_{unread_pages,orphan_bytes,pinned_pages,regions}; do
+		file=/proc/sys/net/rds/$name
+		defer eval "echo $(<"$file") >$file"
+		echo 123456 >"$file"
+		assert "$(unshare -n cat "$file") == 123456"
+		! unshare -n sh -c "echo 654321 >$file" 2>/dev/null || fail "$name can be set there"
+	done
+}
+
 add_case "mainline's parameters and sysctls are accepted" mainline_settings
 add_case "SO_RDS_TRANSPORT loads a transport" on_demand
 add_case "rds.inet offers SOCK_RDM" internet_families
+add_case "other namespaces show a user's limits, and cannot set them" user_limits
 need_modules
 run_cases
