@@ -40,7 +40,7 @@ Into the folder O (default: .build/TARGET):
 In QEMU guests (these install the Debian packages that they lack):
   demo       cut a cable under a checked stream, with mainline for comparison
   test       linters, KUnit and selftests
-  test-full  the same with full counts and more kernels and machines
+  test-full  the same with long cases, full counts, more kernels and machines
   kunit      KUnit alone
   lint       checkpatch, sparse, layering, series, shellcheck, flake8, mypy, Sphinx
   shell      a shell on one of two guests
@@ -51,7 +51,7 @@ In QEMU guests (these install the Debian packages that they lack):
   coverage   the lines of net/rds/ that the tests run
 
 Long tests of what is shipped:
-  test-install  make install and the packages, in a guest
+  test-install  make install and the packages, across a kernel upgrade
   test-series   build what each patch adds, and test the kernel that results;
                 T=each-builds does only the first
   test-cross    compile for other kernels, machines and configurations
