@@ -147,7 +147,7 @@ static void do_bytes(const struct step *step)
 static void do_map(const struct step *step)
 {
 	uint16_t port = step_number(step, "congested", 0);
-	uint8_t map[MAP_BYTES] = {};
+	uint8_t frame[sizeof(struct header) + MAP_BYTES] = {}, *map = frame + sizeof(struct header);
 	size_t len = step_number(step, "len", MAP_BYTES) % (MAP_BYTES + 1);
 	struct header header = { .len = htonl(len), .flags = FLAG_MAP };
 
@@ -158,8 +158,9 @@ static void do_map(const struct step *step)
 	}
 	if (port)
 		map[port / 8] = 1 << port % 8;
-	put(step, &header, sizeof(header));
-	put(step, map, len);
+	/* At once, as the header alone may end the stream. */
+	memcpy(frame, &header, sizeof(header));
+	put(step, frame, sizeof(header) + len);
 }
 
 /* "len" is what the header announces; only the text follows it. */

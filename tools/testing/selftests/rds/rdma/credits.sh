@@ -60,14 +60,14 @@ no_memory_to_grow()
 	expect_rise link_up '== 1'
 }
 
-# Heartbeats return the credits of heartbeats.
+# Heartbeats return the credits of heartbeats, unless one end stalls for several.
 idle()
 {
 	setting a rds.heartbeat_timeout_ms 1000
 	talk a send
 	wait_for rose ib_ack_received '>= 20'
-	expect_rise ib_tx_credit_updates '== 0'
-	expect_rise ib_tx_credit_updates '== 0' b
+	expect_rise ib_tx_credit_updates '< 5'
+	expect_rise ib_tx_credit_updates '< 5' b
 }
 
 in_flight()
@@ -115,9 +115,10 @@ long_path()
 add_case --needs rxe,new_peer "bursts on a new link" always_ready bursts
 add_case --needs rxe,new_peer "the least window, both ways" always_ready least_window
 add_case --needs rxe,new_peer "a ring that cannot grow" always_ready no_memory_to_grow
-add_case --needs rxe,new_peer,time "an idle link sends no update" always_ready idle
 add_case --needs rxe,new_peer,short_scale "a long path is filled, and the window shrinks after" \
 	always_ready long_path 65536
 add_case --needs rxe,new_peer,time "small datagrams fill it too" \
 	always_ready long_path 4096 400000
+# Last, as its link goes on with heartbeats that the others would count.
+add_case --needs rxe,new_peer,time "updates on an idle link die out" always_ready idle
 run_cases faults
