@@ -23,6 +23,7 @@ def _prepare(kernel: Stock, clone: Path) -> list[str]:
     # Emulation makes this ten times slower; DKMS does it in the guest.
     run("make", "-C", clone, JOBS, f"KDIR={kernel.kdir()}",
         doing=f"building the clone ({kernel.name})")
+    run("make", "-C", clone / "tools/net/rds", JOBS)
     overlay = next(kernel.image().parents[1].rglob("overlay.ko*"))
     return [f"CLONE={clone}", f"KDIR={kernel.kdir()}", f"OVERLAY={overlay}",
             f"KERNEL={kernel.release()}", f"STOCK={kernel.modules()}"]
