@@ -69,6 +69,7 @@ many_absent()
 	local count before peak after old_links
 
 	count=$(promised 50 300 2000)
+	tolerate_stalls
 	old_links=$(links)
 	route_absent
 	(($# == 0)) || setting a "$NEIGHBOURS" "$1"

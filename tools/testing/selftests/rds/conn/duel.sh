@@ -22,6 +22,7 @@ duels()
 {
 	local crossed
 
+	tolerate_stalls
 	# Keeps a request in flight for long enough to meet the other.
 	on_both netem delay "$(scaled 100 30 30)ms"
 	defer on_both netem delay 0ms

@@ -146,6 +146,16 @@ links()
 	fi
 }
 
+# For a case that counts links: a node that stalls must not make connections move.
+tolerate_stalls()
+{
+	local node
+
+	for node in a b; do
+		[[ $(on $node rds_loaded) != ours ]] || setting $node rds.silence_ms 60000
+	done
+}
+
 is_up()
 {
 	connection_is "$A4" "$B4" "$TOS" ' up '

@@ -23,9 +23,7 @@ always_ready()
 {
 	local before after
 
-	# A guest that stalls must not make the connection move.
-	setting a rds.silence_ms 60000
-	setting b rds.silence_ms 60000
+	tolerate_stalls
 	before=$(not_ready)
 	counters_mark b
 	"$@"
