@@ -47,7 +47,7 @@ def test(options: Options) -> ktap.Tally:
         env = [*options.env, f"DEBS={debs}"]
         tally = runner.run_suite(
             Suite("stock-6.1,stock-6.12", "install"),
-            replace(options, extra=[_SCRIPT],
+            replace(options, extra=[_SCRIPT], cpus=2,
                     env=[*env, *old, *(f"NEXT_{each}" for each in new)]),
             shut_down)
         if not tally.failed:

@@ -85,7 +85,7 @@ def do_compile(args: argparse.Namespace) -> int:
 
 
 def do_install(args: argparse.Namespace) -> int:
-    return installed.test(_options(args, 3600)).summarize()
+    return installed.test(_options(args, 3 * 3600)).summarize()
 
 
 def do_series(args: argparse.Namespace) -> int:

@@ -69,9 +69,11 @@ class Job:
 
     def result(self) -> ktap.Tally:
         tally = ktap.Tally()
-        if self._result.poll():
+        try:
+            if not self._result.poll():
+                raise EOFError
             tally, self.times = self._result.recv()
-        else:
+        except EOFError:
             tally.failed.append("ended without a result")
         self._process.join()
         self.show()
