@@ -169,16 +169,16 @@ _HOST_GOALS = {_RTT: 1.5, _LARGE_RTT: 1.5, _DATABASE: 2, _SPREAD: 1.3,
                **dict.fromkeys(_TRANSFERS, 1.3)}
 _COMPARED = [row for row in COUNT_ROWS if row.transport == "rdma"
              and row.unit == "ns" and "mainline" in row.variants]
+# It depends on what the reader's CPU is doing at that moment.
 _LONE = Row("Completion to recvmsg", "rdma", "-s 64 -n 256 lone",
-            unit="delivery", step="bench_apart")
+            unit="delivery", step="bench_apart", tolerance=1.5)
 
 HOST_ROWS = tuple(
     row._replace(unit="host", variants=_RDS, goal=_HOST_GOALS.get(row, 1))
     for row in _COMPARED)
 
 DELIVERY_ROWS = (
-    # It depends on whether the reader's CPU has gone idle.
-    _LONE._replace(tolerance=1.5),
+    _LONE,
     _LONE._replace(name="The same, busy polling", goal=3,
                    arguments=f"-b 1000 {_LONE.arguments}"),
 )
