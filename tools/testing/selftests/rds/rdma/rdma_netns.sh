@@ -216,6 +216,7 @@ traffic()
 	local address
 
 	working_box "$1"
+	counters_mark b
 	# No program has run there yet.
 	on b rds_ping "$B4" "$INNER"
 	for address in "$INNER $B4" "$INNER6 $B6"; do
@@ -226,7 +227,7 @@ traffic()
 	on b rds_initiator "$B4" "$INNER" "transfers largest=100000" >/dev/null
 	target_start b "$B4"
 	"${IN[@]}" rds_initiator "$INNER" "$B4" hold use free
-	assert "$(on b rds_info counters send_rdma_served) == 0"
+	expect_rise send_rdma_served '== 0' b
 
 	expect_devices rxe_box -n box
 	holds '.[0].links == 2'
