@@ -287,12 +287,25 @@ static u64 all_outcomes(const struct rds_ledger *ledger)
 	return slots;
 }
 
+/* Of those that have a bit in @slots, which is not 0. */
+static struct rds_slot *oldest_slot(struct rds_ledger *ledger, u64 slots)
+{
+	struct rds_slot *oldest = NULL, *slot;
+
+	for (; slots; slots &= slots - 1) {
+		slot = &ledger->slots[__ffs64(slots)];
+		if (!oldest || (s64)(slot->id - oldest->id) < 0)
+			oldest = slot;
+	}
+	return oldest;
+}
+
 /* Return: the outcomes that are due; in a link's first report, all that we have. */
 struct rds_message *rds_serve_report(struct rds_stream *stream, struct rds_link *link,
 				     struct rds_hdr *hdr)
 {
 	struct rds_service *service = &stream->carrier.service;
-	const struct rds_ledger *ledger = stream->rx.ledger;
+	struct rds_ledger *ledger = stream->rx.ledger;
 	const struct rds_slot *slot;
 	struct rds_wire_outcome *next;
 	struct rds_wire_report *report;
@@ -311,8 +324,9 @@ struct rds_message *rds_serve_report(struct rds_stream *stream, struct rds_link 
 		.flags = report_flags(stream, link),
 		.failures = cpu_to_be32(service->failures),
 	};
-	for (next = report->outcomes; due; due &= due - 1) {
-		slot = &ledger->slots[__ffs64(due)];
+	/* The peer's program gets its statuses in this order. */
+	for (next = report->outcomes; due; due &= ~BIT_ULL(slot - ledger->slots)) {
+		slot = oldest_slot(ledger, due);
 		*next++ = (struct rds_wire_outcome){
 			.id = cpu_to_be64(slot->id),
 			.value = cpu_to_be64(slot->value),
@@ -339,18 +353,6 @@ bool rds_serve_yields(const struct rds_stream *stream)
 	return (s64)(stream->carrier.service.turn_until - own_bytes(stream)) > 0;
 }
 
-static struct rds_slot *oldest_read(struct rds_ledger *ledger, u64 reading)
-{
-	struct rds_slot *oldest = NULL, *slot;
-
-	for (; reading; reading &= reading - 1) {
-		slot = &ledger->slots[__ffs64(reading)];
-		if (!oldest || (s64)(slot->id - oldest->id) < 0)
-			oldest = slot;
-	}
-	return oldest;
-}
-
 /* Return: the next bytes of the peer's reads, or the report of a refusal, or NULL. */
 struct rds_message *rds_serve_read(struct rds_stream *stream, struct rds_link *link,
 				   struct rds_hdr *hdr)
@@ -365,7 +367,7 @@ struct rds_message *rds_serve_read(struct rds_stream *stream, struct rds_link *l
 	if (link->full || !is_present(stream) || !stream->rx.ledger)
 		return NULL;
 
-	slot = oldest_read(stream->rx.ledger, service->reading);
+	slot = oldest_slot(stream->rx.ledger, service->reading);
 	frame = rds_serve_frame(link, hdr, RDS_CONTROL_READ_BYTES, slot->id,
 				min_t(u64, slot->value, RDS_SERVE_CHUNK));
 	if (!frame)

@@ -284,6 +284,20 @@ static void outcome_is_told_again_but_not_to_the_next_life(struct kunit *test)
 	meet(test, 2, true);
 }
 
+static void outcomes_are_told_oldest_first(struct kunit *test)
+{
+	struct rig_link *rec = meet(test, 1, true);
+	u64 cookie = make_region(test, 0, 0);
+	struct rig_service report;
+
+	/* The last slot, and then the first. */
+	target.last_id = RDS_SERVE_SLOTS - 2;
+	try_write(test, rec, cookie, 0, 8);
+	try_write(test, rec, cookie, 0, 8);
+	report = rig_service(test, rig_meet(test, 1), RDS_CONTROL_REPORT);
+	KUNIT_EXPECT_EQ(test, be64_to_cpu(report.outcome.id), RDS_SERVE_SLOTS - 1);
+}
+
 /* A peer that acknowledges the first datagram of a link, while the test is in a call. */
 struct acker {
 	struct work_struct work;
@@ -525,6 +539,7 @@ static struct kunit_case serve_cases[] = {
 	KUNIT_CASE(only_a_success_brings_its_datagram_and_uses_the_region_up),
 	KUNIT_CASE(free_ends_a_write_halfway),
 	KUNIT_CASE(outcome_is_told_again_but_not_to_the_next_life),
+	KUNIT_CASE(outcomes_are_told_oldest_first),
 	KUNIT_CASE(region_without_the_device_keeps_the_peer_off_it),
 	KUNIT_CASE(peer_that_does_not_learn_of_a_stray_region_loses_its_link),
 	KUNIT_CASE(no_two_devices_share_a_key),
