@@ -13,8 +13,8 @@ ignore_icmp()
 	setting b ipv4.icmp_echo_ignore_all 1
 }
 
-# jumbo_frames_without_icmp TCP_FALLBACK REASON
-# The first ping that is too large ends the link, and then every link fails.
+# jumbo_frames_without_icmp TCP_FALLBACK: the first ping that is too large ends the link.
+# Then every link fails, unless the connection has a standby to move by.
 jumbo_frames_without_icmp()
 {
 	setting a rds.tcp_fallback "$1"
@@ -26,7 +26,12 @@ jumbo_frames_without_icmp()
 	says "$OUT" 'ping of 1024 bytes is answered, but one of 2048 is not'
 
 	resume writer up
-	finds "mtu:$2" doctor "${AMPLE[@]}"
+	if (($1)); then
+		exits 1 doctor "${AMPLE[@]}" -j
+		holds '.diagnosis == "mtu"'
+		return
+	fi
+	finds mtu:io doctor "${AMPLE[@]}"
 	checked connection '.ok == false and (.text | test("links open, and then fail"))'
 }
 
@@ -180,9 +185,9 @@ log_names_rds()
 	log_has '\] rds: [0-9]+ callbacks suppressed'
 }
 
-add_case "jumbo frames vanish, and the peer ignores ICMP" jumbo_frames_without_icmp 0 io
+add_case "jumbo frames vanish, and the peer ignores ICMP" jumbo_frames_without_icmp 0
 add_case --needs new_peer "jumbo frames vanish on both paths, without ICMP" \
-	jumbo_frames_without_icmp 1 silent
+	jumbo_frames_without_icmp 1
 add_case "jumbo frames vanish over IPv6" jumbo_frames "$B6" 2087
 add_case "jumbo frames vanish over TCP" jumbo_frames "$B4" 2047 -t tcp -I "$A4H"
 add_case "jumbo frames vanish, for an ordinary user" jumbo_frames_without_privilege
