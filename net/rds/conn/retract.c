@@ -60,8 +60,8 @@ static bool give_up(struct rds_stream *stream)
 	return pending;
 }
 
-/* Return: true if @step has for any stream from @addr. */
-static bool for_each_stream(struct rds_net *rn, const struct in6_addr *addr, step_fn *step)
+/* Take @step on each stream from @addr. Return: true if any is pending. */
+static bool any_stream(struct rds_net *rn, const struct in6_addr *addr, step_fn *step)
 {
 	struct rds_stream *stream;
 	struct rds_conn *conn;
@@ -88,7 +88,7 @@ static bool settle(struct rds_net *rn, const struct in6_addr *addr, step_fn *ste
 	unsigned long end = jiffies + timeout;
 	unsigned int us = FIRST_POLL_US;
 
-	for (; for_each_stream(rn, addr, step); step = is_pending) {
+	for (; any_stream(rn, addr, step); step = is_pending) {
 		if (time_after_eq(jiffies, end))
 			return false;
 		fsleep(us);
