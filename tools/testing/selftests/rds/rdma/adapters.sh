@@ -62,6 +62,7 @@ gid_slot()
 
 scattered()
 {
+	on b true 2>/dev/null || skip "needs a second node"
 	play mlx5 1
 	initiate a "$A4" b "$B4" "transfers largest=200000"
 }
