@@ -22,7 +22,7 @@
 #define MAX_CABLES		3
 #define MAX_WORKS		7
 #define HEAP_GRAIN		64
-#define HEAP_GRAINS		320
+#define HEAP_GRAINS		384
 #define NEVER			UINT_MAX
 
 /* A datagram holds its number. Two sockets send them, to two ports. */

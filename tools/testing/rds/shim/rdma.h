@@ -84,9 +84,21 @@ enum ib_wc_status { IB_WC_WR_FLUSH_ERR = 5 };
 
 struct ib_event_handler {};
 
+/* Nothing here posts a request, and a link's would fill the model's heap. */
 struct ib_sge {
-	u64 addr;
-	u32 length, lkey;
+	u8 addr, length, lkey;
+};
+
+struct ib_send_wr {
+	int opcode;
+};
+
+struct ib_rdma_wr {
+	struct ib_send_wr wr;
+};
+
+struct ib_atomic_wr {
+	struct ib_send_wr wr;
 };
 
 struct ib_cq { void *cq_context; };
