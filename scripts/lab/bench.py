@@ -100,6 +100,15 @@ def _measure(pair: Pair, command: str, meter: Meter | None,
     return figures
 
 
+def _check(pair: Pair, variant: str) -> None:
+    problems = pair.check("true")
+    # Mainline breaks the strict device's rules.
+    if problems and not (variant == "mainline"
+                         and pair.guests[0].flavour.adapter):
+        pair.show_consoles()
+        raise LabError("; ".join(problems))
+
+
 def _measure_all(pair: Pair, meter: Meter | None, profile: bool,
                  pending: list[tuple[str, Row]], results: Results) -> None:
     """Take rows off the list as they are done."""
@@ -120,15 +129,10 @@ def _measure_all(pair: Pair, meter: Meter | None, profile: bool,
                              for _ in range(1 if meter else CLOCK_RUNS)]
         results[row][variant] = statistics.median(
             figures[row.unit] for figures in runs[command])
+        # While its row is listed, so that a hang is laid to the right variant.
+        if len(pending) == 1 or pending[1][0] != variant:
+            _check(pair, variant)
         del pending[0]
-        if pending and pending[0][0] == variant:
-            continue
-        problems = pair.check("true")
-        # Mainline breaks the strict device's rules.
-        if problems and not (variant == "mainline"
-                             and pair.guests[0].flavour.adapter):
-            pair.show_consoles()
-            raise LabError("; ".join(problems))
 
 
 def _run(args: argparse.Namespace, method: Method, program: Path) -> Results:
