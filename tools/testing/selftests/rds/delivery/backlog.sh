@@ -150,5 +150,5 @@ add_case "the same without memory for an overdraft" no_overdraft
 add_case --needs new_peer "the same on both nodes at once" both_ways
 add_case --needs new_peer "congestion outlasts idleness and a broken link" \
 	congestion_holds
-add_case --needs new_peer "idle peers get no maps" bystanders
+add_case --needs no_mainline_peer "idle peers get no maps" bystanders
 run_cases faults
