@@ -109,7 +109,7 @@ def everything(guests: str) -> tuple[Suite, ...]:
         Suite(guests, f"{MEETINGS} tcp_trust isolation", "tcp"))
 
 
-# The counts that the manual promises, once for each test that has any.
+# The full counts, on one pair for each of the tests where they matter most.
 _VOLUME = tuple(suite._replace(full=True) for suite in (
     Suite("ours,ours", "drops duel removal"),
     Suite("ours,ours", "wander lanes"),
