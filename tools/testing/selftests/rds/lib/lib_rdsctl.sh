@@ -152,6 +152,7 @@ drain()
 # New TCP links from a to b fail at once, until the case ends.
 block_tcp()
 {
+	ip rule list &>/dev/null || skip "needs CONFIG_IP_MULTIPLE_TABLES"
 	ip rule add to "$B4" ipproto tcp prohibit
 	defer ip rule del to "$B4" ipproto tcp prohibit
 }
