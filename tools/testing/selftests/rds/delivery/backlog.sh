@@ -81,8 +81,10 @@ both_ways()
 		job_expect "clients.$node" '^asked'
 	done
 	cable_restore
-	job_expect clients.a '^collected'
-	job_expect clients.b '^collected'
+	# The clients give up by themselves once replies stop coming.
+	for node in a b; do
+		RDS_WAIT=$((RDS_WAIT * 10)) job_expect "clients.$node" '^collected'
+	done
 	port_was_full
 }
 

@@ -16,7 +16,7 @@
 #include "script.h"
 
 #define DEFAULT_PORT	4600
-#define MAX_CLIENTS	256
+#define MAX_CLIENTS	512
 
 static union addr local, server;
 static uint8_t tos;
