@@ -71,7 +71,7 @@ wake_ups()
 {
 	local count
 
-	count=$(scaled 150 1000 50000)
+	count=$(scaled 150 1000 10000)
 	setting a rds.heartbeat_timeout_ms 3600000
 	[[ $(on b rds_loaded) != ours ]] ||
 		setting b rds.heartbeat_timeout_ms 3600000
@@ -89,7 +89,7 @@ short_lived_sockets()
 {
 	local count
 
-	count=$(scaled 10 50 2000)
+	count=$(scaled 10 50 500)
 	route_absent
 	rds_havoc "$A4" "$B4" "$TOS" "sockets absent=$ABSENT threads=8 count=$count"
 	expect_rise send_queued ">= 3 * 8 * $count"

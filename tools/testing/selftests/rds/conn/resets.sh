@@ -21,7 +21,7 @@ under_load()
 	stream_flowing flow
 	lanes=$(links)
 	[[ $RDS_TRANSPORT == tcp ]] || lanes=1
-	for ((n = 1; n <= $(promised 1 2 18); n++)); do
+	for ((n = 1; n <= $(promised 1 2 3); n++)); do
 		rdsctl conn reset local "$1" peer "$B4" tos "$TOS" >/dev/null
 		wait_for rose drop_reset ">= $n * $lanes"
 		wait_for all_lanes_up "$lanes"

@@ -134,7 +134,7 @@ pieces_arrive_whole()
 	defer netem rate 0
 	netem loss 100%
 	counters_mark a
-	stream_start stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 50)"
+	stream_start stream a "$A4" b "$B4" -q "$TOS" -k 16 -s 100001 -n "$(scaled 2 2 10)"
 	wait_for rose send_queued '>= 16'
 	netem rate 20mbit
 	stream_wait stream

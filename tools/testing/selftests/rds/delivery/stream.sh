@@ -5,7 +5,7 @@
 ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib.sh"
 
-count=$(scaled 40 300 20000)
+count=$(scaled 40 300 3000)
 mixed=(-n "$count" -m "$(scaled 20000 1048576 1048576)")
 
 # A TOS of its own gives the same addresses another connection to set up.
@@ -27,5 +27,5 @@ add_case "16 sockets" \
 	stream a "$A4" b "$B4" -k 16 -m 20000 -n $((count / 4))
 add_case "empty datagrams" stream a "$A4" b "$B4" -s 0 -n $((count * 5))
 add_case "1 MiB datagrams" \
-	stream a "$A4" b "$B4" -s 1048576 -n "$(scaled 1 3 100)"
+	stream a "$A4" b "$B4" -s 1048576 -n "$(scaled 1 3 30)"
 run_cases

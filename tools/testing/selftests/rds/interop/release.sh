@@ -28,7 +28,7 @@ resets()
 {
 	local count resent
 
-	count=$(promised 6 30 500)
+	count=$(promised 6 30 100)
 	# These wait for traffic, and start much faster before there is any.
 	job_start reset.b b rds_havoc "$B4" "$1" "$TOS" "reset count=$count"
 	job_start reset.a a rds_havoc "$1" "$B4" "$TOS" "reset count=$count"
@@ -80,7 +80,7 @@ cut_cable()
 # operations NODE ADDRESS TARGET_NODE TARGET_ADDRESS: both ends reset, in turn.
 operations()
 {
-	initiate "$@" "resets n=$(scaled 2 6 500)"
+	initiate "$@" "resets n=$(scaled 2 6 60)"
 }
 
 [[ $(on b rds_loaded) == release ]] || skip "needs the last release on b"

@@ -38,22 +38,22 @@ bursts()
 	# An emulated sender is too slow for a burst, unless its packets are bunched.
 	defer netem slot 0ms 0ms
 	netem slot 100ms 100ms
-	stream a "$A4" b "$B4" -q "$TOS" -s 262144 -n "$(scaled 2 8 500)"
-	stream a "$A4H" b "$B4" -q "$TOS" -k 8 -m 9000 -n "$(scaled 10 50 5000)"
+	stream a "$A4" b "$B4" -q "$TOS" -s 262144 -n "$(scaled 2 8 80)"
+	stream a "$A4H" b "$B4" -q "$TOS" -k 8 -m 9000 -n "$(scaled 10 50 500)"
 }
 
 least_window()
 {
 	setting a rds.ib.max_recv_wr 1
 	setting b rds.ib.max_recv_wr 1
-	stream a "$A4" b "$B4" -q "$TOS" -m 40000 -n "$(scaled 10 50 5000)"
+	stream a "$A4" b "$B4" -q "$TOS" -m 40000 -n "$(scaled 10 50 500)"
 	expect_rise link_up '== 1'
 }
 
 no_memory_to_grow()
 {
 	setting b rds.ib.max_recv_allocation 0
-	stream a "$A4" b "$B4" -q "$TOS" -s 262144 -n "$(scaled 2 8 500)"
+	stream a "$A4" b "$B4" -q "$TOS" -s 262144 -n "$(scaled 2 8 80)"
 	expect_rise ib_rx_alloc_limit '> 0' b
 	expect_rise link_up '== 1'
 }

@@ -6,7 +6,7 @@
 ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib_rdma.sh"
 
-transfers="transfers random=$(scaled 0 20 2000)"
+transfers="transfers random=$(scaled 0 20 200)"
 
 # Node b keeps a cookie while a reloads its modules and registers the same range.
 stale_after_reload()

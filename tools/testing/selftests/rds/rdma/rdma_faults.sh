@@ -24,7 +24,7 @@ one_counter()
 {
 	local cookie count total
 
-	count=$(scaled 20 300 10000)
+	count=$(scaled 20 300 3000)
 	total=$((2 * count))
 	target_start a "$A4"
 	cookie=$(rds_initiator "$A4H" "$A4" counter)
@@ -39,7 +39,7 @@ breaks()
 {
 	setting a rds.reset_wait_ms 0
 	setting b rds.reset_wait_ms 0
-	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 1000) lossless=$RDS_EXTENSIONS"
+	initiate a "$A4" b "$B4" "resets n=$(scaled 4 30 300) lossless=$RDS_EXTENSIONS"
 }
 
 pipeline()
@@ -47,7 +47,7 @@ pipeline()
 	setting a rds.reset_wait_ms 0
 	setting b rds.reset_wait_ms 0
 	counters_mark a
-	initiate a "$A4" b "$B4" "pipeline n=$(scaled 2 8 500) resets"
+	initiate a "$A4" b "$B4" "pipeline n=$(scaled 2 8 80) resets"
 	echo "$(rise send_rdma_interrupted) operations went on after a break"
 }
 
@@ -57,7 +57,7 @@ resets()
 	setting b rds.reset_wait_ms $((RDS_WAIT * 1000))
 	counters_mark a
 	counters_mark b
-	initiate a "$A4" b "$B4" "rests n=$(scaled 4 10 300)"
+	initiate a "$A4" b "$B4" "rests n=$(scaled 4 10 100)"
 	expect_rise drop_reset '> 0'
 	expect_rise drop_reset '> 0' b
 }

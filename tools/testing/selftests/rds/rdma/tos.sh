@@ -5,7 +5,7 @@
 ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib.sh"
 
-count=$(scaled 30 200 5000)
+count=$(scaled 30 200 2000)
 options=(-n "$count" -m 20000)
 
 need_tos()

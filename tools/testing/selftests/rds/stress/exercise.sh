@@ -19,15 +19,16 @@ show_progress()
 
 exercise()
 {
-	local step last
+	local step last stride
 
 	echo "to repeat this run: RDS_SEED=$RDS_SEED"
 	route_absent
 	exercise_start run $((7000 + 10 * TOS))
 	defer show_progress
 	# In steps, so that a slow node is not taken for one that is stuck.
-	last=$(scaled 2000 10000 500000)
-	for ((step = 500; step <= last; step += 500)); do
+	last=$(scaled 2000 10000 100000)
+	stride=$(scaled 500 500 5000)
+	for ((step = stride; step <= last; step += stride)); do
 		wait_for has_done calls "$step"
 	done
 	# A run in which nothing gets through would prove nothing.

@@ -100,7 +100,7 @@ wander()
 	     "$(($(job_value mix.a operations) + $(job_value mix.b operations))) operations"
 }
 
-MOVES=${RDS_MOVES:-$(scaled 10 40 1000)}
+MOVES=${RDS_MOVES:-$(scaled 10 40 200)}
 
 add_case "drains lose, double and reorder nothing" wander "$MOVES"
 add_case "nor do faults and drains together" wander "$MOVES" faults

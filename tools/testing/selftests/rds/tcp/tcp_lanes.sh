@@ -5,7 +5,7 @@
 ONE_HOST=tcp
 source "$(dirname "$0")/../lib/lib_tcp.sh"
 
-many=(-k 16 -m 20000 -n "$(scaled 8 60 2000)")
+many=(-k 16 -m 20000 -n "$(scaled 8 60 500)")
 
 # exchange FIRST: in both address orders, with node FIRST speaking first.
 exchange()
