@@ -48,7 +48,7 @@ def install_modules(kernel: Kernel, into: Path) -> None:
     layer = _SOURCE.relative_to(TOP)
     with build.mirror(f"strict-{kernel.release()}", str(layer)) as tree:
         folder = tree / layer
-        if warnings := build.kbuild(kernel, folder,
+        if warnings := build.kbuild(kernel, folder, *kernel.module_flags,
                                     doing="building the strict device"):
             say(warnings)
         build.copy_modules(folder, into, kernel.machine)

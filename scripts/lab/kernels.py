@@ -282,7 +282,7 @@ def set_up(tree: Path, folder: Path, config: str) -> None:
 def without_checks(name: str) -> str:
     """checking.config, with another fragment in place of its checks."""
     text = (LAB / "checking.config").read_text().partition("# The checks")[0]
-    return text + (LAB / name).read_text()
+    return text + (LAB / "lean.config").read_text() + (LAB / name).read_text()
 
 
 class Built(Kernel):
@@ -350,13 +350,6 @@ class Checking(Built):
         super().__init__(self.name, (LAB / "checking.config").read_text())
 
 
-class DmaDebug(Built):
-    name = "dma"
-
-    def __init__(self) -> None:
-        super().__init__(self.name, without_checks("dma.config"))
-
-
 class Probing(Built):
     """One kernel, for builds of our modules with different probes in them."""
 
@@ -387,8 +380,8 @@ NEWEST = Newest()
 # Some RAM poses as persistent memory, for a DAX file system.
 NEWEST.arguments = ("memmap=16M!256M",)
 CHECKING = Checking()
-DMA_DEBUG = DmaDebug()
 ARM64 = Arm64()
+DMA_DEBUG = Probing("dma", 1, "KCSAN_SANITIZE=n")
 GCOV = Probing("gcov", 1, "GCOV_PROFILE=y", "KCSAN_SANITIZE=n")
 KCSAN = Probing("kcsan", 2)
 # Emulated CPUs do too little within the default delays to be caught in a race.
