@@ -274,8 +274,9 @@ static bool unread_exceeds(struct rds_account *account, long pages)
 /* Return: what follows from the unread pages of a user and of the host. */
 enum rds_pressure rds_account_pressure(struct rds_account *account)
 {
-	long others = percpu_counter_read(&host.unread) -
-		      percpu_counter_read(&account->usage.unread);
+	/* An estimate will do, and other CPUs fold their counts in meanwhile. */
+	long others = data_race(percpu_counter_read(&host.unread) -
+				percpu_counter_read(&account->usage.unread));
 	long limit = rds_sysctl(rds_pernet(&init_net), max_unread_pages);
 	long allowed = max(share(limit, rds_defaults.max_unread_pages, others),
 			   min_t(long, limit, UNREAD_RESERVE));
