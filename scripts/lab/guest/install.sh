@@ -12,12 +12,12 @@
 source "$(dirname "$0")/lib/lib.sh"
 
 ROOT=/run/system/root
-DISKS=/tmp/disks
+: "${DISKS:=/tmp/disks}"
 NAMES=(rds rds_rdma rds_tcp)
 
 inside()
 {
-	chroot "$ROOT" env PATH=/usr/local/sbin:/usr/sbin:/usr/bin "$@"
+	chroot "$ROOT" env PATH=/usr/lib/ccache:/usr/local/sbin:/usr/sbin:/usr/bin "$@"
 }
 
 # add_kernel RELEASE STOCK_MODULES KDIR: what Debian's image and headers put there.
@@ -60,7 +60,7 @@ boot_system()
 # save_system NAME: less the stock modules, which add_kernel brings again.
 save_system()
 {
-	mkdir -p $DISKS
+	mkdir -p "$DISKS"
 	tar -C /run/system --xattrs --xattrs-include='*' --exclude='modules/*/kernel' \
 		-cf "$DISKS/$1.tar" upper modules
 }
@@ -138,12 +138,14 @@ source_after_reboot()
 # dkms_runs COMMAND...
 dkms_runs()
 {
-	inside "$@" || { cat "$ROOT"/var/lib/dkms/rds-ng/*/build/make.log; false; }
+	inside "$@" || { cat "$ROOT$DKMS_TREE"/rds-ng/*/build/make.log; false; }
 }
 
 from_packages()
 {
 	boot_system
+	# The path is part of ccache's key.
+	inside ln -s "$DKMS_TREE" /var/lib/dkms
 	inside sh -c "dpkg --no-triggers -i $DEBS/dkms_*.deb"
 	dkms_runs sh -c "dpkg --no-triggers -i $DEBS/rds*.deb"
 	expect_installed /usr
@@ -166,7 +168,6 @@ if [[ -v NEXT_KERNEL ]]; then
 	add_case "source: make install, and again for a new kernel" from_source
 	add_case "packages: DKMS builds, and again for a new kernel" from_packages
 else
-	tar -C /tmp -xf disks.tar
 	add_case "source: it runs on that kernel, and is removed" source_after_reboot
 	add_case "packages: it runs on that kernel, and is removed" packages_after_reboot
 fi
