@@ -50,6 +50,10 @@ In QEMU guests (these install the Debian packages that they lack):
   soak       mixed load under random faults, for SECONDS and DATAGRAMS
   coverage   the lines of net/rds/ that the tests run
 
+Long tests on special guests:
+  test-checking  the other selftests on the kernel with sanitizers
+  test-adapters  each driver's profile, bounce buffers and iWARP
+
 Long tests of what is shipped:
   test-install  make install and the packages, across a kernel upgrade
   test-series   build what each patch adds, and test the kernel that results;
@@ -147,14 +151,10 @@ test: test-packages
 
 test-full: test-packages
 	@$(if $(G),:,$(PACKAGES) foreign)
-	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check fault-map fuzz \
-		BOUNDS="0 1 2/1 tcp:0/4 tcp:1/2 ports:0/5 ports:1/2 ports:2/0 \
-			tcp-ports:0/2 tcp-ports:1/1 ops:1 ops:2/0 paths:0/6 paths:1/2 \
-			lanes:0/5 lanes:1/2")
-	@$(if $(T)$(G),:,$(MAKE) -s -C $(HOST_TESTS) model-check \
-		BOUNDS="-p 0/3 1/1 tcp:0/2 tcp:1/1 ports:0/2 ports:1/1 tcp-ports:0/1 \
-			tcp-ports:1/0 ops:0/3 ops:1/1")
 	@$(LAB) test --full $(LAB_FLAGS) $(TESTS)
+
+test-checking test-adapters: test-packages
+	@$(LAB) test --full --rows $(@:test-%=%) $(LAB_FLAGS) $(T)
 
 test-install: test-packages
 	@$(PACKAGES) ship
@@ -202,4 +202,4 @@ help:
 .PHONY: model-check fuzz soak coverage
 .PHONY: install modules_install tools_install modules_clean deb docs series
 .PHONY: uninstall modules_uninstall tools_uninstall
-.PHONY: test-install test-series test-cross
+.PHONY: test-checking test-adapters test-install test-series test-cross

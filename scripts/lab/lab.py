@@ -23,7 +23,9 @@ from host import LAB, TOP, LabError, run, run_main, say
 from image import FLAVOURS
 from pair import Options, booted, comment
 from parallel import Job
-from suites import FULL_SUITES, SUITES, Suite
+from suites import ADAPTER_SUITES, CHECKING_SUITES, FULL_SUITES, SUITES, Suite
+
+_APART = {"checking": CHECKING_SUITES, "adapters": ADAPTER_SUITES}
 
 
 def _options(args: argparse.Namespace, limit: int, *extra: Path,
@@ -35,14 +37,26 @@ def _options(args: argparse.Namespace, limit: int, *extra: Path,
                    env=[shlex.quote(each) for each in args.env])
 
 
+def _names(table: tuple[Suite, ...]) -> set[str]:
+    return {name for suite in table for name in suite.tests.split()}
+
+
+def _table(args: argparse.Namespace) -> tuple[Suite, ...]:
+    """That of the target, or a larger one if it lacks a test that is named."""
+    if args.rows:
+        return _APART[args.rows]
+    for table in (SUITES, SUITES + FULL_SUITES)[args.full:]:
+        if {*args.tests} <= _names(table):
+            return table
+    return SUITES + FULL_SUITES + ADAPTER_SUITES
+
+
 def _select(args: argparse.Namespace) -> list[Suite]:
-    quick = {name for suite in SUITES for name in suite.tests.split()}
-    table = SUITES + FULL_SUITES if args.full or {*args.tests} - quick \
-        else SUITES
+    table = _table(args)
     if args.guests and args.tests:
         return [Suite(args.guests, " ".join(args.tests), args.over or "rdma",
                       full=args.full)]
-    known = {name for suite in table for name in suite.tests.split()}
+    known = _names(table)
     if unknown := {*args.tests} - known:
         raise LabError(f"no suite has {', '.join(unknown)}; name guests "
                        f"with -g, or choose from {', '.join(sorted(known))}")
@@ -63,12 +77,14 @@ def _host_test(target: str) -> None:
 def do_test(args: argparse.Namespace) -> int:
     jobs = runner.jobs(_select(args), _options(args, 400))
     if args.lint:
-        checks = dict(portability.QUICK)
-        if not args.full:
-            checks |= {target: partial(_host_test, target) for target
-                       in ("model-check", "fault-map", "fuzz-short")}
-        jobs += [Job("lint", lint.run_all, slots=0),
-                 Job("host", partial(run_checks, checks), slots=0)]
+        targets = ("model-check-long", "fuzz") if args.full \
+            else ("model-check", "fuzz-short")
+        checks = portability.QUICK | {target: partial(_host_test, target)
+                                      for target in (*targets, "fault-map")}
+        # The long ones take a slot from the start, as they go by the clock.
+        host = Job("host", partial(run_checks, checks), slots=int(args.full))
+        jobs.append(Job("lint", lint.run_all, slots=0))
+        jobs.insert(0 if args.full else len(jobs), host)
     return parallel.run(jobs).summarize()
 
 
@@ -168,6 +184,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_guest_options(test, None)
     test.add_argument("--lint", action="store_true",
                       help="run the linters and the host's tests as well")
+    test.add_argument("--rows", choices=_APART,
+                      help="run these suites in place of the usual ones")
     test.add_argument("--over", choices=("rdma", "tcp"),
                       help="use this transport")
     test.add_argument("tests", nargs="*")

@@ -106,7 +106,9 @@ def everything(guests: str) -> tuple[Suite, ...]:
         Suite(guests, f"{TCP_WIRE} abi {TCP_ANY_PEER} {TCP_FAULTS}", "tcp"),
         Suite(guests, f"{MEETINGS} uek rdma_callers cookies isolation "
                       "failover"),
-        Suite(guests, f"{MEETINGS} tcp_trust isolation", "tcp"))
+        Suite(guests, f"{MEETINGS} tcp_trust isolation", "tcp"),
+        Suite(guests, f"rdma rdma_faults cookies drops resets checker {LOCAL} "
+                      "samples qperf restart absent", "tcp"))
 
 
 # The full counts, on one pair for each of the tests where they matter most.
@@ -120,20 +122,6 @@ _VOLUME = tuple(suite._replace(full=True) for suite in (
     Suite("ours,release", "release"),
     Suite("ours,stock-6.12", "resets", "tcp"),
 ))
-
-# Each profile of the strict device that has regions of 1 MiB is a once, and b
-# once. The others, and bounce buffers, carry datagrams.
-_PROFILES = "mlx5 ocrdma mlx4 irdma bnxt_re hns qedr erdma ionic".split()
-_ADAPTERS = (
-    Suite("dma,ours", "stream rdma rdma_faults removal"),
-    Suite("dma-bounce,ours", "stream adapters removal"),
-    Suite("bounce", "profiles"),
-    Suite("bounce", "profiles", extensions=False),
-    *(Suite(f"as-{a},as-{_PROFILES[n - 1]}", "stream rdma rdma_faults removal")
-      for n, a in enumerate(_PROFILES)),
-    *(Suite(f"{a},bounce", "stream congestion removal")
-      for a in ("bounce", "as-hns_hip08", "as-vmw_pvrdma")),
-)
 
 # Large pages, and the other byte order. The foreign guest is a, whose device
 # and modules the tests remove, and which must refuse the forbidden writes.
@@ -152,41 +140,26 @@ _FOREIGN = (
 # make test-full adds these.
 FULL_SUITES = (
     *_VOLUME,
-    *_ADAPTERS,
     *_FOREIGN,
-    Suite("siw,siw", f"iwarp {WIRE} rdma rdma_faults duel drops removal"),
-    Suite("checking-siw,siw", "iwarp stream congestion rdma rdma_faults "
-                              "drops removal"),
-    Suite("siw-newest,siw", "iwarp stream rdma removal"),
-    Suite("ours,ours", "failover_long incidents_long selftest_long resets"),
+    Suite("ours,ours", "no_fallback failover_long incidents_long "
+                       "selftest_long resets"),
     Suite("ours-6.1,ours", LONG),
     Suite("ours-newest,ours", LONG),
-    Suite("ours-6.1,ours", "modules upgrade"),
+    Suite("ours-6.1,ours", "no_fallback modules upgrade"),
+    Suite("ours-newest,ours", "no_fallback modules"),
+    *(Suite(f"ours-{name},release", "release") for name in ("6.1", "newest")),
     *(Suite(f"{a},ours", "rdma_netns")
       for a in ("movable", "ours-newest", "ours", "ours-6.1")),
     Suite("ours-newest,ours", "on_demand"),
-    Suite("checking,ours", "failover failover_long wander lanes"),
     Suite("ours,ours", "rdma rdma_faults cookies", "tcp"),
-    Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),
     Suite("ours,ours", "upstream", "tcp"),
     Suite("ours,release", "backlog", "tcp"),
     Suite("checking,ours", "local abi removal inject cookies isolation"),
-    Suite("checking,ours", "drops isolation", "tcp"),
-    Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
-                           f"absent samples rdma_faults loading {TOOLS}"),
-    Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
-    Suite("checking,ours", f"{MEETINGS} tcp_trust resets", "tcp"),
     Suite("ours,stock-6.12-oldest", "orphans"),
     Suite("ours,stock-6.12-oldest", "backlog orphans", "tcp"),
     Suite("ours,stock-6.1", WIRE),
-    Suite("checking,checking", WIRE),
-    Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
-    Suite("checking,stock-6.1", WIRE),
-    Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} "
-                           f"{TCP_FAULTS}", "tcp"),
-    Suite("checking,ours", f"abi samples qperf {TCP_NEUTRAL}", "tcp"),
     Suite("ours,ours", TCP_NEUTRAL, "tcp"),
-    Suite("ours", "upstream"),
+    *(Suite(a, "upstream") for a in ("ours", "ours-6.1", "ours-newest")),
     Suite("ours,stock-6.12", "cable tcp_netns", "tcp"),
     *(Suite(f"ours,stock-{name}", f"{TCP_WIRE} {TCP_ANY_PEER}", "tcp")
       for name in ("6.1", "newest")),
@@ -200,6 +173,42 @@ FULL_SUITES = (
                        f"upgrade duel {FAULTS} exercise", extensions=False),
     Suite("ours,ours", f"{TCP_WIRE} {TCP_ANY_PEER} abi samples qperf", "tcp",
           extensions=False),
+)
+
+# make test-checking: the tests that make test leaves out on that kernel. It is
+# too slow to load a lane, or for most of LONG.
+CHECKING_SUITES = (
+    Suite("checking,ours", "failover wander"),
+    Suite("checking,ours", "rdma rdma_faults cookies exercise", "tcp"),
+    Suite("checking,ours", "drops isolation", "tcp"),
+    Suite("checking,ours", f"tos cable qperf cpython {SCRIPTED} restart "
+                           f"absent samples rdma_faults loading {TOOLS}"),
+    Suite("checking,ours", f"{MEETINGS} uek rdma_callers resets"),
+    Suite("checking,ours", f"{MEETINGS} tcp_trust resets", "tcp"),
+    Suite("checking,checking", WIRE),
+    Suite("checking,stock-6.12", f"{WIRE} {ANY_PEER}"),
+    Suite("checking,stock-6.1", WIRE),
+    Suite("checking,ours", f"ping congestion cable {TCP_ANY_PEER} "
+                           f"{TCP_FAULTS}", "tcp"),
+    Suite("checking,ours", f"abi samples qperf {TCP_NEUTRAL}", "tcp"),
+)
+
+# make test-adapters. Each profile of the strict device that has regions of
+# 1 MiB is a once, and b once. The others, and bounce buffers, carry datagrams.
+_PROFILES = "mlx5 ocrdma mlx4 irdma bnxt_re hns qedr erdma ionic".split()
+ADAPTER_SUITES = (
+    Suite("dma,ours", "stream rdma rdma_faults removal"),
+    Suite("dma-bounce,ours", "stream adapters removal"),
+    Suite("bounce", "profiles"),
+    Suite("bounce", "profiles", extensions=False),
+    *(Suite(f"as-{a},as-{_PROFILES[n - 1]}", "stream rdma rdma_faults removal")
+      for n, a in enumerate(_PROFILES)),
+    *(Suite(f"{a},bounce", "stream congestion removal")
+      for a in ("bounce", "as-hns_hip08", "as-vmw_pvrdma")),
+    Suite("siw,siw", f"iwarp {WIRE} rdma rdma_faults duel drops removal"),
+    Suite("checking-siw,siw", "iwarp stream congestion rdma rdma_faults "
+                              "drops removal"),
+    Suite("siw-newest,siw", "iwarp stream rdma removal"),
 )
 
 # These change to mainline's modules, which the kernels that we build lack.

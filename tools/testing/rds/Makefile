@@ -60,6 +60,12 @@ FUZZ_FLAGS := $(FLAGS) -O1 -fsanitize=fuzzer,address,undefined \
 model-check: $(O)/model/model
 	$< $(BOUNDS)
 
+model-check-long: $(O)/model/model
+	$< 0 1 2/1 tcp:0/4 tcp:1/2 ports:0/5 ports:1/2 ports:2/0 tcp-ports:0/2 tcp-ports:1/1 \
+		ops:1 ops:2/0 paths:0/6 paths:1/2 lanes:0/5 lanes:1/2
+	$< -p 0/3 1/1 tcp:0/2 tcp:1/1 ports:0/2 ports:1/1 tcp-ports:0/1 tcp-ports:1/0 \
+		ops:0/3 ops:1/1
+
 programs: $(O)/model/model $(FUZZERS)
 
 fault-map:
@@ -120,4 +126,4 @@ clean:
 -include $(MODEL_OBJS:.o=.d) $(FUZZ_OBJS:.o=.d) $(CORE_OBJS:.o=.d) $(NODE_OBJS:.o=.d) \
 	 $(FUZZERS:=.d)
 
-.PHONY: model-check programs fault-map fuzz fuzz-short clean
+.PHONY: model-check model-check-long programs fault-map fuzz fuzz-short clean
