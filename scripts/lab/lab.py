@@ -42,9 +42,11 @@ def _names(table: tuple[Suite, ...]) -> set[str]:
 
 
 def _table(args: argparse.Namespace) -> tuple[Suite, ...]:
-    """That of the target, or a larger one if it lacks a test that is named."""
+    """That of the target, or a larger one for the tests or guests named."""
     if args.rows:
         return _APART[args.rows]
+    if args.full and args.guests:
+        return SUITES + FULL_SUITES + CHECKING_SUITES + ADAPTER_SUITES
     for table in (SUITES, SUITES + FULL_SUITES)[args.full:]:
         if {*args.tests} <= _names(table):
             return table
