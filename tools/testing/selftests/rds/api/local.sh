@@ -6,7 +6,7 @@
 ONE_HOST="rdma tcp"
 source "$(dirname "$0")/../lib/lib.sh"
 
-mixed=(-n "$(scaled 40 300 3000)" -m "$(scaled 20000 1048576 1048576)")
+mixed=(-n "$(scaled 40 300 20000)" -m "$(scaled 20000 1048576 1048576)")
 
 # within ADDRESS ADDRESS
 within()
