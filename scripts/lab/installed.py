@@ -21,7 +21,7 @@ _SLOPPINESS = ("file_stat_matches,file_stat_matches_ctime,include_file_ctime,"
                "include_file_mtime,locale")
 
 
-def _prime(kernel: Stock, debs: Path, scratch: Path) -> list[str]:
+def _prime(debs: Path, scratch: Path, *kernels: Stock) -> list[str]:
     """Compile the packaged source into a ccache, where DKMS will compile it.
 
     An emulated compiler would take half an hour. Returns the settings.
@@ -30,13 +30,14 @@ def _prime(kernel: Stock, debs: Path, scratch: Path) -> list[str]:
     run("dpkg-deb", "-x", next(debs.glob("rds-ng-dkms_*.deb")), unpacked)
     source = next(unpacked.glob("usr/src/*"))
     folder = tree / source.name.replace("rds-ng-", "rds-ng/") / "build"
-    shutil.copytree(source, folder)
     env = [f"CCACHE_DIR={scratch}/ccache", f"CCACHE_SLOPPINESS={_SLOPPINESS}",
            "CCACHE_NOCOMPRESS=1"]
-    run("env", f"PATH=/usr/lib/ccache:{ENV['PATH']}", *env, "make", "-C",
-        folder, JOBS, f"KDIR={kernel.kdir()}",
-        doing=f"compiling for DKMS ({kernel.name})")
-    shutil.rmtree(tree / "rds-ng")
+    for kernel in kernels:
+        shutil.copytree(source, folder)
+        run("env", f"PATH=/usr/lib/ccache:{ENV['PATH']}", *env, "make", "-C",
+            folder, JOBS, f"KDIR={kernel.kdir()}",
+            doing=f"compiling for DKMS ({kernel.name})")
+        shutil.rmtree(tree / "rds-ng")
     return [*env, f"DKMS_TREE={tree}"]
 
 
@@ -62,8 +63,7 @@ def test(options: Options) -> ktap.Tally:
         run("make", "-C", scratch / "new", "deb", f"O={debs}",
             doing="making packages")
         debian.download(debian.HOST.find("dkms"), debs)
-        _prime(STOCK_6_1, debs, scratch)
-        cached = _prime(STOCK_6_12, debs, scratch)
+        cached = _prime(debs, scratch, STOCK_6_1, STOCK_6_12)
 
         def shut_down(pair: Pair) -> None:
             disks.write_bytes(base64.b64decode(pair.output(
