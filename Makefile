@@ -61,8 +61,9 @@ Long tests of what is shipped:
   test-cross    compile for other kernels, machines and configurations
 
 On the host (make test runs both, briefly):
-  model-check  try every order of events between two nodes, up to a bound
-  fuzz         fuzz each parser for SECONDS (60)
+  model-check       try every order of events between two nodes, up to a bound
+  model-check-long  the same with higher bounds
+  fuzz              fuzz each parser for SECONDS (60)
 
 Variables for the guests:
   T=stream   run only these tests
@@ -184,7 +185,7 @@ soak: test-packages
 coverage: test-packages
 	@scripts/lab/coverage.py $(T)
 
-model-check:
+model-check model-check-long:
 	@$(MAKE) -s -C $(HOST_TESTS) $@
 
 fuzz: test-packages
@@ -199,7 +200,7 @@ help:
 
 .PHONY: bench pauses lanes
 .PHONY: modules tools clean demo shell test test-full kunit lint test-packages help
-.PHONY: model-check fuzz soak coverage
+.PHONY: model-check model-check-long fuzz soak coverage
 .PHONY: install modules_install tools_install modules_clean deb docs series
 .PHONY: uninstall modules_uninstall tools_uninstall
 .PHONY: test-checking test-adapters test-install test-series test-cross

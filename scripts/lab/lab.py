@@ -79,14 +79,11 @@ def _host_test(target: str) -> None:
 def do_test(args: argparse.Namespace) -> int:
     jobs = runner.jobs(_select(args), _options(args, 400))
     if args.lint:
-        targets = ("model-check-long", "fuzz") if args.full \
-            else ("model-check", "fuzz-short")
-        checks = portability.QUICK | {target: partial(_host_test, target)
-                                      for target in (*targets, "fault-map")}
-        # The long ones take a slot from the start, as they go by the clock.
-        host = Job("host", partial(run_checks, checks), slots=int(args.full))
-        jobs.append(Job("lint", lint.run_all, slots=0))
-        jobs.insert(0 if args.full else len(jobs), host)
+        checks = portability.QUICK | {
+            target: partial(_host_test, target)
+            for target in ("model-check", "fuzz-short", "fault-map")}
+        jobs += [Job("lint", lint.run_all, slots=0),
+                 Job("host", partial(run_checks, checks), slots=0)]
     return parallel.run(jobs).summarize()
 
 
