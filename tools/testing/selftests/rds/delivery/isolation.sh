@@ -86,7 +86,8 @@ deaf_port()
 	memory=$(($(kernel_memory) - before))
 	echo "$peers peers sent $asked datagrams; node a holds $held, and +$memory KiB"
 	assert "$asked >= 12 * $peers && $held * 2048 <= 65536 + 4 * 4096 + 2048"
-	assert "$memory <= 1024 + 8 * $peers"
+	# On one host, that figure includes all that waits in the peers' send buffers.
+	((RDS_ONE_HOST)) || assert "$memory <= 1024 + 8 * $peers"
 
 	reset_some
 	resume crowd called
