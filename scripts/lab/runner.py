@@ -117,9 +117,11 @@ def run_suite(suite: Suite, options: Options,
     """After a hang or a kernel report, the other tests get fresh guests."""
     tally = ktap.Tally()
     tests = suite.tests.split()
+    # With the long cases, "kselftest" is some thirty tests in one.
+    long = suite.full or (options.long and "kselftest" in tests)
     options = replace(options, env=[*_environment(suite), *options.env],
                       full=suite.full,
-                      limit=options.limit * (10 if suite.full else 1),
+                      limit=options.limit * (10 if long else 1),
                       release=release.available())
     while tests:
         _run_boot(suite, tests, options, tally, at_end)
