@@ -260,8 +260,10 @@ struct rds_transport {
 			const struct rds_hdr *hdr, struct rds_message *msg);
 	bool (*congested)(struct net *net, const struct rds_endpoint *dest);
 
-	/* private: connections and spare paths that are not yet freed */
+	/* private: connections and spare paths that are not yet freed, and sends on them */
 	atomic_t nr_conns;
+	/* Callers of rds_transport_get() */
+	atomic_t nr_users;
 };
 
 /**
@@ -281,6 +283,7 @@ enum rds_caller_policy {
 #define MODULE_ALIAS_RDS_TRANSPORT(id) MODULE_ALIAS("rds-transport-" __stringify(id))
 
 int rds_transport_register(struct rds_transport *trans);
+void rds_transport_retire(struct rds_transport *trans);
 void rds_transport_unregister(struct rds_transport *trans);
 void rds_transport_withdraw(struct rds_transport *trans, struct net *net);
 void rds_transport_defer(struct rds_transport *trans, struct net *net);

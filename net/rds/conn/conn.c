@@ -78,12 +78,6 @@ struct rds_conn *rds_conn_find(struct rds_net *rn,
 	return rhashtable_lookup(&rn->conn_table, key, conn_params);
 }
 
-static void count_down(atomic_t *count)
-{
-	if (atomic_dec_and_test(count))
-		wake_up_var(count);
-}
-
 static void conn_destroy(struct rds_conn *conn)
 {
 	struct rds_stream *stream, *next;
@@ -115,8 +109,8 @@ static void conn_free(struct work_struct *work)
 	}
 	conn_destroy(conn);
 
-	count_down(&trans->nr_conns);
-	count_down(&rn->nr_conns);
+	rds_count_down(&trans->nr_conns);
+	rds_count_down(&rn->nr_conns);
 }
 
 /* Safe in any context. */
@@ -386,7 +380,7 @@ static void adopt(struct rds_conn *conn, struct rds_transport *trans)
 		rds_path_kick(home);
 	}
 	spin_unlock_bh(&conn->lock);
-	count_down(&absent_rdma.nr_conns);
+	rds_count_down(&absent_rdma.nr_conns);
 }
 
 /**
@@ -531,7 +525,7 @@ void rds_transport_unregister(struct rds_transport *trans)
 {
 	struct net *net;
 
-	rds_transport_remove(trans);
+	rds_transport_retire(trans);
 
 	/* A namespace that has left this list kills its connections itself. */
 	down_read(&net_rwsem);

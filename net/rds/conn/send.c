@@ -7,6 +7,7 @@
 
 #include <kunit/visibility.h>
 
+#include "../path/registry.h"
 #include "lanes.h"
 #include "send.h"
 #include "sender.h"
@@ -238,19 +239,21 @@ static inline int commit(struct rds_conn *conn, struct rds_sender *sender,
 	return err;
 }
 
-/* Under RCU, which this ends. The socket may not be pinning the transport of a joined link. */
+/*
+ * Under RCU, which this ends. The socket may not be pinning the transport of a joined
+ * link. RCU keeps the path counted, and one more count makes an unload wait for the call.
+ */
 static noinline void transmit_on_joined(struct rds_link *link)
 	__releases(RCU)
 {
 	struct rds_transport *trans = rds_attempt(link)->path->trans;
-	bool pinned = try_module_get(trans->owner);
-	bool claimed = pinned && rds_link_start_tx(trans, link);
+	bool claimed = rds_link_start_tx(trans, link);
 
+	atomic_inc(&trans->nr_conns);
 	rcu_read_unlock();
 	if (claimed)
 		trans->transmit(link);
-	if (pinned)
-		module_put(trans->owner);
+	rds_count_down(&trans->nr_conns);
 }
 
 /**

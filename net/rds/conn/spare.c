@@ -32,8 +32,7 @@ static void spare_free(struct work_struct *work)
 	cancel_delayed_work_sync(&spare->path.work);
 	rds_conn_put(spare->path.stream->conn);
 	kfree(spare);
-	if (atomic_dec_and_test(&trans->nr_conns))
-		wake_up_var(&trans->nr_conns);
+	rds_count_down(&trans->nr_conns);
 }
 
 /* @path is dead, and has left its stream's list. */

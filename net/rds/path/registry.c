@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The transports that are loaded, and the choice among them. */
 
+#include <kunit/visibility.h>
 #include <linux/module.h>
 
 #include "../base/netns.h"
 #include "registry.h"
 
-/* Guards transports[]. */
+/* Guards transports[], and each rise of &rds_transport.nr_users. */
 static DEFINE_MUTEX(transports_lock);
 static struct rds_transport *transports[RDS_NR_TRANSPORTS];
 
@@ -38,14 +39,24 @@ int rds_transport_register(struct rds_transport *trans)
 }
 EXPORT_SYMBOL_GPL(rds_transport_register);
 
-/* No socket can choose @trans any more. */
-void rds_transport_remove(struct rds_transport *trans)
+/**
+ * rds_transport_retire() - the first step of unloading a transport
+ * @trans: the transport; it need not be registered
+ *
+ * On return only its connections, and the links that it still reports, make the
+ * core call it.
+ *
+ * Context: sleeps, so the caller holds no lock that an operation of @trans takes.
+ */
+void rds_transport_retire(struct rds_transport *trans)
 {
 	mutex_lock(&transports_lock);
 	if (transports[trans->id] == trans)
 		transports[trans->id] = NULL;
 	mutex_unlock(&transports_lock);
+	wait_var_event(&trans->nr_users, !atomic_read_acquire(&trans->nr_users));
 }
+EXPORT_SYMBOL_GPL(rds_transport_retire);
 
 /**
  * rds_transport_counters() - find a transport's counters
@@ -64,37 +75,62 @@ u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 }
 EXPORT_SYMBOL_GPL(rds_transport_counters);
 
-/* Return: the transport with this id, pinned, or NULL. */
+/*
+ * For a brief use that waits for no program and no peer. It delays an unload, where
+ * a reference on the module would make rmmod fail at random.
+ *
+ * Return: the transport with this id, or NULL.
+ */
 struct rds_transport *rds_transport_get(unsigned int id)
 {
 	struct rds_transport *trans;
 
 	mutex_lock(&transports_lock);
 	trans = transports[id];
-	if (trans && !try_module_get(trans->owner))
-		trans = NULL;
+	if (trans)
+		atomic_inc(&trans->nr_users);
 	mutex_unlock(&transports_lock);
 	return trans;
 }
+EXPORT_SYMBOL_IF_KUNIT(rds_transport_get);
 
 void rds_transport_put(struct rds_transport *trans)
+{
+	if (trans)
+		rds_count_down(&trans->nr_users);
+}
+EXPORT_SYMBOL_IF_KUNIT(rds_transport_put);
+
+/* In place of rds_transport_put(). Return: @trans, pinned; or NULL if it is being unloaded. */
+static struct rds_transport *pin_and_put(struct rds_transport *trans)
+{
+	bool pinned = trans && try_module_get(trans->owner);
+
+	rds_transport_put(trans);
+	return pinned ? trans : NULL;
+}
+
+/* For a socket. Return: the transport with this id, which cannot be unloaded; or NULL. */
+struct rds_transport *rds_transport_pin(unsigned int id)
+{
+	return pin_and_put(rds_transport_get(id));
+}
+
+void rds_transport_unpin(struct rds_transport *trans)
 {
 	if (trans)
 		module_put(trans->owner);
 }
 
-/*
- * Return: the best transport that owns an address, pinned; NULL if none does;
- * or an ERR_PTR() if one cannot tell, since a socket keeps its choice for good.
- */
-struct rds_transport *rds_transport_for(struct net *net,
-					const struct rds_endpoint *local)
+/* Return: as rds_transport_for(), but not among the ids @except, and for rds_transport_put(). */
+static struct rds_transport *best_owner(struct net *net, const struct rds_endpoint *local,
+					unsigned long except)
 {
 	struct rds_transport *best = NULL, *trans;
 	int id, owned = 0;
 
 	for (id = RDS_NR_TRANSPORTS - 1; id >= 0 && owned >= 0; id--) {
-		trans = rds_transport_get(id);
+		trans = except & BIT(id) ? NULL : rds_transport_get(id);
 		if (trans && (!best || trans->priority > best->priority)) {
 			owned = trans->owns(net, local);
 			if (owned > 0)
@@ -106,4 +142,23 @@ struct rds_transport *rds_transport_for(struct net *net,
 		return best;
 	rds_transport_put(best);
 	return ERR_PTR(owned);
+}
+
+/*
+ * Return: the best transport that owns an address, pinned; NULL if none does;
+ * or an ERR_PTR() if one cannot tell, since a socket keeps its choice for good.
+ */
+struct rds_transport *rds_transport_for(struct net *net,
+					const struct rds_endpoint *local)
+{
+	struct rds_transport *best;
+	unsigned long tried = 0;
+
+	do {
+		best = best_owner(net, local, tried);
+		if (IS_ERR_OR_NULL(best))
+			break;
+		tried |= BIT(best->id);
+	} while (!pin_and_put(best));
+	return best;
 }

@@ -103,6 +103,7 @@ unregister_sysctls:
 
 static void __exit rds_rdma_exit(void)
 {
+	rds_transport_retire(&rds_rdma_transport);
 	stop_links();
 	rds_rdma_devices_exit();
 	rds_rdma_nets_exit();

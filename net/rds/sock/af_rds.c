@@ -85,7 +85,7 @@ static void rds_proto_destroy(struct sock *sk)
 	rds_poll_close(rs);
 	rds_mem_close(&rs->mem);
 	rds_account_put(rs->mem.account);
-	rds_transport_put(rs->trans);
+	rds_transport_unpin(rs->trans);
 	if (rs->trace.rx_traces)
 		atomic_dec(&rds_latency_tracers);
 }

@@ -137,7 +137,7 @@ static int bind_locked(struct rds_sock *rs, const struct rds_endpoint *ep)
 	rs->trans = trans;
 	err = claim(rs, ep);
 	if (err) {
-		rds_transport_put(rs->trans);
+		rds_transport_unpin(rs->trans);
 		rs->trans = NULL;
 	}
 	return err;

@@ -285,9 +285,9 @@ static int commit_new(struct rds_sock *rs, struct rds_conn_key key,
 	err = rds_send_commit(&rs->snd, &key, msg, block);
 	if (err != -ESTALE)
 		return err;
-	trans = rds_transport_get(key.transport);
+	trans = rds_transport_pin(key.transport);
 	err = trans ? rds_send_commit_new(&rs->snd, trans, &key, msg, block) : -ENETUNREACH;
-	rds_transport_put(trans);
+	rds_transport_unpin(trans);
 	return err;
 }
 

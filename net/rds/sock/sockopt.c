@@ -133,16 +133,16 @@ static int choose_transport(struct rds_sock *rs, sockptr_t val, unsigned int len
 	if (id >= RDS_TRANS_COUNT)
 		return -EINVAL;
 
-	trans = rds_transport_get(id);
+	trans = rds_transport_pin(id);
 	/* Loading RDMA, perhaps in vain, would change what bind() picks on the host. */
 	if (!trans && id != RDS_TRANS_TCP && !net_eq(rs->rn->net, &init_net))
 		return -EPROTOTYPE;
 	if (!trans && !request_module("rds-transport-%u", id))
-		trans = rds_transport_get(id);
+		trans = rds_transport_pin(id);
 	if (!trans)
 		return -ENOPROTOOPT;
 	if (!rds_transport_serves(trans, rs->rn->net)) {
-		rds_transport_put(trans);
+		rds_transport_unpin(trans);
 		return -EPROTOTYPE;
 	}
 	rs->trans = trans;

@@ -96,6 +96,7 @@ destroy_workqueue:
 
 static void __exit rds_tcp_exit(void)
 {
+	rds_transport_retire(&rds_tcp_transport);
 	rds_tcp_listen_exit();
 	rds_transport_unregister(&rds_tcp_transport);
 	rds_tcp_settings_exit();

@@ -4,6 +4,7 @@
 #include <linux/irq_work.h>
 
 #include "../conn/send.h"
+#include "../path/registry.h"
 #include "rig.h"
 
 struct irq_drop {
@@ -260,6 +261,29 @@ static void unload_closes_in_parallel_and_waits(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_dials(test), 1);
 }
 
+KUNIT_DEFINE_ACTION_WRAPPER(retire, rds_transport_retire, struct rds_transport *);
+
+static bool can_be_got(unsigned int id)
+{
+	struct rds_transport *trans = rds_transport_get(id);
+
+	rds_transport_put(trans);
+	return trans;
+}
+
+static void unload_waits_for_a_brief_use(struct kunit *test)
+{
+	struct rig *rig = test->priv;
+	struct waiter *unload = waiter_create(test, retire, &rig->trans);
+	struct rds_transport *trans = rds_transport_get(rig->trans.id);
+
+	queue_work(system_long_wq, &unload->work);
+	KUNIT_EXPECT_TRUE(test, rig_wait(!can_be_got(rig->trans.id)));
+	KUNIT_EXPECT_EQ(test, wait_for_completion_timeout(&unload->done, HZ / 10), 0);
+	rds_transport_put(trans);
+	RIG_AWAIT(test, completion_done(&unload->done));
+}
+
 static void net_exit(void *rn)
 {
 	rds_conn_net_close(rn);
@@ -325,6 +349,7 @@ static struct kunit_case teardown_cases[] = {
 	KUNIT_CASE(stuck_teardown_delays_no_other_connection),
 	KUNIT_CASE(stuck_teardown_delays_no_other_lane),
 	KUNIT_CASE(unload_closes_in_parallel_and_waits),
+	KUNIT_CASE(unload_waits_for_a_brief_use),
 	KUNIT_CASE(namespace_exit_waits_for_its_own_links),
 	{}
 };

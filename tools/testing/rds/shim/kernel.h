@@ -257,11 +257,6 @@ struct net *current_net(void);
 #define down_read(sem)		((void)0)
 #define up_read(sem)		((void)0)
 
-/* No module is unloaded under a sender. */
-
-#define try_module_get(module)	true
-#define module_put(module)	((void)0)
-
 /* Sockets */
 
 struct sock {

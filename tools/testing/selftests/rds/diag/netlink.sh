@@ -6,9 +6,6 @@
 ONE_HOST=rdma
 source "$(dirname "$0")/../lib/lib_rdsctl.sh"
 
-TRACING=/sys/kernel/tracing
-[[ -d $TRACING/events ]] || TRACING=/sys/kernel/debug/tracing
-
 # entries FIELD: of the job "dump", whose ids must all differ.
 entries()
 {
@@ -108,7 +105,7 @@ tracepoints()
 	local pair="local=$A4 peer=$B4 tos=$TOS" trace regex
 	local lane="conn=[0-9]+ $pair lane=0"
 
-	[[ -d "$TRACING"/events ]] || skip "the kernel has no event tracing"
+	need_tracing
 	defer trace_switch 0
 	: >"$TRACING"/trace
 	trace_switch 1

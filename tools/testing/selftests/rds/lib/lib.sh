@@ -290,6 +290,14 @@ need_rdsctl()
 	hash rdsctl 2>/dev/null || skip "needs rdsctl"
 }
 
+# Sets TRACING to where tracefs is.
+need_tracing()
+{
+	TRACING=/sys/kernel/tracing
+	[[ -d $TRACING/events ]] || TRACING=/sys/kernel/debug/tracing
+	[[ -d $TRACING/events ]] || skip "the kernel has no event tracing"
+}
+
 # Cases
 
 CASE_NAMES=()
