@@ -30,7 +30,7 @@ _APART = {"checking": CHECKING_SUITES, "adapters": ADAPTER_SUITES}
 
 def _options(args: argparse.Namespace, limit: int, *extra: Path,
              terminal: bool = False) -> Options:
-    return Options(limit=args.timeout or limit * (3 if args.full else 1),
+    return Options(limit=args.timeout or limit * (5 if args.full else 1),
                    full=args.full, long=args.full,
                    cpus=args.cpus, console=args.console,
                    terminal=terminal, extra=[*args.copy, *extra],

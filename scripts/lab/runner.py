@@ -121,7 +121,7 @@ def run_suite(suite: Suite, options: Options,
     long = suite.full or (options.long and "kselftest" in tests)
     options = replace(options, env=[*_environment(suite), *options.env],
                       full=suite.full,
-                      limit=options.limit * (10 if long else 1),
+                      limit=options.limit * (6 if long else 1),
                       release=release.available())
     while tests:
         _run_boot(suite, tests, options, tally, at_end)
