@@ -152,6 +152,9 @@ from_packages()
 	add_kernel "$NEXT_KERNEL" "$NEXT_STOCK" "$NEXT_KDIR"
 	# As the package of the headers does.
 	dkms_runs run-parts --exit-on-error --arg="$NEXT_KERNEL" /etc/kernel/header_postinst.d
+	# Behind a symbolic link, DKMS takes no module for installed, and so removes none.
+	inside rm /var/lib/dkms
+	inside cp -a "$DKMS_TREE" /var/lib/dkms
 	save_system packages
 }
 
