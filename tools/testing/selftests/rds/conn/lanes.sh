@@ -20,9 +20,9 @@ load_start()
 # spread_to LANES: sockets of both nodes have gone to the last of them.
 spread_to()
 {
-	await lanes_are "$1"
-	await rose lane_changed ">= $1 - 1"
-	await rose lane_changed ">= $1 - 1" b
+	await seldom lanes_are "$1"
+	await seldom rose lane_changed ">= $1 - 1"
+	await seldom rose lane_changed ">= $1 - 1" b
 	stream_flowing flow
 }
 
@@ -83,14 +83,14 @@ across_resets()
 
 	tune max_lanes=4
 	load_start 8
-	await rose lane_changed '>= 1'
+	await seldom rose lane_changed '>= 1'
 	for ((n = 1; n <= $(promised 2 2 40); n++)); do
 		counters_mark a
 		rdsctl conn reset local "$OWN" peer "$B4" >/dev/null
-		await rose link_up '>= 2'
+		await seldom rose link_up '>= 2'
 		stream_flowing flow
 	done
-	await lanes_are 4
+	await seldom lanes_are 4
 	stream_stop flow
 }
 

@@ -17,14 +17,14 @@ under_load()
 
 	rds_ping "$1" "$B4"
 	on b rds_ping "$B4" "$1"
-	RDS_JOB_NICE=19 stream_start flow a "$1" b "$B4" -q "$TOS" -k 16 -m 3000
+	stream_start flow a "$1" b "$B4" -q "$TOS" -k 16 -m 3000
 	stream_flowing flow
 	lanes=$(links)
 	[[ $RDS_TRANSPORT == tcp ]] || lanes=1
 	for ((n = 1; n <= $(promised 1 2 3); n++)); do
 		rdsctl conn reset local "$1" peer "$B4" tos "$TOS" >/dev/null
-		wait_for rose drop_reset ">= $n * $lanes"
-		wait_for all_lanes_up "$lanes"
+		wait_for seldom rose drop_reset ">= $n * $lanes"
+		wait_for seldom all_lanes_up "$lanes"
 	done
 	stream_stop flow
 	echo "$(rise drop_reset) links reset"

@@ -102,6 +102,13 @@ wait_for()
 	done
 }
 
+# seldom COMMAND...: for wait_for, where the streams must do the work. The script runs
+# ahead of them, and on a slow node its polling would leave them no CPU.
+seldom()
+{
+	"$@" || { sleep 2; return 1; }
+}
+
 # scaled TINY SHORT FULL: print the count for this run.
 scaled()
 {
