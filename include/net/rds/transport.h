@@ -9,6 +9,7 @@
 
 #include <linux/atomic.h>
 #include <linux/rds.h>
+#include <linux/wait_bit.h>
 #include <net/rds/addr.h>
 #include <net/rds/memory.h>
 #include <net/rds/message.h>
@@ -292,6 +293,13 @@ u64 __percpu *rds_transport_counters(const struct rds_transport *trans,
 bool rds_extensions_enabled(void);
 bool rds_net_in_use(const struct net *net);
 enum rds_caller_policy rds_caller_policy(const struct net *net);
+
+/* For the counts that an unload or a namespace's exit waits on. */
+static inline void rds_count_down(atomic_t *count)
+{
+	if (atomic_dec_and_test(count))
+		wake_up_var(count);
+}
 
 /* Life cycle */
 struct rds_link *rds_link_alloc(struct rds_transport *trans, struct net *net,

@@ -3,7 +3,6 @@
 #ifndef _RDS_REGISTRY_H
 #define _RDS_REGISTRY_H
 
-#include <linux/wait_bit.h>
 #include <net/rds/transport.h>
 
 struct rds_transport *rds_transport_get(unsigned int id);
@@ -12,13 +11,6 @@ struct rds_transport *rds_transport_pin(unsigned int id);
 struct rds_transport *rds_transport_for(struct net *net,
 					const struct rds_endpoint *local);
 void rds_transport_unpin(struct rds_transport *trans);
-
-/* For the counts that an unload or a namespace's exit waits on. */
-static inline void rds_count_down(atomic_t *count)
-{
-	if (atomic_dec_and_test(count))
-		wake_up_var(count);
-}
 
 static inline bool rds_transport_serves(const struct rds_transport *trans,
 					const struct net *net)

@@ -216,12 +216,6 @@ static void caller_decide(struct caller *c)
 	rds_link_free(&rl->link);
 }
 
-static void callers_count_down(void)
-{
-	if (atomic_dec_and_test(&nr_callers))
-		wake_up_var(&nr_callers);
-}
-
 /* Return: true if there is an answer to wait for. */
 static bool caller_waits(struct caller *c)
 {
@@ -253,7 +247,7 @@ static void caller_work(struct work_struct *work)
 	mutex_unlock(&callers_lock);
 	cancel_delayed_work(&c->work);
 	kfree(c);
-	callers_count_down();
+	rds_count_down(&nr_callers);
 }
 
 static void evict_oldest(void)
@@ -274,7 +268,7 @@ static enum rds_rdma_refusal caller_hold(struct rds_rdma_link *rl, u32 qpn)
 	count = atomic_inc_return(&nr_callers);
 	c = count <= MAX_CALLERS ? kzalloc_obj(*c) : NULL;
 	if (!c) {
-		callers_count_down();
+		rds_count_down(&nr_callers);
 		return RDS_RDMA_REFUSE_BUSY;
 	}
 

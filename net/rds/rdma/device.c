@@ -53,12 +53,6 @@ static void device_put(struct rds_rdma_device *dev)
 	kref_put(&dev->ref, device_free);
 }
 
-static void count_down(atomic_t *count)
-{
-	if (atomic_dec_and_test(count))
-		wake_up_var(count);
-}
-
 static struct rds_rdma_device *device_find_locked(const struct ib_device *ibdev,
 						  const struct net *net)
 {
@@ -302,7 +296,7 @@ void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *u
 	mutex_lock(&devices_lock);
 	list_del(&user->node);
 	mutex_unlock(&devices_lock);
-	count_down(&dev->nr_users);
+	rds_count_down(&dev->nr_users);
 }
 
 /* The request of @id is about to go out: vouch for it from now on. */
@@ -578,7 +572,7 @@ static void devices_end(const struct ib_device *ibdev, const struct net *net)
 		if (!dev->declined)
 			device_close(dev);
 		if (dev->parent)
-			count_down(&dev->parent->nr_children);
+			rds_count_down(&dev->parent->nr_children);
 		device_put(dev);
 	}
 }
