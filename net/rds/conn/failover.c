@@ -299,6 +299,13 @@ static void strike(struct rds_path *path, const struct rds_link *link)
 		standing->strikes++;
 }
 
+/* Has @link failed for a dead port, before a standby could answer and take its stream? */
+bool rds_failover_blames_port(struct rds_path *path, struct rds_link *link)
+{
+	return link == path->stream->link && rds_standby_exists(path->stream) &&
+	       (READ_ONCE(rds_attempt(link)->probing.doubted) || rds_path_lacks_carrier(path));
+}
+
 /* @link, which may be NULL, has ceased to be that of @path. The stream is locked too. */
 void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_reason reason)
 {

@@ -186,6 +186,7 @@ void rds_failover_attached(struct rds_path *path);
 void rds_failover_demand(struct rds_path *path);
 void rds_failover_greeted(struct rds_link *link, u64 incarnation);
 void rds_failover_summoned(struct rds_path *path, const struct rds_wire_move *move);
+bool rds_failover_blames_port(struct rds_path *path, struct rds_link *link);
 void rds_failover_detach(struct rds_path *path, struct rds_link *link, enum rds_reason reason);
 void rds_failover_let_go(struct rds_stream *stream);
 bool rds_failover_at_leisure(struct rds_path *path);
@@ -234,6 +235,7 @@ struct rds_ticket *rds_ticket_find(struct rds_net *rn, u64 token);
 void rds_tickets_void(struct rds_net *rn, const struct in6_addr *local);
 
 /* netdev.c */
+bool rds_path_lacks_carrier(const struct rds_path *path);
 int rds_netdev_watch(void);
 void rds_netdev_unwatch(void);
 

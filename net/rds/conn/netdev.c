@@ -5,6 +5,20 @@
 
 #include "conn.h"
 
+/* The notifier comes later than this, by up to a second. Context: any. */
+bool rds_path_lacks_carrier(const struct rds_path *path)
+{
+	const struct net_device *dev;
+	bool lacks = false;
+
+	rcu_read_lock();
+	for_each_netdev_rcu(path->rn->net, dev)
+		lacks |= netif_running(dev) && !netif_carrier_ok(dev) &&
+			 rds_addr_is_on(&path->name.key.laddr, dev);
+	rcu_read_unlock();
+	return lacks;
+}
+
 static void doubt_links(struct rds_conn *conn, const struct net_device *dev)
 {
 	struct rds_path *path;

@@ -375,6 +375,9 @@ static enum rds_reason stream_detach(struct rds_path *path, struct rds_link *lin
 	/* Else the stream goes on by another link, and is none the worse. */
 	bool matters = stream->link ? link == stream->link : !rds_path_stood_by(path, link);
 
+	if (reason == RDS_REASON_IO && rds_failover_blames_port(path, link))
+		reason = RDS_REASON_CARRIER;
+
 	spin_lock(&stream->lock);
 	if (matters) {
 		if (!stream->nr_own || (link && rds_attempt(link)->progress))

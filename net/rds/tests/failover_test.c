@@ -214,6 +214,26 @@ static void silent_link_is_left(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_count(test, path_moved), 1);
 }
 
+/* Soft-RoCE fails the probe itself. The link's end must not hide its cause. */
+static void failure_on_a_dead_port_is_the_ports(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	const struct rds_wire_move *move;
+
+	rds_link_doubt(rig_pin(test, pair.home));
+	rig_unpin(test, pair.home);
+	RIG_AWAIT(test, rig_nr_items(test, pair.standby, RDS_ITEM_PROBE) == 2);
+	rig_drop(test, pair.home, RDS_REASON_IO);
+	RIG_AWAIT(test, rig_count(test, conn_reset));
+	rig_settle(rig_path(test, RIG_PEER));
+	KUNIT_ASSERT_EQ(test, rig_drops(test, RDS_REASON_CARRIER), 1);
+
+	echo(test, pair.standby, 2, 0);
+	await_move(test, pair.standby);
+	move = rig_item(test, pair.standby, RDS_ITEM_MOVE);
+	KUNIT_EXPECT_EQ(test, move->reason, RDS_REASON_CARRIER);
+}
+
 /* No path answers; or one does, to say that the peer is not reading. */
 static void slow_peer_keeps_its_link(struct kunit *test)
 {
@@ -508,6 +528,7 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(join_needs_token_and_offer),
 	KUNIT_CASE(standby_takes_no_datagram),
 	KUNIT_CASE(silent_link_is_left),
+	KUNIT_CASE(failure_on_a_dead_port_is_the_ports),
 	KUNIT_CASE(slow_peer_keeps_its_link),
 	KUNIT_CASE_SLOW(life_on_the_path_counts_for_all_links),
 	KUNIT_CASE_SLOW(overtaken_link_is_not_vouched_for),

@@ -29,6 +29,12 @@ bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known)
 	return known;
 }
 
+/* A node of the model knows of its ports only what cable_doubt() tells it. */
+bool rds_path_lacks_carrier(const struct rds_path *path)
+{
+	return false;
+}
+
 int rds_endpoints_net_init(struct rds_net *rn)
 {
 	return 0;

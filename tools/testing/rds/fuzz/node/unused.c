@@ -29,6 +29,11 @@ bool rds_history_meet(void)
 	return false;
 }
 
+bool rds_path_lacks_carrier(void)
+{
+	return false;
+}
+
 unsigned long rds_chore_book(void)
 {
 	return 0;
