@@ -108,7 +108,11 @@ sixty_four_hosts()
 	far_host
 	exits 1 rdsctl -j sweep -t tcp -c 1 -W $((4 * RDS_MARGIN)) "$RDS_ABSENT.1.0/26" \
 		"$RDS_ABSENT.3.2" "$ABSENT"
-	holds 'map(.diagnosis) == [(range(62) | "healthy"), "delay", "unreachable"]'
+	holds '.[62:] | map(.diagnosis) == ["delay", "unreachable"]'
+	# An emulated node does stall now and then, and that is a delay too.
+	holds '(map(.mean_us | values) | sort[31]) as $median | .[:62] |
+	       all(.diagnosis == if .mean_us > 150000 + 4 * $median then "delay"
+				 else "healthy" end and .received == 1)'
 }
 
 sweeps_known_peers()
