@@ -51,6 +51,23 @@ static bool has_fresh_attempt(const struct rds_path *path)
 	       time_before(jiffies, path->dialled_at + FRESH_TIME);
 }
 
+static bool answers_knock(const struct rds_link *link)
+{
+	return link && link->joins && link->join.answers;
+}
+
+/* Does our own attempt stand against @theirs? Both ends must come to the same choice. */
+static bool wins_crossing(const struct rds_path *path, const struct rds_link *theirs)
+{
+	bool fresh = has_fresh_attempt(path);
+
+	/* An answer can overtake the close of its knock, which opens no link. */
+	if (answers_knock(path->link) != answers_knock(theirs))
+		return fresh && answers_knock(path->link);
+	return rds_tiebreak_won(&path->name.key.laddr, &path->name.key.faddr, fresh,
+				theirs->legacy);
+}
+
 /* Return: 0 if the peer's request is to replace the path's link, or -EBUSY. */
 int rds_path_take_incoming(struct rds_path *path, struct rds_link *link)
 {
@@ -58,8 +75,7 @@ int rds_path_take_incoming(struct rds_path *path, struct rds_link *link)
 
 	if (path->dying || path->incoming)
 		return -EBUSY;
-	if (rds_tiebreak_won(&path->name.key.laddr, &path->name.key.faddr,
-			     has_fresh_attempt(path), link->legacy)) {
+	if (wins_crossing(path, link)) {
 		rds_stat_inc(path->rn, link_duel_won);
 		return -EBUSY;
 	}

@@ -505,6 +505,32 @@ static void acceptor_must_name_our_token(struct kunit *test)
 	RIG_AWAIT(test, rig_nr_items(test, rec, RDS_ITEM_ECHO));
 }
 
+static void answer_beats_our_knock(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	struct rig_link *ours;
+
+	lose_carrier(test, pair.home, pair.standby);
+	ours = rig_dialled(test);
+	KUNIT_EXPECT_NULL(test, rig_try_join(test, RIG_PEER, pair.token));
+	KUNIT_ASSERT_NOT_NULL(test, rig_try_answer(test, RIG_PEER, pair.token));
+	rig_expect_closed(test, ours, RDS_REASON_REPLACED);
+}
+
+static void our_answer_yields_only_to_an_answer(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_SMALLER);
+	struct rig_link *ours;
+
+	lose_carrier(test, pair.home, pair.standby);
+	ours = rig_dialled(test);
+	rig_pin(test, ours)->join.answers = true;
+	rig_unpin(test, ours);
+	KUNIT_EXPECT_NULL(test, rig_try_join(test, RIG_SMALLER, pair.token));
+	KUNIT_EXPECT_NOT_NULL(test, rig_try_answer(test, RIG_SMALLER, pair.token));
+	rig_expect_closed(test, ours, RDS_REASON_REPLACED);
+}
+
 static void token_outlives_connection(struct kunit *test)
 {
 	struct pair pair = meet(test, RIG_PEER);
@@ -546,6 +572,8 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(withdrawn_endpoint_ends_its_path),
 	KUNIT_CASE(restart_ends_standbys),
 	KUNIT_CASE_SLOW(acceptor_must_name_our_token),
+	KUNIT_CASE_SLOW(answer_beats_our_knock),
+	KUNIT_CASE_SLOW(our_answer_yields_only_to_an_answer),
 	KUNIT_CASE(token_outlives_connection),
 	{}
 };

@@ -544,6 +544,12 @@ struct rig_link *rig_try_join(struct kunit *test, enum rig_host from, u64 token)
 	return request(test, from, 0, false, &(struct rds_join){ token, RDS_TRANS_GAP });
 }
 
+/* Likewise, in answer to a knock. */
+struct rig_link *rig_try_answer(struct kunit *test, enum rig_host from, u64 token)
+{
+	return request(test, from, 0, false, &(struct rds_join){ token, RDS_TRANS_GAP, true });
+}
+
 /* Wait until the core has accepted a request of @peer. */
 struct rig_link *rig_request(struct kunit *test, enum rig_host peer)
 {

@@ -212,6 +212,7 @@ struct rig_link *rig_dialled(struct kunit *test);
 struct rig_link *rig_try_request(struct kunit *test, enum rig_host peer,
 				 unsigned int index, bool legacy);
 struct rig_link *rig_try_join(struct kunit *test, enum rig_host from, u64 token);
+struct rig_link *rig_try_answer(struct kunit *test, enum rig_host from, u64 token);
 struct rig_link *rig_request(struct kunit *test, enum rig_host peer);
 enum rig_stage rig_stage(struct kunit *test, const struct rig_link *rec);
 void rig_establish(struct kunit *test, struct rig_link *rec);
