@@ -5,7 +5,7 @@
 
 #include "conn.h"
 
-/* The notifier comes later than this, by up to a second. Context: any. */
+/* Is the port of @path dead? The notifier says so up to a second later. Context: any. */
 bool rds_path_lacks_carrier(const struct rds_path *path)
 {
 	const struct net_device *dev;
