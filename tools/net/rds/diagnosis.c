@@ -211,12 +211,36 @@ struct json_object *present_failure(struct json_object *conn)
 				      NULL;
 }
 
+bool is_pending(struct json_object *path)
+{
+	return text_is(path, "role", "down") && !get_flag(path, "drained") &&
+	       (!get(path, "reason") || text_is(path, "state", "up") ||
+		text_is(path, "reason", "silent") || text_is(path, "reason", "closed") ||
+		finding_of_reason(get_text(path, "reason")) == HEALTHY);
+}
+
+/* A knock that has been heard ends as "busy", and the peer then dials us. */
+static bool may_fall_back(struct json_object *conn)
+{
+	struct json_object *path;
+
+	for_each_item(path, get(conn, "paths"))
+		if (!get_flag(path, "home") &&
+		    (is_pending(path) || text_is(path, "reason", "busy") ||
+		     text_is(path, "state", "up")))
+			return true;
+	return false;
+}
+
 bool is_hopeless(struct json_object *conn, uint64_t ms)
 {
 	struct json_object *drop = last_failure(conn, ms);
 
-	return !text_is(conn, "state", "up") &&
-	       (text_is(drop, "reason", "version") || text_is(drop, "reason", "no_listener"));
+	/* The kernel makes the fallback's path only after the failure. */
+	if (text_is(conn, "state", "up") || get_number(drop, "age_ms") < LOOK_MS / 2 ||
+	    may_fall_back(conn))
+		return false;
+	return text_is(drop, "reason", "version") || text_is(drop, "reason", "no_listener");
 }
 
 enum finding finding_of_silence(struct json_object *conn)

@@ -61,7 +61,9 @@ struct json_object *conn_of_path(struct json_object *conns, const struct path *p
 struct json_object *last_failure(struct json_object *conn, uint64_t ms);
 /* Return: the same, if it explains why there is no link now. */
 struct json_object *present_failure(struct json_object *conn);
-/* Has the peer given an answer in the last @ms that waiting will not change? */
+/* Is @path down, with no failed attempt since it was made or since a lane left it? */
+bool is_pending(struct json_object *path);
+/* Has the peer said in the last @ms what waiting will not change? @conn needs its paths. */
 bool is_hopeless(struct json_object *conn, uint64_t ms);
 /* Return: why a ping is not answered, going by its connection alone. */
 enum finding finding_of_silence(struct json_object *conn);

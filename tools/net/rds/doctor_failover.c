@@ -35,15 +35,6 @@ static bool lacks_standby(struct json_object *conn)
 	return get(conn, "standbys") && !get_number(conn, "standbys");
 }
 
-/* It is down, but no attempt has failed since it was made, or since a lane left it. */
-static bool is_pending(struct json_object *path)
-{
-	return text_is(path, "role", "down") && !get_flag(path, "drained") &&
-	       (!get(path, "reason") || text_is(path, "state", "up") ||
-		text_is(path, "reason", "silent") || text_is(path, "reason", "closed") ||
-		finding_of_reason(get_text(path, "reason")) == HEALTHY);
-}
-
 /* The ping may have made the connection, whose other paths take a moment longer. */
 static bool is_settling(struct json_object *conn)
 {

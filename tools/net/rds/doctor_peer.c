@@ -37,8 +37,10 @@ static bool is_settled(struct doctor *doctor, uint64_t waited_ms)
 	struct json_object *drop;
 
 	look(doctor);
-	if (!text_is(doctor->conn, "state", "up"))
+	if (!text_is(doctor->conn, "state", "up")) {
+		add_paths(doctor->conns);
 		return is_hopeless(doctor->conn, waited_ms);
+	}
 
 	drop = last_failure(doctor->conn, RECENT_MS);
 	if (get_flag(drop, "was_up") &&
@@ -213,7 +215,7 @@ static bool answers_over(const struct doctor *doctor, struct path *path)
 		do {
 			answered = ping_wait(fd, LOOK_MS, NULL);
 			waited_ms = (now_ns() - start) / NS_PER_MS;
-			look(&other);
+			look_at_paths(&other);
 		} while (!answered && waited_ms < other.timeout_ms &&
 			 !is_hopeless(other.conn, waited_ms));
 	}

@@ -173,6 +173,7 @@ static struct json_object *conns_by_peer(void)
 	struct json_object *by_peer = record_new();
 	char *peer;
 
+	add_paths(conns);
 	for_each_item(conn, conns) {
 		peer = address_text(conn, "peer");
 		append(list_at(by_peer, peer), json_object_get(conn));

@@ -132,6 +132,19 @@ sweeps_known_peers()
 	says "$OUT" 'no_listener +the peer does not run RDS.*no_listener.*0 of 2 healthy'
 }
 
+# RDMA is refused within one trip, and the fallback takes several more.
+distant_peer_has_only_tcp()
+{
+	defer on b rds_reload
+	on b rmmod rds_rdma
+	impair delay 200ms
+
+	exits 1 doctor "${PATIENT[@]}" -j
+	checked ping .ok
+	OUT=$(rdsctl -j sweep -c 1 "${PATIENT[@]}" -Q $((TOS + 100)) "$B4") || true
+	holds '.[0].received == 1'
+}
+
 sweeps_past_a_lost_address()
 {
 	local gone=${A4%.*}.77
@@ -198,6 +211,7 @@ add_case "jumbo frames vanish, for an ordinary user" jumbo_frames_without_privil
 add_case "loss over TCP" loss_over_tcp
 add_case "loss, and the peer ignores ICMP" loss_without_icmp
 add_case --needs extensions "the peer restarts after an idle close" restart_while_idle
+add_case --needs extensions "a distant peer has only TCP" distant_peer_has_only_tcp
 add_case "a sweep of 64 hosts" sixty_four_hosts
 add_case "a sweep of the known peers, with large pings" sweeps_known_peers
 add_case "a sweep past a local address that has gone" sweeps_past_a_lost_address
