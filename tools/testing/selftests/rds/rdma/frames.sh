@@ -104,7 +104,7 @@ add_case "fragments of two messages" malformed protocol \
 	"frame seq=2 $PORTS len=8192 payload=4096"
 # Soft-RoCE does not report this as a length error.
 add_case "longer than a buffer" \
-	malformed "protocol io" "frame seq=1 $PORTS len=4097 payload=4097"
+	malformed "protocol io" "await event=map" "frame seq=1 $PORTS len=4097 payload=4097"
 add_case "a length above 1 MiB and a page" \
 	malformed oversize "frame seq=1 $PORTS len=0x110001 payload=4096"
 add_case "a length of all ones" \

@@ -60,10 +60,11 @@ malformed()
 	expect_rise recv_queued '== 3'
 }
 
-# bad_fragment STEP: the link goes, and nothing is delivered.
+# bad_fragment STEP: the link goes, and nothing is delivered. The peer hangs up if a SEND
+# fails, and a link that is not open yet would report only that. The map shows that it is.
 bad_fragment()
 {
-	peer_run "$DIAL marker" "$GREET" "$1" "await event=down"
+	peer_run "$DIAL marker" "$GREET" "await event=map" "$1" "await event=down"
 	assert "$(rise drop_protocol) + $(rise drop_io) == 1"
 	expect_rise recv_drop_no_sock '== 0'
 }
