@@ -6,6 +6,7 @@
 source "$(dirname "$0")/../lib/lib_selftest.sh"
 
 # The modules are fresh, so any other setting is missing from rdsctl's defaults.
+# Only a build with fault injection has fail_nth.
 passes()
 {
 	serve
@@ -15,8 +16,8 @@ passes()
 	       .hosts.peer.counters.recv_delivered >= .checks[1].sent and
 	       all(.hosts[]; .adapter == \"$RDS_RXE\" and .interface == \"$RDS_DEV\" and
 			     .mtu == $(<"/sys/class/net/$RDS_DEV/mtu") and .page_size >= 4096 and
-			     .settings == {\"net.rds.failback_ms\": \"100\",
-					   \"net.rds.silence_ms\": \"60000\"})"
+			     (.settings | del(.[\"rds_rdma.fail_nth\"])) ==
+			     {\"net.rds.failback_ms\": \"100\", \"net.rds.silence_ms\": \"60000\"})"
 }
 
 finds_corruption()
