@@ -92,8 +92,8 @@ struct rds_sweep {
  *
  * Of conn/:
  * @port_ops: the way up to the sockets
- * @notify: and to netlink, when a path's worker has acted on a new state
- * @notify_restart: likewise, when a peer has restarted; its connection is locked
+ * @notify: and to netlink, when a lane shows a new state; its connection is locked
+ * @notify_restart: likewise, when a peer has restarted
  * @notify_move: likewise, when a stream has gone on by another path
  * @endpoints: the addresses that the operator has named
  * @awaiting: streams that have a standby, and wait for their peer
@@ -162,7 +162,7 @@ struct rds_net {
 	void (*regions_strayed)(struct rds_net *rn, const struct in6_addr *addr);
 
 	const struct rds_port_ops *port_ops;
-	void (*notify)(struct rds_stream *stream, enum rds_state previous);
+	void (*notify)(struct rds_stream *stream, enum rds_state previous, enum rds_reason reason);
 	void (*notify_restart)(struct rds_conn *conn);
 	void (*notify_move)(struct rds_stream *stream, const struct rds_move *move);
 	struct rds_endpoints *endpoints;

@@ -178,6 +178,30 @@ u32 rds_history_retransmits(struct rds_link *link)
 	return report.retransmits;
 }
 
+static void announce(struct rds_stream *stream, enum rds_reason reason)
+{
+	enum rds_state previous = stream->past.announced;
+
+	lockdep_assert_held(&stream->conn->lock);
+
+	stream->past.announced = stream->path->state;
+	if (stream->path->state != previous)
+		stream->conn->rn->notify(stream, previous, reason);
+}
+
+/*
+ * Operators see a lane in the state of &rds_stream.path, so that also changes when
+ * another path takes its place. A worker that has yet to act on a state calls afterwards.
+ */
+void rds_history_announce(struct rds_stream *stream)
+{
+	const struct rds_path *path = stream->path;
+
+	if (path->state == path->reported)
+		announce(stream, path->state == RDS_CLOSING ? path->redial.reason :
+							      RDS_REASON_NONE);
+}
+
 void rds_history_attempt(struct rds_stream *stream)
 {
 	stream->conn->history.attempts++;
@@ -193,8 +217,9 @@ void rds_history_open(struct rds_stream *stream)
 }
 
 /* @link is about to be closed; NULL if the attempt failed before there was one. */
-void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds_reason reason)
+void rds_history_drop(struct rds_path *path, struct rds_link *link, enum rds_reason reason)
 {
+	struct rds_stream *stream = path->stream;
 	struct rds_conn *conn = stream->conn;
 	struct rds_history *history = &conn->history;
 	bool was_up = link && link->status.open;
@@ -230,6 +255,10 @@ void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds
 	memmove(drops + 1, drops, min(i, RDS_NR_DROPS - 1U) * sizeof(*drops));
 	drops[0] = drop;
 	history->faults += was_up && !ended_well(history);
+
+	/* After the close, the lane may show another path. A move gives its own reason. */
+	if (path == stream->path && !stream->failover.next)
+		announce(stream, reason);
 }
 
 /* @move has brought @stream to its present path. */

@@ -9,6 +9,7 @@
 
 struct rds_conn;
 struct rds_move;
+struct rds_path;
 
 /**
  * struct rds_contact - how a peer was last seen; guarded by the connection's lock
@@ -132,9 +133,10 @@ struct rds_failure {
 };
 
 /* Under the connection's lock */
+void rds_history_announce(struct rds_stream *stream);
 void rds_history_attempt(struct rds_stream *stream);
 void rds_history_open(struct rds_stream *stream);
-void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds_reason reason);
+void rds_history_drop(struct rds_path *path, struct rds_link *link, enum rds_reason reason);
 void rds_history_move(struct rds_stream *stream, const struct rds_move *move);
 u32 rds_history_retransmits(struct rds_link *link);
 bool rds_history_meet(struct rds_conn *conn, u64 incarnation, bool known);

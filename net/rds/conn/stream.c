@@ -354,6 +354,7 @@ static long stream_service(struct rds_path *path)
 	}
 	delay = rds_failover_review(stream);
 	chosen = fo->next == path && !fo->holder;
+	rds_history_announce(stream);
 	spin_unlock_bh(path->lock);
 
 	if (chosen && rds_link_is_open(path->link)) {
@@ -398,7 +399,7 @@ static enum rds_reason stream_detach(struct rds_path *path, struct rds_link *lin
 	if (matters && link)
 		rds_manager_link_lost(stream, link, reason);
 	if (matters)
-		rds_history_drop(stream, link, reason);
+		rds_history_drop(path, link, reason);
 	return reason;
 }
 
@@ -554,19 +555,13 @@ unlock:
 	spin_unlock_bh(&conn->lock);
 }
 
-/* Operators see a lane in the state of &rds_stream.path. */
-static void stream_changed(struct rds_path *path, enum rds_state previous)
+static void stream_changed(struct rds_path *path)
 {
 	struct rds_stream *stream = path->stream;
-	bool shown;
 
-	spin_lock_bh(path->lock);
-	shown = path == stream->path;
-	if (shown && path->state == RDS_CONNECTING)
+	if (path == stream->path && path->state == RDS_CONNECTING)
 		rds_history_attempt(stream);
-	spin_unlock_bh(path->lock);
-	if (shown)
-		path->rn->notify(stream, previous);
+	rds_history_announce(stream);
 }
 
 static void stream_dead(struct rds_path *path)

@@ -211,6 +211,7 @@ struct rds_carrier {
  * @attempts: handshakes begun, by either end
  * @lost_for: the reason at @lost_at
  * @ended_for: that of the last link to end, even if it never opened
+ * @announced: the &enum rds_state in the lane's last netlink event
  */
 struct rds_lane_past {
 	time64_t attempted_at;
@@ -219,6 +220,7 @@ struct rds_lane_past {
 	u32 attempts;
 	u8 lost_for;
 	u8 ended_for;
+	u8 announced;
 };
 
 /**

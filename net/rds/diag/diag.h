@@ -14,7 +14,7 @@ struct rds_path;
 
 int rds_info_query(struct rds_net *rn, int name, char __user *val, int __user *lenp);
 void rds_info_describe_paths(struct rds_info_connection_paths *rec, struct rds_conn *conn);
-void rds_nl_notify(struct rds_stream *stream, enum rds_state previous);
+void rds_nl_notify(struct rds_stream *stream, enum rds_state previous, enum rds_reason reason);
 void rds_nl_notify_move(struct rds_stream *stream, const struct rds_move *move);
 void rds_nl_notify_restart(struct rds_conn *conn);
 int rds_nl_init(void);

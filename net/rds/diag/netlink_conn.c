@@ -358,7 +358,7 @@ int rds_nl_conn_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 }
 
 static int put_event(struct sk_buff *skb, struct rds_path *path,
-		     enum rds_state previous)
+		     enum rds_state previous, enum rds_reason reason)
 {
 	struct rds_conn *conn = path->stream->conn;
 
@@ -374,7 +374,7 @@ static int put_event(struct sk_buff *skb, struct rds_path *path,
 	return put_drop(skb, &(struct rds_drop){
 		.at = path->entered,
 		.count = 1,
-		.reason = path->redial.reason,
+		.reason = reason,
 		.was_up = previous == RDS_UP,
 	});
 }
@@ -387,14 +387,14 @@ static void event_lost(struct net *net, struct sk_buff *skb)
 }
 
 /* Return: NULL if nobody listens, or memory is short. */
-static struct sk_buff *event_start(struct net *net, u8 cmd, void **header, gfp_t gfp)
+static struct sk_buff *event_start(struct net *net, u8 cmd, void **header)
 {
 	struct sk_buff *skb;
 
 	if (!genl_has_listeners(&rds_nl_family, net, RDS_NLGRP_CONN))
 		return NULL;
 
-	skb = genlmsg_new(EVENT_SIZE, gfp);
+	skb = genlmsg_new(EVENT_SIZE, GFP_ATOMIC);
 	*header = skb ? genlmsg_put(skb, 0, 0, &rds_nl_family, 0, cmd) : NULL;
 	if (*header)
 		return skb;
@@ -403,16 +403,16 @@ static struct sk_buff *event_start(struct net *net, u8 cmd, void **header, gfp_t
 }
 
 /* @err is that of filling @skb. */
-static void event_send(struct net *net, struct sk_buff *skb, void *header, int err, gfp_t gfp)
+static void event_send(struct net *net, struct sk_buff *skb, void *header, int err)
 {
 	if (rds_nl_finish(skb, header, err))
 		event_lost(net, skb);
 	else
-		genlmsg_multicast_netns(&rds_nl_family, net, skb, 0, RDS_NLGRP_CONN, gfp);
+		genlmsg_multicast_netns(&rds_nl_family, net, skb, 0, RDS_NLGRP_CONN, GFP_ATOMIC);
 }
 
-/* The path's worker has acted on a new state. */
-void rds_nl_notify(struct rds_stream *stream, enum rds_state previous)
+/* @reason counts only if the lane is closing. */
+void rds_nl_notify(struct rds_stream *stream, enum rds_state previous, enum rds_reason reason)
 {
 	struct rds_conn *conn = stream->conn;
 	struct net *net = conn->rn->net;
@@ -420,13 +420,13 @@ void rds_nl_notify(struct rds_stream *stream, enum rds_state previous)
 	void *header;
 	int err;
 
-	skb = event_start(net, RDS_CMD_CONN_CHANGE_NTF, &header, GFP_KERNEL);
+	lockdep_assert_held(&conn->lock);
+
+	skb = event_start(net, RDS_CMD_CONN_CHANGE_NTF, &header);
 	if (!skb)
 		return;
-	spin_lock_bh(&conn->lock);
-	err = put_event(skb, stream->path, previous);
-	spin_unlock_bh(&conn->lock);
-	event_send(net, skb, header, err, GFP_KERNEL);
+	err = put_event(skb, stream->path, previous, reason);
+	event_send(net, skb, header, err);
 }
 
 void rds_nl_notify_restart(struct rds_conn *conn)
@@ -438,11 +438,11 @@ void rds_nl_notify_restart(struct rds_conn *conn)
 
 	lockdep_assert_held(&conn->lock);
 
-	skb = event_start(net, RDS_CMD_PEER_RESTART_NTF, &header, GFP_ATOMIC);
+	skb = event_start(net, RDS_CMD_PEER_RESTART_NTF, &header);
 	if (!skb)
 		return;
 	err = put_name(skb, conn->id, &conn->key) ?: put_restarts(skb, &conn->history.contact);
-	event_send(net, skb, header, err, GFP_ATOMIC);
+	event_send(net, skb, header, err);
 }
 
 /* @move is the last one in the connection's history. */
@@ -456,11 +456,11 @@ void rds_nl_notify_move(struct rds_stream *stream, const struct rds_move *move)
 
 	lockdep_assert_held(&conn->lock);
 
-	skb = event_start(net, RDS_CMD_PATH_MOVE_NTF, &header, GFP_ATOMIC);
+	skb = event_start(net, RDS_CMD_PATH_MOVE_NTF, &header);
 	if (!skb)
 		return;
 	err = put_name(skb, conn->id, &conn->key) ?: rds_nl_put_move(skb, &conn->history.last_move);
-	event_send(net, skb, header, err, GFP_ATOMIC);
+	event_send(net, skb, header, err);
 }
 
 static struct rds_conn *conn_by_id(struct rds_net *rn, u64 id)

@@ -476,8 +476,10 @@ static bool path_step(struct rds_path *path)
 	path_act(path, step.action, facts.wanted);
 	/* The end of a link is reported once, when its reason is final. */
 	if (step.state != path->reported && step.state != RDS_DRAINING) {
-		path->ops->changed(path, path->reported);
+		spin_lock_bh(path->lock);
 		path->reported = step.state;
+		path->ops->changed(path);
+		spin_unlock_bh(path->lock);
 	}
 	return true;
 }

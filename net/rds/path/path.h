@@ -105,7 +105,7 @@ struct rds_attempt {
  * @service: the worker is about to serve the link, or to sleep. Returns how soon
  *	to be called again.
  * @idle: the path has had nothing to do for a while
- * @changed: the worker has acted on a new state
+ * @changed: the worker has acted on a new state. The path is locked.
  * @dead: the worker's last act
  */
 struct rds_path_ops {
@@ -120,7 +120,7 @@ struct rds_path_ops {
 	void (*closed)(struct rds_path *path, struct rds_link *link);
 	long (*service)(struct rds_path *path);
 	void (*idle)(struct rds_path *path);
-	void (*changed)(struct rds_path *path, enum rds_state previous);
+	void (*changed)(struct rds_path *path);
 	void (*dead)(struct rds_path *path);
 };
 
@@ -195,8 +195,9 @@ struct rds_standing {
  * @lock: shared with the other paths to the peer, which are judged together
  * @work: the worker, and through its delay the path's only timer
  *
- * Guarded by @lock; only the worker writes the first two:
+ * Guarded by @lock; only the worker writes the first three:
  * @state: where the machine is
+ * @reported: the last state that &rds_path_ops.changed was called for
  * @link: the current link; NULL unless connecting, up or draining
  * @dialler: for whom it dials; its owner sets this, and holds the reference
  * @incoming: the peer's request, which waits for the worker
@@ -208,7 +209,6 @@ struct rds_standing {
  * @dying: see rds_path_kill()
  *
  * The worker's own:
- * @reported: the last state that &rds_path_ops.changed was called for
  * @late: an attempt that missed its deadline, kept to see if it is answered
  * @retired: the last link, while its close waits; the path has no other meanwhile
  * @retired_until: the time that was booked for that
@@ -227,6 +227,7 @@ struct rds_path {
 	struct delayed_work work;
 
 	enum rds_state state;
+	enum rds_state reported;
 	struct rds_link *link;
 	struct rds_dialler *dialler;
 	struct rds_link *incoming;
@@ -237,7 +238,6 @@ struct rds_path {
 	bool cancelled;
 	bool dying;
 
-	enum rds_state reported;
 	struct rds_link *late;
 	struct rds_link *retired;
 	unsigned long retired_until;

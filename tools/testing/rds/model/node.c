@@ -51,10 +51,6 @@ struct rds_conn *node_conn(unsigned int node)
 	return rds_conn_find(&world.nodes[node].rn, &key);
 }
 
-static void notify(struct rds_stream *stream, enum rds_state previous)
-{
-}
-
 static void notify_move(struct rds_stream *stream, const struct rds_move *move)
 {
 	note("has moved from cable %u to %u after %u ms: %s", cable_of(&move->from.laddr),
@@ -118,7 +114,6 @@ void node_boot(enum kind kind)
 	node->rn.sysctl = settings;
 	node->rn.sysctl.max_lanes = 1 + world.scenario->lanes;
 	node->rn.port_ops = &port_ops;
-	node->rn.notify = notify;
 	node->rn.notify_move = notify_move;
 	rds_conn_net_init(&node->rn);
 	app_start();

@@ -10,9 +10,10 @@
 #include "path/registry.h"
 #include "world.h"
 
+void rds_history_announce(struct rds_stream *stream) {}
 void rds_history_attempt(struct rds_stream *stream) {}
 void rds_history_open(struct rds_stream *stream) {}
-void rds_history_drop(struct rds_stream *stream, struct rds_link *link, enum rds_reason reason) {}
+void rds_history_drop(struct rds_path *path, struct rds_link *link, enum rds_reason reason) {}
 void rds_history_move(struct rds_stream *stream, const struct rds_move *move) {}
 void rds_endpoints_net_exit(struct rds_net *rn) {}
 void rds_transport_put(struct rds_transport *trans) {}

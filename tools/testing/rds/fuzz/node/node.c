@@ -184,8 +184,6 @@ int rds_msg_append(struct rds_message *msg, const void *data, u32 len, gfp_t gfp
 	return 0;
 }
 
-static void notify(struct rds_stream *stream, enum rds_state previous) {}
-
 /* Operators are told the reason, which the peer may have chosen. */
 static void notify_move(struct rds_stream *stream, const struct rds_move *move)
 {
@@ -201,7 +199,6 @@ void node_start(void)
 		.incarnation = 1,
 		.stats = &stats,
 		.sysctl = settings,
-		.notify = notify,
 		.notify_move = notify_move,
 	};
 	rds_conn_net_init(&rn);

@@ -8,6 +8,7 @@
 
 IGNORED(rds_account_put)
 IGNORED(rds_endpoints_net_exit)
+IGNORED(rds_history_announce)
 IGNORED(rds_history_attempt)
 IGNORED(rds_history_open)
 IGNORED(rds_history_drop)

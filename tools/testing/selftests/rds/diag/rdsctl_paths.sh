@@ -138,6 +138,33 @@ drains_under_a_stream()
 	       all(.to.peer == $b and .pause_us > 0)' --slurp
 }
 
+monitor_follows_the_fallback()
+{
+	only_planned_moves
+	defer on b rds_reload
+	on b rmmod rds_rdma
+	job_start events a rdsctl -j monitor tos "$TOS"
+	job_expect events '"listening"'
+	talk_start writer a ping "pause at=up" ping pause
+	reached writer up
+	job_expect events '"state":"up"'
+
+	exits 0 rdsctl conn reset peer "$B4" tos "$TOS"
+	job_expect events '"previous_state":"up","state":"closing".*"reason":"reset"'
+	resume writer up
+	reached writer end
+	wait_for told_up_twice
+	OUT=$(grep '"event":"state"' "$CASE_DIR/events")
+	# The connection may have been reaped after the reset.
+	holds 'all(.previous_state != .state) and
+	       all(group_by(.id)[]; map(.previous_state) == ["idle"] + map(.state)[:-1])' --slurp
+}
+
+told_up_twice()
+{
+	(($(grep -c '"state":"up"' "$CASE_DIR/events") >= 2))
+}
+
 doctor_sees_a_drain()
 {
 	only_planned_moves
@@ -194,6 +221,7 @@ add_case "bad changes do nothing, and are told why" refuses_bad_changes
 add_case "endpoint load" loads_a_file
 add_case "an endpoint without its address" endpoint_without_address
 add_case --needs new_peer "a drain under a stream, in every view" drains_under_a_stream
+add_case --needs new_peer "monitor follows a lane on its fallback" monitor_follows_the_fallback
 add_case --needs new_peer "the doctor sees a drain" doctor_sees_a_drain
 add_case --needs new_peer "a move to an endpoint" moves_to_an_endpoint
 add_case "one path is healthy, and cannot be emptied" one_path_only
