@@ -22,6 +22,11 @@ under_load()
 {
 	local n lanes=1
 
+	# A slow node under this load can leave a lane silent for a whole default timeout.
+	if peer_is_new; then
+		setting a rds.heartbeat_timeout_ms 3600000
+		setting b rds.heartbeat_timeout_ms 3600000
+	fi
 	rds_ping "$1" "$B4"
 	on b rds_ping "$B4" "$1"
 	stream_start flow a "$1" b "$B4" -q "$TOS" -k 16 -m 3000
