@@ -63,20 +63,33 @@ lists_peer()
 	lists 1 rdma "^$A6 $B6 $gid6 tos=0 send_wr=$size"
 }
 
+# Set CHANGES to how often the connection to b has changed its link. Fails while
+# it is on TCP after a slow first handshake, as it will return to RDMA.
+settled_changes()
+{
+	local record counts='"reconnects":([0-9]+).*"moves":([0-9]+)'
+
+	record=$(rdsctl -j conn show local "$A4" peer "$B4" tos "$TOS") || return
+	[[ $record != *'"on_fallback":true'* && $record =~ $counts ]] || return
+	CHANGES=$((BASH_REMATCH[1] + BASH_REMATCH[2]))
+}
+
 # many_absent [NEIGHBOURS]: with the neighbour table as it is, or this large.
 many_absent()
 {
-	local count before peak after old_links
+	local count before peak after changes
 
+	need_rdsctl
 	count=$(promised 50 300 2000)
 	tolerate_stalls
-	old_links=$(links)
 	route_absent
 	(($# == 0)) || setting a "$NEIGHBOURS" "$1"
 	job_start server b rds_echo "$B4" "$A4" "$TOS" serve
 	job_expect server '^ready'
 	job_start client a rds_echo "$A4" "$B4" "$TOS" "ask gap=50"
 	job_expect client '^answered'
+	wait_for settled_changes
+	changes=$CHANGES
 	before=$(settled_memory)
 
 	job_start absent a rds_talk "$A4" "$ABSENT" 0 \
@@ -98,8 +111,10 @@ many_absent()
 	lists 0 peers " $RDS_ABSENT\\."
 	job_signal client USR1
 	job_wait client
-	# No link to the healthy peer has been lost meanwhile.
-	expect_rise link_up "== $(links) - $old_links + $(rise drop_idle)"
+	# The client has kept its link. The node's counters cannot tell: the new
+	# connection may have begun on TCP, and earlier ones may have gone idle.
+	wait_for settled_changes
+	assert "$CHANGES == $changes"
 	echo "healthy peer: $(job_value client count) round trips," \
 	     "mean $(job_value client mean_us) us"
 	in_time "its slowest" 1000 "$(job_value client slowest_ms)"
