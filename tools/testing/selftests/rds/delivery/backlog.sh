@@ -65,6 +65,7 @@ both_ways()
 	local node ends ask
 
 	ask="ask sockets=$(promised 3 3 125)"
+	counters_mark b
 	defer cable_restore
 	cable_cut
 	for node in a b; do
@@ -72,7 +73,7 @@ both_ways()
 		[[ $node == a ]] || ends=("$B4" "$A4")
 		((RDS_FULL)) || setting "$node" rds.max_unread_bytes 65536
 		job_start "server.$node" "$node" rds_service "${ends[@]}" "$TOS" listen \
-			"serve reply=512"
+			"pause at=full" "serve reply=512"
 		job_start "clients.$node" "$node" rds_service "${ends[@]}" "$TOS" "$ask" \
 			"collect reply=512" pause
 	done
@@ -81,11 +82,15 @@ both_ways()
 		job_expect "clients.$node" '^asked'
 	done
 	cable_restore
+	for node in a b; do
+		wait_for port_was_full "$node"
+	done
+	resume server.a full
+	resume server.b full
 	# The clients give up by themselves once replies stop coming.
 	for node in a b; do
 		RDS_WAIT=$((RDS_WAIT * 10)) job_expect "clients.$node" '^collected'
 	done
-	port_was_full
 }
 
 # The reader on a never reads. Nothing but its reading may admit a datagram.

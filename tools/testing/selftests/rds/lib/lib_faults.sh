@@ -91,10 +91,10 @@ expect_rise()
 	rose "$@" || fail "$1 rose by $RISE on ${3:-a}, not $2"
 }
 
-# Has a port of node a been full? It refuses a new peer, and stalls any other.
+# port_was_full [a|b]: a full port refuses a new peer, and stalls any other.
 port_was_full()
 {
-	rose recv_refused '>= 1' || rose recv_limit '>= 1'
+	rose recv_refused '>= 1' "${1:-a}" || rose recv_limit '>= 1' "${1:-a}"
 }
 
 # expect_few_timeouts CONNECTS [a|b]: a loaded machine may let one connect in ten
