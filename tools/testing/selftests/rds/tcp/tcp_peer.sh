@@ -39,7 +39,7 @@ reader_start()
 # refused REASON OUR_ADDRESS STEP...: the stream ends, and the log says why.
 refused()
 {
-	raw_run "$2" connect "${@:3}" ended
+	raw_run "$2" "connect unwelcome" "${@:3}" ended
 	wait_for rose "drop_$1" '>= 1'
 	wait_for log_has "rds: $2 -> $B4 .*: $1 "
 	expect_rise recv_queued '== 0'
