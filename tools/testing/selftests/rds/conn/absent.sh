@@ -63,13 +63,13 @@ lists_peer()
 	lists 1 rdma "^$A6 $B6 $gid6 tos=0 send_wr=$size"
 }
 
-# Set CHANGES to how often the connection to b has changed its link. Fails while
-# it is on TCP after a slow first handshake, as it will return to RDMA.
+# settled_changes LOCAL: set CHANGES to how often that connection to b has changed its
+# link. Fails while it is on TCP after a slow first handshake, as it will return to RDMA.
 settled_changes()
 {
 	local record counts='"reconnects":([0-9]+).*"moves":([0-9]+)'
 
-	record=$(rdsctl -j conn show local "$A4" peer "$B4" tos "$TOS") || return
+	record=$(rdsctl -j conn show local "$1" peer "$B4" tos "$TOS") || return
 	[[ $record != *'"on_fallback":true'* && $record =~ $counts ]] || return
 	CHANGES=$((BASH_REMATCH[1] + BASH_REMATCH[2]))
 }
@@ -77,19 +77,23 @@ settled_changes()
 # many_absent [NEIGHBOURS]: with the neighbour table as it is, or this large.
 many_absent()
 {
-	local count before peak after changes
+	local count before peak after own
+	local -A changes
 
 	need_rdsctl
 	count=$(promised 50 300 2000)
 	tolerate_stalls
 	route_absent
+	# The new connection carries one ping, and must last to be asked about its link.
+	setting a rds.idle_timeout_ms 0
+	setting b rds.idle_timeout_ms 0
 	(($# == 0)) || setting a "$NEIGHBOURS" "$1"
 	job_start server b rds_echo "$B4" "$A4" "$TOS" serve
 	job_expect server '^ready'
 	job_start client a rds_echo "$A4" "$B4" "$TOS" "ask gap=50"
 	job_expect client '^answered'
-	wait_for settled_changes
-	changes=$CHANGES
+	wait_for settled_changes "$A4"
+	changes[$A4]=$CHANGES
 	before=$(settled_memory)
 
 	job_start absent a rds_talk "$A4" "$ABSENT" 0 \
@@ -102,6 +106,8 @@ many_absent()
 	clock_start
 	rds_talk "$A4H" "$B4" "$TOS" ping
 	in_time "a new connection to the healthy peer meanwhile" 3000
+	wait_for settled_changes "$A4H"
+	changes[$A4H]=$CHANGES
 
 	clock_start
 	resume absent end
@@ -111,10 +117,12 @@ many_absent()
 	lists 0 peers " $RDS_ABSENT\\."
 	job_signal client USR1
 	job_wait client
-	# The client has kept its link. The node's counters cannot tell: the new
-	# connection may have begun on TCP, and earlier ones may have gone idle.
-	wait_for settled_changes
-	assert "$CHANGES == $changes"
+	# Both have kept their links. The node's counters cannot tell, as a
+	# connection that began on TCP has opened two.
+	for own in "$A4" "$A4H"; do
+		wait_for settled_changes "$own"
+		((CHANGES == ${changes[$own]})) || fail "$own has lost its link to $B4"
+	done
 	echo "healthy peer: $(job_value client count) round trips," \
 	     "mean $(job_value client mean_us) us"
 	in_time "its slowest" 1000 "$(job_value client slowest_ms)"
