@@ -39,7 +39,13 @@ reader_start()
 # refused REASON OUR_ADDRESS STEP...: the stream ends, and the log says why.
 refused()
 {
-	raw_run "$2" "connect unwelcome" "${@:3}" ended
+	raw_run "$2" connect "${@:3}" ended
+	expect_refusal "$1" "$2"
+}
+
+# expect_refusal REASON OUR_ADDRESS
+expect_refusal()
+{
 	wait_for rose "drop_$1" '>= 1'
 	wait_for log_has "rds: $2 -> $B4 .*: $1 "
 	expect_rise recv_queued '== 0'
@@ -157,10 +163,12 @@ query_repeated()
 	job_wait reader
 }
 
+# The reset comes as soon as the query fails, which may be before the frame is sent.
 no_listener()
 {
 	callers_are checked
-	refused untrusted "$A4H" "frame text=forged"
+	raw_run "$A4H" "connect unwelcome" "frame text=forged" ended
+	expect_refusal untrusted "$A4H"
 	expect_rise conn_created '== 0'
 }
 
