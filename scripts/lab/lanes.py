@@ -23,6 +23,8 @@ MBIT = 3
 RATE_SECONDS = 20
 LEAST_GAIN = 1.7
 LOCK_SECONDS = 10
+# What the workers' reviews may cause. They come by the clock, not by traffic.
+MOST_WAITS_PER_SECOND = 3
 
 _ENTRY = re.compile(r"common_pid: *(\d+), lock_addr: *(\d+), \w*stacktrace:"
                     r"(.*?)\} hitcount: *(\d+)", re.S)
@@ -35,6 +37,16 @@ class Wait(NamedTuple):
     lock: int
     sending: bool   # in sendmsg(), and not in a softirq that interrupted it
     times: int
+
+
+class Contention(NamedTuple):
+    sent: int
+    shared: int     # locks for which both senders have waited
+    shared_waits: int
+    other_waits: int
+
+    def is_contended(self) -> bool:
+        return self.other_waits > MOST_WAITS_PER_SECOND * LOCK_SECONDS
 
 
 def _step(pair: Pair, command: str) -> str:
@@ -61,32 +73,40 @@ def _waits(output: str) -> Iterator[Wait]:
                        int(times))
 
 
-def _locks(pair: Pair) -> list[str]:
-    rows = [["Setup", "Datagrams", "Shared locks", "Waits for them",
-             "Other waits"]]
-    found = []
-    for name, lanes, ways in (("One lane", 1, "one_way"),
-                              ("Default", 0, "one_way"),
-                              ("Default, both ways", 0, "both_ways")):
-        output = _step(pair, f"contention {lanes} {LOCK_SECONDS} {ways}")
-        waits = [*_waits(output)]
-        senders = defaultdict(set)
-        for wait in waits:
-            if wait.sending:
-                senders[wait.lock].add(wait.task)
-        shared = {lock for lock, tasks in senders.items() if len(tasks) > 1}
-        total = sum(wait.times for wait in waits)
-        theirs = sum(wait.times for wait in waits if wait.lock in shared)
-        rows.append([name, *(f"{each:,}" for each in (
-            _number(output, "sent"), len(shared), theirs, total - theirs))])
-        found.append(len(shared))
+def _contention(pair: Pair, arguments: str) -> Contention:
+    output = _step(pair, f"contention {LOCK_SECONDS} {arguments}")
+    waits = [*_waits(output)]
+    senders = defaultdict(set)
+    for wait in waits:
+        if wait.sending:
+            senders[wait.lock].add(wait.task)
+    shared = {lock for lock, tasks in senders.items() if len(tasks) > 1}
+    theirs = sum(wait.times for wait in waits if wait.lock in shared)
+    return Contention(_number(output, "sent"), len(shared), theirs,
+                      sum(wait.times for wait in waits) - theirs)
 
+
+def _locks(pair: Pair) -> list[str]:
+    runs = {name: _contention(pair, arguments) for name, arguments in (
+        ("One lane", "one_way max_lanes=1"),
+        ("Not steered", "one_way ib/steer_completions=0"),
+        ("Default", "one_way"),
+        ("Default, both ways", "both_ways"))}
+    rows = [["Setup", "Datagrams", "Shared locks", "Waits for them",
+             "Other waits"],
+            *([name, *(f"{each:,}" for each in run)]
+              for name, run in runs.items())]
     print("\n".join(["Two CPUs send on two sockets:", "", *report.grid(rows),
                      ""]), flush=True)
-    if not found[0]:
-        return ["one lane shows no shared lock, so the method is blind"]
-    return [f"the senders wait for {count} shared locks"
-            for count in found[1:] if count]
+
+    one_lane, unsteered, default, both_ways = runs.values()
+    if not one_lane.shared or not unsteered.is_contended():
+        return ["a control shows no contention, so the method is blind"]
+    misses = [f"the senders wait for {run.shared} shared locks"
+              for run in (default, both_ways) if run.shared]
+    if default.is_contended():
+        misses.append("a lane waits for itself")
+    return misses
 
 
 def _cables(pair: Pair) -> list[str]:
@@ -122,7 +142,7 @@ def main() -> int:
 
     options = Options(limit=LIMIT, cpus=2, purpose=Purpose.TIME, tests=False,
                       extra=[LAB / "guest/lanes.sh"])
-    with booted(["ours", "ours"], options, commands=6) as pair:
+    with booted(["ours", "ours"], options, commands=8) as pair:
         _step(pair, "prepare")
         misses = [miss for part in chosen for miss in part(pair)]
         if problems := pair.check("true"):

@@ -64,7 +64,8 @@ RACES = "duel drops removal exercise"
 # the second checking pair then tends to follow the first, not to starve it.
 SUITES = (
     # One checking guest alone keeps two cores busy, so its peer is a fast one.
-    Suite("checking,ours", "stream ping congestion rdma duel drops exercise"),
+    Suite("checking,ours", "stream ping congestion rdma steering duel drops "
+                           "exercise"),
     Suite("ours,ours", f"{SCRIPTED} credits restart absent scale"),
     Suite("ours,ours", f"checker qperf {LOCAL} samples rdma_faults loading "
                        f"modules upgrade packing {TOOLS} dissector alerts"),
@@ -166,7 +167,7 @@ FULL_SUITES = (
     # Tests put mainline's modules on b, and those of 7.3 leak when unloaded.
     *everything("ours-6.1,ours"),
     *everything("ours-newest,ours-6.1"),
-    Suite("kcsan,ours", f"exercise {WIRE} rdma rdma_faults drops"),
+    Suite("kcsan,ours", f"exercise {WIRE} rdma rdma_faults steering drops"),
     Suite("kcsan,ours", "stream congestion tcp_faults", "tcp"),
     # All but the tests of what only the extensions provide.
     Suite("ours,ours", f"{WIRE} qperf {LOCAL} abi samples rdma rdma_faults "

@@ -7,10 +7,15 @@
  * Handlers run with softirqs off, and one at a time for a queue.
  */
 
+#include <linux/sched/isolation.h>
+
 #include "cq.h"
+#include "stats.h"
 
 /* Drivers add a spare entry, and round up to a power of two. */
 #define SHARED_SIZE	4095
+
+unsigned int rds_rdma_steer_completions = 1;
 
 static int cq_poll(struct napi_struct *napi, int budget)
 {
@@ -34,9 +39,43 @@ static int cq_poll(struct napi_struct *napi, int budget)
 	return done;
 }
 
-static void rds_rdma_cq_event(struct ib_cq *ibcq, void *cq)
+static void cq_schedule(void *napi)
 {
-	napi_schedule(&((struct rds_rdma_cq *)cq)->napi);
+	__napi_schedule(napi);
+}
+
+/* Like RPS, steering spares isolated CPUs. */
+static bool cpu_may_poll(int cpu)
+{
+	bool may;
+
+	/* Some drivers call us from a thread, and cpusets replace the mask. */
+	rcu_read_lock();
+	may = housekeeping_cpu(cpu, HK_TYPE_DOMAIN) && housekeeping_cpu(cpu, HK_TYPE_WQ);
+	rcu_read_unlock();
+	return may;
+}
+
+/* Return: false if @cpu is not to poll @cq, or cannot. */
+static noinline bool cq_hand_to(struct rds_rdma_cq *cq, int cpu)
+{
+	/* With PREEMPT_RT, a call from another CPU must not raise a softirq. */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) || cpu == raw_smp_processor_id() ||
+	    !READ_ONCE(rds_rdma_steer_completions) || !cpu_may_poll(cpu) ||
+	    smp_call_function_single_async(cpu, &cq->csd))
+		return false;
+	rds_rdma_stat_inc(cq_steered);
+	return true;
+}
+
+static void rds_rdma_cq_event(struct ib_cq *ibcq, void *context)
+{
+	struct rds_rdma_cq *cq = context;
+	int cpu = rds_rdma_steer_cpu(&cq->steer);
+
+	/* The claim also has napi_disable() wait for the other CPU. */
+	if (napi_schedule_prep(&cq->napi) && (cpu < 0 || !cq_hand_to(cq, cpu)))
+		__napi_schedule(&cq->napi);
 }
 
 static struct rds_rdma_cq *cq_create(struct ib_device *ibdev, u32 vector, u32 entries)
@@ -54,6 +93,7 @@ static struct rds_rdma_cq *cq_create(struct ib_device *ibdev, u32 vector, u32 en
 	cq = netdev_priv(dummy);
 	cq->vector = vector;
 	cq->size = attr.cqe;
+	INIT_CSD(&cq->csd, cq_schedule, &cq->napi);
 
 	/* No event comes before a queue pair is attached. */
 	cq->ibcq = ib_create_cq(ibdev, rds_rdma_cq_event, NULL, cq, &attr);

@@ -5,6 +5,8 @@
 #include <linux/netdevice.h>
 #include <rdma/ib_verbs.h>
 
+#include "steer.h"
+
 /* Completions that are taken from the driver at once. */
 #define RDS_RDMA_CQ_BATCH	16
 
@@ -27,6 +29,8 @@ struct rds_rdma_cq_pool {
  * @vector: its completion vector
  * @size: its entries
  * @used: those that links have reserved
+ * @csd: schedules @napi on another CPU; for whoever has just claimed that
+ * @steer: written by the owner of @napi
  * @wc: what the owner of @napi has polled
  * @end: the end of that
  */
@@ -38,9 +42,19 @@ struct rds_rdma_cq {
 	u32 vector;
 	u32 size;
 	u32 used;
+	call_single_data_t csd;
+	struct rds_rdma_steer steer;
 	struct ib_wc wc[RDS_RDMA_CQ_BATCH];
 	struct ib_wc *end;
 };
+
+extern unsigned int rds_rdma_steer_completions;
+
+/* For the handler of a completion. */
+static inline struct rds_rdma_steer *rds_rdma_cq_steer(struct ib_cq *ibcq)
+{
+	return &((struct rds_rdma_cq *)ibcq->cq_context)->steer;
+}
 
 /* For the handler of @wc. Return: the completion that is handled next, if it is known. */
 static inline struct ib_wc *rds_rdma_cq_peek(struct ib_cq *ibcq, struct ib_wc *wc)

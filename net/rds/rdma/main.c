@@ -35,6 +35,14 @@ static struct ctl_table rds_rdma_sysctls[] = {
 	RDMA_SYSCTL(max_recv_wr, NULL),
 	RDMA_SYSCTL(max_unsignaled_wr, &unsignaled_limit),
 	{
+		.procname	= "steer_completions",
+		.data		= &rds_rdma_steer_completions,
+		.maxlen		= sizeof(unsigned int),
+		.mode		= 0644,
+		.proc_handler	= proc_douintvec_minmax,
+		.extra2		= SYSCTL_ONE,
+	},
+	{
 		.procname	= "max_recv_allocation",
 		.data		= &rds_rdma_max_recv_allocation,
 		.maxlen		= sizeof(unsigned long),

@@ -457,7 +457,10 @@ static void link_report(struct rds_link *link, struct rds_link_report *report)
 
 static void link_transmit(struct rds_link *link)
 {
-	rds_rdma_tx_run(&rds_rdma_link(link)->tx);
+	struct rds_rdma_tx *tx = &rds_rdma_link(link)->tx;
+
+	WRITE_ONCE(tx->cpu, raw_smp_processor_id());
+	rds_rdma_tx_run(tx);
 }
 
 /* Whoever takes either lock after this sees the drop, and posts and delivers nothing. */

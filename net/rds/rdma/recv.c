@@ -749,8 +749,12 @@ static void rx_done(struct ib_cq *cq, struct ib_wc *wc)
 	rds_rdma_stat_inc(rx_cq_event);
 
 	buf->failure = wc_failure(rx, wc);
-	if (!buf->failure)
+	if (!buf->failure) {
 		buf_filled(rx->tx->dev->ibdev, buf, wc->byte_len);
+		/* Acks and credits come for the sender, and have neither payload nor port. */
+		if (wc->byte_len > RDS_RDMA_HDR_LEN || buf->hdr->sport || buf->hdr->dport)
+			rds_rdma_steer_against(rds_rdma_cq_steer(cq));
+	}
 
 	spin_lock(&rx->lock);
 	list_move_tail(&buf->node, &rx->arrived);

@@ -777,6 +777,16 @@ static void tx_failed(struct rds_rdma_tx *tx, struct rds_op *op, enum ib_wc_stat
 	rds_link_drop(tx->link, rds_rdma_failure(tx, status));
 }
 
+/* An ack frame has no sender, so heartbeats end the steering of an idle queue. */
+static void tx_vote(struct rds_rdma_tx *tx, const struct rds_rdma_slot *slot,
+		    struct rds_rdma_steer *steer)
+{
+	if (slot->marks & MARK_ACK)
+		rds_rdma_steer_against(steer);
+	else
+		rds_rdma_steer_vote(steer, READ_ONCE(tx->cpu));
+}
+
 static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 {
 	struct rds_rdma_slot *slot = container_of(wc->wr_cqe, typeof(*slot), cqe);
@@ -785,10 +795,12 @@ static void tx_done(struct ib_cq *cq, struct ib_wc *wc)
 	rds_rdma_stat_inc(tx_cq_event);
 
 	spin_lock(&tx->lock);
-	if (wc->status == IB_WC_SUCCESS)
+	if (wc->status == IB_WC_SUCCESS) {
+		tx_vote(tx, slot, rds_rdma_cq_steer(cq));
 		tx_succeeded(tx, slot);
-	else
+	} else {
 		tx_failed(tx, slot->op, wc->status);
+	}
 	if (rds_link_dropped(tx->link))
 		wake_up(&tx->ops_wait);
 	spin_unlock(&tx->lock);

@@ -36,6 +36,7 @@ struct rds_rdma_request {
  * @credited: both ends use credits; set before the link opens
  * @credits: see there; shared with the receiving half
  * @starved: a SEND waits for credit; set under @lock, and read without
+ * @cpu: where the core has last called for a transmission; only a hint
  * @lock: guards what follows, and orders what is posted; taken from softirq
  * @slot: one for each request that can be outstanding
  * @slots: the outstanding ones
@@ -92,6 +93,7 @@ struct rds_rdma_tx {
 	bool credited;
 	struct rds_rdma_credits credits;
 	bool starved;
+	u32 cpu;
 	spinlock_t lock; /* see above */
 
 	struct rds_rdma_slot *slot;

@@ -33,3 +33,4 @@ RDS_COUNTER(tx_packed)			/* messages that joined a SEND */
 RDS_COUNTER(rx_ring_enlarged)
 RDS_COUNTER(rx_ring_widened)		/* large buffers were doubled */
 RDS_COUNTER(rx_reused)			/* lent buffers posted again */
+RDS_COUNTER(cq_steered)			/* interrupts passed on to a sender's CPU */

@@ -10,4 +10,4 @@ rds_test-$(CONFIG_RDS_TCP) += tcp_test.o
 ccflags-$(if $(CONFIG_RDS_TCP),y) += -DRDS_TEST_TCP
 rds_test-$(CONFIG_RDS_RDMA) += negotiate_test.o frame_test.o limit_test.o credit_test.o
 rds_test-$(CONFIG_RDS_RDMA) += rdma_rig.o cm_test.o rdma_recv_test.o
-rds_test-$(CONFIG_RDS_RDMA) += rdma_device_test.o
+rds_test-$(CONFIG_RDS_RDMA) += rdma_device_test.o steer_test.o

@@ -45,7 +45,7 @@ both_ways()
 	stream_start flow a "$A4" b "$B4" "$@"
 }
 
-# rate CABLES MBIT SECONDS LANES: four sockets. 0 lanes is the default, here and below.
+# rate CABLES MBIT SECONDS LANES: four sockets. 0 lanes is the default.
 rate()
 {
 	local bytes ms
@@ -82,26 +82,26 @@ pin_sockets()
 	done
 }
 
-# contention LANES SECONDS one_way|both_ways: print who has waited for which lock.
+# contention SECONDS one_way|both_ways [SETTING...]: print who has waited for which lock.
 contention()
 {
 	local event sent
 
 	paths_setup
-	tune "max_lanes=$1"
-	"$3" -k 2 -s 64
+	tune "${@:3}"
+	"$2" -k 2 -s 64
 	stream_flowing flow
 	pin_sockets
-	if (($1 != 1)); then
+	if [[ ${3-} != max_lanes=1 ]]; then
 		await rose lane_changed '>= 1'
-		[[ $3 == one_way ]] || await rose lane_changed '>= 1' b
+		[[ $2 == one_way ]] || await rose lane_changed '>= 1' b
 	fi
 
 	sent=$(job_value flow.1 sent)
 	for event in "${WAITS[@]}"; do
 		echo "$HISTOGRAM" >"$TRACING/events/$event/trigger"
 	done
-	sleep "$2"
+	sleep "$1"
 	for event in "${WAITS[@]}"; do
 		echo "$HISTOGRAM:pause" >>"$TRACING/events/$event/trigger"
 	done

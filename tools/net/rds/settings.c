@@ -53,6 +53,7 @@ static const struct {
 	{ "net.rds.ib.max_recv_wr", "255", 0 },
 	{ "net.rds.ib.max_send_wr", "127", 0 },
 	{ "net.rds.ib.max_unsignaled_wr", "16", 0 },
+	{ "net.rds.ib.steer_completions", "1", 0 },
 	{ "net.rds.tcp.rds_tcp_rcvbuf", "0", 0 },
 	{ "net.rds.tcp.rds_tcp_sndbuf", "0", 0 },
 };

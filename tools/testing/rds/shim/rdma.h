@@ -104,6 +104,7 @@ struct ib_atomic_wr {
 struct ib_cq { void *cq_context; };
 struct ib_wc { int status; };
 struct napi_struct {};
+typedef struct {} call_single_data_t;
 struct ib_mr;
 struct ib_qp_init_attr;
 struct ib_send_wr;
