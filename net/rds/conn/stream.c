@@ -100,7 +100,7 @@ static void heard_goodbye(struct rds_stream *stream, struct rds_link *link)
 		say_goodbye(stream, link);
 }
 
-static void stream_tick(struct rds_path *path)
+static void stream_tick(struct rds_path *path, bool beat)
 {
 	struct rds_stream *stream = path->stream;
 	struct rds_link *link = path->link;
@@ -118,7 +118,8 @@ static void stream_tick(struct rds_path *path)
 	rds_cong_tick(stream);
 
 	spin_lock(&stream->lock);
-	link->status.ack_due = true;
+	if (beat || stream->carrier.ack_sent != stream->carrier.received)
+		link->status.ack_due = true;
 	WRITE_ONCE(link->shared, stream->carrier.contended || rds_lanes_compete(stream));
 	stream->carrier.contended = false;
 	check_idle(stream, link);

@@ -238,6 +238,7 @@ static void piggyback_ack(struct rds_stream *stream, struct rds_link *link,
 {
 	hdr->ack = stream->carrier.received;
 	stream->carrier.ack_sent = hdr->ack;
+	WRITE_ONCE(rds_attempt(link)->spoke_at, jiffies);
 	link->status.ack_due = stream->carrier.rest_due | stream->carrier.goodbye_due;
 }
 

@@ -27,6 +27,7 @@ struct rds_link *rds_link_alloc(struct rds_transport *trans, struct net *net,
 	if (!attempt)
 		return NULL;
 	attempt->since = jiffies;
+	attempt->spoke_at = jiffies - LONG_MAX;
 	attempt->link.net = net;
 	attempt->link.key = *key;
 	return &attempt->link;

@@ -190,7 +190,7 @@ static void path_accept(struct rds_path *path)
 	path->deadline = jiffies + path->redial.answer_timeout;
 }
 
-static unsigned long next_tick(const struct rds_attempt *attempt)
+static unsigned long tick_period(const struct rds_attempt *attempt)
 {
 	u32 peer_ms = READ_ONCE(attempt->peer_heartbeat_ms);
 	u32 ms = attempt->heartbeat_ms;
@@ -201,13 +201,13 @@ static unsigned long next_tick(const struct rds_attempt *attempt)
 		ms = MIN_TIMEOUT_MS;
 	else if (peer_ms)
 		ms = clamp_t(u32, peer_ms, MIN_TIMEOUT_MS, ms);
-	return jiffies + msecs_to_jiffies(ms / TICKS_PER_TIMEOUT);
+	return msecs_to_jiffies(ms / TICKS_PER_TIMEOUT);
 }
 
 /* The link has ceased to stand by, and owes heartbeats by the peer's timeout. For the worker. */
 void rds_path_hasten_tick(struct rds_path *path)
 {
-	unsigned long tick = next_tick(rds_attempt(path->link));
+	unsigned long tick = jiffies + tick_period(rds_attempt(path->link));
 
 	rds_attempt(path->link)->excused_at = jiffies;
 	if (time_before(tick, path->deadline))
@@ -229,22 +229,25 @@ static void path_open(struct rds_path *path)
 	attempt->heard = jiffies;
 	attempt->excused_at = jiffies;
 	attempt->heartbeat_ms = rds_sysctl(path->rn, heartbeat_timeout_ms);
-	path->deadline = next_tick(attempt);
+	path->deadline = jiffies + tick_period(attempt);
 	/* Pairs with rds_link_is_open(). */
 	smp_store_release(&path->link->status.open, true);
 }
 
 /*
- * A heartbeat is an ack frame, sent unasked at every tick. A legacy peer takes
- * it without answering, but the transport finds out if nobody is there.
+ * A heartbeat is an ack frame, sent unasked at a tick. A legacy peer takes it
+ * without answering, but the transport finds out if nobody is there. To a new
+ * peer a recent frame will do as well, and the next tick then counts from that.
  */
 static void path_tick(struct rds_path *path)
 {
 	struct rds_attempt *attempt = rds_attempt(path->link);
 	unsigned long timeout = msecs_to_jiffies(attempt->heartbeat_ms), limit;
+	unsigned long period = tick_period(attempt), spoke_at = READ_ONCE(attempt->spoke_at);
+	bool beat = !rds_link_has_heartbeat(path->link) || jiffies - spoke_at >= period / 2;
 
-	path->deadline = next_tick(attempt);
-	path->ops->tick(path);
+	path->deadline = (beat ? jiffies : spoke_at) + period;
+	path->ops->tick(path, beat);
 	if (!rds_link_has_heartbeat(path->link)) {
 		rds_stamp_cap_age(&attempt->heard);
 		rds_stamp_cap_age(&attempt->excused_at);

@@ -48,6 +48,7 @@ struct rds_probing {
  * @progress: the link has carried something; set by the path's owner
  * @carries: the link has become its stream's, which happens once; likewise
  * @released: and the stream has left it before its close; likewise
+ * @spoke_at: when it last took a frame with an ack, in jiffies; likewise
  * @probing: see there
  * @rcu: &rds_transport.transmit may follow the link's end
  * @link: last, as the transport's own fields follow it
@@ -71,6 +72,7 @@ struct rds_attempt {
 	bool progress;
 	bool carries;
 	bool released;
+	unsigned long spoke_at;
 	struct rds_probing probing;
 
 	bool request_sent;
@@ -95,7 +97,7 @@ struct rds_attempt {
  * @wanted: is there a reason to dial? The path is locked.
  * @prepare: @link is about to be dialled; is it to join? The path is locked.
  * @open: the link is about to open. Returns false if memory is short.
- * @tick: a heartbeat is due
+ * @tick: it is time for a heartbeat, unless other frames have stood in: then @beat is false
  * @detach: @link, which may be NULL, has ceased to be the path's. The path is
  *	locked. Returns the reason to count.
  * @release: the detached link is about to be closed. Returns how many jiffies that
@@ -112,7 +114,7 @@ struct rds_path_ops {
 	bool (*wanted)(struct rds_path *path);
 	void (*prepare)(struct rds_path *path, struct rds_link *link);
 	bool (*open)(struct rds_path *path);
-	void (*tick)(struct rds_path *path);
+	void (*tick)(struct rds_path *path, bool beat);
 	enum rds_reason (*detach)(struct rds_path *path, struct rds_link *link,
 				  enum rds_reason reason);
 	unsigned long (*release)(struct rds_path *path, struct rds_link *link);
