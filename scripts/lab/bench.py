@@ -46,7 +46,7 @@ _EVENT_ROWS = event_rows(*_EVENTS, "Mappings")
 _COUNTED = (*COUNT_ROWS, *HOST_ROWS, *event_rows(*_EVENTS), *SHARING_ROWS)
 # Mainline takes 6 MiB for each end of a connection.
 _LARGE = ("-m", "4096")
-_LARGE_STEPS = ("bench_large", "bench_crowd", "bench_crowd_unacked")
+_LARGE_STEPS = ("bench_large", "bench_crowd")
 
 METHODS = {
     "count": Method(Purpose.COUNT, ("ours",), 1,

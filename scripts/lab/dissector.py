@@ -51,6 +51,7 @@ EXPECTED = {
                          f"payload={b'packed'.hex()}",
     "a ping": f"kind=ping sport=4000 dport=0 /ip.src={A4}",
     "a pong": f"kind=pong sport=0 dport=4000 /ip.src={B4}",
+    "a reply that is not watched": "kind=pong flags.unwatched=1",
     "a congested port": f"congested_port=4000 /ip.src={B4}",
     "an offered region": f"kind=data ext.type=3 /ip.src={A4}",
     "the end of a transfer": f"kind=data ext.type=2 /ip.src={B4}",

@@ -56,14 +56,12 @@ def _scaled(base: Row, option: str, count: int, what: str) -> Row:
                f"{option} {count} {base.arguments}", ("ours",), base=base.name)
 
 
-def _crowd(base: Row, operations: int, late_acks: bool = True) -> Row:
+def _crowd(base: Row, operations: int) -> Row:
     """So many operations last for a round of heartbeats."""
     work = base.arguments.split()[-1]
-    row = _scaled(base, "-c", 2500, "connections")._replace(
+    return _scaled(base, "-c", 2500, "connections")._replace(
         arguments=f"-c 2500 -s 64 -n {operations} {work}", step="bench_crowd",
         fresh=True)
-    return row if late_acks else row._replace(
-        name=f"{row.name}, no late acks", step="bench_crowd_unacked")
 
 
 def _linear(title: str, step: str, transport: str, arguments: str,
@@ -152,10 +150,9 @@ COUNT_ROWS = (
     _SPREAD,
     _scaled(_STREAM, "-k", 10000, "sockets")._replace(fresh=True),
     _scaled(_RTT, "-k", 10000, "sockets"),
+    # Each connection is idle for seconds, with heartbeats and small buffers.
     _crowd(_STREAM, 320000)._replace(growth=1.15),
-    # A connection's turns are so far apart that each reply gets an ack frame.
-    _crowd(_RTT, 30000)._replace(growth=1.25),
-    _crowd(_RTT, 30000, late_acks=False),
+    _crowd(_RTT, 30000),
     *(row for what, most in (("sockets", 10000), ("connections", 4000),
                              ("paths", 4000), ("failures", 4000))
       for row in _linear(f"Dump, each of {{}} {what}", "bench_dump", "rdma",

@@ -69,6 +69,8 @@ static inline bool rds_join_is_knock(const struct rds_join *join)
  *	link; only a hint, for how much to commit
  * @piece_size: set by the transport while messages wait for the wire: how much of
  *	a datagram is worth sending before another may pass it. 0 means all.
+ * @whole_size: set by the transport before the link opens: a message up to this length
+ *	is never parted from its header, so that either both arrive or neither. 0 means none.
  * @napi_id: set by the transport before the link opens, if a socket can busy poll it
  * @status: written by the core, and read through the functions below
  * @status.reason: see rds_link_dropped()
@@ -97,6 +99,7 @@ struct rds_link {
 	bool full;
 	bool shared;
 	u32 piece_size;
+	u32 whole_size;
 	u32 napi_id;
 	struct {
 		atomic_t reason;

@@ -29,6 +29,8 @@
 #define RDS_HDR_BEAT_PING	0x08
 #define RDS_HDR_BEAT_PONG	0x10
 #define RDS_HDR_BEAT		(RDS_HDR_BEAT_PING | RDS_HDR_BEAT_PONG)
+/* With RDS_FEATURE_ITEMS: the sender will not take a late ack for a silent path. */
+#define RDS_HDR_UNWATCHED	0x80
 
 /* The extensions that we send. The first marks the end of them. */
 #define RDS_EXT_NONE		0

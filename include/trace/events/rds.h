@@ -37,7 +37,8 @@ TRACE_DEFINE_ENUM(RDS_DRAINING);
 	__print_flags(flags, "|",					\
 		      { RDS_HDR_CONG_MAP, "map" },			\
 		      { RDS_HDR_ACK_REQUIRED, "ack_required" },		\
-		      { RDS_HDR_RESENT, "resent" })
+		      { RDS_HDR_RESENT, "resent" },			\
+		      { RDS_HDR_UNWATCHED, "unwatched" })
 
 /* Every event of a lane begins with its name. "conn" is netlink's id. */
 #define RDS_LANE_ENTRY(fields)						\

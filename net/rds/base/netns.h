@@ -99,6 +99,7 @@ struct rds_sweep {
  * @awaiting: streams that have a standby, and wait for their peer
  * @nr_conns: connections that are not yet freed, listed or not
  * @late_acks: streams that may be waiting for an ack
+ * @nr_unwatched_acks: sent by the present sweep of those, and its own
  * @conn_lock: guards changes to the fields from here to @closing. A
  *	transport's handshake callback takes it, so it is never held while
  *	waiting for a link.
@@ -169,6 +170,7 @@ struct rds_net {
 	struct rds_sweep awaiting;
 	atomic_t nr_conns;
 	struct rds_sweep late_acks;
+	unsigned int nr_unwatched_acks;
 	struct mutex conn_lock; /* see above */
 	struct rhashtable conn_table;
 	struct list_head conns;

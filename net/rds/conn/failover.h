@@ -107,7 +107,7 @@ struct rds_failover {
  * @armed: there is a standby to move to
  * @listed: a sweep will come by
  * @unlisted: @armed, and not @listed
- * @reported: the last sweep has found the silence too long
+ * @reported: the last sweep has found the silence too long; the sweep's own
  */
 struct rds_silence {
 	struct llist_node node;
@@ -223,6 +223,7 @@ void rds_path_frame_receive(struct rds_link *link, struct rds_message *frame);
 /* silence.c; all but the last two with the stream locked */
 void rds_silence_arm(struct rds_stream *stream, bool armed);
 void rds_silence_join(struct rds_stream *stream);
+void rds_silence_replied(struct rds_stream *stream, const struct rds_message *reply);
 void rds_silence_told(struct rds_stream *stream);
 unsigned long rds_silence_length(struct rds_stream *stream);
 void rds_silence_net_init(struct rds_net *rn);

@@ -3,20 +3,25 @@
  * Acks for the end of a burst. Most acks ride on replies, and a sender asks for
  * one only now and then, so the last datagrams would wait for a heartbeat.
  *
- * A stream that carries a datagram joins its namespace's list, which one work
+ * A stream that may have to act joins its namespace's list, which one work
  * item sweeps every ack_delay_ms. An ack that is outstanding at two sweeps in a
  * row is sent, or asked for if the peer sends none by itself. A timer for each
  * stream would fire for nearly every datagram where many peers take turns.
+ *
+ * Where thousands take turns, nearly every reply would still get an ack frame. But no
+ * peer waits for those, so a sweep sends only a few. The others stay listed, and
+ * most of them go with the next request.
  */
 
 #include "late_ack.h"
 #include "send.h"
 #include "sweep.h"
 
-/* Return: true if the next sweep is to look again. */
-static bool send_ack(struct rds_stream *stream)
+/* Return: true if the next sweep is to look again. *@due is set to a link that must transmit. */
+static bool check_owed(struct rds_stream *stream, struct rds_link **due)
 {
 	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_net *rn = stream->conn->rn;
 
 	if (carrier->ack_sent == carrier->received)
 		return false;
@@ -24,29 +29,53 @@ static bool send_ack(struct rds_stream *stream)
 		carrier->ack_owed = carrier->received;
 		return true;
 	}
+	if (carrier->ack_sent >= carrier->peer_watches) {
+		if (rn->nr_unwatched_acks == RDS_MAX_UNWATCHED_ACKS)
+			return true;
+		rn->nr_unwatched_acks++;
+	}
 	stream->link->status.ack_due = true;
-	rds_stream_kick(stream);
+	*due = stream->link;
 	return false;
 }
 
-static bool check(struct rds_stream *stream)
+/* The same, for both directions. */
+static bool check(struct rds_stream *stream, struct rds_link **due)
 {
 	bool again;
 
 	if (!stream->link || rds_stream_transport_acks(stream) ||
 	    !rds_sysctl(stream->conn->rn, ack_delay_ms))
 		return false;
-	again = send_ack(stream);
-	/* The release that brought items brought these sweeps too. */
-	if (!rds_link_has(stream->link, RDS_FEATURE_ITEMS))
+	again = check_owed(stream, due);
+	if (rds_late_ack_needs_asking(stream->link))
 		again |= rds_send_check_tail(stream);
 	return again;
 }
 
+/* The sweep serves all peers, so it leaves a transport that sleeps to the path's worker. */
+static void transmit(struct rds_link *link)
+{
+	struct rds_path *path = rds_attempt(link)->path;
+
+	if (path->trans->claim)
+		rds_path_kick(path);
+	else
+		path->trans->transmit(link);
+}
+
 static bool review(struct rds_stream *stream)
 {
-	stream->late_listed = check(stream);
-	return stream->late_listed;
+	struct rds_link *due = NULL;
+	bool again;
+
+	spin_lock_bh(&stream->lock);
+	again = check(stream, &due);
+	stream->late_listed = again;
+	spin_unlock_bh(&stream->lock);
+	if (due)
+		transmit(due);
+	return again;
 }
 
 static unsigned long period(struct rds_net *rn)
@@ -72,7 +101,10 @@ void rds_late_ack_join(struct rds_stream *stream)
 
 static void sweep(struct work_struct *work)
 {
+	struct rds_net *rn = container_of(to_delayed_work(work), struct rds_net, late_acks.work);
+
 	rds_sweep_run(work, &kind);
+	rn->nr_unwatched_acks = 0;
 }
 
 void rds_late_ack_net_init(struct rds_net *rn)

@@ -451,6 +451,8 @@ bool rds_link_receive(struct rds_link *link, const struct rds_hdr *hdr,
 	stream->resend_possible = true;
 	rds_stream_mark_busy(stream);
 	carrier->received = max(carrier->received, hdr->seq);
+	if (!(hdr->flags & RDS_HDR_UNWATCHED))
+		carrier->peer_watches = carrier->received;
 	rds_late_ack_expect(stream);
 	if (hdr->flags & RDS_HDR_ACK_REQUIRED) {
 		link->status.ack_due = true;

@@ -5,6 +5,9 @@
  * Only a stream with a standby is watched. As for late acks, it joins a list that
  * one work item sweeps, and its worker is kicked only when the silence is too long.
  *
+ * A short reply is not watched. It carries the first ack of its request, so the peer
+ * finds the path silent if the reply is lost. Its own ack can then wait; see late_ack.c.
+ *
  * The links of a trunk share their queues, in which one may wait long on a busy host. So
  * for a while, a sign of life on one counts for the others; but not for one that they
  * have overtaken by far, which has lost a packet.
@@ -30,6 +33,13 @@ void rds_silence_told(struct rds_stream *stream)
 	rds_silence_expect(stream);
 }
 
+/* A datagram counts even if it was cancelled, as the peer relies on us for its reply. */
+static bool awaits_ack(const struct rds_stream *stream, const struct rds_link *link)
+{
+	/* Without the lock this is only a hint. */
+	return rds_link_acked(link) < data_race(stream->carrier.watched);
+}
+
 static bool awaits_peer(struct rds_stream *stream)
 {
 	struct rds_silence *silence = &stream->silence;
@@ -40,8 +50,8 @@ static bool awaits_peer(struct rds_stream *stream)
 	attempt = rds_attempt(stream->link);
 	if (time_after(READ_ONCE(attempt->heard), silence->told_at))
 		silence->told = false;
-	return silence->told || !list_empty(&stream->unacked) || !READ_ONCE(attempt->greeted) ||
-	       stream->carrier.quiescing || stream->requests.taken;
+	return silence->told || awaits_ack(stream, stream->link) || !READ_ONCE(attempt->greeted) ||
+	       stream->carrier.quiescing || stream->carrier.nr_running || stream->requests.taken;
 }
 
 void rds_silence_arm(struct rds_stream *stream, bool armed)
@@ -54,7 +64,7 @@ void rds_silence_arm(struct rds_stream *stream, bool armed)
 
 static struct rds_trunk *trunk_of(struct rds_link *link)
 {
-	return rds_attempt(link)->path->standing.trunk;
+	return READ_ONCE(rds_attempt(link)->path->standing.trunk);
 }
 
 /* Return: the jiffies since @link itself has shown life. */
@@ -64,6 +74,18 @@ static unsigned long link_silence(struct rds_link *link)
 	unsigned long delivered = READ_ONCE(link->delivered_at);
 
 	return min(jiffies - heard, jiffies - delivered);
+}
+
+/* No sweep sees a stream that only replies, so it tells its trunk what one would. */
+void rds_silence_replied(struct rds_stream *stream, const struct rds_message *reply)
+{
+	struct rds_carrier *carrier = &stream->carrier;
+	struct rds_trunk *trunk = trunk_of(stream->link);
+
+	rds_trunk_heard(trunk, jiffies - link_silence(stream->link));
+	if (carrier->replied_at && list_is_first(&reply->node, &stream->unacked))
+		rds_trunk_answered(trunk, carrier->replied_at);
+	carrier->replied_at = jiffies;
 }
 
 /* Return: for how many jiffies the stream has waited without a sign of life. */
@@ -89,7 +111,7 @@ unsigned long rds_silence_length(struct rds_stream *stream)
 }
 
 /* Return: true if the next sweep is to look again. */
-static bool review(struct rds_stream *stream)
+static bool review_locked(struct rds_stream *stream)
 {
 	struct rds_silence *silence = &stream->silence;
 	bool overdue = rds_silence_length(stream) >= silence_limit(stream->conn->rn);
@@ -104,6 +126,36 @@ static bool review(struct rds_stream *stream)
 		rds_stream_kick(stream);
 	silence->reported = overdue;
 	return silence->listed;
+}
+
+/* Is the stream waiting for a peer that answers? Its lock is then left to its senders. */
+static bool is_flowing(struct rds_stream *stream)
+{
+	/* Pairs with stream_attach(). */
+	struct rds_link *link = smp_load_acquire(&stream->link);
+	struct rds_trunk *trunk;
+	unsigned long length;
+
+	if (!link || !awaits_ack(stream, link) || stream->silence.reported)
+		return false;
+	trunk = trunk_of(link);
+	length = link_silence(link);
+	if (!trunk || length >= silence_limit(stream->conn->rn))
+		return false;
+	rds_trunk_heard(trunk, jiffies - length);
+	return true;
+}
+
+static bool review(struct rds_stream *stream)
+{
+	bool again;
+
+	if (is_flowing(stream))
+		return true;
+	spin_lock_bh(&stream->lock);
+	again = review_locked(stream);
+	spin_unlock_bh(&stream->lock);
+	return again;
 }
 
 /* Unload waits for the last sweep. */

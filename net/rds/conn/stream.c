@@ -31,7 +31,8 @@ static bool stream_attach(struct rds_path *path)
 
 	rds_stream_lock_both(stream);
 	rds_history_open(stream);
-	WRITE_ONCE(stream->link, link);
+	/* Pairs with is_flowing(). */
+	smp_store_release(&stream->link, link);
 	rds_attempt(link)->carries = true;
 	stream->carrier.busy_at = jiffies;
 	rds_conn_reached(stream->conn);

@@ -149,6 +149,9 @@ struct rds_parting {
  * @received: the number to acknowledge
  * @ack_sent: the last one that a frame has carried
  * @ack_owed: @received at the last sweep; see late_ack.c
+ * @peer_watches: the last number whose ack the peer is waiting for; see silence.c
+ * @watched: the same for us
+ * @replied_at: when an unwatched reply last left while nothing was watched, or 0
  * @tail_seq: the newest unacknowledged number at the last sweep or tick
  * @no_socket: see there
  * @no_socket_seq: the last of our numbers that the peer has so reported
@@ -188,6 +191,9 @@ struct rds_carrier {
 	u64 received;
 	u64 ack_sent;
 	u64 ack_owed;
+	u64 peer_watches;
+	u64 watched;
+	unsigned long replied_at;
 	u64 tail_seq;
 	struct rds_no_socket no_socket;
 	u64 no_socket_seq;

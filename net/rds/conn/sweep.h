@@ -12,7 +12,7 @@
  * struct rds_sweep_kind - what tells one sweep from another
  * @node_offset: that of its &struct llist_node in a stream
  * @period: in jiffies
- * @review: called with the stream locked; returns true if the next sweep is to look again
+ * @review: called under RCU; returns true if the next sweep is to look again
  */
 struct rds_sweep_kind {
 	size_t node_offset;
@@ -46,9 +46,9 @@ static inline void rds_sweep_run(struct work_struct *work, const struct rds_swee
 	for (node = llist_del_all(&sweep->streams); node; node = next) {
 		next = node->next;
 		stream = (void *)node - kind->node_offset;
-		spin_lock_bh(&stream->lock);
+		rcu_read_lock();
 		again = kind->review(stream);
-		spin_unlock_bh(&stream->lock);
+		rcu_read_unlock();
 		if (again)
 			rds_sweep_add(sweep, kind, stream);
 		else

@@ -58,10 +58,10 @@ bool rds_trunk_enter(struct rds_path *path)
 /* @path is dead. */
 void rds_trunk_leave(struct rds_path *path)
 {
-	struct rds_trunk *trunk = NULL;
+	struct rds_trunk *trunk = path->standing.trunk;
 
 	spin_lock_bh(path->lock);
-	swap(trunk, path->standing.trunk);
+	WRITE_ONCE(path->standing.trunk, NULL);
 	spin_unlock_bh(path->lock);
 	if (!trunk)
 		return;
@@ -69,7 +69,7 @@ void rds_trunk_leave(struct rds_path *path)
 	mutex_lock(&path->rn->conn_lock);
 	if (!--trunk->users) {
 		rb_erase(&trunk->node, &path->rn->trunks);
-		kfree(trunk);
+		kfree_rcu(trunk, rcu);
 	}
 	mutex_unlock(&path->rn->conn_lock);
 }

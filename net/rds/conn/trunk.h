@@ -10,6 +10,7 @@
  * @node: in the namespace's tree, under its conn_lock
  * @users: those that have had a link; likewise
  * @key: theirs, with no type of service
+ * @rcu: the sweep for silence takes no lock
  *
  * Only hints, which take no lock. Times are in jiffies, and pointers only compared:
  * @heard_at: when any of their links last showed life
@@ -23,6 +24,7 @@ struct rds_trunk {
 	struct rb_node node;
 	unsigned int users;
 	struct rds_conn_key key;
+	struct rcu_head rcu;
 
 	unsigned long heard_at;
 	unsigned long answered_from;
@@ -36,7 +38,7 @@ struct rds_trunk {
 bool rds_trunk_enter(struct rds_path *path);
 void rds_trunk_leave(struct rds_path *path);
 
-/* Any context, while a path of @trunk lives */
+/* Any context, while a path of @trunk lives, or under RCU */
 void rds_trunk_heard(struct rds_trunk *trunk, unsigned long at);
 void rds_trunk_answered(struct rds_trunk *trunk, unsigned long from);
 bool rds_trunk_may_scout(struct rds_trunk *trunk, const struct rds_stream *stream);

@@ -166,6 +166,34 @@ static void take_ops(struct rds_stream *stream, struct rds_message *msg, struct 
 	stream->sent_op = true;
 }
 
+/* Will the peer miss the ack in @hdr, unless all of @msg arrives? */
+static bool is_reply(const struct rds_stream *stream, const struct rds_link *link,
+		     const struct rds_message *msg, const struct rds_hdr *hdr)
+{
+	return stream->carrier.peer_watches > stream->carrier.ack_sent &&
+	       link->whole_size && msg->len <= link->whole_size && !msg->tx.ops &&
+	       !(hdr->flags & RDS_HDR_ACK_REQUIRED) && rds_link_has(link, RDS_FEATURE_ITEMS);
+}
+
+/* See to it that one end or the other notices if the path loses @msg. */
+static void watch_message(struct rds_stream *stream, struct rds_link *link,
+			  const struct rds_message *msg, struct rds_hdr *hdr)
+{
+	if (is_reply(stream, link, msg, hdr)) {
+		hdr->flags |= RDS_HDR_UNWATCHED;
+		if (stream->silence.unlisted)
+			rds_silence_replied(stream, msg);
+		return;
+	}
+
+	if (!msg->tx.silent)
+		stream->carrier.watched = hdr->seq;
+	if (unlikely(!rds_sysctl(stream->conn->rn, silence_ms)) &&
+	    rds_link_has(link, RDS_FEATURE_ITEMS))
+		hdr->flags |= RDS_HDR_UNWATCHED;
+	rds_silence_expect(stream);
+}
+
 static struct rds_message *next_message(struct rds_stream *stream, struct rds_link *link,
 					struct rds_hdr *hdr)
 {
@@ -220,8 +248,9 @@ static struct rds_message *next_message(struct rds_stream *stream, struct rds_li
 	}
 	stream->traffic.sent.msgs++;
 	stream->traffic.sent.bytes += msg->len;
-	rds_late_ack_expect(stream);
-	rds_silence_expect(stream);
+	if (rds_late_ack_needs_asking(link))
+		rds_late_ack_expect(stream);
+	watch_message(stream, link, msg, hdr);
 
 	msg->tx.flags |= RDS_HDR_RESENT | RDS_HDR_ACK_REQUIRED;
 	if (unlikely(msg == stream->carrier.pieces.begun))

@@ -201,6 +201,7 @@ static int start_queues(struct rds_rdma_link *rl)
 		return PTR_ERR(cq);
 	rl->cq = cq;
 	rl->cq_size = tx_depth + rx_depth;
+	rl->link.whole_size = RDS_RDMA_FRAG_SIZE;
 	rl->link.napi_id = cq->napi.napi_id;
 	attr.send_cq = cq->ibcq;
 	attr.recv_cq = cq->ibcq;

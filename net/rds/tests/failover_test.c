@@ -214,6 +214,55 @@ static void silent_link_is_left(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, rig_count(test, path_moved), 1);
 }
 
+/* The peer watches for the first datagram's ack, and nobody else would for the second's. */
+static void silence_counts_unless_the_peer_watches(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
+	struct rig *rig = test->priv;
+
+	rig_pin(test, pair.home)->whole_size = sizeof(u32);
+	rig_unpin(test, pair.home);
+	rig_settle(path);
+	/* So that the request answers all that we have told. */
+	msleep(20);
+	rig_receive(test, pair.home, 5, 0, 1);
+	rig_send(test, RIG_PEER, 1);
+	KUNIT_ASSERT_TRUE(test, rig_frame(test, pair.home, 0)->hdr.flags & RDS_HDR_UNWATCHED);
+	WRITE_ONCE(rig->rn->sysctl.silence_ms, 20);
+	flush_delayed_work(&rig->rn->awaiting.work);
+	msleep(100);
+	rig_settle(path);
+	KUNIT_EXPECT_EQ(test, rig_nr_items(test, pair.standby, RDS_ITEM_PROBE), 1);
+
+	rig_send(test, RIG_PEER, 2);
+	echo(test, pair.standby, 2, 0);
+	rig_expect_closed(test, pair.home, RDS_REASON_SILENT);
+	KUNIT_EXPECT_EQ(test, rig_frame(test, pair.standby, 0)->tag, 1);
+}
+
+/* What the peer takes for its reply may be for another socket, and goes unwatched. */
+static void cancelled_datagram_is_still_watched(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
+	struct rig *rig = test->priv;
+
+	rig_settle(path);
+	msleep(20);
+	rig_ack(test, pair.home, 0);
+	rig_set_sysctl(test, &rig->rn->sysctl.orphan_timeout_ms, 0);
+	rig_send(test, RIG_PEER, 1);
+	rig_frame(test, pair.home, 0);
+	rig_close_socket(test);
+	KUNIT_ASSERT_TRUE(test, rds_stream_is_empty(path->stream));
+
+	WRITE_ONCE(rig->rn->sysctl.silence_ms, 20);
+	rig_settle(path);
+	echo(test, pair.standby, 2, 0);
+	rig_expect_closed(test, pair.home, RDS_REASON_SILENT);
+}
+
 /* Soft-RoCE fails the probe itself. The link's end must not hide its cause. */
 static void failure_on_a_dead_port_is_the_ports(struct kunit *test)
 {
@@ -300,6 +349,38 @@ static void overtaken_link_is_not_vouched_for(struct kunit *test)
 		WRITE_ONCE(trunk->heard_at, jiffies);
 		READ_ONCE(stream->failover.search) == RDS_REASON_SILENT;
 	}));
+}
+
+static void stream_that_only_replies_speaks_for_its_trunk(struct kunit *test)
+{
+	struct pair pair = meet(test, RIG_PEER);
+	struct rds_path *path = rig_path(test, RIG_PEER);
+	struct rds_trunk *trunk = path->standing.trunk;
+	struct rig *rig = test->priv;
+	unsigned long first, second;
+
+	rig_pin(test, pair.home)->whole_size = sizeof(u32);
+	rig_unpin(test, pair.home);
+	rig_settle(path);
+	msleep(20);
+	rig_receive(test, pair.home, 5, 0, 1);
+	flush_delayed_work(&rig->rn->awaiting.work);
+	KUNIT_ASSERT_TRUE(test, path->stream->silence.unlisted);
+
+	first = jiffies;
+	rig_send(test, RIG_PEER, 1);
+	msleep(20);
+	second = jiffies;
+	rig_ack(test, pair.home, rig_frame(test, pair.home, 0)->hdr.seq);
+	rig_receive(test, pair.home, 6, 0, 2);
+	rig_send(test, RIG_PEER, 2);
+	KUNIT_EXPECT_TRUE(test, time_after_eq(READ_ONCE(trunk->heard_at), second));
+	KUNIT_EXPECT_TRUE(test, time_after_eq(READ_ONCE(trunk->answered_from), first));
+
+	/* The second reply has no ack. */
+	rig_receive(test, pair.home, 7, 0, 3);
+	rig_send(test, RIG_PEER, 3);
+	KUNIT_EXPECT_TRUE(test, time_before(READ_ONCE(trunk->answered_from), second));
 }
 
 static void sibling_follows_without_a_probe(struct kunit *test)
@@ -554,10 +635,13 @@ static struct kunit_case failover_cases[] = {
 	KUNIT_CASE(join_needs_token_and_offer),
 	KUNIT_CASE(standby_takes_no_datagram),
 	KUNIT_CASE(silent_link_is_left),
+	KUNIT_CASE(silence_counts_unless_the_peer_watches),
+	KUNIT_CASE(cancelled_datagram_is_still_watched),
 	KUNIT_CASE(failure_on_a_dead_port_is_the_ports),
 	KUNIT_CASE(slow_peer_keeps_its_link),
 	KUNIT_CASE_SLOW(life_on_the_path_counts_for_all_links),
 	KUNIT_CASE_SLOW(overtaken_link_is_not_vouched_for),
+	KUNIT_CASE(stream_that_only_replies_speaks_for_its_trunk),
 	KUNIT_CASE(sibling_follows_without_a_probe),
 	KUNIT_CASE(sibling_outwaits_a_lost_scout),
 	KUNIT_CASE(chores_are_spread_and_bounded),

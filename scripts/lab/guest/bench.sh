@@ -75,11 +75,6 @@ bench_crowd()
 	rds_bench -t "$@" 192.0.2.100 "$A4H"
 }
 
-bench_crowd_unacked()
-{
-	sysctl -q net.rds.ack_delay_ms=0 && bench_crowd "$@"
-}
-
 # bench_dump rdma sockets|connections|paths|failures COUNT: for each entry.
 bench_dump()
 {

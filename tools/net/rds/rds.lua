@@ -71,6 +71,7 @@ flag("flags.ack_required", "Ack required", 8, 0x02)
 flag("flags.resent", "Resent", 8, 0x04)
 flag("flags.heartbeat_ping", "UEK heartbeat ping", 8, 0x08)
 flag("flags.heartbeat_pong", "UEK heartbeat pong", 8, 0x10)
+flag("flags.unwatched", "Unwatched", 8, 0x80)
 field("uint8", "credit", "Credits")
 field("uint64", "recall", "Credits recalled")
 field("uint8", "control", "Control", base.DEC, CONTROLS)
@@ -462,7 +463,7 @@ local function add_message(tree, h, len, ports, flags)
 	tree:add(f.port, ports(2, 2)):set_hidden()
 	add_bits(tree, "flags", flags,
 		 { "flags.map", "flags.ack_required", "flags.resent",
-		   "flags.heartbeat_ping", "flags.heartbeat_pong" })
+		   "flags.heartbeat_ping", "flags.heartbeat_pong", "flags.unwatched" })
 end
 
 local function add_checksum(tree, h, range)
@@ -570,7 +571,7 @@ end
 
 -- Could this be a header, when nothing says that one begins here?
 local function is_plausible(range)
-	return range(16, 4):uint() <= MAX_PAYLOAD and range(24, 1):uint() < 0x40 and
+	return range(16, 4):uint() <= MAX_PAYLOAD and range(24, 1):bitfield(1, 1) == 0 and
 	       range(29, 1):uint() == 0 and checksum_status(range) ~= "bad"
 end
 

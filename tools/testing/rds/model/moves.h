@@ -120,6 +120,10 @@ struct suite {
 #define CROSSING \
 	CABLES(3, CUE(ONSET, A, CUT, 0, 11000), CUE(ONSET, A, DRAIN, 1, 0), SEND(ONSET, A), \
 	       SEND(ONSET, B)), .until = 700, .pause = 200, .dial_time = 100
+/* The home path dies between a's request and b's reply, which only a can miss. */
+#define LOST_REPLY \
+	CABLES(2, SEND(ONSET, A), CUE(ONSET + 10, A, CUT, 0, 11000), SEND(ONSET + 20, B)), \
+	.until = 700, .pause = 200
 /* The standby falls silent between its echo and the move, which b gets after the next. */
 #define TWO_MOVES \
 	CABLES(3, CUE(ONSET, A, CUT, 0, 11000), SEND(ONSET, A), CUE(520, B, HOLD, 1, 400)), \

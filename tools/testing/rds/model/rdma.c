@@ -110,6 +110,7 @@ static void model_dial(struct rds_link *link)
 	struct rds_rdma_link *rl = rds_rdma_link(link);
 	unsigned int channel;
 
+	link->whole_size = RDS_RDMA_FRAG_SIZE;
 	rl->version = rds_rdma_propose(link->hint);
 	if (is_away(self)) {
 		rds_link_drop(link, RDS_REASON_ADDRESS);
@@ -122,6 +123,7 @@ static void model_dial(struct rds_link *link)
 
 static void model_accept(struct rds_link *link)
 {
+	link->whole_size = RDS_RDMA_FRAG_SIZE;
 	if (!rds_link_dropped(link))
 		send_hello(rds_rdma_link(link), PKT_REP);
 }

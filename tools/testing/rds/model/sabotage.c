@@ -16,6 +16,7 @@ static bool same_number, no_divert, deaf_to_free, hold_stops_flow, held_counts;
 static bool no_position, position_ahead, no_wait, repeat_atomic, drop_unstarted, no_replay;
 static bool cookies_last, no_rest;
 static bool stale_epoch, both_refuse, both_follow, no_rewind, early_position, no_silence;
+static bool no_request_watch;
 static bool no_ticket, abrupt_drain, always_settled;
 static bool no_mark, no_fold, one_lane_kept;
 bool old_link_delivers;
@@ -230,7 +231,8 @@ void __wrap_rds_stream_tell_position(struct rds_stream *stream)
 
 unsigned long __wrap_rds_silence_length(struct rds_stream *stream)
 {
-	return no_silence ? 0 : __real_rds_silence_length(stream);
+	return no_silence || (no_request_watch && self == A) ? 0 :
+	       __real_rds_silence_length(stream);
 }
 
 bool __wrap_rds_send_mark(struct rds_stream *stream)
@@ -316,6 +318,7 @@ const struct sabotage sabotages[] = {
 	{ "no-rest", "interrupts an operation", &no_rest, { SENDING(ATOMIC) }, { 1, 0 } },
 
 	{ "no-silence", "stands still", &no_silence, { SILENCE }, { 0, 0 } },
+	{ "no-request-watch", "stands still", &no_request_watch, { LOST_REPLY }, { 0, 0 } },
 	{ "no-rewind", "stands still", &no_rewind, { SILENCE }, { 0, 0 } },
 	{ "both-refuse", "stands still", &both_refuse, { CROSSING }, { 0, 2 } },
 	{ "both-follow", "stands still", &both_follow, { CROSSING }, { 0, 2 } },

@@ -92,6 +92,7 @@ static const struct scenario paths[] = {
 	{ CABLES(2, CUE(ONSET, A, CUT, 0, 11000), SEND(ONSET, A), SEND(ONSET, B)),
 	  .until = 700, .pause = 200 },
 	{ CROSSING },
+	{ LOST_REPLY },
 	{ TWO_MOVES },
 	/* It is silent one way and then delivers, and the stream moves back. */
 	{ CABLES(2, CUE(ONSET, A, HOLD, 0, 700), SEND(ONSET, B), SEND(1100, B)),

@@ -24,3 +24,4 @@ void rds_path_demand(struct rds_path *path) {}
 void rds_path_kick(struct rds_path *path) {}
 void rds_silence_join(struct rds_stream *stream) {}
 void rds_silence_told(struct rds_stream *stream) {}
+void rds_silence_replied(struct rds_stream *stream, const struct rds_message *reply) {}
