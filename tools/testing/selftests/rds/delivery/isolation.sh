@@ -57,6 +57,8 @@ deaf_port()
 	# The RDMA device learns of an address a little later.
 	wait_for on b rds_talk "$CROWD.$peers" "$A4" 0 open 2>/dev/null
 	setting a rds.max_unread_bytes 65536
+	# The delay below passes for silence, and new links would count as memory.
+	tolerate_stalls
 
 	job_start deaf a rds_service "$A4" "$B4" "$TOS" "listen rcvbuf=4096" \
 		"pause at=deaf" "serve reply=4 count=$((4 * peers))" "pause at=reading" \
