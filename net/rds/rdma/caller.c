@@ -40,6 +40,7 @@
  * @rl: the link that is asked for, which the core has not seen
  * @origin: the queue pair that the request names
  * @query: the CM id with which we ask, or NULL
+ * @routing: the device whose removal waits while @query resolves its route, or NULL
  * @queries: how often we have asked
  * @deadline: for the answer
  * @answer: set by the handler of @query
@@ -51,6 +52,7 @@ struct caller {
 	struct rds_rdma_link *rl;
 	struct rds_rdma_origin origin;
 	struct rdma_cm_id *query;
+	struct rds_rdma_device *routing;
 	unsigned int queries;
 	unsigned long deadline;
 	enum rds_rdma_answer answer;
@@ -117,19 +119,37 @@ static bool query_reached_origin(const struct caller *c, struct rdma_cm_id *id)
 	       rdma_cap_opa_ah(id->device, id->port_num);
 }
 
+static void query_routed(struct caller *c)
+{
+	if (c->routing)
+		rds_count_down(&c->routing->nr_routing);
+	c->routing = NULL;
+}
+
+/* Return: false if no event will follow. */
+static bool query_route(struct caller *c, struct rdma_cm_id *id)
+{
+	c->routing = rds_rdma_device_begin_routing(id->device);
+	if (c->routing && rdma_resolve_route(id, RDS_RDMA_ROUTE_TIMEOUT_MS))
+		query_routed(c);
+	return c->routing;
+}
+
 static int on_query_event(struct rdma_cm_id *id, struct rdma_cm_event *event)
 {
 	enum rds_rdma_answer answer = RDS_RDMA_ANSWER_NONE;
 	struct caller *c = id->context;
 
+	if (event->event == RDMA_CM_EVENT_ROUTE_RESOLVED ||
+	    event->event == RDMA_CM_EVENT_ROUTE_ERROR)
+		query_routed(c);
 	if (READ_ONCE(c->answer) != RDS_RDMA_ANSWER_PENDING)
 		return 0;
 
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
 		/* The address may have moved to such a device since the request came. */
-		if (!rds_rdma_is_iwarp(id->device) &&
-		    !rdma_resolve_route(id, RDS_RDMA_ROUTE_TIMEOUT_MS))
+		if (!rds_rdma_is_iwarp(id->device) && query_route(c, id))
 			return 0;
 		break;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
@@ -155,6 +175,7 @@ static void query_end(struct caller *c)
 	if (c->query)
 		rdma_destroy_id(c->query);
 	c->query = NULL;
+	query_routed(c);
 }
 
 /* Return: false if no answer will come. */

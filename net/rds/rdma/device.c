@@ -299,6 +299,24 @@ void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *u
 	rds_count_down(&dev->nr_users);
 }
 
+/*
+ * The CM's removal cancels a route query without the id's lock, and oopses if the id is
+ * destroyed meanwhile. Our removal comes first, and so waits for every route: that of a
+ * link as it is attached, and any other until &rds_rdma_device.nr_routing is counted down.
+ * Return: NULL if @ibdev is going, and no route may be resolved.
+ */
+struct rds_rdma_device *rds_rdma_device_begin_routing(const struct ib_device *ibdev)
+{
+	struct rds_rdma_device *dev;
+
+	mutex_lock(&devices_lock);
+	dev = device_find_locked(ibdev, &init_net);
+	if (dev)
+		atomic_inc(&dev->nr_routing);
+	mutex_unlock(&devices_lock);
+	return dev;
+}
+
 /* The request of @id is about to go out: vouch for it from now on. */
 void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id)
 {
@@ -568,6 +586,7 @@ static void devices_end(const struct ib_device *ibdev, const struct net *net)
 
 	list_for_each_entry_safe(dev, next, &going, list) {
 		wait_var_event(&dev->nr_users, !atomic_read(&dev->nr_users));
+		wait_var_event(&dev->nr_routing, !atomic_read(&dev->nr_routing));
 		wait_var_event(&dev->nr_children, !atomic_read(&dev->nr_children));
 		if (!dev->declined)
 			device_close(dev);

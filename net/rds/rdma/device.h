@@ -23,6 +23,7 @@
  * @pd: shared by the links and regions of @net; has no global rkey
  * @users: the links that hold anything on the adapter, newest first
  * @nr_users: their number, which a removal waits for
+ * @nr_routing: ids of no link that are resolving a route on the adapter; likewise
  * @last_local: the address that was last found on the adapter
  * @last_until: when @last_local expires
  * @inline_choice: the first of inline_sizes[] that the driver has not refused
@@ -46,6 +47,7 @@ struct rds_rdma_device {
 	struct ib_pd *pd;
 	struct list_head users;
 	atomic_t nr_users;
+	atomic_t nr_routing;
 	struct rds_endpoint last_local;
 	unsigned long last_until;
 	u8 inline_choice;
@@ -87,6 +89,7 @@ bool rds_rdma_next_device(const struct net *net, u32 from, struct rds_device_rep
 struct rds_rdma_device *rds_rdma_device_attach(struct ib_device *ibdev,
 					       struct rds_rdma_user *user);
 void rds_rdma_device_detach(struct rds_rdma_device *dev, struct rds_rdma_user *user);
+struct rds_rdma_device *rds_rdma_device_begin_routing(const struct ib_device *ibdev);
 void rds_rdma_device_publish(struct rds_rdma_user *user, struct rdma_cm_id *id);
 bool rds_rdma_device_claim_port(struct rds_rdma_device *dev, struct rds_rdma_user *user, u16 port);
 bool rds_rdma_device_is_asking(const struct net *net, const struct rds_conn_key *key);
